@@ -1,0 +1,1 @@
+"""Pull request automation for GitHub and Gitea/Forgejo."""
