@@ -1,0 +1,1 @@
+"""Forges to test against: a real Gitea and a stand-in for GitHub. Start with driver.py."""

@@ -1,0 +1,231 @@
+"""The driver on the stand-in. It uses the REST API where there is one, without HTTP, and else the state itself."""
+
+import json
+import math
+from operator import attrgetter
+from urllib.parse import quote
+
+from ..driver import MAINTAINER, Forge, Pull, Refused, Repo
+from ..loopback import Reply, Request, Server
+from ..records import CheckRun, Comment
+from ..traffic import Traffic
+from . import git_http, lifecycle, model, payloads, server
+from .graph_pulls import set_draft
+
+REVIEW_EVENTS = {"APPROVED": "APPROVE", "CHANGES_REQUESTED": "REQUEST_CHANGES", "COMMENTED": "COMMENT"}
+OUTPUT = ("title", "summary", "text")
+ACTIONS = "github-actions"
+
+
+class GitHubPull(Pull):
+    review_events, line_field, status_field = REVIEW_EVENTS, "line", "state"
+
+    @property
+    def _model(self):
+        return self.repo.model.pulls[self.number]
+
+    @property
+    def head(self):
+        return self._model.head_oid
+
+    def data(self):
+        # Not through the API, where looking would use up one of hold_mergeability's reads.
+        with self.repo.forge.hub.lock:
+            return payloads.full_pull(self._model)
+
+    def settle(self):
+        """The stand-in is never behind."""
+
+    def hold_mergeability(self, reads=None):
+        """Mergeability is unknown for so many reads, or until it is released."""
+        self._model.unknown_reads = math.inf if reads is None else reads
+
+    def release_mergeability(self):
+        self._model.unknown_reads = 0
+
+    def merge(self, method="merge", by=MAINTAINER):
+        return self.repo.api("PUT", f"{self._path}/merge", {"merge_method": method}, self.repo.writer(by))["sha"]
+
+    def add_label(self, name, by=MAINTAINER):
+        self.repo.api("POST", f"{self._issue}/labels", {"labels": [name]}, self.repo.writer(by))
+
+    def remove_label(self, name, by=MAINTAINER):
+        self.repo.api("DELETE", f"{self._issue}/labels/{quote(name, safe='')}", by=self.repo.writer(by))
+
+    def assign(self, login, by=MAINTAINER):
+        self.repo.api(
+            "POST", f"{self._issue}/assignees", {"assignees": [self.repo.writer(login)]}, self.repo.writer(by)
+        )
+
+    def unassign(self, login, by=MAINTAINER):
+        self.repo.api("DELETE", f"{self._issue}/assignees", {"assignees": [login]}, self.repo.writer(by))
+
+    def _set_milestone(self, title):
+        self._model.milestone = title
+
+    def _set_draft(self, draft):
+        set_draft(self._model, draft, self._model.author)
+
+    def dismiss(self, review, by=MAINTAINER):
+        self.repo.api("PUT", f"{self._path}/reviews/{review.id}/dismissals", {"message": "Dismissed."}, by)
+
+    def resolve(self, comment):
+        next(each for each in self._model.review_comments if each.id == comment.id).resolved = True
+
+    def check(self, name, conclusion="success", **options):
+        return self.repo.check(self.head, name, conclusion, **options)
+
+    def deployment(self, environment, state="success"):
+        self.repo.model.deployments[self.head].append(model.Deployment(environment, state.upper()))
+
+    def sign(self, valid=True):
+        self.repo.model.signatures[self.head] = valid
+
+    def delete_fork(self):
+        fork, hub = self.head_repo.model, self.repo.forge.hub
+        with hub.lock:
+            for pull in fork.pulls_from():
+                lifecycle.close(pull, fork.owner)
+            for pull in fork.parent.pulls.values():
+                if pull.head_repo is fork:
+                    pull.head_repo, pull.deleted_fork = None, fork
+            del hub.repos[fork.full_name.lower()]
+
+    def comments(self):
+        return [Comment.of(row) for row in self.repo.pages(f"{self._issue}/comments")]
+
+    def _review_state(self, data):
+        return data["state"]
+
+    def reviews(self):
+        return [self._review(row) for row in self.repo.pages(f"{self._path}/reviews")]
+
+    def review_comment_rows(self):
+        return self.repo.pages(f"{self._path}/comments")
+
+    def requested_reviewers(self):
+        """Logins, and teams as "@slug"."""
+        requested = self.repo.api("GET", f"{self._path}/requested_reviewers")
+        return {user["login"] for user in requested["users"]} | {f"@{team['slug']}" for team in requested["teams"]}
+
+    def check_runs(self, oid=None):
+        """Oldest first, on the head unless another commit is given."""
+        return [
+            CheckRun(run.id, run.name, run.app.slug, run.status, run.conclusion, *map(run.output.get, OUTPUT))
+            for run in self.repo.model.check_runs_of(oid or self.head)
+        ]
+
+    def reactions(self, comment):
+        rows = self.repo.pages(f"/{'pulls' if comment.path else 'issues'}/comments/{comment.id}/reactions")
+        return [(row["user"]["login"], row["content"]) for row in rows]
+
+
+class GitHubRepo(Repo):
+    pull_class = GitHubPull
+
+    def __init__(self, forge, state):
+        super().__init__(forge, state.full_name, state.git, state.default_branch)
+        self.model, self._hub = state, forge.hub
+
+    def branches(self):
+        return dict(self.model.branches)
+
+    def move(self, branch, oid, by):
+        with self._hub.lock:
+            lifecycle.move_branch(self.model, branch, oid, self._hub.user(by))
+
+    def allow_merges(self, merge=True, squash=True, rebase=True):
+        allowed = {"merge": merge, "squash": squash, "rebase": rebase}
+        self.model.merge_methods = {method for method in allowed if allowed[method]}
+
+    def protect(self, branch=None, **rules):
+        self.model.protections.append(model.Protection(branch or self.default_branch, **rules))
+
+    def hold_mergeability(self):
+        """For every pull request, as after a push to the base [Mergifyio/mergify#901]."""
+        self.model.mergeability_held = True
+
+    def release_mergeability(self):
+        self.model.mergeability_held = False
+
+    def check(
+        self, oid, name, conclusion="success", app=ACTIONS, workflow="CI", event="pull_request", completed_at=None
+    ):
+        """Adds a run, as a re-run does. Only a run that is still going is finished in place."""
+        run = model.CheckRun(self._hub.user(f"{app}[bot]"), oid, name)
+        if app == ACTIONS:
+            run.workflow, run.event = workflow, event
+        key = attrgetter("app", "name", "workflow", "event")
+        with self._hub.lock:
+            going = [each for each in self.model.check_runs_of(oid) if key(each) == key(run) and not each.conclusion]
+            if going and conclusion:
+                run = going[-1]
+            else:
+                self.model.check_runs.append(run)
+            run.status, run.conclusion = ("completed", conclusion.lower()) if conclusion else ("in_progress", None)
+            if conclusion:
+                run.completed_at = model.timestamp(completed_at)
+                run.started_at = min(run.started_at, run.completed_at)
+        return run.id
+
+    def dispatches(self):
+        """(workflow, ref, inputs) for each dispatch."""
+        return list(self.model.dispatches)
+
+    def _add_user(self, login, permission):
+        self.model.roles[self._hub.user(login)] = permission
+
+    def _add_team(self, slug, members, permission):
+        team = self._hub.teams.setdefault(f"{self.owner}/{slug}".lower(), model.Team(self.model.owner, slug))
+        team.members += [user for user in map(self._hub.user, members) if user not in team.members]
+        self.model.roles[team] = permission
+
+    def _fork(self, login):
+        fork = self._hub.create_repo(
+            self._hub.user(login), self.name, self.default_branch, self.model.private, self.model
+        )
+        return GitHubRepo(self.forge, fork)
+
+    def _open(self, request, author, draft, maintainer_edit):
+        return self.api("POST", "/pulls", request | {"draft": draft, "maintainer_can_modify": maintainer_edit}, author)
+
+
+class GitHub(Forge):
+    """A server of its own for one test. `token_of("name[bot]")` is an installation token of that App."""
+
+    kind, org, bot_login, page_size = "github", "acme", "pullwright[bot]", "per_page"
+
+    def __init__(self, folder):
+        super().__init__()
+        self.traffic = Traffic(self._answer)
+        self._server = Server(self.traffic.answer)
+        self.url = self._server.url
+        self.hub = model.Hub(folder, self.url)
+        self.token_of = self.hub.token_of
+        self.hub.user(self.bot_login)
+        git_http.install_hook(folder)
+
+    def _answer(self, request):
+        try:
+            return server.answer(self.hub, request)
+        except model.Violation as violation:
+            self.traffic.violations.append(f"{request.method} {request.target}: {violation}")
+            return Reply.of(400, {"message": str(violation)})
+
+    def api(self, method, path, body=None, by=MAINTAINER):
+        request = Request(method, f"/api/v3{path}", body=b"" if body is None else json.dumps(body).encode())
+        request.headers["Authorization"] = f"Bearer {self.token_of(by)}"
+        reply = server.answer(self.hub, request)
+        if reply.status >= 400:
+            raise Refused(request, reply.status, reply.body.decode())
+        return json.loads(reply.body or "null")
+
+    def _create_repo(self, name, default_branch, private):
+        org = self.hub.user(self.org, "Organization")
+        repo = GitHubRepo(self, self.hub.create_repo(org, name, default_branch, private))
+        repo.add_user(MAINTAINER, "admin")
+        return repo
+
+    def close(self):
+        self.traffic.reset()
+        self._server.close()

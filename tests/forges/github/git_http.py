@@ -1,0 +1,74 @@
+"""Git's smart HTTP protocol, served by git's own upload-pack and receive-pack."""
+
+import base64
+import gzip
+import re
+
+from ..git import NO_COMMIT
+from ..loopback import Reply
+from . import lifecycle, protection
+
+SETTINGS = ("uploadpack.allowFilter=true", "uploadpack.allowAnySHA1InWant=true", "receive.hideRefs=refs/pull")
+
+# $REFUSALS has one line for each refused ref: the ref, a space and the reason.
+UPDATE_HOOK = """\
+#!/bin/sh
+echo "$REFUSALS" | while read -r ref reason; do
+    if [ "$ref" = "$1" ]; then echo "error: $reason" >&2; exit 1; fi
+done
+"""
+
+
+def install_hook(folder):
+    (folder / "hooks").mkdir()
+    (folder / "hooks/update").write_text(UPDATE_HOOK)
+    (folder / "hooks/update").chmod(0o755)
+
+
+def answer(hub, request):
+    owner, name, *_, last = request.path.strip("/").split("/")
+    service = request.query.get("service") if last == "refs" else last
+    if service not in ("git-upload-pack", "git-receive-pack"):
+        return Reply(403, b"Only the smart protocol is served.")
+    pushing = service == "git-receive-pack"
+    scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
+    password = base64.b64decode(credentials).decode().partition(":")[2] if scheme.lower() == "basic" else None
+    user = hub.tokens.get(password)
+    repo = hub.visible_repo(owner, name.removesuffix(".git"), user)
+    if user is None and (scheme or pushing or repo is None):
+        return Reply(401, b"Invalid username or token.", {"WWW-Authenticate": 'Basic realm="GitHub"'})
+    if repo is None:
+        return Reply(404, b"Repository not found.", {"Content-Type": "text/plain"})
+    if pushing and not protection.may_push(repo, user):
+        denial = f"Permission to {repo.full_name}.git denied to {user.login}."
+        return Reply(403, denial.encode(), {"Content-Type": "text/plain"})
+    return _serve(repo, user, service, request)
+
+
+def _serve(repo, user, service, request):
+    settings = [word for setting in (*SETTINGS, f"core.hooksPath={repo.hub.folder}/hooks") for word in ("-c", setting)]
+    command = [*settings, service.removeprefix("git-"), "--stateless-rpc", str(repo.git.path)]
+    env = {"GIT_PROTOCOL": request.headers.get("Git-Protocol", "")}
+    if request.method == "GET":
+        banner = f"# service={service}\n".encode()
+        refs = repo.git.call(*command, "--advertise-refs", env=env).stdout
+        headers = {"Content-Type": f"application/x-{service}-advertisement"}
+        return Reply(200, b"%04x%s0000%s" % (len(banner) + 4, banner, refs), headers)
+    body = gzip.decompress(request.body) if request.headers["Content-Encoding"] == "gzip" else request.body
+    if request.is_write:
+        env["REFUSALS"] = "\n".join(_refusals(repo, user, body))
+    output = repo.git.call(*command, stdin=body, env=env, check=False).stdout
+    if request.is_write:
+        lifecycle.notice_pushes(repo, user)
+    return Reply(200, output, {"Content-Type": f"application/x-{service}-result"})
+
+
+def _refusals(repo, user, body):
+    position = 0
+    while length := int(body[position : position + 4] or b"0", 16):
+        line = body[position + 4 : position + length].partition(b"\0")[0].decode().strip()
+        position += length
+        if update := re.fullmatch(r"\w{40} (\w{40}) (\S+)", line):
+            new, ref = None if update[1] == NO_COMMIT else update[1], update[2]
+            if reason := protection.push_refusal(repo, user, ref.removeprefix("refs/heads/"), new):
+                yield f"{ref} {reason}"

@@ -1,0 +1,242 @@
+"""GraphQL's root, repositories, pull requests and mutations, as one viewer sees them."""
+
+import re
+import time
+from datetime import datetime
+
+from . import changes, lifecycle, protection
+from .graph_nodes import actor, commit, git_object, label, node, ref
+from .model import Refusal, Violation, timestamp
+
+MERGEABLE = {True: "MERGEABLE", False: "CONFLICTING", None: "UNKNOWN"}
+EVENT_FIELDS = {
+    "LabeledEvent": lambda _, tag: {"label": label(tag)},
+    "UnlabeledEvent": lambda _, tag: {"label": label(tag)},
+    "AssignedEvent": lambda _, user: {"assignee": actor(user)},
+    "UnassignedEvent": lambda _, user: {"assignee": actor(user)},
+    "ReviewRequestedEvent": lambda _, who: {"requestedReviewer": actor(who)},
+    "ReviewRequestRemovedEvent": lambda _, who: {"requestedReviewer": actor(who)},
+    "ReviewDismissedEvent": lambda _, message: {"dismissalMessage": message},
+    "HeadRefForcePushedEvent": lambda repo, oids: {
+        "beforeCommit": commit(repo, oids[0]),
+        "afterCommit": commit(repo, oids[1]),
+    },
+    **dict.fromkeys(
+        ("ClosedEvent", "ReopenedEvent", "MergedEvent", "ConvertToDraftEvent", "ReadyForReviewEvent"), lambda *_: {}
+    ),
+}
+ITEM_TYPES = {re.sub("(?<=.)([A-Z])", r"_\1", name).upper(): name for name in EVENT_FIELDS}
+
+
+def _existing(thing, what):
+    if thing is None:
+        raise Refusal(404, f"Could not resolve to {what}.")
+    return thing
+
+
+def _state(pull):
+    return "MERGED" if pull.merged_by else pull.state.upper()
+
+
+def set_draft(pull, draft, user):
+    if pull.draft != draft:
+        pull.draft = draft
+        pull.record("ConvertToDraftEvent" if draft else "ReadyForReviewEvent", user)
+
+
+class Root:
+    def __init__(self, hub, viewer):
+        self.hub, self.viewer = hub, viewer
+
+    def fields(self, cost, nodes):
+        quota = {"limit": 5000, "remaining": 5000 - cost, "used": cost, "resetAt": timestamp(int(time.time()) + 3600)}
+        return {
+            "viewer": node("User", self.viewer, login=self.viewer.login),
+            "rateLimit": quota | {"cost": cost, "nodeCount": nodes},
+            "organization": self._organization,
+            "repository": self._find_repository,
+            "updatePullRequestBranch": self._update_branch,
+            "convertPullRequestToDraft": lambda input: self._set_draft(input, True),
+            "markPullRequestReadyForReview": lambda input: self._set_draft(input, False),
+        }
+
+    def _organization(self, login):
+        org = self.hub.users.get(login.lower())
+        _existing(org if org and org.type == "Organization" else None, f"an Organization with the login of '{login}'")
+        # A team that does not exist is null, with no error.
+        return actor(org) | {"team": lambda slug: actor(self.hub.teams.get(f"{login}/{slug}".lower()))}
+
+    def _find_repository(self, owner, name):
+        repo = self.hub.visible_repo(owner, name, self.viewer)
+        return self._repository(_existing(repo, f"a Repository with the name '{owner}/{name}'"))
+
+    def _repository(self, repo):
+        def one_pull(number):
+            return self._pull(_existing(repo.pulls.get(number), f"a PullRequest with the number of {number}"))
+
+        return node("Repository", repo) | {
+            "name": repo.name,
+            "nameWithOwner": repo.full_name,
+            "owner": actor(repo.owner),
+            "url": repo.url,
+            "isPrivate": repo.private,
+            "isFork": repo.parent is not None,
+            "mergeCommitAllowed": "merge" in repo.merge_methods,
+            "squashMergeAllowed": "squash" in repo.merge_methods,
+            "rebaseMergeAllowed": "rebase" in repo.merge_methods,
+            "defaultBranchRef": lambda: ref(repo, repo.default_branch, self.viewer),
+            "ref": lambda qualifiedName: ref(repo, qualifiedName.removeprefix("refs/heads/"), self.viewer),
+            "object": lambda **which: git_object(repo, **which),
+            "labels": lambda: [label(tag) for tag in repo.labels.values()],
+            "pullRequest": one_pull,
+            "pullRequests": lambda **filters: self._pulls(repo, **filters),
+        }
+
+    def _pulls(self, repo, states=None, baseRefName=None, headRefName=None, orderBy=None):
+        order = orderBy or {"field": "CREATED_AT", "direction": "ASC"}
+        sign = 1 if order["direction"] == "ASC" else -1
+
+        def position(pull):
+            return [
+                sign * datetime.fromisoformat(getattr(pull, order["field"].lower())).timestamp(),
+                sign * pull.number,
+            ]
+
+        pulls = [pull for pull in repo.pulls.values() if not states or _state(pull) in states]
+        pulls = [pull for pull in pulls if baseRefName in (None, pull.base) and headRefName in (None, pull.head)]
+        return [self._pull(pull) | {"_position": position(pull)} for pull in sorted(pulls, key=position)]
+
+    def _pull(self, pull):
+        repo, source = pull.repo, pull.head_repo
+        return node("PullRequest", pull, **_changes(pull), **self._conversation(pull)) | {
+            "number": pull.number,
+            "url": pull.url,
+            "title": pull.title,
+            "body": pull.body or "",
+            "author": actor(pull.author),
+            "state": _state(pull),
+            "isDraft": pull.draft,
+            "locked": pull.locked,
+            "closed": pull.state == "closed",
+            "merged": pull.merged_by is not None,
+            "updatedAt": pull.updated_at,
+            "closedAt": pull.closed_at,
+            "mergedAt": pull.merged_by and pull.closed_at,
+            "mergedBy": actor(pull.merged_by),
+            "mergeCommit": pull.merge_commit and commit(repo, pull.merge_commit),
+            "milestone": pull.milestone and {"title": pull.milestone},
+            "repository": lambda: self._repository(repo),
+            "baseRefName": pull.base,
+            "baseRefOid": pull.base_oid,
+            "baseRef": lambda: ref(repo, pull.base, self.viewer),
+            "headRefName": pull.head,
+            "headRefOid": pull.head_oid,
+            # In a fork, which has none of the checks [DefinitelyTyped/dt-mergebot#322].
+            "headRef": lambda: ref(source, pull.head, self.viewer),
+            "headRepository": lambda: source and self._repository(source),
+            "headRepositoryOwner": actor((source or pull.deleted_fork).owner),
+            "isCrossRepository": source is not repo,
+            "maintainerCanModify": pull.maintainer_can_modify,
+            "mergeable": lambda: MERGEABLE[lifecycle.mergeable(pull)],
+            "mergeStateStatus": lambda: lifecycle.merge_state(pull, lifecycle.mergeable(pull)).upper(),
+            "reviewDecision": lambda: protection.review_decision(pull),
+            "labels": lambda: [label(tag) for tag in pull.labels],
+            "assignees": lambda: [actor(user) for user in pull.assignees],
+            "timelineItems": lambda itemTypes: _timeline(pull, itemTypes),
+        }
+
+    def _conversation(self, pull):
+        def reviews(states=None):
+            visible = [each for each in pull.reviews if each.state != "PENDING" or each.author is self.viewer]
+            return [self._review(pull, each) for each in visible if not states or each.state in states]
+
+        def opinions(writersOnly=False):
+            return [self._review(pull, each) for each in protection.opinions(pull, writersOnly)]
+
+        def thread(first):
+            comments = [self._comment(each) for each in pull.review_comments if first in (each, each.reply_to)]
+            return {"id": f"Thread_{first.id}", "isResolved": first.resolved, "path": first.path, "comments": comments}
+
+        return {
+            "comments": lambda: [self._comment(each) for each in pull.comments],
+            "reviews": reviews,
+            "latestOpinionatedReviews": opinions,
+            "reviewRequests": lambda: [{"requestedReviewer": actor(who)} for who in pull.requested],
+            "reviewThreads": lambda: [thread(each) for each in pull.review_comments if not each.reply_to],
+        }
+
+    def _written(self, typename, text):
+        fields = {"body": text.body, "author": actor(text.author), "viewerDidAuthor": text.author is self.viewer}
+        return node(typename, text, **fields, _position=[text.id])
+
+    def _comment(self, comment):
+        return self._written("PullRequestReviewComment" if comment.review else "IssueComment", comment) | {
+            "url": f"{comment.pull.url}#{'discussion_r' if comment.review else 'issuecomment-'}{comment.id}",
+            "updatedAt": comment.edited_at or comment.created_at,
+            "lastEditedAt": comment.edited_at,
+            "editor": actor(comment.editor),
+        }
+
+    def _review(self, pull, review):
+        return self._written("PullRequestReview", review) | {
+            "state": review.state,
+            "submittedAt": None if review.state == "PENDING" else review.created_at,
+            "authorCanPushToRepository": pull.repo.allows(review.author, "write"),
+            "commit": commit(pull.repo, review.commit),
+        }
+
+    def _pull_to_change(self, input):
+        pulls = {pull.node_id: pull for repo in self.hub.repos.values() for pull in repo.pulls.values()}
+        pull = _existing(pulls.get(input["pullRequestId"]), f"a node with the global id of '{input['pullRequestId']}'")
+        if self.viewer is not pull.author and not pull.repo.allows(self.viewer, "write"):
+            raise Refusal(403, "Resource not accessible by integration")
+        return pull
+
+    def _changed(self, pull, input):
+        return {"pullRequest": self._pull(pull), "clientMutationId": input.get("clientMutationId")}
+
+    def _update_branch(self, input):
+        pull = self._pull_to_change(input)
+        lifecycle.update_branch(pull, self.viewer, input.get("updateMethod") == "REBASE", input.get("expectedHeadOid"))
+        return self._changed(pull, input)
+
+    def _set_draft(self, input, draft):
+        pull = self._pull_to_change(input)
+        set_draft(pull, draft, self.viewer)
+        return self._changed(pull, input)
+
+
+def _changes(pull):
+    """The counts are whole even where the lists are cut off."""
+
+    def files():
+        every = changes.files(pull)
+        return [
+            {"path": file.path, "additions": file.additions, "deletions": file.deletions}
+            | {"changeType": file.status.replace("removed", "deleted").upper()}
+            for file in every[: changes.MAX_FILES]
+        ], len(every)
+
+    def commits():
+        every = changes.commits(pull)
+        # Of too many, the newest stay, so that `commits(last: 1)` is always the head.
+        return [{"commit": commit(pull.repo, each.oid, each)} for each in every[-changes.MAX_COMMITS :]], len(every)
+
+    return {
+        "additions": lambda: sum(file.additions for file in changes.files(pull)),
+        "deletions": lambda: sum(file.deletions for file in changes.files(pull)),
+        "changedFiles": lambda: len(changes.files(pull)),
+        "files": files,
+        "commits": commits,
+    }
+
+
+def _timeline(pull, item_types):
+    if unknown := set(item_types) - ITEM_TYPES.keys():
+        raise Violation(f"the stand-in does not record {min(unknown)}")
+    wanted = {ITEM_TYPES[name] for name in item_types}
+    return [
+        node(event.type, event, actor=actor(event.actor), **EVENT_FIELDS[event.type](pull.repo, event.subject))
+        for event in pull.timeline
+        if event.type in wanted
+    ]

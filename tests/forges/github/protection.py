@@ -1,0 +1,117 @@
+"""What branch protection and permissions let through."""
+
+from wcmatch import glob
+
+from . import changes
+
+PASSING = ("success", "neutral", "skipped")
+
+
+def opinions(pull, writers_only=True):
+    """Each reviewer's latest approval or request for changes, unless it was dismissed."""
+    latest = {review.author: review for review in pull.reviews if review.state not in ("COMMENTED", "PENDING")}
+    standing = [review for review in latest.values() if review.state != "DISMISSED"]
+    return [review for review in standing if not writers_only or pull.repo.allows(review.author, "write")]
+
+
+def review_decision(pull):
+    """None where protection asks for no review."""
+    rules = pull.repo.protections_of(pull.base)
+    if not any(rule.approvals or rule.code_owners for rule in rules):
+        return None
+    if any(review.state == "CHANGES_REQUESTED" for review in opinions(pull)):
+        return "CHANGES_REQUESTED"
+    approvers = {review.author for review in opinions(pull)}
+    enough = len(approvers) >= max(rule.approvals for rule in rules)
+    owners = _code_owners(pull) if any(rule.code_owners for rule in rules) else []
+    return "APPROVED" if enough and all(group & approvers for group in owners) else "REVIEW_REQUIRED"
+
+
+def _code_owners(pull):
+    """For each changed file that has owners, the set of them."""
+    repo = pull.repo
+    blobs = (repo.git.read(f"refs/heads/{pull.base}:{folder}CODEOWNERS") for folder in (".github/", "", "docs/"))
+    text = next((blob[2].decode() for blob in blobs if blob), "")
+    lines = [words for line in text.splitlines() if (words := line.partition("#")[0].split())]
+    for file in changes.files(pull):
+        names = next((names for pattern, *names in reversed(lines) if _owns(pattern, file.path)), [])
+        names = [name.removeprefix("@").lower() for name in names]
+        teams = [repo.hub.teams[name] for name in names if name in repo.hub.teams]
+        users = {repo.hub.users[name] for name in names if name in repo.hub.users}
+        if owners := users.union(*(team.members for team in teams)):
+            yield owners
+
+
+def _owns(pattern, path):
+    stem = pattern.strip("/") if "/" in pattern.rstrip("/") else f"**/{pattern.rstrip('/')}"
+    patterns = [stem] if pattern.endswith("/*") else [stem, f"{stem}/**"]
+    return glob.globmatch(path, patterns, flags=glob.GLOBSTAR | glob.DOTGLOB)
+
+
+def is_behind(pull):
+    strict = any(rule.strict for rule in pull.repo.protections_of(pull.base))
+    return strict and not pull.repo.git.contains(pull.head_oid, pull.repo.branches[pull.base])
+
+
+def blocker(pull):
+    """Why protection refuses to merge the pull request, or None."""
+    repo = pull.repo
+    rules = repo.protections_of(pull.base)
+    results = {status.context: status.state for status in repo.newest_statuses(pull.head_oid)}
+    results |= {run.name: run.conclusion for run in repo.check_runs_of(pull.head_oid)}
+    for name in (name for rule in rules for name in rule.checks):
+        if results.get(name) not in PASSING:
+            return f'Required status check "{name}" is {"failing" if results.get(name) == "failure" else "expected"}.'
+    if is_behind(pull):
+        return "Head branch is not up to date with the base branch."
+    if review_decision(pull) not in (None, "APPROVED"):
+        return "An approving review is required by reviewers with write access."
+    unresolved = any(not comment.resolved and not comment.reply_to for comment in pull.review_comments)
+    if unresolved and any(rule.conversations for rule in rules):
+        return "All comments must be resolved."
+    return None
+
+
+def may_push(repo, user, branch=None):
+    """A fork's branch is open to the parent's writers only with maintainer edits [GiteaBot/gitea-backporter#101]."""
+    invited = (pull.maintainer_can_modify and pull.repo.allows(user, "write") for pull in repo.pulls_from(branch))
+    return repo.allows(user, "write") or any(invited)
+
+
+def push_refusal(repo, user, branch, new):
+    """Why `user` may not set the branch to `new` (None deletes it), or None."""
+    if not may_push(repo, user, branch):
+        return "permission denied"
+    if new is None and branch == repo.default_branch:
+        return "refusing to delete the current branch"
+    if branch not in repo.branches or not repo.protections_of(branch):
+        return None
+    # A protected branch can be fast-forwarded to a pull request that meets its rules [docs: protected branches].
+    ready = any((pull.base, pull.head_oid) == (branch, new) and not blocker(pull) for pull in repo.open_pulls())
+    if ready and repo.git.contains(new, repo.branches[branch]):
+        return None
+    return f"GH006: Protected branch update failed for refs/heads/{branch}."
+
+
+def ruleset_rules(repo, branch):
+    """The rules of the branch's rulesets, in REST's words. Classic protection is not among them [spec]."""
+    rules = []
+    for rule in (rule for rule in repo.protections_of(branch) if rule.ruleset):
+        rules += [{"type": "deletion"}, {"type": "non_fast_forward"}]
+        if rule.linear:
+            rules.append({"type": "required_linear_history"})
+        if rule.checks or rule.strict:
+            checks = [{"context": name} for name in rule.checks]
+            parameters = {"required_status_checks": checks, "strict_required_status_checks_policy": rule.strict}
+            rules.append({"type": "required_status_checks", "parameters": parameters})
+        if rule.approvals or rule.code_owners or rule.conversations:
+            parameters = {
+                "required_approving_review_count": rule.approvals,
+                "require_code_owner_review": rule.code_owners,
+                "required_review_thread_resolution": rule.conversations,
+                "dismiss_stale_reviews_on_push": rule.dismiss_stale,
+                "require_last_push_approval": False,
+                "allowed_merge_methods": ["merge", "squash", "rebase"],
+            }
+            rules.append({"type": "pull_request", "parameters": parameters})
+    return rules

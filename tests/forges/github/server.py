@@ -1,0 +1,21 @@
+"""The stand-in's front door: who is asking, and which of its three protocols they speak."""
+
+from ..loopback import Reply
+from . import git_http, graph, rest, rest_issues, rest_pulls, rest_repos  # noqa: F401 - importing registers routes
+
+
+def answer(hub, request):
+    with hub.lock:
+        if request.is_git:
+            return git_http.answer(hub, request)
+        is_graphql = (request.method, request.path) == ("POST", "/api/graphql")
+        if not is_graphql and not request.path.startswith(f"{rest.PREFIX}/"):
+            return Reply.of(404, {"message": "Not Found"})
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        user = hub.tokens.get(token) if scheme.lower() in ("bearer", "token") else None
+        if scheme and user is None:
+            reply = Reply.of(401, {"message": "Bad credentials", "status": "401"})
+        else:
+            reply = (graph if is_graphql else rest).answer(hub, request, user)
+        reply.headers["X-GitHub-Enterprise-Version"] = rest_repos.VERSION
+        return reply
