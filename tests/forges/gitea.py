@@ -186,6 +186,7 @@ class Gitea(Forge):
     def _create_repo(self, name, default_branch, private):
         request = {"name": name, "default_branch": default_branch, "private": private}
         repo = GiteaRepo(self, self.api("POST", f"/orgs/{self.org}/repos", request))
+        self.server.shorten_hooks(repo.full_name)
         repo.add_user(self.bot_login)
         return repo
 

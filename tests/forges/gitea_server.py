@@ -162,6 +162,13 @@ class GiteaServer:
     def storage(self, full_name):
         return Git(self.home / "repositories" / f"{full_name.lower()}.git", self._run_as)
 
+    def shorten_hooks(self, full_name):
+        """For Gitea's own pushes to refs/pull its hooks do nothing, but only after starting the large binary."""
+        for name in ("pre-receive", "update", "post-receive"):
+            hook = self.storage(full_name).path / "hooks" / name
+            shebang, _, script = hook.read_text().partition("\n")
+            hook.write_text(f'{shebang}\n[ "$GITEA_INTERNAL_PUSH" = true ] && exit 0\n{script}')
+
     def announce_push(self, full_name, ref, old, new, by):
         """Does what Gitea's post-receive hook does. A push over HTTP would start the large binary three times."""
         push = {"RefFullNames": [ref], "OldCommitIDs": [old or NO_COMMIT], "NewCommitIDs": [new or NO_COMMIT]}

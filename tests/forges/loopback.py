@@ -88,12 +88,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _body(self):
         if self.headers["Transfer-Encoding"] != "chunked":
-            yield self.rfile.read(int(self.headers["Content-Length"] or 0))
+            yield self._read(int(self.headers["Content-Length"] or 0))
             return
         while size := int(self.rfile.readline().strip() or b"0", 16):
-            yield self.rfile.read(size)
+            yield self._read(size)
             self.rfile.readline()
         self.rfile.readline()
+
+    def _read(self, size):
+        if len(data := self.rfile.read(size)) < size:
+            raise ConnectionAbortedError
+        return data
 
     def log_message(self, *_):
         pass

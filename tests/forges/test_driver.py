@@ -62,7 +62,8 @@ def test_the_head_follows_pushes(forge, fork):
 def test_reviews_and_protection(forge):
     repo = forge.repo()
     repo.add_team("core", ["carol"])
-    repo.protect("main", checks=["ci"], approvals=1)
+    extra = {"conversations": True} if forge.kind == "github" else {}
+    repo.protect("main", checks=["ci"], approvals=1, **extra)
     pull = repo.open({"a": "1\n"})
     pull.request_review("bob", teams=["core"])
     assert pull.requested_reviewers() == {"bob", "@core"}
@@ -77,6 +78,8 @@ def test_reviews_and_protection(forge):
         ("maintainer", "COMMENTED"),
     ]
     assert (thread.path, thread.line, thread.body) == ("a", 1, "Why?")
+    if forge.kind == "gitea":
+        assert pull.review_comment_rows()[0]["resolver"]["login"] == "maintainer"
     with pytest.raises(Refused, match="405"):
         pull.merge(by="bob")
     pull.review("carol")

@@ -14,9 +14,12 @@ def node(typename, thing, /, **fields):
 
 
 def actor(who):
-    """An App's login has no [bot] here, unlike in REST and in `viewer` [spec: Bot]."""
+    """An App's login has no [bot] here, unlike in REST and in `viewer`."""
     if isinstance(who, Team):
-        members = lambda membership=None: [actor(member) for member in who.members]  # noqa: E731
+
+        def members(membership=None):  # teams here have no child teams
+            return [actor(member) for member in who.members]
+
         return node(
             "Team", who, slug=who.slug, name=who.slug, combinedSlug=f"{who.org.login}/{who.slug}", members=members
         )
