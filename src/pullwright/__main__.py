@@ -1,0 +1,3 @@
+from pullwright.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Tools for writing rules, which work from a checkout and its history."""

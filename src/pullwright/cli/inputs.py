@@ -1,0 +1,129 @@
+"""The options that commands share, and the repository and rule file that they name."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pullwright.authoring.repository import Repository
+from pullwright.cli.terminal import show_findings
+from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import Source
+
+if TYPE_CHECKING:
+    from pullwright.config.rulefile import RuleFile
+    from pullwright.rules.ruleset import Ruleset
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def read_source(path: Path) -> Source:
+    from pullwright.config.document import MAX_BYTES, decode
+
+    with path.open("rb") as file:
+        return decode(str(path), file.read(MAX_BYTES + 1))
+
+
+@dataclass
+class Inputs:
+    """The rule language is imported only when it is used, so that git can start on the history first."""
+
+    repo: Path | None = None
+    rev: str | None = None
+    config: Path | None = None
+    extends: Path | None = None
+
+    @cached_property
+    def optional_repository(self) -> Repository | None:
+        found = Repository.find(self.repo or Path(), self.rev)
+        if found is None and (self.repo or self.rev):
+            raise PullwrightError(f"{self.repo or 'The current directory'} is not a git repository.")
+        return found
+
+    @property
+    def repository(self) -> Repository:
+        if self.optional_repository is None:
+            raise PullwrightError("This is not a git repository. Run it in a checkout, or name one with `--repo DIR`.")
+        return self.optional_repository
+
+    @cached_property
+    def source(self) -> Source:
+        if self.config:
+            return read_source(self.config)
+        if self.optional_repository is None:
+            raise PullwrightError("This is not a git repository. Name the rule file with `--config FILE`.")
+        return source_in(self.repository)
+
+    @property
+    def path(self) -> Path | None:
+        """Where the rule file is on disk, unless it is read from a revision."""
+        if self.config or self.repository.rev is not None:
+            return self.config
+        return self.repository.root / self.source.name
+
+    def load(self, source: Source | None = None) -> "RuleFile":
+        from pullwright.config.rulefile import load
+
+        return load(source or self.source, self.find_extended)
+
+    def ruleset(self, source: Source | None = None) -> "Ruleset":
+        """Loads the rules for evaluating, and shows what loading them warns of."""
+        from pullwright.rules.ruleset import Ruleset
+
+        file = self.load(source)
+        show_findings(file.warnings, err=True)
+        return Ruleset(file)
+
+    def find_extended(self, name: str) -> Source:
+        if self.extends:
+            return read_source(self.extends)
+        remote = self.optional_repository.remote_url if self.optional_repository else None
+        if remote is None or not any(os.environ.get(variable) for variable in TOKEN_VARIABLES):
+            raise PullwrightError("Give that file with `--extends FILE`, or set PULLWRIGHT_TOKEN in a clone.")
+        from pullwright.engine.rulefiles import extended_source
+        from pullwright.forge.connect import connect_to_remote
+
+        return extended_source(connect_to_remote(remote), name)
+
+
+TOKEN_VARIABLES = ("PULLWRIGHT_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN")
+
+
+def source_in(repository: Repository) -> Source:
+    from pullwright.config.document import decode
+    from pullwright.language.facts import RULE_FILES
+
+    found = repository.read_first(RULE_FILES)
+    if found is None:
+        at = f" at {repository.rev}" if repository.rev else ""
+        raise PullwrightError(f"There is no rule file{at}. Create one of {', '.join(RULE_FILES)}, or use `--config`.")
+    return decode(*found)
+
+
+def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared options, and passes them on as the first argument."""
+
+    @click.option(
+        "--repo",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        metavar="DIR",
+        help="A checkout or a bare repository. Default: the one around the current directory.",
+    )
+    @click.option("--rev", metavar="REV", help="The revision to read. Default: the work tree.")
+    @click.option("--config", type=FILE, help="The rule file. Default: the repository's own.")
+    @click.option("--extends", type=FILE, help="The rule file that `extends` stands for.")
+    @functools.wraps(command)
+    def wrapper(repo: Path | None, rev: str | None, config: Path | None, extends: Path | None, **others: Any) -> None:
+        command(Inputs(repo, rev, config, extends), **others)
+
+    return wrapper
+
+
+def format_option(*formats: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    choices = click.Choice(["text", *formats])
+    return click.option("--format", "output", type=choices, default="text", help="How to print the result.")

@@ -1,0 +1,60 @@
+"""The `pullwright` command."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from pullwright.model.errors import PullwrightError
+
+COMMANDS = {
+    "check": "Find mistakes in the rule file.",
+    "simulate": "Show each rule's verdict on a pull request, and what would be done.",
+    "replay": "Run the rules over the pull requests in git history.",
+    "run": "Evaluate the rules and act, once.",
+    "schema": "Print the JSON Schema of the rule file, for editors.",
+}
+
+
+class _Commands(click.Group):
+    """Imports a command's module only when it is called: most of a short run is start-up."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"pullwright.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except PullwrightError as error:
+            from pullwright.cli.terminal import report_error
+
+            ctx.exit(report_error(error))
+        except OSError as error:
+            if error.filename is None:
+                raise
+            click.echo(f"error: {os.fsdecode(error.filename)}: {error.strerror}.", err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="pullwright")
+def cli() -> None:
+    """Pull request automation that runs Mergify rule files, for GitHub and Gitea/Forgejo."""
+
+
+def main() -> None:
+    # Loading and replaying make many small objects and almost no cycles; the default threshold doubles their time.
+    gc.set_threshold(200_000)
+    # Results are UTF-8 wherever they are piped to.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    cli(prog_name="pullwright")

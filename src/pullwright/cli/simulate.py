@@ -1,0 +1,102 @@
+"""`pullwright simulate`."""
+
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from pullwright.cli import verdicts
+from pullwright.cli.inputs import Inputs, format_option, with_inputs
+from pullwright.cli.terminal import InvalidInput, show, show_json
+from pullwright.language.facts import Facts
+from pullwright.language.times import parse_timestamp
+from pullwright.model.finding import InvalidFile, Source
+from pullwright.rules.plan import Plan, make_plan
+from pullwright.rules.report import Report
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.scopes import with_scopes
+from pullwright.rules.situation import Situation
+from pullwright.rules.summary import summarise
+
+
+def _time(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        moment = None if text is None else parse_timestamp(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    if moment and not 1900 <= moment.year < 9000:
+        raise click.BadParameter("The year must be between 1900 and 9000.")
+    return moment
+
+
+@click.command("simulate")
+@click.argument("url", metavar="[PR_URL]", required=False)
+@click.option("--commit", metavar="REV", help="Take this commit as a pull request just opened.")
+@click.option(
+    "--facts",
+    type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
+    help="A pull request's facts as JSON or YAML, or JSON Lines for many. `-` is standard input.",
+)
+@click.option("--now", metavar="TIME", callback=_time, help="Evaluate at this time, as in 2027-04-05T14:00Z.")
+@click.option("-v", "--verbose", is_flag=True, help="Show every condition of every rule.")
+@with_inputs
+@format_option("json", "markdown")
+def command(
+    inputs: Inputs,
+    url: str | None,
+    commit: str | None,
+    facts: Path | None,
+    now: datetime | None,
+    verbose: bool,
+    output: str,
+) -> None:
+    """Show each rule's verdict on a pull request, and what would be done. Nothing is written."""
+    if sum(given is not None for given in (url, commit, facts)) != 1:
+        raise click.UsageError("Give one of a pull request's URL, --commit REV and --facts FILE.")
+    failed = False
+    for count, plan in enumerate(_on_forge(inputs, url, now) if url else _offline(inputs, commit, facts, now)):
+        report = Report.without_acting(plan)
+        failed |= bool(report.failures)
+        if output == "json":
+            show_json(verdicts.as_json(report))
+        elif output == "markdown":
+            click.echo(summarise(plan).text, nl=False)
+        else:
+            show([""] * bool(count) + list(verdicts.report_lines(report, verbose)))
+    sys.exit(failed)
+
+
+def _on_forge(inputs: Inputs, url: str, now: datetime | None) -> Iterator[Plan]:
+    from pullwright.cli.remote import engine_for
+    from pullwright.forge.connect import connect, parse_address
+
+    address = parse_address(url)
+    if address.number is None:
+        raise click.UsageError("That is a repository's address. Give a pull request's, as in …/owner/repo/pull/1.")
+    yield engine_for(connect(address), inputs, acting=False, now=now).look(address.number)
+
+
+def _offline(inputs: Inputs, commit: str | None, file: Path | None, now: datetime | None) -> Iterator[Plan]:
+    ruleset = inputs.ruleset()
+    pulls = _from_file(file, now) if file else [_from_commit(inputs, str(commit), ruleset, now)]
+    for facts in pulls:
+        yield make_plan(ruleset, Situation(with_scopes(facts, ruleset.settings)))
+
+
+def _from_file(file: Path, now: datetime | None) -> list[Facts]:
+    from pullwright.config.facts import read_facts
+
+    try:
+        with click.open_file(str(file), "rb") as stream:
+            return list(read_facts(Source.decode(str(file), stream.read()), now or datetime.now(UTC)))
+    except InvalidFile as error:
+        raise InvalidInput(error.findings) from None
+
+
+def _from_commit(inputs: Inputs, commit: str, ruleset: Ruleset, now: datetime | None) -> Facts:
+    from pullwright.authoring.history import facts_of_commit
+
+    given = facts_of_commit(inputs.repository.at(commit), ruleset.attributes)
+    return Facts(given, now or given["created-at"])

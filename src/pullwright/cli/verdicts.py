@@ -1,0 +1,133 @@
+"""One pull request's verdicts and actions, for a terminal and as JSON. `simulate` and `run` share this."""
+
+import re
+from collections.abc import Iterator
+from html import unescape
+from typing import Any
+
+from pullwright.cli.terminal import styled
+from pullwright.language.conditions import Condition, Group
+from pullwright.model.verdict import Truth, Unknown
+from pullwright.model.wording import counted, shorten
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.explanation import GROUP_TITLES, Line, explain, why_unknown
+from pullwright.rules.plan import Outcome
+from pullwright.rules.report import Report
+
+_MOST_REASONS = 4
+
+
+def as_json(report: Report) -> dict[str, Any]:
+    plan = report.plan
+    result = {
+        "number": plan.given.facts["number"],
+        "matched": [outcome.rule.name for outcome in plan.outcomes if outcome.truth is True],
+        "undecided": [outcome.rule.name for outcome in plan.outcomes if isinstance(outcome.truth, Unknown)],
+        "actions": [step.as_json() for step in report.steps_in_file_order],
+    }
+    if isinstance(result["number"], Unknown):
+        result["number"] = None
+    if failures := [{"rule": rule, "action": action, "error": as_text(why)} for rule, action, why in report.failures]:
+        result["failed"] = failures
+    if plan.next_flip:
+        result["next-change"] = plan.next_flip.isoformat()
+    return result
+
+
+def as_text(markdown: str) -> str:
+    """A remark without the escapes that it has for Markdown."""
+    return re.sub(
+        r"(`+).*?\1|\\(\W|_)|&lt;", lambda match: match[0] if match[1] else match[2] or unescape(match[0]), markdown
+    )
+
+
+def mark(truth: Truth) -> str:
+    return (
+        styled("?", "yellow") if isinstance(truth, Unknown) else styled("✓", "green") if truth else styled("✗", "red")
+    )
+
+
+def tree_lines(group: Group, evaluation: Evaluation, indent: str = "    ") -> Iterator[str]:
+    """The whole condition tree, with what decided each condition."""
+    return (indent + "  " * line.depth + _condition_line(line) for line in explain(group, evaluation))
+
+
+def _condition_line(line: Line) -> str:
+    node = line.node
+    if isinstance(node, Group):
+        return f"{mark(line.truth)} {GROUP_TITLES[node.word]}"
+    text = f"{mark(line.truth)} {styled(shorten(node.text, 200))}"
+    if node.required_by:
+        text += styled(f"  (required by {node.required_by})", dim=True)
+    if isinstance(line.truth, Unknown):
+        return f"{text}  {styled(why_unknown(node, line.truth), 'yellow')}"
+    return f"{text}  {styled('← ' + shorten(line.evidence, 120), 'cyan')}" if line.evidence else text
+
+
+def report_lines(report: Report, verbose: bool) -> Iterator[str]:
+    plan, facts = report.plan, report.plan.given.facts
+    number, title = facts["number"], facts["title"]
+    heading = [f"#{number}"] if isinstance(number, int) and number else []
+    heading += [title] if isinstance(title, str) and title else []
+    yield styled(" ".join(heading) or "Pull request", bold=True)
+    acting = {step.rule for step in report.steps}
+    # A rule that acts is shown as matching, also if only another rule's label makes it so.
+    truths = {
+        o.rule: True if plan.settled.truth(o.rule.test) is True and o.rule.name in acting else o.truth
+        for o in plan.outcomes
+    }
+    others = [o for o in plan.outcomes if truths[o.rule] is False]
+    for wanted in (bool, Unknown):
+        for outcome in plan.outcomes:
+            truth = truths[outcome.rule]
+            if isinstance(truth, wanted) and (truth is not False or outcome.remarks or outcome.failures):
+                yield from _rule_lines(outcome, truth, report, verbose)
+    if verbose:
+        for outcome in others:
+            if not outcome.remarks and not outcome.failures:
+                yield from _rule_lines(outcome, False, report, verbose)
+    elif others:
+        verb = "does" if len(others) == 1 else "do"
+        yield from ("", styled(f"{counted(len(others), 'rule')} {verb} not match. --verbose shows why.", dim=True))
+    yield from _action_lines(report)
+
+
+def _rule_lines(outcome: Outcome, truth: Truth, report: Report, verbose: bool) -> Iterator[str]:
+    plan, rule = report.plan, outcome.rule
+    evaluation = plan.given if truth is outcome.truth else plan.settled
+    yield ""
+    yield f"{mark(truth)} {styled(rule.name, bold=True)}"
+    if rule.disabled is not None:
+        yield "    " + styled(f"disabled: {rule.disabled}", dim=True)
+    elif verbose:
+        yield from tree_lines(outcome.conditions, evaluation)
+    else:
+        reasons = _telling(list(evaluation.deciding(outcome.conditions)), evaluation)
+        yield from ("    " + _condition_line(Line(0, leaf, *evaluation.verdict(leaf))) for leaf in reasons)
+    yield from ("    " + styled(as_text(remark), "yellow") for remark in outcome.remarks)
+
+
+def _telling(deciding: list[Condition], evaluation: Evaluation) -> list[Condition]:
+    """Where something was found, that says more than all that was not."""
+    found = [leaf for leaf in deciding if evaluation.verdict(leaf).evidence or not _is_absence(leaf, evaluation)]
+    return (found or deciding)[:_MOST_REASONS]
+
+
+def _is_absence(leaf: Condition, evaluation: Evaluation) -> bool:
+    return evaluation.truth(leaf) is True and (leaf.comparison.negated or leaf.comparison.operator == "!=")
+
+
+def _action_lines(report: Report) -> Iterator[str]:
+    yield ""
+    if not report.steps and not report.failures:
+        yield "Nothing to do."
+    if report.steps:
+        yield styled("Done:" if report.applied else "Would do:", bold=True)
+    for step in report.steps_in_file_order:
+        yield f"  {styled('→', 'green')} {styled(step.effect.describe())}  {styled(f'({step.rule})', dim=True)}"
+    if report.failures:
+        yield styled("Failed:", "red", bold=True)
+    for rule, action, why in report.failures:
+        yield f"  {mark(False)} {styled(f'{action}: {as_text(why)}')}  {styled(f'({rule})', dim=True)}"
+    if report.plan.next_flip:
+        yield styled(f"A verdict may change at {report.plan.next_flip:%Y-%m-%d %H:%M:%S} UTC.", dim=True)

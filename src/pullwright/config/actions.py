@@ -1,0 +1,262 @@
+"""The options of each action. The reference page and the JSON Schema are generated from these."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from pullwright.config.document import Table
+from pullwright.config.fields import (
+    Branch,
+    CheckMessage,
+    Conditions,
+    CopyMessage,
+    Label,
+    Message,
+    Options,
+    Regex,
+    one_of,
+)
+
+BotAccount = Annotated[
+    Message | None, Field(description="Act as this login, with the token that the operator has set for it.")
+]
+Labels = Annotated[tuple[Label, ...], Field(max_length=100)]
+Reviewers = Annotated[
+    bool | Literal["from_requested_reviewers"] | tuple[str, ...],
+    one_of("`true`, `false`, `from_requested_reviewers` or a list of logins"),
+]
+Weighted = Annotated[
+    tuple[str, ...] | dict[str, Annotated[int, Field(ge=1, le=65_535)]],
+    one_of("a list of names, or a mapping from names to weights between 1 and 65535"),
+]
+
+
+def template(default: str, description: str) -> Any:
+    return Field(default, description=description, validate_default=True)
+
+
+class Assign(Options):
+    """Adds and removes assignees."""
+
+    users: tuple[Message, ...] = Field((), max_length=10, description="The same as `add_users`.")
+    add_users: tuple[Message, ...] = Field((), max_length=10, description="Logins to assign, or `{{ author }}`.")
+    remove_users: tuple[Message, ...] = Field((), max_length=40, description="Logins to unassign.")
+
+
+class Copy(Options):
+    """Opens a pull request with the same commits on other branches."""
+
+    branches: tuple[Branch, ...] = Field((), max_length=30, description="The branches to copy to.")
+    regexes: tuple[Regex, ...] = Field(
+        (), max_length=30, description="Also each branch whose start one of these matches."
+    )
+    from_labels: Regex | None = Field(None, description="Also the branch that this regex's group finds in each label.")
+    ignore_conflicts: bool = Field(
+        True, description="On a conflict, commit the markers and still open the pull request."
+    )
+    merge_conflict_style: Literal["merge", "diff3"] = Field("merge", description="How conflicts are marked.")
+    label_conflicts: Label = Field("conflicts", description="The label for a new pull request that has conflicts.")
+    labels: Labels = Field((), description="Labels for the new pull request.")
+    assignees: tuple[Message, ...] = Field((), max_length=10, description="Assignees for the new pull request.")
+    title: CopyMessage = template("{{ title }} (copy #{{ number }})", "Its title. May use `destination_branch`.")
+    body: CopyMessage = template(
+        "{{ body }}<hr>This is an automatic copy of pull request #{{ number }} done by Pullwright.",
+        "Its description. May use `destination_branch`, `cherry_pick_error` and `cherry_picked_commits`.",
+    )
+    report_mode: tuple[Literal["check", "comment"], ...] = Field(
+        ("check",), min_length=1, description="Where the result is reported: in the Summary, in a comment, or both."
+    )
+    bot_account: BotAccount = None
+
+    @model_validator(mode="after")
+    def _group_names_the_branch(self) -> Self:
+        if self.from_labels and self.from_labels.groups != 1:
+            raise ValueError("`from_labels` needs exactly one group, for the branch, as in `^backport-(.+)$`.")
+        return self
+
+
+class Backport(Copy):
+    """Once the pull request is merged, opens a pull request with the same commits on other branches."""
+
+    title: CopyMessage = template("{{ title }} (backport #{{ number }})", "Its title. May use `destination_branch`.")
+    body: CopyMessage = template(
+        "{{ body }}<hr>This is an automatic backport of pull request #{{ number }} done by Pullwright.",
+        "Its description. May use `destination_branch`, `cherry_pick_error` and `cherry_picked_commits`.",
+    )
+
+
+class Close(Options):
+    """Closes the pull request, once for each time the rule comes to match."""
+
+    message: Message = template("This pull request has been automatically closed by Pullwright.", "Posted first.")
+
+
+class Comment(Options):
+    """Posts a comment, once for each time the rule comes to match."""
+
+    message: Message | None = Field(None, description="The comment.")
+    sticky: bool = Field(False, description="Keep one comment, and mark it resolved while the rule does not match.")
+    bot_account: BotAccount = None
+
+
+class DeleteHeadBranch(Options):
+    """Deletes the head branch once the pull request is closed. A fork's branch is left alone."""
+
+    force: bool = Field(False, description="Delete it even if other pull requests use it.")
+
+
+class DismissReviews(Options):
+    """Dismisses reviews."""
+
+    approved: Reviewers = Field(True, description="Whose approvals to dismiss.")
+    changes_requested: Reviewers = Field(True, description="Whose change requests to dismiss.")
+    message: Message | None = Field(None, description="The reason that reviewers see.")
+    when: Literal["synchronize", "always"] = Field("synchronize", description="Only after a push, or at any time.")
+    bot_account: BotAccount = None
+
+
+class Edit(Options):
+    """Turns the pull request into a draft, or out of one."""
+
+    draft: bool | None = Field(None, description="Whether it should be a draft.")
+    bot_account: BotAccount = None
+
+
+class Dispatch(Options):
+    workflow: str = Field(description="The workflow's file name.")
+    ref: str | None = Field(None, description="The branch to run it on. Default: the default branch.")
+    inputs: dict[str, Message] = Field({}, max_length=25, description="The workflow's inputs.")
+
+
+class Workflow(Options):
+    dispatch: tuple[Dispatch, ...] = Field((), max_length=10, description="The workflows to start.")
+
+
+class GithubActions(Options):
+    """Starts workflows, at most once for each time the rule comes to match."""
+
+    workflow: Workflow = Field(description="What to start.")
+
+
+class LabelAction(Options):
+    """Adds and removes labels. Case is ignored, and a label that does not exist is created."""
+
+    add: Labels = Field((), description="Labels to add.")
+    remove: Labels = Field((), description="Labels to remove.")
+    toggle: Labels = Field((), description="Labels to add while the rule matches, and remove while it does not.")
+    remove_all: bool = Field(False, description="Remove every label but those that this action adds.")
+
+
+class CommitMessageFormat(Options):
+    title: Literal["inherit", "pr-title"] = Field("inherit", description="`inherit` leaves it to the forge.")
+    body: Literal["inherit", "pr-body", "empty"] = Field("inherit", description="`inherit` leaves it to the forge.")
+    trailers: tuple[Literal["co-authored-by", "approved-by", "merged-by"], ...] = Field(
+        (), description="Lines to add at the end."
+    )
+
+
+class Merging(Options):
+    """What the `merge` action and a queue have in common."""
+
+    commit_message_format: CommitMessageFormat | None = Field(None, description="How to build the commit message.")
+    commit_message_template: Message | None = Field(
+        None, description="The commit message. Its first line is the title."
+    )
+    merge_bot_account: BotAccount = None
+
+
+class Merge(Merging):
+    """Merges the pull request."""
+
+    method: Literal["merge", "rebase", "squash", "fast-forward"] | None = Field(
+        None, description="Default: the first of merge, squash and rebase that the repository allows."
+    )
+
+
+class PostCheck(Options):
+    """Posts a check that tells whether conditions hold."""
+
+    title: CheckMessage = template(
+        "'{{ check_rule_name }}'{% if check_status == 'success' %} succeeded"
+        "{% elif check_status == 'failure' %} failed{% endif %}",
+        "May use `check_rule_name`, `check_status` and `check_succeeded`.",
+    )
+    summary: CheckMessage = template("{{ check_conditions }}", "May use those, and `check_conditions`.")
+    success_conditions: Conditions | None = Field(None, description="When it passes. Default: when the rule matches.")
+    neutral_conditions: Conditions | None = Field(None, description="When it is neutral, if it does not pass.")
+
+
+class Queue(Options):
+    """Adds the pull request to the merge queue."""
+
+    name: str | None = Field(None, description="The queue. Default: the first whose `queue_conditions` hold.")
+
+
+class Rebase(Options):
+    """Rebases the head branch on its base."""
+
+    autosquash: bool = Field(False, description="Fold in `fixup!`, `squash!` and `amend!` commits.")
+    bot_account: BotAccount = None
+
+
+class RequestReviews(Options):
+    """Asks people and teams for a review."""
+
+    users: Weighted = Field((), description="Logins, or logins with weights.")
+    teams: Weighted = Field((), description="Teams, or teams with weights.")
+    users_from_teams: Weighted = Field((), description="Teams whose members are asked one by one.")
+    random_count: int | None = Field(None, ge=1, le=15, description="Ask this many, the same ones each time.")
+    bot_account: BotAccount = None
+
+
+class Review(Options):
+    """Reviews the pull request."""
+
+    type: Literal["APPROVE", "REQUEST_CHANGES", "COMMENT"] = Field("APPROVE", description="The verdict.")
+    message: Message | None = Field(None, description="The review's text.")
+    bot_account: BotAccount = None
+
+
+class Squash(Options):
+    """Squashes the head branch's commits into one."""
+
+    commit_message: Literal["all-commits", "first-commit", "title+body"] = Field(
+        "all-commits", description="Where the message comes from."
+    )
+    bot_account: BotAccount = None
+
+
+class Update(Options):
+    """Merges the base branch into the head branch."""
+
+    bot_account: BotAccount = None
+
+
+class Actions(Options):
+    assign: Assign | None = None
+    backport: Backport | None = None
+    close: Close | None = None
+    comment: Comment | None = None
+    copy_: Copy | None = Field(None, alias="copy")
+    delete_head_branch: DeleteHeadBranch | None = None
+    dismiss_reviews: DismissReviews | None = None
+    edit: Edit | None = None
+    github_actions: GithubActions | None = None
+    label: LabelAction | None = None
+    merge: Merge | None = None
+    post_check: PostCheck | None = None
+    queue: Queue | None = None
+    rebase: Rebase | None = None
+    request_reviews: RequestReviews | None = None
+    review: Review | None = None
+    squash: Squash | None = None
+    update: Update | None = None
+
+    @classmethod
+    def _known_part(cls, table: Table, findings: Any) -> dict[str, Any]:
+        """`merge:` with nothing after it is the action with its defaults."""
+        known = super()._known_part(table, findings)
+        return {name: Table.at(table.places[name]) if value is None else value for name, value in known.items()}
+
+    def by_name(self) -> dict[str, Any]:
+        return {name.rstrip("_"): options for name, options in self if options is not None}

@@ -1,0 +1,103 @@
+"""From a YAML list to a tree of conditions."""
+
+import re
+from typing import Literal
+
+from pullwright.config.document import Items, Table, Text, Value
+from pullwright.language.conditions import Condition, ConditionError, Group, Node, parse_comparison
+from pullwright.model.errors import did_you_mean
+from pullwright.model.finding import Finding, Place
+from pullwright.model.wording import listed, shorten
+
+_WORDS: tuple[Literal["and", "or", "not"], ...] = ("and", "or", "not")
+
+
+def read_conditions(value: object, findings: list[Finding], in_commands: bool) -> Group:
+    """Raises ValueError if this is no list at all. Mistakes inside the list go to `findings`."""
+    return _Reader(findings, in_commands).group("and", value)
+
+
+def yaml_scalar(text: str) -> str:
+    """`text` as it has to be typed in a list: in quotes only where YAML needs them."""
+    if re.search(r"""^[\s#*&!|>%@`'"\[\]{},?:]|^-\s|:\s|\s#|[:\s]$""", text):
+        return f'"{text}"' if not re.search(r'["\\]', text) else "'" + text.replace("'", "''") + "'"
+    return text
+
+
+class _Reader:
+    def __init__(self, findings: list[Finding], in_commands: bool) -> None:
+        self.findings, self.in_commands = findings, in_commands
+
+    def group(self, word: Literal["and", "or"], value: object, place: Place | None = None) -> Group:
+        if isinstance(value, Text) and value.lower() == "true":
+            return Group("and", (), place or value.place)
+        if not isinstance(value, Items):
+            raise ValueError("This must be a list of conditions, each on a line that starts with `- `; `[]` is empty.")
+        members = (self.node(member, at) for member, at in zip(value, value.places, strict=True))
+        return Group(word, tuple(member for member in members if member), place or value.place)
+
+    def node(self, value: Value, place: Place) -> Node | None:
+        if isinstance(value, Text):
+            return self._condition(value)
+        if isinstance(value, Table):
+            return self._mapping(value)
+        if isinstance(value, Items):
+            hint = "To negate, write `- -draft` with no space; to reuse a list, write `- and: *name`."
+            self._error("nested-list", place, f"This is a list inside the list of conditions. {hint}")
+        elif comment := re.search(r"-\s+(#\s*[a-z].*?)\s*$", place.line_text):
+            at = place._replace(column=comment.start(1) + 1, end_column=comment.end(1) + 1)
+            fix = yaml_scalar(comment[1])
+            message = f"YAML reads this as a comment, because it starts with `#`. Put it in quotes: `- {fix}`."
+            self._error("unquoted-count", at, message, comment[1], comment[1])
+        else:
+            self._error("bad-condition", place, "This condition is empty.")
+        return None
+
+    def _condition(self, text: Text) -> Condition | None:
+        try:
+            comparison = parse_comparison(str(text))
+        except ConditionError as error:
+            self._error(error.code, text.place, str(error), str(text), error.fix)
+            return None
+        name, only_in = comparison.attribute.name, comparison.attribute.only_in
+        if only_in == "protection":
+            message = f"`{name}` is added by branch protection, and cannot be written. Use `github-review-decision`."
+            self._error("misplaced-attribute", text.place, message, str(text))
+        elif only_in == "commands" and not self.in_commands:
+            message = f"`{name}` is about a command, so it exists only under `commands_restrictions`."
+            self._error("misplaced-attribute", text.place, message, str(text))
+        return Condition(text.strip(), comparison, text.place)
+
+    def _mapping(self, table: Table) -> Group | None:
+        key = next(iter(table), "")
+        word = next((word for word in _WORDS if word == key), None)
+        if len(table) != 1:
+            found = listed(f"`{shorten(key)}`" for key in list(table)[:5]) or "none"
+            message = f"A group has one key, `and`, `or` or `not`, and this has {found}. Start each with its own `- `."
+            self._error("bad-group", table.place, message)
+        elif word is None:
+            self._not_a_group(table, key)
+        elif word != "not":
+            try:
+                return self.group(word, table[key], table.places[key])
+            except ValueError as error:
+                self._error("bad-group", table.places[key], str(error).replace("This", f"What follows `{word}`"))
+        elif isinstance(inner := table[key], Items) or (isinstance(inner, Table) and "not" in inner):
+            message = "`not` takes one condition, or one `and` or `or` group. It takes no list and no other `not`."
+            self._error("bad-group", table.places[key], message)
+        elif member := self.node(inner, table.value_places[key]):
+            return Group("not", (member,), table.places[key])
+        return None
+
+    def _not_a_group(self, table: Table, key: str) -> None:
+        value, place = table[key], table.places[key]
+        if isinstance(value, Items | Table):
+            message = f"`{shorten(key)}` is not `and`, `or` or `not`{did_you_mean(key, _WORDS)}"
+            self._error("bad-group", place, message)
+            return
+        text = f"{key}:" if value is None else f"{key}: {value}"
+        message = f"YAML reads the colon as the start of a mapping. Quote the whole condition: `- {yaml_scalar(text)}`."
+        self._error("unquoted-colon", table.place, message, text, text)
+
+    def _error(self, code: str, place: Place, message: str, text: str | None = None, fix: str | None = None) -> None:
+        self.findings.append(Finding(code, "error", place, message, condition=text, fix=fix))

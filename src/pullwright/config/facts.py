@@ -1,0 +1,202 @@
+"""Facts as users write them: one JSON or YAML object, or JSON Lines for many."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from datetime import datetime
+from typing import Any
+
+from pullwright.config.document import Items, Table, Text, Value, parse
+from pullwright.language.attributes import ALIASES, ATTRIBUTES, COMMIT_FIELDS, Attribute, Kind, attribute_named
+from pullwright.language.facts import Check, Facts
+from pullwright.language.times import parse_moment
+from pullwright.model.errors import did_you_mean
+from pullwright.model.finding import Finding, InvalidFile, Place, Source
+from pullwright.model.pull import Commit, Person
+from pullwright.model.verdict import Unknown
+from pullwright.model.wording import listed, shorten
+
+_COUNTS = [f"#{name}" for name, row in ATTRIBUTES.items() if row.is_list]
+_KEYS = [*ATTRIBUTES, *ALIASES, *_COUNTS, "teams", "unknown"]
+_NOT_SPACE = re.compile(r"\S")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def read_facts(source: Source, now: datetime) -> Iterator[Facts]:
+    """Raises InvalidFile at the first object that has mistakes, with all of them."""
+    for document, start in _objects(source):
+        findings: list[Finding] = []
+        facts = facts_from(document, start, now, findings)
+        if findings:
+            raise InvalidFile(findings)
+        yield facts
+
+
+def _objects(source: Source) -> Iterator[tuple[Any, Place]]:
+    """JSON is read as JSON, which is quicker, and which YAML misreads where it escapes an emoji or holds a tab."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_without_repeats)
+    text, found, line, counted_to = source.text, False, 1, 0
+    position = len(text) - len(text.lstrip())
+    while position < len(text):
+        try:
+            value, end = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            if not found:
+                break
+            place = source.place_at(getattr(error, "pos", position))
+            message = f"This is not valid JSON: {getattr(error, 'msg', error)}."
+            raise InvalidFile([Finding("json", "error", place, message)]) from None
+        if not found and not isinstance(value, dict | list):
+            break
+        line, counted_to, found = line + text.count("\n", counted_to, position), position, True
+        for member in value if isinstance(value, list) else [value]:
+            yield member, Place(source, line, 1, line, 2)
+        position = following.start() if (following := _NOT_SPACE.search(text, end)) else len(text)
+    if not found:
+        findings: list[Finding] = []
+        document = parse(source, findings)
+        if findings:
+            raise InvalidFile(findings)
+        for member in document if isinstance(document, Items) else [document]:
+            yield member, source.place_at(0)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        raise ValueError("a key is given twice")
+    return table
+
+
+def facts_from(document: Value | dict[str, Any], start: Place, now: datetime, findings: list[Finding]) -> Facts:
+    """One pull request's facts, from YAML or JSON. Mistakes go to `findings`."""
+    if not isinstance(document, dict):
+        findings.append(Finding("bad-facts", "error", start, "Facts are a mapping from attribute names to values."))
+        return Facts({}, now)
+    given: dict[str, Any] = {}
+    teams: dict[str, tuple[str, ...] | Unknown] = {}
+    for key, value in sorted(document.items(), key=lambda item: item[0] == "unknown"):
+        try:
+            if key == "teams":
+                teams = {"@" + name.lstrip("@"): _each(members, _text) for name, members in _mapping(value).items()}
+            elif key == "unknown":
+                given.update(pair for name in _each(value, _text) for pair in _unknown(name))
+            else:
+                given.update(_entry(key, value, now))
+        except ValueError as error:
+            problem = str(error) if str(error).startswith("`") else f"`{key}` must be {error}."
+            findings.append(Finding("bad-facts", "error", _place_of(key, document, start), problem))
+    now = given.pop("current-datetime", None) or now
+    return Facts(given, now, teams)
+
+
+def _place_of(key: str, document: Any, start: Place) -> Place:
+    if isinstance(document, Table):
+        return document.places[key]
+    text = start.source.text
+    offset = sum(len(line) + 1 for line in text.split("\n", start.line - 1)[:-1])
+    found = re.compile(re.escape(json.dumps(key, ensure_ascii=False)) + r"\s*:").search(text, offset)
+    return start.source.place_at(found.start()) if found else start
+
+
+def _attribute(key: str) -> Attribute:
+    attribute = attribute_named(key.removeprefix("#"))
+    if attribute is None or (key.startswith("#") and not attribute.is_list):
+        raise ValueError(f"`{shorten(key)}` is not an attribute{did_you_mean(key, _KEYS)}")
+    return attribute
+
+
+def _unknown(key: str) -> Iterator[tuple[str, Unknown]]:
+    attribute = _attribute(key)
+    unknown = Unknown("the forge could not tell")
+    if attribute.kind in (Kind.NOW, Kind.SCHEDULE):
+        raise ValueError(f"`{key}` is always known.")
+    if attribute.kind is Kind.COUNT or key.startswith("#"):
+        yield f"#{attribute.name}", unknown
+    elif attribute.name == "check":
+        yield from ((name, unknown) for name, row in ATTRIBUTES.items() if row.kind is Kind.CHECK)
+    else:
+        yield attribute.name, unknown
+
+
+def _entry(key: str, value: Any, now: datetime) -> dict[str, Any]:
+    attribute = _attribute(key)
+    name = attribute.name
+    if value is None:
+        return {}
+    if key.startswith("#") or attribute.kind is Kind.COUNT:
+        return {f"#{name}": len(value) if isinstance(value, list) else _number(value, signed=False)}
+    if attribute.is_list:
+        records = {"commits": lambda commit: _commit(commit, now), "co-authors": _person}
+        return {name: _each(value, records.get(name, _check if attribute.kind is Kind.CHECK else _text))}
+    if attribute.choices:
+        choices = {choice.casefold(): choice for choice in attribute.choices}
+        if (choice := _text(value).casefold().replace("-", "_")) not in choices:
+            raise ValueError(f"`{shorten(value)}` is not a value of `{key}`{did_you_mean(value, attribute.choices)}")
+        return {name: choices[choice]}
+    return {name: _scalar(attribute.kind, value, now)}
+
+
+def _scalar(kind: Kind, value: Any, now: datetime) -> Any:
+    if kind is Kind.BOOLEAN:
+        if (truth := _BOOLEANS.get(str(value).lower())) is None:
+            raise ValueError("either `true` or `false`")
+        return truth
+    if kind in (Kind.TIME, Kind.NOW, Kind.SCHEDULE):
+        try:
+            moment = parse_moment(_text(value))
+        except ValueError:
+            raise ValueError("a time such as `2027-04-05T14:00Z` or `3 days ago`") from None
+        return moment if isinstance(moment, datetime) else now - moment
+    return _number(value) if kind is Kind.NUMBER else _text(value).replace("\r\n", "\n")
+
+
+def _number(value: Any, signed: bool = True) -> int:
+    if not isinstance(value, str) or not re.fullmatch("-?[0-9]{1,19}" if signed else "[0-9]{1,19}", value):
+        raise ValueError("a whole number")
+    return int(value)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("text")
+    return str(value) if isinstance(value, Text) else value.encode(errors="replace").decode()
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("a mapping")
+    return value
+
+
+def _each(value: Any, convert: Callable[[Any], Any]) -> tuple[Any, ...]:
+    if not isinstance(value, list):
+        raise ValueError("a list")
+    try:
+        return tuple(map(convert, value))
+    except ValueError as error:
+        raise error if str(error).startswith("`") else ValueError(f"a list in which each item is {error}") from None
+
+
+def _check(value: Any) -> Check:
+    qualified = re.fullmatch(r"@([^/]+)/(.+)", _text(value))
+    return Check(qualified[2], qualified[1]) if qualified else Check(_text(value))
+
+
+def _record(record: type, value: dict[str, Any], convert: Callable[[str, Any], Any]) -> Any:
+    names = [field.name for field in fields(record)]
+    for key in value.keys() - names:
+        raise ValueError(f"`{shorten(key)}` is not one of {listed(names, 'or')}{did_you_mean(key, names)}")
+    return record(**{key: convert(key, part) for key, part in value.items() if part is not None})
+
+
+def _commit(value: Any, now: datetime) -> Any:
+    def convert(key: str, part: Any) -> Any:
+        return _each(part, _text) if key == "parents" else _scalar(COMMIT_FIELDS.get(key, Kind.TEXT), part, now)
+
+    return _record(Commit, value, convert) if isinstance(value, dict) else Commit(commit_message=_text(value))
+
+
+def _person(value: Any) -> Any:
+    return _record(Person, value, lambda _, part: _text(part)) if isinstance(value, dict) else Person(_text(value))

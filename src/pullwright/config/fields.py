@@ -1,0 +1,207 @@
+"""The kinds of value that the schema is made of.
+
+Mistakes that need words of our own go to the list of findings that is passed as pydantic's context.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ModelWrapValidatorHandler,
+    PlainValidator,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+    model_validator,
+)
+
+from pullwright.config.conditions import read_conditions
+from pullwright.config.document import Table, Text, Value
+from pullwright.config.retired import RETIRED
+from pullwright.language import globs
+from pullwright.language.conditions import Group
+from pullwright.language.patterns import Pattern, regular_expression
+from pullwright.language.templates import Template
+from pullwright.language.times import parse_duration
+from pullwright.model.errors import nearest
+from pullwright.model.finding import Finding
+from pullwright.model.wording import listed, shorten
+
+PRIORITIES = {"low": 1000, "medium": 2000, "high": 3000}
+_FIRST_FORMAT = "`rules` is Mergify's format of 2018, which has no exact equivalent. Write `pull_request_rules`."
+
+
+class Options(BaseModel):
+    """A mapping in a user's file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, arbitrary_types_allowed=True)
+    _written: Table | None = PrivateAttr(None)
+
+    @property
+    def written(self) -> Table | None:
+        """The mapping as it stands in the file, with `defaults` filled in. None if it was left out."""
+        return self._written
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
+        if not isinstance(data, Table):
+            return handler({} if data is None else data)
+        options = handler(cls._known_part(data, findings_of(info)))
+        options._written = data
+        return options
+
+    @classmethod
+    def _known_part(cls, table: Table, findings: list[Finding]) -> dict[str, Value]:
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        known: dict[str, Value] = {}
+        for key, value in table.items():
+            if key in fields:
+                # A key with nothing after it is as if left out, unless null is one of its values.
+                if value is not None or fields[key].is_required() or _takes_null(fields[key].annotation):
+                    known[key] = value
+                continue
+            meant = nearest(key, fields.keys() - table.keys())
+            if key in RETIRED.get(cls.__name__, ()):
+                message = f"`{key}` has been removed. {RETIRED[cls.__name__][key]}"
+                findings.append(Finding("removed-option", "error", table.places[key], message))
+            else:
+                message = _unknown_key(key, meant, [name for name in fields if name != "$schema"])
+                findings.append(Finding("unknown-key", "error", table.places[key], message))
+                # Read on as if it were spelled right, so that one slip gives one message.
+                if meant and fields[meant].is_required():
+                    known[meant] = value
+        return known
+
+
+def _takes_null(annotation: Any) -> bool:
+    return annotation is type(None) or type(None) in getattr(annotation, "__args__", ())
+
+
+def _unknown_key(key: str, meant: str | None, known: list[str]) -> str:
+    if key == "rules" and "pull_request_rules" in known:
+        return _FIRST_FORMAT
+    ending = f"; did you mean `{meant}`?" if meant else f". The keys are {listed(f'`{name}`' for name in known)}."
+    return f"`{shorten(key)}` is not a key here{ending}"
+
+
+def findings_of(info: ValidationInfo) -> list[Finding]:
+    assert isinstance(info.context, list)
+    return info.context
+
+
+def one_of(description: str) -> WrapValidator:
+    """One message for a value that can take several shapes, in place of one for each shape."""
+
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(f"This must be {description}.") from None
+
+    return WrapValidator(validate)
+
+
+def _from_text(convert: Callable[[str], Any], what: str) -> PlainValidator:
+    def validate(value: Any) -> Any:
+        if not isinstance(value, str):
+            raise ValueError(f"This must be {what}.")
+        return convert(str(value))
+
+    return PlainValidator(validate)
+
+
+def _schema(**keywords: Any) -> WithJsonSchema:
+    return WithJsonSchema(keywords)
+
+
+def _template(*extra: str) -> PlainValidator:
+    return _from_text(lambda source: Template(source, frozenset(extra)), "text")
+
+
+def _pattern(compile_pattern: Callable[[str], Pattern], what: str) -> PlainValidator:
+    def convert(source: str) -> Pattern:
+        try:
+            return compile_pattern(source)
+        except ValueError as error:
+            raise ValueError(f"This {what} is not valid: {error}.") from None
+
+    return _from_text(convert, f"a {what}")
+
+
+def _conditions(in_commands: bool) -> PlainValidator:
+    return PlainValidator(lambda value, info: read_conditions(value, findings_of(info), in_commands))
+
+
+def _duration(value: Any, info: ValidationInfo) -> timedelta:
+    if isinstance(value, Text) and re.fullmatch("[0-9]{1,9}", value):
+        message = f"A bare number is no longer a duration. Write `{value} seconds`."
+        findings_of(info).append(Finding("removed-option", "error", value.place, message))
+        return timedelta(seconds=int(value))
+    duration = parse_duration(value if isinstance(value, str) else "")
+    if duration < timedelta():
+        raise ValueError("This duration cannot be negative.")
+    return duration
+
+
+def _timeout(value: Any, info: ValidationInfo) -> timedelta | str:
+    return "auto" if value == "auto" else _duration(value, info)
+
+
+def _priority(text: str) -> int:
+    if text in PRIORITIES:
+        return PRIORITIES[text]
+    if not re.fullmatch("[0-9]{1,5}", text) or not 1 <= int(text) <= 10_000:
+        raise ValueError("A priority is `low`, `medium`, `high`, or a number from 1 to 10000.")
+    return int(text)
+
+
+def _branch(name: str) -> str:
+    # git-check-ref-format(1)
+    if not name or re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)", name):
+        raise ValueError(f"`{shorten(name)}` is not a valid branch name. For a pattern, use `regexes`.")
+    return name
+
+
+def _label(name: str) -> str:
+    if not name.strip():
+        raise ValueError("A label cannot be empty.")
+    return name.strip()
+
+
+_CONDITIONS = _schema(type="array", format="conditions")
+Conditions = Annotated[Group, _conditions(in_commands=False), _CONDITIONS]
+CommandConditions = Annotated[Group, _conditions(in_commands=True), _CONDITIONS]
+Message = Annotated[Template, _template(), _schema(type="string", format="template")]
+CopyMessage = Annotated[
+    Template,
+    _template("destination_branch", "cherry_pick_error", "cherry_picked_commits"),
+    _schema(type="string", format="template"),
+]
+CheckMessage = Annotated[
+    Template,
+    _template("check_rule_name", "check_status", "check_succeeded", "check_succeed", "check_conditions"),
+    _schema(type="string", format="template"),
+]
+Regex = Annotated[Pattern, _pattern(regular_expression, "regular expression"), _schema(type="string", format="regex")]
+Glob = Annotated[Pattern, _pattern(globs.glob, "glob"), _schema(type="string", format="glob")]
+Duration = Annotated[timedelta, PlainValidator(_duration), _schema(type="string", format="duration")]
+Timeout = Annotated[timedelta | str, PlainValidator(_timeout), _schema(type="string", format="duration")]
+Priority = Annotated[
+    int,
+    _from_text(_priority, "a priority"),
+    _schema(anyOf=[{"enum": list(PRIORITIES)}, {"type": "integer", "minimum": 1, "maximum": 10_000}]),
+]
+Branch = Annotated[str, _from_text(_branch, "a branch name"), _schema(type=["string", "number"], format="branch")]
+Label = Annotated[
+    str,
+    _from_text(_label, "a label. One that has `: ` in it or starts with `#` needs quotes"),
+    _schema(type=["string", "number"], format="label"),
+]

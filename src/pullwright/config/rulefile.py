@@ -1,0 +1,185 @@
+"""Loads a rule file: YAML, then `extends` and `defaults`, then the schema, then what spans several keys."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from pullwright.config.document import Items, Table, Text, Value, parse
+from pullwright.config.schema import Settings
+from pullwright.config.validation import validate
+from pullwright.model.errors import PullwrightError, did_you_mean
+from pullwright.model.finding import Finding, InvalidFile, Place, Source, in_file_order
+from pullwright.model.wording import shorten
+
+NAMED_LISTS = ("pull_request_rules", "queue_rules", "priority_rules", "merge_protections")
+
+FindExtended = Callable[[str], Source]
+"""Gives the rule file of the repository that `extends` names. Raises PullwrightError to say why it cannot."""
+
+
+@dataclass(frozen=True, eq=False)
+class RuleFile:
+    source: Source
+    document: Table
+    """The file alone, as written: without `extends` and `defaults` applied."""
+    settings: Settings
+    warnings: list[Finding]
+
+
+def load(source: Source, find_extended: FindExtended | None = None, acting: bool = False) -> RuleFile:
+    """Raises InvalidFile with every error. With `acting`, an `extends` that cannot be found is one of them."""
+    findings: list[Finding] = []
+    document = _read(source, findings)
+    merged = _extend(document, find_extended, acting, findings)
+    table = _with_defaults(document if merged is None else merged)
+    settings = validate(Settings, table, source.place_at(0), findings)
+    findings += _repeated_names(document)
+    if merged is not None:
+        findings += _unknown_queues(table)
+    findings = in_file_order(_name_rules(findings, table))
+    if settings is None or any(finding.severity == "error" for finding in findings):
+        raise InvalidFile(findings)
+    return RuleFile(source, document, settings, findings)
+
+
+def _read(source: Source, findings: list[Finding]) -> Table:
+    document = parse(source, findings)
+    if document is None:
+        return Table.at(source.place_at(0))
+    if not isinstance(document, Table):
+        message = "A rule file is a mapping. Put the rules in a list under `pull_request_rules:`."
+        raise InvalidFile([Finding("bad-value", "error", document.place, message)])
+    return document
+
+
+def _extend(document: Table, find: FindExtended | None, acting: bool, findings: list[Finding]) -> Table | None:
+    """The file on top of the one that it extends, or None if that cannot be had."""
+    name = document.get("extends")
+    if not isinstance(name, Text) or "/" in name:
+        return None if name is not None else document
+    try:
+        if find is None:
+            raise PullwrightError("Give that file with `--extends FILE`.")
+        base = _read(find(str(name)), findings)
+    except InvalidFile:
+        raise
+    except PullwrightError as error:
+        message = f"The rules of `{shorten(name)}`, which this file extends, were not read. {error}"
+        findings.append(Finding("extends-not-found", "error" if acting else "warning", name.place, message))
+        return None
+    if base.get("extends") is not None:
+        message = f"The rule file of `{name}` has an `extends` of its own. Only one level is allowed."
+        findings.append(Finding("extends-chain", "error", name.place, message))
+    findings += _repeated_names(base)
+    merged = overlay(base, document, depth=4)
+    for key in NAMED_LISTS:
+        if isinstance(theirs := base.get(key), Items) and isinstance(ours := document.get(key), Items):
+            names = {_name(rule) for rule in ours}
+            kept = [pair for pair in _placed(theirs) if _name(pair[0]) not in names]
+            merged[key] = _items(ours, [*kept, *_placed(ours)])
+    if document.get("scopes") is not None:
+        merged.put("scopes", document["scopes"], document)
+    return merged
+
+
+def overlay(under: Table, over: Table, depth: int = 1) -> Table:
+    """`over`, with what it leaves out taken from `under`. Mappings are joined down to `depth` levels."""
+    merged = Table.at(over.place)
+    for key, value in under.items():
+        merged.put(key, value, under)
+    for key, value in over.items():
+        below = merged.get(key)
+        if depth > 1 and isinstance(below, Table) and isinstance(value, Table):
+            value = overlay(below, value, depth - 1)
+        if value is not None or not isinstance(below, Table | Items):
+            merged.put(key, value, over)
+    return merged
+
+
+def _with_defaults(document: Table) -> Table:
+    defaults = document.get("defaults")
+    if not isinstance(defaults, Table):
+        return document
+    actions, queue_rule = defaults.get("actions"), defaults.get("queue_rule")
+    filled = _copy(document)
+    if isinstance(actions, Table) and isinstance(rules := document.get("pull_request_rules"), Items):
+        filled["pull_request_rules"] = _each(rules, lambda rule: _with_default_options(rule, actions))
+    if isinstance(queue_rule, Table) and isinstance(queues := document.get("queue_rules"), Items):
+        filled["queue_rules"] = _each(queues, lambda queue: overlay(queue_rule, queue))
+    return filled
+
+
+def _with_default_options(rule: Table, defaults: Table) -> Table:
+    if not isinstance(actions := rule.get("actions"), Table):
+        return rule
+    rule, filled = _copy(rule), _copy(actions)
+    for name, options in actions.items():
+        if isinstance(default := defaults.get(name), Table) and (options is None or isinstance(options, Table)):
+            filled[name] = overlay(default, Table.at(actions.places[name]) if options is None else options)
+    rule["actions"] = filled
+    return rule
+
+
+def _copy(table: Table) -> Table:
+    return overlay(Table.at(table.place), table)
+
+
+def _placed(items: Items) -> Iterator[tuple[Value, Place]]:
+    return zip(items, items.places, strict=True)
+
+
+def _items(like: Items, pairs: list[tuple[Value, Place]]) -> Items:
+    items = Items(value for value, _ in pairs)
+    items.place, items.flow, items.places = like.place, like.flow, [place for _, place in pairs]
+    return items
+
+
+def _each(items: Items, change: Callable[[Table], Table]) -> Items:
+    return _items(items, [(change(item) if isinstance(item, Table) else item, at) for item, at in _placed(items)])
+
+
+def _name(rule: Value) -> Text | None:
+    name = rule.get("name") if isinstance(rule, Table) else None
+    return name if isinstance(name, Text) else None
+
+
+def tables_under(document: Table, key: str) -> list[Table]:
+    """The entries of a top-level list, as far as they are mappings."""
+    items = document.get(key)
+    return [item for item in items if isinstance(item, Table)] if isinstance(items, Items) else []
+
+
+def _repeated_names(document: Table) -> Iterator[Finding]:
+    for key in NAMED_LISTS:
+        first: dict[str, Text] = {}
+        for name in filter(None, map(_name, tables_under(document, key))):
+            if name in first:
+                message = f"The name `{shorten(name)}` is already used on line {first[name].place.line}. Rename one."
+                yield Finding("duplicate-name", "error", name.place, message)
+            first.setdefault(name, name)
+
+
+def _unknown_queues(document: Table) -> Iterator[Finding]:
+    queues = [str(name) for name in map(_name, tables_under(document, "queue_rules")) if name] or ["default"]
+    for rule in tables_under(document, "pull_request_rules"):
+        actions = rule.get("actions")
+        name = _name(actions.get("queue")) if isinstance(actions, Table) else None
+        if name and name not in queues:
+            message = f"`queue_rules` has no queue `{shorten(name)}`{did_you_mean(name, queues)}"
+            yield Finding("unknown-queue", "error", name.place, message)
+
+
+def _name_rules(findings: Iterable[Finding], document: Table) -> Iterator[Finding]:
+    """Tells each finding the rule in which it stands."""
+    rules = [rule for key in NAMED_LISTS for rule in tables_under(document, key) if _name(rule)]
+    rules.sort(key=lambda rule: _position(rule.place))
+    starts = [_position(rule.place) for rule in rules]
+    for finding in findings:
+        index = bisect_right(starts, _position(finding.place)) - 1
+        span = rules[index].place if index >= 0 else None
+        inside = span and span.source is finding.place.source and finding.place.line <= span.end_line
+        yield replace(finding, rule=str(rules[index]["name"])) if inside else finding
+
+
+def _position(place: Place) -> tuple[str, int, int]:
+    return place.source.name, place.line, place.column

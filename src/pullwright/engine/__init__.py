@@ -1,0 +1,1 @@
+"""Reading a pull request, applying a plan, and posting the Summary."""

@@ -1,0 +1,1 @@
+"""The rule language: attributes, conditions, patterns, times and templates."""

@@ -1,0 +1,235 @@
+"""Conditions, and the parser for one line of them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal
+
+from pullwright.language import globs, times
+from pullwright.language.attributes import (
+    ALIASES,
+    ATTRIBUTES,
+    COMMIT_FIELDS,
+    EQUALITY,
+    ORDER,
+    PERMISSIONS,
+    REMOVED,
+    Attribute,
+    Kind,
+    attribute_named,
+)
+from pullwright.language.patterns import Pattern, regular_expression
+from pullwright.model.errors import did_you_mean, nearest
+from pullwright.model.finding import Place
+from pullwright.model.wording import listed, shorten
+
+AUTHOR = re.compile(r"\{\{\s*author\s*\}\}")
+OPERATOR_SPELLINGS = {"==": "=", ":": "=", "≠": "!=", "≥": ">=", "≤": "<="}
+_START = re.compile(r"\s*(?:([-¬+])\s*)?(?:(#)\s*)?(\w[\w-]*)?(?:\[([^\]]*)\](?:\.(\w*))?)?\s*")
+_OPERATOR = re.compile(r"==|!=|>=|<=|~=|\*=|[=:≠≥≤<>]")
+_LOGIN = re.compile(r"[\w.\[\]-]*|@[\w.-]+(/[\w.-]+)?", re.ASCII)
+_QUALIFIED_CHECK = re.compile(r"@[^/\s]+/.+", re.DOTALL)
+
+
+class ConditionError(ValueError):
+    def __init__(self, message: str, code: str = "bad-condition", fix: str | None = None) -> None:
+        super().__init__(message)
+        self.code, self.fix = code, fix
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Comparison:
+    """What a condition's text means. Conditions with the same text share one."""
+
+    attribute: Attribute
+    negated: bool
+    counted: bool
+    operator: str
+    """Empty for a boolean."""
+    operand: str
+    """The value as text, without its quotes."""
+    value: Any
+    """Text, a number, a Pattern, a datetime, a timedelta (ago) or a Period. None if it has `{{ author }}` in it."""
+    commit_field: str | None = None
+    commit_index: int | None = None
+    """None for any commit."""
+    attributes: frozenset[str] = frozenset()
+    """Every attribute that the verdict depends on."""
+
+    @property
+    def team(self) -> str | None:
+        """The team whose members this condition is about. A review is requested from a team as such."""
+        expands = self.attribute.kind is Kind.LOGIN and self.attribute.name != "review-requested"
+        return self.operand if expands and self.operator in EQUALITY and self.operand.startswith("@") else None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Condition:
+    text: str
+    comparison: Comparison
+    place: Place | None = None
+    required_by: str | None = None
+    """The action that added it, if the user did not write it."""
+
+    @property
+    def attributes(self) -> frozenset[str]:
+        return self.comparison.attributes
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Group:
+    word: Literal["and", "or", "not"]
+    members: tuple["Condition | Group", ...]
+    place: Place | None = None
+    attributes: frozenset[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "attributes", frozenset().union(*(member.attributes for member in self.members)))
+
+
+Node = Condition | Group
+
+
+def leaves(node: Node) -> Iterator[Condition]:
+    if isinstance(node, Condition):
+        yield node
+    else:
+        for member in node.members:
+            yield from leaves(member)
+
+
+def requirement(action: str, text: str) -> Condition:
+    return Condition(text, parse_comparison(text), required_by=action)
+
+
+@lru_cache(maxsize=65_536)
+def parse_comparison(text: str) -> Comparison:
+    """Raises ConditionError."""
+    start = _START.match(text)
+    assert start, "every part is optional"
+    sign, hash_mark, name, index, commit_field = start.groups()
+    attribute = _attribute(text, start)
+    negated, counted = sign in ("-", "¬"), hash_mark is not None
+    kind, operators = attribute.kind, attribute.operators
+    if index is not None:
+        kind = _commit_field_kind(name, index, commit_field)
+        operators = {Kind.BOOLEAN: (), Kind.TIME: ORDER}.get(kind, operators)
+    if negated and attribute.is_time:
+        raise ConditionError(f"`{name}` cannot be negated with `-`. Use the opposite operator, or `not:`.")
+    if counted and (not attribute.countable or kind in (Kind.BOOLEAN, Kind.TIME)):
+        raise ConditionError(f"`{name}` is a {kind.value}, which `#` cannot count.")
+    if kind is Kind.COUNT and not counted:
+        fix = f"{text[: start.start(3)]}#{text[start.start(3) :]}"
+        raise ConditionError(f'`{name}` can only be counted: write `"{fix.strip()}"`, with the quotes.', fix=fix)
+    operator, operand = _operator_and_operand(text, start, EQUALITY + ORDER if counted else operators)
+    value = _value(attribute, Kind.COUNT if counted else kind, operator, operand) if operator else None
+    position = None if index is None or index.strip() == "*" else int(index)
+    attributes = frozenset([attribute.name, "author"] if AUTHOR.search(operand) else [attribute.name])
+    return Comparison(attribute, negated, counted, operator, operand, value, commit_field, position, attributes)
+
+
+def _attribute(text: str, start: re.Match[str]) -> Attribute:
+    name = start[3]
+    if attribute := attribute_named(name or ""):
+        return attribute
+    if name is None:
+        raise ConditionError("A condition starts with an attribute, after an optional `-` and then an optional `#`.")
+    if name in ("and", "or", "not") and text[start.end() :].startswith(":"):
+        raise ConditionError(f"The quotes make this group a piece of text. Remove them: `- {text}`.", "quoted-group")
+    if name in REMOVED:
+        raise ConditionError(f"`{name}` has been removed. {REMOVED[name]}", "removed-attribute")
+    usable = [name for name, row in ATTRIBUTES.items() if row.only_in != "protection"] + list(ALIASES)
+    match = nearest(name, usable)
+    fix = text[: start.start(3)] + match + text[start.end(3) :] if match else None
+    raise ConditionError(f"`{shorten(name)}` is not an attribute{did_you_mean(name, usable)}", "unknown-attribute", fix)
+
+
+def _commit_field_kind(name: str, index: str, commit_field: str | None) -> Kind:
+    if name != "commits":
+        raise ConditionError(f"`{name}` takes no index. Only `commits` does.")
+    if not re.fullmatch(r"\s*(\*|-?[0-9]{1,9})\s*", index):
+        raise ConditionError("A commit's index is a number (`0` the first, `-1` the last), or `*` for any commit.")
+    if commit_field not in COMMIT_FIELDS:
+        raise ConditionError(f"After the index comes one of {listed((f'`.{f}`' for f in COMMIT_FIELDS), 'or')}.")
+    return COMMIT_FIELDS[commit_field]
+
+
+def _operator_and_operand(text: str, start: re.Match[str], allowed: tuple[str, ...]) -> tuple[str, str]:
+    subject, rest = text[start.start(2 if start[2] else 3) : start.end()].strip(), text[start.end() :]
+    if not allowed:
+        if rest:
+            raise ConditionError(f"`{subject}` takes no value: write `{subject}` for true and `-{subject}` for false.")
+        return "", ""
+    written = _OPERATOR.match(rest)
+    operator = OPERATOR_SPELLINGS.get(written[0], written[0]) if written else None
+    if not written or operator not in allowed:
+        choices = listed((f"`{operator}`" for operator in allowed), "or")
+        raise ConditionError(f"`{subject}` must be followed by {choices}, and a value.")
+    operand = rest[written.end() :].strip()
+    # Quotes around a regex are part of it, as they are to Mergify.
+    if operator != "~=" and operand and (operand[0] in "\"'" or operand[-1] in "\"'"):
+        if len(operand) < 2 or operand[0] != operand[-1]:
+            raise ConditionError("The value has a quote at one end only. Remove it, or quote the whole value.")
+        operand = operand[1:-1]
+    return operator, operand
+
+
+def _value(attribute: Attribute, kind: Kind, operator: str, operand: str) -> Any:
+    try:
+        if kind in (Kind.NUMBER, Kind.COUNT):
+            return _number(operand, signed=kind is Kind.COUNT or attribute.name != "number")
+        if kind is Kind.SCHEDULE:
+            return times.parse_schedule(operand)
+        if kind in (Kind.TIME, Kind.NOW):
+            return times.parse_interval(operand) if operator in EQUALITY else times.parse_moment(operand)
+    except ValueError as error:
+        raise ConditionError(f"`{shorten(operand)}` does not fit `{attribute.name}`. {error}") from None
+    if kind is Kind.LOGIN and operator == "~=" and operand.startswith("@"):
+        raise ConditionError("A team cannot be matched with a regular expression. Use `=`.")
+    if attribute.choices and operator != "~=":
+        return _choice(attribute, operand)
+    value = text_value(operator, operand, author="someone")
+    if operator in EQUALITY:
+        _check_name(kind, value)
+    return None if AUTHOR.search(operand) else value
+
+
+def text_value(operator: str, operand: str, author: str) -> str | Pattern:
+    """The text or pattern to compare with, once `{{ author }}` is filled in."""
+    try:
+        if operator == "~=":
+            return regular_expression(AUTHOR.sub(lambda _: re.escape(author), operand))
+        if operator == "*=":
+            return globs.glob(AUTHOR.sub(lambda _: globs.escape(author), operand))
+    except ValueError as error:
+        if operator == "*=":
+            raise ConditionError(f"This glob is not valid: {error}.", "bad-glob") from None
+        hint = " For a glob, use `*=`." if operand.startswith("*") or "**" in operand else ""
+        raise ConditionError(f"This regular expression is not valid: {error}.{hint}", "bad-regex") from None
+    return AUTHOR.sub(lambda _: author, operand)
+
+
+def _number(operand: str, signed: bool) -> int:
+    if not re.fullmatch(r"[+-]?[0-9]{1,19}" if signed else r"\+?[0-9]{1,19}", operand):
+        raise ValueError("Write a whole number." if signed else "Write a whole number, 0 or more.")
+    return int(operand)
+
+
+def _choice(attribute: Attribute, operand: str) -> str | int:
+    if attribute.kind is Kind.PERMISSION and operand in PERMISSIONS:
+        return PERMISSIONS.index(operand)
+    # Dequeue reasons used to be written `checks-failed`.
+    if (choice := operand.upper().replace("-", "_")) in attribute.choices:
+        return choice
+    ending = did_you_mean(operand, attribute.choices)
+    raise ConditionError(f"`{shorten(operand)}` is not a value of `{attribute.name}`{ending}")
+
+
+def _check_name(kind: Kind, value: Any) -> None:
+    if kind is Kind.LOGIN and not _LOGIN.fullmatch(value):
+        raise ConditionError(f"`{shorten(value)}` is neither a login nor a team (`@slug` or `@org/slug`).")
+    if kind is Kind.BRANCH and (character := re.search(r"[ ~^:\[\]\\]", value)):
+        raise ConditionError(f"No branch has `{character[0]}` in its name. For a regular expression, use `~=`.")
+    if kind is Kind.CHECK and value.startswith("@") and not _QUALIFIED_CHECK.fullmatch(value):
+        raise ConditionError("A check that starts with `@` is written `@app/name`, as in `@github-actions/test`.")

@@ -1,0 +1,40 @@
+"""Facts that are read out of descriptions and commit messages."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from pullwright.model.pull import Commit, Person
+
+_DEPENDS_ON = re.compile(
+    r"^[ \t]*Depends-On:[ \t]*(?:https?://\S+?/([\w.-]+/[\w.-]+)/pulls?/|([\w.-]+/[\w.-]+)?#)(\d{1,18})\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+_CO_AUTHOR = re.compile(r"^Co-authored-by:([^<\n]*)<([^>\n]*)>", re.IGNORECASE | re.MULTILINE)
+
+
+def depends_on(body: str, repository: object) -> Iterable[str]:
+    here = repository if isinstance(repository, str) else ""
+    return dict.fromkeys(f"{url or name or here}#{int(number)}" for url, name, number in _DEPENDS_ON.findall(body))
+
+
+def co_authors(commits: Iterable[Commit], author: str) -> Iterable[Person]:
+    people: dict[str, Person] = {}
+    for commit in commits:
+        if len(commit.parents) > 1:
+            continue
+        named = [Person(name.strip(), email) for name, email in _CO_AUTHOR.findall(commit.commit_message)]
+        if commit.author and author not in (commit.gh_author_login, commit.author):
+            named.insert(0, Person(commit.author, commit.email_author))
+        for person in named:
+            if not str(person).endswith("[bot]"):
+                people.setdefault((person.email or str(person)).casefold(), person)
+    return people.values()
+
+
+def dependabot_field(commits: Iterable[Commit], key: str) -> Iterator[str]:
+    """Dependabot ends its commit message with a YAML list, `updated-dependencies`, one line for each field."""
+    for commit in commits:
+        if commit.gh_author_login in (None, "dependabot[bot]"):
+            metadata = commit.commit_message.partition("\nupdated-dependencies:\n")[2].partition("\n...")[0]
+            for value in re.findall(rf"^[- ] {key}: (.+)$", metadata, re.MULTILINE):
+                yield value.strip().strip("\"'")

@@ -1,0 +1,187 @@
+"""What is known about one pull request, by attribute name."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pullwright.language import derived
+from pullwright.language.attributes import ATTRIBUTES, Kind
+from pullwright.language.markdown import without_comments
+from pullwright.model.verdict import Incomplete, Unknown, any_of, negate
+
+RULE_FILES = (".pullwright.yml", ".github/pullwright.yml", ".mergify.yml", ".mergify/config.yml", ".github/mergify.yml")
+MERGIFY_LOGIN = "mergify[bot]"
+
+# `post_check` is left out: the user defines that check, so it counts like any other.
+_OWN_CHECK = re.compile(
+    r"Summary|Mergify Merge Queue|Queue: Embarked in merge (queue|train)"
+    r"|Rule: .* \((assign|backport|close|comment|copy|delete_head_branch|dismiss_reviews|edit|github_actions|label"
+    r"|merge|queue|rebase|request_reviews|review|squash|update)\)",
+    re.DOTALL,
+)
+
+
+class Check(NamedTuple):
+    name: str
+    app: str | None = None
+    is_our_job: bool = False
+
+    @property
+    def is_ours(self) -> bool:
+        """Our own checks count only where a condition names them, or one failure of ours would block for good."""
+        return self.is_our_job or _OWN_CHECK.fullmatch(self.name) is not None
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """A value is a scalar, a tuple, `Incomplete` or `Unknown`. A count may stand under its `#` name.
+
+    What is not given is derived from the rest, or else is as on a pull request just opened.
+    """
+
+    given: Mapping[str, Any]
+    now: datetime
+    teams: Mapping[str, tuple[str, ...] | Unknown] = field(default_factory=dict)
+    as_mergify: Mapping[str, str] = field(default_factory=dict)
+    """For each attribute, the login that `mergify[bot]` also matches."""
+    _derived: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self.given and name not in _EXTENDED:
+            return self.given[name]
+        if name not in self._derived:
+            derive = _DERIVED.get(name)
+            self._derived[name] = derive(self) if derive else ATTRIBUTES[name].default
+        return self._derived[name]
+
+    def count(self, name: str) -> int | Unknown | None:
+        """A count that was given under its `#` name, and so overrides the size of the list."""
+        count: int | Unknown | None = self.given.get("#" + name)
+        if count is None and name == "modified-lines":
+            added, deleted = self.given.get("#added-lines", 0), self.given.get("#deleted-lines", 0)
+            return added if isinstance(added, Unknown) else deleted if isinstance(deleted, Unknown) else added + deleted
+        return count
+
+    def changed(self, values: Mapping[str, Any]) -> "Facts":
+        kept = {name: value for name, value in self.given.items() if name.removeprefix("#") not in values}
+        return replace(self, given={**kept, **values})
+
+    def team(self, name: str) -> tuple[str, ...] | Unknown:
+        """`@slug` and `@org/slug` are the same team."""
+        wanted = name.casefold()
+        for known, members in self.teams.items():
+            if wanted in team_spellings(known.casefold()) or known.casefold() in team_spellings(wanted):
+                return members
+        return Unknown(f"the members of {name} are not known")
+
+
+def team_spellings(team: str) -> tuple[str, ...]:
+    return (team, "@" + team.partition("/")[2]) if "/" in team else (team,)
+
+
+def certain_part(values: Any) -> tuple[Any, ...]:
+    """Of a list that may be incomplete or unknown."""
+    return values.certain if isinstance(values, Incomplete) else () if isinstance(values, Unknown) else values
+
+
+def union(*lists: Any) -> Any:
+    """The members of several lists, each of which may be incomplete or unknown."""
+    parts = [Incomplete((), part) if isinstance(part, Unknown) else part for part in lists]
+    certain = tuple(dict.fromkeys(item for part in parts for item in certain_part(part)))
+    doubts = [part for part in parts if isinstance(part, Incomplete)]
+    if not doubts:
+        return certain
+    if any(part.possible is None for part in doubts):
+        return Incomplete(certain, doubts[0].why)
+    possible = {item: None for part in doubts for item in part.possible or () if item not in certain}
+    return Incomplete(certain, doubts[0].why, tuple(possible))
+
+
+def mapped(values: Any, convert: Callable[[Any], Any]) -> Any:
+    """Applies a function of tuples to a list that may be incomplete or unknown."""
+    if isinstance(values, Unknown):
+        return values
+    if isinstance(values, Incomplete):
+        possible = None if values.possible is None else tuple(convert(values.possible))
+        return Incomplete(tuple(convert(values.certain)), values.why, possible)
+    return tuple(convert(values))
+
+
+def _has_any(values: Any) -> bool | Unknown:
+    if isinstance(values, Incomplete):
+        return bool(values.certain) or values.why
+    return values if isinstance(values, Unknown) else bool(values)
+
+
+def _given(facts: Facts, *names: str) -> Any:
+    return union(*(facts.given.get(name, ()) for name in names))
+
+
+def _body(facts: Facts) -> Any:
+    raw = facts.given.get("body-raw", "")
+    return raw if isinstance(raw, Unknown) else without_comments(raw)
+
+
+def _depends_on(facts: Facts) -> Any:
+    return mapped(facts["body"], lambda body: derived.depends_on(body, facts["repository-full-name"]))
+
+
+def _dependabot(key: str) -> Callable[[Facts], Any]:
+    def read(facts: Facts) -> Any:
+        # Anyone can write such a commit message; only Dependabot's own is evidence.
+        if isinstance(facts["author"], Unknown):
+            return facts["author"]
+        if facts["author"] != "dependabot[bot]":
+            return ()
+        return mapped(facts["commits"], lambda commits: derived.dependabot_field(commits, key))
+
+    return read
+
+
+def _co_authors(facts: Facts) -> Any:
+    author = facts["author"]
+    return author if isinstance(author, Unknown) else mapped(facts["commits"], lambda c: derived.co_authors(c, author))
+
+
+def _repository_name(facts: Facts) -> Any:
+    full_name = facts["repository-full-name"]
+    return full_name if isinstance(full_name, Unknown) else full_name.rpartition("/")[2]
+
+
+_CHECK_LISTS = [name for name, row in ATTRIBUTES.items() if row.kind is Kind.CHECK]
+
+_DERIVED: dict[str, Callable[[Facts], Any]] = {
+    "closed": lambda facts: any_of((facts.given.get("closed", False), facts["merged"])),
+    "body": _body,
+    "body-raw": lambda facts: facts.given.get("body", ""),
+    "repository-name": _repository_name,
+    "depends-on": _depends_on,
+    "created-at": lambda facts: facts.now,
+    "updated-at": lambda facts: facts["created-at"],
+    "current-datetime": lambda facts: facts.now,
+    "schedule": lambda facts: facts.now,
+    "files": lambda facts: _given(facts, "added-files", "modified-files", "removed-files"),
+    "mergify-configuration-changed": lambda facts: _has_any(
+        mapped(facts["files"], lambda paths: (path for path in paths if path in RULE_FILES))
+    ),
+    "check": lambda facts: _given(facts, *_CHECK_LISTS),
+    "check-failure": lambda facts: _given(facts, "check-failure", "check-cancelled", "check-timed-out"),
+    "check-success-or-neutral": lambda facts: _given(facts, "check-success", "check-neutral"),
+    "linear-history": lambda facts: negate(
+        _has_any(mapped(facts["commits"], lambda commits: (c for c in commits if len(c.parents) > 1)))
+    ),
+    "commits-unverified": lambda facts: mapped(
+        facts["commits"], lambda commits: (c.commit_message for c in commits if not c.commit_verification_verified)
+    ),
+    "co-authors": _co_authors,
+    "dependabot-dependency-name": _dependabot("dependency-name"),
+    "dependabot-dependency-type": _dependabot("dependency-type"),
+    "dependabot-update-type": _dependabot("update-type"),
+}
+# These follow from other facts even where they are given.
+_EXTENDED = {"closed", "check-failure"}

@@ -1,0 +1,53 @@
+"""Globs. Braces are expanded here, because in a rule file an empty branch is dropped and a stray brace is an error."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from pullwright.language.patterns import MAX_LENGTH, Pattern
+
+MAX_ALTERNATIVES = 128
+MAX_BRACE_DEPTH = 32
+_TOKEN = re.compile(r"\\.|\[[!^]?\]?[^\]/]{0,100}\]|.", re.DOTALL)
+
+
+@lru_cache(maxsize=8192)
+def glob(source: str) -> Pattern:
+    """Raises ValueError."""
+    from wcmatch.glob import DOTGLOB, FORCEUNIX, GLOBSTAR, translate
+
+    if len(source) > MAX_LENGTH:
+        raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")
+    expressions, _ = translate(expand_braces(source), flags=GLOBSTAR | DOTGLOB | FORCEUNIX)
+    return Pattern("|".join(expressions) or "(?!)", max_length=50 * MAX_LENGTH)
+
+
+def escape(text: str) -> str:
+    return re.sub(r"[*?\[\]{},\\]", r"\\\g<0>", text)
+
+
+def expand_braces(source: str) -> list[str]:
+    return _expand(iter(_TOKEN.findall(source)), depth=0)
+
+
+def _expand(tokens: Iterator[str], depth: int) -> list[str]:
+    """Reads to the brace that closes this group, or at depth 0 to the end."""
+    if depth > MAX_BRACE_DEPTH:
+        raise ValueError(f"its braces nest more than {MAX_BRACE_DEPTH} deep")
+    finished: list[str] = []
+    branch = [""]
+    for token in tokens:
+        if token == "}" and not depth:
+            raise ValueError("it has a `}` without a `{`; write `\\}` for the character")
+        if token == "}":
+            return [text for text in finished + branch if text] or [""]
+        if token == "," and depth:
+            finished, branch = finished + branch, [""]
+        else:
+            endings = _expand(tokens, depth + 1) if token == "{" else [token]
+            branch = [start + ending for start in branch for ending in endings]
+        if len(finished) + len(branch) > MAX_ALTERNATIVES:
+            raise ValueError(f"its braces give more than {MAX_ALTERNATIVES} alternatives")
+    if depth:
+        raise ValueError("it has a `{` without a `}`; write `\\{` for the character")
+    return branch

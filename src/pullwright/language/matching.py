@@ -1,0 +1,200 @@
+"""The verdict of one comparison on one pull request's facts."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from pullwright.language.attributes import EQUALITY, PERMISSIONS, Kind
+from pullwright.language.conditions import Comparison, ConditionError, text_value
+from pullwright.language.facts import MERGIFY_LOGIN, Check, Facts, certain_part, mapped, team_spellings
+from pullwright.language.patterns import Budget, Pattern, TooSlow
+from pullwright.language.times import Period
+from pullwright.model.verdict import Incomplete, Unknown, Verdict, negate
+
+_COMPARE: dict[str, Callable[[Any, Any], bool]] = {
+    "=": operator.eq,
+    "!=": operator.eq,  # `!=` is the negation of `=`: it must hold for every member of a list
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_RECORDS = ("commits", "co-authors")
+TOO_SLOW = Unknown("the pattern took too long to match; simplify its nested repeats")
+
+
+def decide(comparison: Comparison, facts: Facts, budget: Budget) -> Verdict:
+    try:
+        verdict = _count(comparison, facts) if comparison.counted else _some_member(comparison, facts, budget)
+    except TooSlow:
+        return Verdict(TOO_SLOW)
+    return Verdict(negate(verdict.truth), verdict.evidence) if is_inverted(comparison) else verdict
+
+
+def is_inverted(comparison: Comparison) -> bool:
+    """Whether the condition holds when no member fits, rather than when one does."""
+    return comparison.negated != (comparison.operator == "!=")
+
+
+def fitting(symbol: str, wanted: Any, members: Sequence[Any], budget: Budget) -> Iterator[Any]:
+    """The members that fit a value, before any negation. Raises TooSlow."""
+    if isinstance(wanted, Pattern):
+        return wanted.select(members, budget)
+    if isinstance(wanted, Period):
+        return filter(wanted.contains, members)
+    if isinstance(wanted, frozenset):
+        return filter(wanted.__contains__, members)
+    if not symbol:
+        return filter(None, members)
+    if symbol in EQUALITY:
+        return iter([wanted] if wanted in members else ())
+    return (member for member in members if _COMPARE[symbol](member, wanted))
+
+
+def _some_member(comparison: Comparison, facts: Facts, budget: Budget) -> Verdict:
+    wanted, values = _wanted(comparison, facts), _members(comparison, facts)
+    for part in (values, wanted):
+        if isinstance(part, Unknown):
+            return Verdict(part)
+    certain = certain_part(values)
+    for member in fitting(comparison.operator, wanted, certain, budget):
+        return Verdict(True, _evidence(comparison, wanted, member, budget))
+    if isinstance(values, Incomplete):
+        possible = values.possible
+        if possible is None or any(True for _ in fitting(comparison.operator, wanted, possible, budget)):
+            return Verdict(values.why)
+    return Verdict(False)
+
+
+def _evidence(comparison: Comparison, wanted: Any, member: Any, budget: Budget) -> str | None:
+    """What fitted, unless the condition already says so."""
+    if not isinstance(member, str) or member == comparison.operand:
+        return None
+    is_prose = comparison.attribute.name in ("title", "body", "body-raw", "commits", "commits-unverified")
+    if is_prose and comparison.operator == "~=":
+        return str(wanted.search(member, budget)[0]).strip() or None
+    return member
+
+
+def _wanted(comparison: Comparison, facts: Facts) -> Any:
+    if comparison.team:
+        members = facts.team(comparison.team)
+        return members if isinstance(members, Unknown) else frozenset(members)
+    if isinstance(comparison.value, timedelta):
+        return facts.now - comparison.value
+    if comparison.value is None and comparison.operator:
+        author = facts["author"]
+        try:
+            return (
+                author if isinstance(author, Unknown) else text_value(comparison.operator, comparison.operand, author)
+            )
+        except ConditionError as error:
+            return Unknown(str(error))
+    return comparison.value
+
+
+def _members(comparison: Comparison, facts: Facts) -> Any:
+    """The attribute as a list of what the operator compares: a scalar is a list of one, and null an empty one."""
+    attribute = comparison.attribute
+    value = facts[attribute.name]
+    if isinstance(value, Unknown):
+        return value
+    if attribute.kind is Kind.CHECK:
+        return _check_names(comparison, facts)
+    if comparison.commit_field:
+        return _commit_fields(comparison, value)
+    if attribute.name in _RECORDS:
+        return mapped(value, lambda records: map(str, records))
+    if attribute.kind is Kind.PERMISSION and not comparison.counted:
+        return (PERMISSIONS.index(value),)
+    if not attribute.is_list:
+        value = () if value is None else (value,)
+    if attribute.kind is Kind.LOGIN and not comparison.counted:
+        return mapped(value, lambda logins: _with_other_names(logins, facts.as_mergify.get(attribute.name)))
+    return value
+
+
+def _with_other_names(logins: Sequence[str], as_mergify: str | None) -> Iterator[str]:
+    for login in logins:
+        yield from team_spellings(login)
+        if login == as_mergify:
+            yield MERGIFY_LOGIN
+
+
+def _commit_fields(comparison: Comparison, commits: Any) -> Any:
+    index = comparison.commit_index
+    if index is not None:
+        if isinstance(commits, Incomplete):
+            if not 0 <= index < len(commits.certain):
+                return commits.why
+            commits = commits.certain
+        commits = commits[index : index + 1 or None] if -len(commits) <= index else ()
+    field = str(comparison.commit_field)
+    return mapped(commits, lambda some: (value for c in some if (value := getattr(c, field)) is not None))
+
+
+def _check_names(comparison: Comparison, facts: Facts) -> Any:
+    qualified = not comparison.counted and comparison.operand.lstrip("^").startswith("@")
+    names_one = not comparison.counted and comparison.operator in EQUALITY
+
+    def names(checks: Sequence[Check]) -> Iterator[str]:
+        for check in checks:
+            if (names_one or not check.is_ours) and (check.app or not qualified):
+                yield f"@{check.app}/{check.name}" if qualified else check.name
+
+    found = mapped(facts[comparison.attribute.name], lambda checks: dict.fromkeys(names(checks)))
+    if comparison.attribute.name not in ("check-success", "check-success-or-neutral", "check-neutral", "check-skipped"):
+        return found
+    # Merge gates accept these states, so one of them must not hide a failure or a run of the same name.
+    for blocking in ("check-failure", "check-pending"):
+        if not isinstance(facts[blocking], Unknown):
+            found = _without(found, mapped(facts[blocking], names))
+    return found
+
+
+def _without(found: Any, blocking: Any) -> Any:
+    blocked = set(certain_part(blocking))
+    found = mapped(found, lambda names: (name for name in names if name not in blocked))
+    if not isinstance(blocking, Incomplete) or not blocking.possible:
+        return found
+    certain, possible = (found.certain, found.possible) if isinstance(found, Incomplete) else (found, ())
+    doubtful = tuple(name for name in certain if name in blocking.possible)
+    certain = tuple(name for name in certain if name not in doubtful)
+    return Incomplete(certain, blocking.why, None if possible is None else possible + doubtful)
+
+
+def _count(comparison: Comparison, facts: Facts) -> Verdict:
+    compare, wanted = _COMPARE[comparison.operator], comparison.value
+    size = None if comparison.commit_field else facts.count(comparison.attribute.name)
+    if size is not None:
+        return Verdict(size if isinstance(size, Unknown) else compare(size, wanted))
+    values = _members(comparison, facts)
+    if isinstance(values, Unknown):
+        return Verdict(values)
+    certain = certain_part(values)
+    if comparison.commit_field or not comparison.attribute.is_list:
+        lengths = [len(text) for text in certain] if certain or comparison.commit_field else [0]
+        found = any(compare(length, wanted) for length in lengths)
+        return Verdict(found or (values.why if isinstance(values, Incomplete) else False))
+    if not isinstance(values, Incomplete):
+        return Verdict(compare(len(values), wanted))
+    least = len(certain)
+    most = float("inf") if values.possible is None else least + len(set(values.possible) - set(certain))
+    outcomes = {compare(size, wanted) for size in (least, most, min(max(wanted, least), most))}
+    return Verdict(outcomes.pop() if len(outcomes) == 1 else values.why)
+
+
+def next_flip(comparison: Comparison, facts: Facts) -> datetime | None:
+    """When the passing of time alone could next change the verdict."""
+    value, now = comparison.value, facts.now
+    if isinstance(value, Period):
+        return value.next_flip(now)
+    if comparison.attribute.kind is Kind.NOW:
+        moments = [value] if isinstance(value, datetime) else []
+    elif isinstance(value, timedelta):
+        moments = [moment + value for moment in certain_part(_members(comparison, facts)) if moment.year < 9000]
+    else:
+        return None
+    # `>=` and `<=` on the one hand, `>` and `<` on the other, change sides a moment apart.
+    return min((max(moment, now + timedelta(seconds=1)) for moment in moments if moment >= now), default=None)

@@ -1,0 +1,200 @@
+"""Timestamps, durations, schedules and intervals. Parsers raise ValueError with a sentence for the user."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
+
+from pullwright.model.errors import did_you_mean
+
+DAY = timedelta(days=1)
+MAX_DURATION = 36_500 * DAY
+_UNITS = {
+    name: seconds
+    for names, seconds in (
+        ("s sec secs second seconds", 1),
+        ("m min mins minute minutes", 60),
+        ("h hr hrs hour hours", 3600),
+        ("d day days", 86_400),
+        ("w week weeks", 604_800),
+    )
+    for name in names.split()
+}
+_QUANTITY = re.compile(r"\s*(?:(\d{1,2}):(\d\d)|([+-]?\d{1,12}(?:\.\d{1,6})?)\s*([a-z]+)),?", re.ASCII)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_ZONE = re.compile(r"\[([^\[\]]*)\]")
+
+
+def parse_duration(text: str) -> timedelta:
+    text, position, seconds = text.strip().lower(), 0, 0.0
+    while position < len(text) or not position:
+        match = _QUANTITY.match(text, position)
+        if not match or (match[4] and match[4] not in _UNITS):
+            raise ValueError("Write a duration in days, hours, minutes and seconds, as in `1 day 6 hours` or `30 s`.")
+        seconds += float(match[3]) * _UNITS[match[4]] if match[4] else int(match[1]) * 3600 + int(match[2]) * 60
+        position = match.end()
+    if abs(seconds) > MAX_DURATION.total_seconds():
+        raise ValueError("A duration is at most 100 years.")
+    return timedelta(seconds=seconds)
+
+
+def _split_zone(text: str) -> tuple[str, tzinfo]:
+    """A zone may follow either end of a range, and holds for both."""
+    names = set(_ZONE.findall(text))
+    if len(names) > 1:
+        raise ValueError("Both ends must be in the same time zone.")
+    if not names:
+        return text, UTC
+    name = names.pop()
+    try:
+        return _ZONE.sub("", text), ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"`{name}` is not a time zone{did_you_mean(name, available_timezones())}") from None
+
+
+def parse_timestamp(text: str, zone: tzinfo = UTC) -> datetime:
+    if "[" in text:
+        text, zone = _split_zone(text)
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError("Write a time as `2027-04-05`, `2027-04-05T14:00Z` or `…T14:00[Europe/Paris]`.") from None
+
+
+def parse_moment(text: str) -> datetime | timedelta:
+    """A timestamp, or how long before the evaluation."""
+    if text.lower().endswith("ago"):
+        return parse_duration(text[:-3])
+    try:
+        return parse_timestamp(text)
+    except ValueError as error:
+        raise ValueError(f"{error} For a time before now, write `14 days ago`.") from None
+
+
+class Period(ABC):
+    """Stretches of time, each with both ends included."""
+
+    @abstractmethod
+    def stretches(self, now: datetime) -> Iterator[tuple[datetime, datetime]]:
+        """In order, starting with one that began before `now` if there is one."""
+
+    def contains(self, now: datetime) -> bool:
+        return next((start <= now for start, end in self.stretches(now) if now <= end), False)
+
+    def next_flip(self, now: datetime) -> datetime | None:
+        inside_until = None
+        for start, end in self.stretches(now):
+            if end < now:
+                continue
+            if inside_until is None and now < start:
+                return start
+            if inside_until is not None and start > inside_until:
+                break
+            inside_until = end + timedelta(seconds=1)
+        return inside_until
+
+
+@dataclass(frozen=True)
+class Interval(Period):
+    start: datetime
+    end: datetime
+
+    def stretches(self, now: datetime) -> Iterator[tuple[datetime, datetime]]:
+        yield self.start, self.end
+
+
+@dataclass(frozen=True)
+class Schedule(Period):
+    weekdays: frozenset[int]
+    start: time
+    end: time
+    zone: tzinfo
+
+    def stretches(self, now: datetime) -> Iterator[tuple[datetime, datetime]]:
+        today = now.astimezone(self.zone).date()
+        for day in (today + offset * DAY for offset in range(-1, 9)):
+            if day.weekday() in self.weekdays:
+                # A night shift belongs to the day on which it starts.
+                last = day + DAY if self.end < self.start else day
+                yield _at(day, self.start, self.zone), _at(last, self.end, self.zone)
+
+
+@dataclass(frozen=True)
+class Recurrence(Period):
+    """An interval with wildcards: from each day that fits the first date to the next that fits the last."""
+
+    first_day: re.Pattern[str]
+    start: time
+    last_day: re.Pattern[str]
+    end: time
+    zone: tzinfo
+
+    def stretches(self, now: datetime) -> Iterator[tuple[datetime, datetime]]:
+        today = now.astimezone(self.zone).date()
+        earlier = next(_days(self.first_day, today - DAY, -DAY), today)
+        overnight = self.end.replace(tzinfo=None) < self.start.replace(tzinfo=None)
+        for day in _days(self.first_day, earlier, DAY):
+            last = next(_days(self.last_day, day + DAY if overnight else day, DAY), None)
+            if last is None:
+                return
+            yield _at(day, self.start, self.zone), _at(last, self.end, self.zone)
+
+
+def _days(pattern: re.Pattern[str], since: date, step: timedelta) -> Iterator[date]:
+    """Looks eight years far, which is the longest wait for a 29 February."""
+    return (day for count in range(8 * 366) if pattern.fullmatch((day := since + count * step).isoformat()))
+
+
+def _at(day: date, clock: time, zone: tzinfo) -> datetime:
+    return datetime.combine(day, clock, clock.tzinfo or zone).astimezone(UTC)
+
+
+def parse_interval(text: str) -> Period:
+    text, zone = _split_zone(text)
+    first, slash, last = (part.strip() for part in text.partition("/"))
+    if not slash:
+        raise ValueError("Write an interval as `2027-07-13T14:00/2027-07-13T16:00`, or compare with `<` or `>`.")
+    if "X" not in text:
+        interval = Interval(parse_timestamp(first, zone), parse_timestamp(last, zone))
+        if interval.end < interval.start or interval.end.year == date.max.year:
+            raise ValueError("The interval must end after it starts, and before the year 9999.")
+        return interval
+    return Recurrence(*_wildcard_date(first), *_wildcard_date(last), zone)
+
+
+def _wildcard_date(text: str) -> tuple[re.Pattern[str], time]:
+    match = re.fullmatch(r"([\dX]{4}-[01X][\dX]-[0-3X][\dX])(?:[T ]([^X]+))?", text)
+    try:
+        clock = time.fromisoformat(match[2] or "00:00") if match else None
+    except ValueError:
+        clock = None
+    if not match or clock is None:
+        raise ValueError("`X` stands for a digit of the date, as in `XXXX-07-14T14:00/XXXX-07-14T19:00`.")
+    return re.compile(match[1].replace("X", r"\d")), clock
+
+
+def parse_schedule(text: str) -> Schedule:
+    text, zone = _split_zone(text)
+    match = re.fullmatch(
+        r"(?:([a-z]+)(?: ?- ?([a-z]+))?)? ?(?:(\d\d?):(\d\d) ?- ?(\d\d?):(\d\d))?", " ".join(text.lower().split())
+    )
+    if not match or not match[0]:
+        raise ValueError("Write a schedule as `Mon-Fri`, `09:00-17:00` or `Mon-Fri 09:00-17:00[Europe/Paris]`.")
+    first, last = (_weekday(match[1]), _weekday(match[2] or match[1])) if match[1] else (0, 6)
+    weekdays = frozenset((first + offset) % 7 for offset in range((last - first) % 7 + 1))
+    if not match[3]:
+        return Schedule(weekdays, time.min, time.max, zone)
+    try:
+        return Schedule(weekdays, time(int(match[3]), int(match[4])), time(int(match[5]), int(match[6])), zone)
+    except ValueError:
+        raise ValueError("Times of day run from 00:00 to 23:59.") from None
+
+
+def _weekday(name: str) -> int:
+    for number, weekday in enumerate(_WEEKDAYS):
+        if len(name) >= 3 and weekday.startswith(name):
+            return number
+    raise ValueError(f"`{name}` is not a day of the week{did_you_mean(name, _WEEKDAYS)}")

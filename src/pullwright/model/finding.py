@@ -1,0 +1,106 @@
+"""Places in a user's file, and what is wrong at them."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from pullwright.model.errors import PullwrightError
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A file's text with LF line ends, and what it takes to save it again as it was."""
+
+    name: str
+    text: str
+    encoding: str = "utf-8"
+    newline: str = "\n"
+
+    @classmethod
+    def decode(cls, name: str, data: bytes) -> "Source":
+        encoding = json.detect_encoding(data)
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError as error:
+            readable = cls(name, data.decode(encoding, "replace"))
+            place = readable.place_at(len(data[: error.start].decode(encoding, "replace")))
+            message = "This file is not UTF-8 or UTF-16 text. Save it as UTF-8."
+            raise InvalidFile([Finding("encoding", "error", place, message)]) from None
+        return cls(name, re.sub("\r\n?", "\n", text), encoding, "\r\n" if "\r\n" in text else "\n")
+
+    def encode(self) -> bytes:
+        return self.text.replace("\n", self.newline).encode(self.encoding)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The lines as YAML counts them."""
+        return re.split("[\n\x85\u2028\u2029]", self.text)
+
+    def place_at(self, offset: int) -> "Place":
+        line, column = self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset)
+        return Place(self, line, column, line, column + 1)
+
+
+class Place(NamedTuple):
+    """Lines and columns count from 1. The end is the first position after the text."""
+
+    source: Source
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+    @property
+    def line_text(self) -> str:
+        lines = self.source.lines
+        return lines[self.line - 1] if self.line <= len(lines) else ""
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    code: str
+    severity: Severity
+    place: Place
+    message: str
+    rule: str | None = None
+    condition: str | None = None
+    fix: str | None = None
+    """The text that replaces the condition."""
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "code": self.code,
+            "severity": self.severity,
+            "file": self.place.source.name,
+            "line": self.place.line,
+            "column": self.place.column,
+            "rule": self.rule,
+            "condition": self.condition,
+            "message": self.message,
+            "fix": self.fix,
+        }
+
+
+def in_file_order(findings: Iterable[Finding]) -> list[Finding]:
+    """Sorted, and with a mistake in an anchor reported once however often the anchor is used."""
+    distinct: dict[tuple[str, int, int, str], Finding] = {}
+    for finding in findings:
+        place = finding.place
+        distinct.setdefault((place.source.name, place.line, place.column, finding.message), finding)
+    return [distinct[key] for key in sorted(distinct)]
+
+
+class InvalidFile(PullwrightError):
+    """A file has errors, each with its place."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = in_file_order(findings)
+        super().__init__("\n".join(f"{finding.place}: {finding.message}" for finding in self.findings))

@@ -1,0 +1,205 @@
+"""A pull request as a forge reports it, in the same words for every forge."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Flag, auto
+from typing import Literal
+
+from pullwright.model.verdict import Incomplete, Unknown
+
+NOT_READ = Unknown("it was not read from the forge")
+
+
+class Need(Flag):
+    """A part of a pull request that costs something to read, and so is read only for rules that use it."""
+
+    NOTHING = 0
+    FILES = auto()
+    LINES = auto()
+    CONFLICT = auto()
+    BEHIND = auto()
+    COMMITS = auto()
+    CHECKS = auto()
+    REVIEWS = auto()
+    REVIEW_REQUESTS = auto()
+    REVIEW_DECISION = auto()
+    THREADS = auto()
+    DEPLOYMENTS = auto()
+    UPDATES = auto()
+    PROTECTION = auto()
+    CODE_OWNERS = auto()
+    HISTORY = auto()
+    """The timeline's events."""
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str
+    status: Literal["added", "modified", "removed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    sha: str = ""
+    parents: tuple[str, ...] = ()
+    commit_message: str = ""
+    commit_verification_verified: bool = False
+    author: str | None = None
+    committer: str | None = None
+    date_author: datetime | None = None
+    date_committer: datetime | None = None
+    email_author: str | None = None
+    email_committer: str | None = None
+    gh_author_login: str | None = None
+
+    def __str__(self) -> str:
+        return self.commit_message
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    name: str | None = None
+    email: str | None = None
+
+    def __str__(self) -> str:
+        return self.name or ""
+
+
+@dataclass(frozen=True, slots=True)
+class CheckRun:
+    """One run of a check, or a commit status, which has no app."""
+
+    name: str
+    state: str
+    """`pending`, or a conclusion in lower case as GitHub spells it."""
+    order: int
+    """Greater for a newer run."""
+    app: str | None = None
+    workflow: str | None = None
+    event: str | None = None
+    run_id: str | None = None
+    ended_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    id: int
+    login: str
+    state: Literal["approved", "changes-requested", "commented", "dismissed"]
+    by_writer: bool
+    commit: str | None = None
+    body: str = ""
+    submitted_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Comment:
+    id: int
+    login: str
+    body: str
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A label, an assignee or a review request was added or removed, or the pull request was closed (`added`)."""
+
+    id: str
+    kind: Literal["label", "assignee", "reviewer", "closed"]
+    name: str
+    added: bool
+    login: str
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Protection:
+    """What branch protection and rulesets ask of a pull request."""
+
+    checks: tuple[str, ...] = ()
+    """Written as the value of a condition: a name, `@app/name`, or a glob if `checks_are_globs`."""
+    checks_are_globs: bool = False
+    up_to_date: bool = False
+    approvals: int = 0
+    code_owners: bool = False
+    resolved_threads: bool = False
+    linear_history: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class PostedCheck:
+    """A check run or a commit status of ours on the head commit."""
+
+    name: str
+    state: str
+    title: str
+    text: str = ""
+    run_id: int | None = None
+    """None for a commit status."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pull:
+    """Lists are oldest first."""
+
+    repository: str = ""
+    number: int = 0
+    id: str = ""
+    url: str = ""
+    title: str = ""
+    body: str = ""
+    author: str = ""
+    base: str = ""
+    base_sha: str = ""
+    head: str = ""
+    head_sha: str = ""
+    head_repository: str | None = ""
+    """None once a fork has been deleted."""
+    head_exists: bool = True
+    maintainer_can_edit: bool = False
+    draft: bool = False
+    closed: bool = False
+    merged: bool = False
+    locked: bool = False
+    merged_by: str | None = None
+    merge_commit_sha: str | None = None
+    milestone: str | None = None
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+    closed_at: datetime | None = None
+    merged_at: datetime | None = None
+    labels: tuple[str, ...] = ()
+    assignees: tuple[str, ...] = ()
+
+    comments: tuple[Comment, ...] | Unknown = NOT_READ
+    posted: tuple[PostedCheck, ...] = ()
+    conflict: bool | Unknown = NOT_READ
+    files: tuple[FileChange, ...] | Incomplete | Unknown = NOT_READ
+    """A renamed file is removed at one path and added at another."""
+    file_count: int | Unknown = NOT_READ
+    added_lines: int | Unknown = NOT_READ
+    deleted_lines: int | Unknown = NOT_READ
+    behind: int | Unknown = NOT_READ
+    commits: tuple[Commit, ...] | Incomplete | Unknown = NOT_READ
+    commit_count: int | Unknown = NOT_READ
+    checks: tuple[CheckRun, ...] | Unknown = NOT_READ
+    reviews: tuple[Review, ...] | Unknown = NOT_READ
+    requested_reviewers: tuple[str, ...] | Unknown = NOT_READ
+    """Logins, and teams as `@org/slug`."""
+    review_decision: str | Unknown | None = NOT_READ
+    threads: Mapping[str, bool] | Unknown = NOT_READ
+    """Whether each review thread is resolved."""
+    deployments: Mapping[str, str] | Unknown = NOT_READ
+    """The latest state of each environment."""
+    updates: tuple[str, ...] | Unknown = NOT_READ
+    """The head after each push."""
+    protection: Protection | Unknown = NOT_READ
+    code_owners: str | Unknown = NOT_READ
+    """The text of the base branch's CODEOWNERS file."""
+    history: tuple[Event, ...] | Unknown = NOT_READ
+
+    @property
+    def from_fork(self) -> bool:
+        return self.head_repository != self.repository

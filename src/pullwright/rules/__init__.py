@@ -1,0 +1,1 @@
+"""Evaluating rules and planning their effects. Nothing here does I/O."""

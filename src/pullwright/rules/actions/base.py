@@ -1,0 +1,90 @@
+"""What an action is, and what it is given."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pullwright.language.conditions import Node
+from pullwright.language.facts import Facts
+from pullwright.language.templates import Template
+from pullwright.model.effects import Effect
+from pullwright.model.pull import Need, Pull
+from pullwright.model.questions import Answer, Question
+from pullwright.model.verdict import Incomplete, Unknown
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.memory import Memory
+from pullwright.rules.quoting import quoted
+from pullwright.rules.ruleset import Rule, Ruleset
+from pullwright.rules.situation import Situation
+
+T = TypeVar("T")
+
+
+class Undecided(Exception):
+    """The action needs a fact that is unknown, and so does nothing."""
+
+    def __init__(self, why: Unknown) -> None:
+        self.why = why
+
+
+class ActionFailed(Exception):
+    """The action cannot be carried out as written. The message is Markdown, and ends with a full stop."""
+
+
+def known(value: T | Incomplete | Unknown) -> T:
+    if isinstance(value, Unknown | Incomplete):
+        raise Undecided(value if isinstance(value, Unknown) else value.why)
+    return value
+
+
+@dataclass
+class Turn:
+    """One rule's turn to act."""
+
+    ruleset: Ruleset
+    rule: Rule
+    situation: Situation
+    evaluation: Evaluation
+    remarks: list[str] = field(default_factory=list)
+    """Markdown for the rule's part of the Summary."""
+
+    @property
+    def facts(self) -> Facts:
+        return self.evaluation.facts
+
+    @property
+    def pull(self) -> Pull:
+        return self.situation.pull
+
+    @property
+    def memory(self) -> Memory:
+        return known(self.situation.memory)
+
+    def fact(self, name: str) -> Any:
+        return known(self.facts[name])
+
+    def ask(self, question: Question[Answer]) -> Answer:
+        return known(self.situation.ask(question))
+
+    def text(self, template: Template, extra: Mapping[str, Any] | None = None) -> str:
+        return known(template.render(self.facts, extra))
+
+    def markdown(self, template: Template, extra: Mapping[str, Any] | None = None) -> str:
+        return known(template.render(self.facts, extra, quoted))
+
+    def login(self, bot_account: Template | None) -> str | None:
+        return None if bot_account is None else self.text(bot_account).strip().removeprefix("@")
+
+
+def _nothing(*_: Any) -> tuple[()]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Action:
+    plan: Callable[[Any, Turn], Iterable[Effect]] = _nothing
+    """What would change, given the options, now that the rule matches and the requirements hold."""
+    otherwise: Callable[[Any, Turn], Iterable[Effect]] = _nothing
+    """The same, for a rule that does not match."""
+    requires: Callable[[Any, Situation], Iterable[Node]] = _nothing
+    needs: Need = Need.NOTHING

@@ -1,0 +1,59 @@
+"""Verdicts of condition trees on one set of facts, each worked out once."""
+
+from collections.abc import Container, Iterator, Mapping
+from typing import Any
+
+from pullwright.language.conditions import Comparison, Condition, Node
+from pullwright.language.facts import Facts
+from pullwright.language.matching import decide
+from pullwright.language.patterns import Budget
+from pullwright.model.verdict import Truth, Unknown, Verdict, all_of, any_of, negate
+
+Verdicts = dict[Node | Comparison, Verdict]
+
+
+class Evaluation:
+    def __init__(
+        self, facts: Facts, volatile: Container[Node | Comparison] = (), known: Verdicts | None = None
+    ) -> None:
+        """`known` holds verdicts that are settled already. Those in `volatile` do not carry over to `after`."""
+        self.facts = facts
+        self._volatile = volatile
+        self._stable: Verdicts = {} if known is None else known
+        self._own: Verdicts = {}
+        self._budget = Budget()
+
+    def after(self, changes: Mapping[str, Any]) -> "Evaluation":
+        """The same pull request, with the labels or assignees that the rules give it."""
+        later = Evaluation(self.facts.changed(changes), self._volatile, self._stable)
+        later._budget = self._budget
+        return later
+
+    def truth(self, node: Node) -> Truth:
+        return self.verdict(node).truth
+
+    def verdict(self, node: Node) -> Verdict:
+        key = node.comparison if isinstance(node, Condition) else node
+        verdict = self._stable.get(key) or self._own.get(key)
+        if verdict is None:
+            if isinstance(node, Condition):
+                verdict = decide(node.comparison, self.facts, self._budget)
+            elif node.word == "not":
+                verdict = Verdict(negate(self.truth(node.members[0])))
+            else:
+                verdict = Verdict((all_of if node.word == "and" else any_of)(map(self.truth, node.members)))
+            (self._own if key in self._volatile else self._stable)[key] = verdict
+        return verdict
+
+    def deciding(self, node: Node) -> Iterator[Condition]:
+        """The conditions that give a tree its verdict."""
+        if isinstance(node, Condition):
+            yield node
+            return
+        for member in node.members:
+            if node.word == "not" or same_verdict(self.truth(member), self.truth(node)):
+                yield from self.deciding(member)
+
+
+def same_verdict(one: Truth, other: Truth) -> bool:
+    return one is other or (isinstance(one, Unknown) and isinstance(other, Unknown))

@@ -1,0 +1,148 @@
+"""A rule file, prepared for evaluating many pull requests."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import or_
+from typing import Any
+
+from pullwright.config.fields import Options
+from pullwright.config.rulefile import RuleFile
+from pullwright.language.attributes import ATTRIBUTES, EQUALITY
+from pullwright.language.conditions import Comparison, Condition, Group, Node, leaves
+from pullwright.language.matching import fitting
+from pullwright.language.patterns import Budget, TooSlow
+from pullwright.language.templates import Template
+from pullwright.model.finding import Place
+from pullwright.model.pull import Need
+from pullwright.rules.memory import fingerprint
+
+_NEVER = Group("or", ())
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    name: str
+    conditions: Group
+    actions: dict[str, Any]
+    """Each action's options, by the action's name, sorted."""
+    disabled: str | None
+    """The reason, if it is."""
+    place: Place | None = None
+
+    @cached_property
+    def id(self) -> str:
+        """Stands for the name in markers."""
+        return fingerprint(self.name)
+
+    @cached_property
+    def test(self) -> Group:
+        """What decides whether it matches."""
+        return self.conditions if self.disabled is None else _NEVER
+
+
+class Ruleset:
+    def __init__(self, file: RuleFile) -> None:
+        self.file = file
+        self.settings = file.settings
+        self.rules = tuple(
+            Rule(
+                rule.name,
+                rule.conditions,
+                rule.actions.by_name(),
+                rule.disabled.reason if rule.disabled else None,
+                rule.written.place if rule.written else None,
+            )
+            for rule in file.settings.pull_request_rules
+        )
+
+    @cached_property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        """Every distinct comparison that evaluating the rules can meet."""
+        return tuple(dict.fromkeys(leaf.comparison for tree in self._trees for leaf in leaves(tree)))
+
+    @cached_property
+    def _trees(self) -> list[Group]:
+        return [rule.conditions for rule in self.rules] + [part for part in self._parts if isinstance(part, Group)]
+
+    @cached_property
+    def attributes(self) -> frozenset[str]:
+        """The attributes that conditions and templates name."""
+        templates = [part for part in self._parts if isinstance(part, Template)]
+        return frozenset().union(*(c.attributes for c in self.comparisons), *(t.attributes for t in templates))
+
+    @cached_property
+    def teams(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(comparison.team for comparison in self.comparisons if comparison.team))
+
+    @cached_property
+    def _parts(self) -> list[object]:
+        return list(parts_of(options for rule in self.rules for options in rule.actions.values()))
+
+    @cached_property
+    def label_actions(self) -> list[Any]:
+        return [rule.actions["label"] for rule in self.rules if "label" in rule.actions]
+
+    @cached_property
+    def volatile(self) -> frozenset[Node | Comparison]:
+        """All whose verdict can change when the rules' own labels and assignees are fed back."""
+        named = {name.casefold() for a in self.label_actions for name in (*a.add, *a.remove, *a.toggle)}
+        clears = any(action.remove_all for action in self.label_actions)
+        assigns = any("assign" in rule.actions for rule in self.rules)
+
+        def is_volatile(comparison: Comparison) -> bool:
+            if comparison.attribute.name != "label":
+                return assigns and comparison.attribute.name == "assignee"
+            names_one = comparison.operator in EQUALITY and isinstance(comparison.value, str)
+            return clears or (comparison.operand.casefold() in named if names_one else bool(named))
+
+        found: set[Node | Comparison] = {comparison for comparison in self.comparisons if is_volatile(comparison)}
+
+        def visit(node: Node) -> bool:
+            inside = [node.comparison in found] if isinstance(node, Condition) else list(map(visit, node.members))
+            if any(inside):
+                found.add(node)
+            return any(inside)
+
+        for tree in self._trees:
+            visit(tree)
+        return frozenset(found)
+
+    def controls_label(self, label: str) -> bool:
+        """Whether the file reads or removes this label, which makes it the rules' state and not a person's choice."""
+        folded = label.casefold()
+        for action in self.label_actions:
+            if action.remove_all or any(name.casefold() == folded for name in (*action.remove, *action.toggle)):
+                return True
+        return any(_could_touch(comparison, label) for comparison in self._label_comparisons)
+
+    @cached_property
+    def _label_comparisons(self) -> list[Comparison]:
+        """From the whole file, since queues and protections read labels too."""
+        trees = [part for part in parts_of([self.settings]) if isinstance(part, Group)]
+        found = {leaf.comparison for tree in trees for leaf in leaves(tree)}
+        return [comparison for comparison in found if comparison.attribute.name == "label"]
+
+
+def _could_touch(comparison: Comparison, label: str) -> bool:
+    if comparison.counted or comparison.value is None:
+        return True
+    try:
+        return any(fitting(comparison.operator, comparison.value, (label,), Budget()))
+    except TooSlow:
+        return True
+
+
+def parts_of(values: Iterable[object]) -> Iterator[object]:
+    """Every value inside some options, however deep: their templates and conditions among them."""
+    for value in values:
+        if isinstance(value, Options):
+            yield from parts_of(part for name, part in value if name != "shared")
+        elif isinstance(value, tuple | dict):
+            yield from parts_of(value.values() if isinstance(value, dict) else value)
+        else:
+            yield value
+
+
+def needs_of(attributes: Iterable[str]) -> Need:
+    return reduce(or_, (ATTRIBUTES[name].need for name in attributes), Need.NOTHING)
