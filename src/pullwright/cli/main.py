@@ -13,6 +13,9 @@ COMMANDS = {
     "check": "Find mistakes in the rule file.",
     "simulate": "Show each rule's verdict on a pull request, and what would be done.",
     "replay": "Run the rules over the pull requests in git history.",
+    "suggest": "Propose paths that a rule probably misses.",
+    "test": "Run your own tests of the rules.",
+    "init": "Write a first rule file.",
     "run": "Evaluate the rules and act, once.",
     "schema": "Print the JSON Schema of the rule file, for editors.",
 }
