@@ -1,0 +1,1 @@
+"""Finds rules that load, but do not do what their author meant."""
