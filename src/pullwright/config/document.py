@@ -78,6 +78,10 @@ def parse(source: Source, findings: list[Finding]) -> Value:
     return builder.root
 
 
+def is_null(event: yaml.ScalarEvent) -> bool:
+    return not event.style and event.value in _NULLS and event.tag != "tag:yaml.org,2002:str"
+
+
 @dataclass
 class _Open:
     """A list or mapping that is being read."""
@@ -115,7 +119,7 @@ class _Builder:
 
     def _scalar(self, event: yaml.ScalarEvent, place: Place) -> None:
         text: Text | None = None
-        if event.style or event.value not in _NULLS or event.tag == "tag:yaml.org,2002:str":
+        if not is_null(event):
             text = Text(event.value)
             text.place, text.style = place, event.style or ""
         size = 1 + len(event.value) // 50

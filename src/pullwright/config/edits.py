@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -47,7 +47,7 @@ class Layout:
         self._tokens: list[Token] = []
         depth = 0
         for token in yaml.scan(source.text, yaml.CSafeLoader):
-            start, end = (self._offset(mark.line, mark.column) for mark in (token.start_mark, token.end_mark))
+            start, end = self.at(token.start_mark), self.at(token.end_mark)
             if start < end:
                 style = getattr(token, "style", None) or ""
                 if style in ("|", ">"):
@@ -57,6 +57,9 @@ class Layout:
 
     def _offset(self, line: int, column: int) -> int:
         return min(self._line_starts[line] + column, len(self.text))
+
+    def at(self, mark: Any) -> int:
+        return self._offset(mark.line, mark.column)
 
     def start(self, place: Place) -> int:
         return self._offset(place.line - 1, place.column - 1)
