@@ -1,0 +1,90 @@
+"""A first rule file from where a repository keeps its files, and where its pull requests land."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from pullwright.authoring.history import PastPull
+from pullwright.authoring.init.draft import Draft, LabelRule, Line, joined
+from pullwright.authoring.suggest.index import name_of, parent, recent
+from pullwright.language import globs
+
+_USUAL = {
+    "documentation": "docs/** doc/** documentation/** book/** *.md *.rst *.adoc",
+    "tests": "tests/** test/** spec/** e2e/** **/tests/** **/__tests__/** **/src/test/** **/*_test.go **/test_*.py"
+    " **/*.{test,spec}.{js,jsx,ts,tsx}",
+    "ci": ".github/workflows/** .github/actions/** .gitea/workflows/** .forgejo/workflows/** .buildkite/** .circleci/**"
+    " .woodpecker/** ci/** .gitlab-ci.yml .woodpecker.yml .drone.yml .travis.yml azure-pipelines.yml Jenkinsfile",
+    "dependencies": "requirements/** requirements*.txt pyproject.toml uv.lock poetry.lock Pipfile.lock package.json"
+    " package-lock.json yarn.lock pnpm-lock.yaml bun.lock go.mod go.sum Cargo.toml Cargo.lock Gemfile Gemfile.lock"
+    " composer.json composer.lock pom.xml gradle/libs.versions.toml mix.lock flake.lock",
+}
+_MOST_AREAS = 8
+_SMALLEST_AREA = 0.02
+_LARGEST_AREA = 0.4
+"""A label on a larger share of the pull requests tells little, so such a directory is split where it can be."""
+_ENOUGH_HISTORY = 20
+_LONGEST_LABEL = 50
+_HEADING = [
+    "Pull request rules for Pullwright. These only set labels: nothing here merges, closes or comments.",
+    "After a change, `pullwright check` finds mistakes, `pullwright replay` shows what the rules would have done to"
+    " past pull requests, and `pullwright suggest` proposes paths that a rule misses.",
+]
+
+
+def from_layout(paths: Sequence[str], pulls: Sequence[PastPull]) -> Draft:
+    changes = [pull.files for pull in recent(pulls)]
+    has_history = len(changes) >= _ENOUGH_HISTORY
+    rules, taken = [], set[str]()
+    for label, patterns in _USUAL.items():
+        lines = []
+        for pattern in patterns.split():
+            if found := set(globs.glob(pattern).select(paths)) - taken:
+                taken |= found
+                lines.append(Line(f"files{'*=' if '*' in pattern else '='}{pattern}"))
+        if lines:
+            rules.append(LabelRule(label, joined("or", lines)))
+    own = {path for path in paths if path not in taken and not path.startswith(".") and path.isprintable()}
+    samples = changes if has_history else [[path] for path in sorted(own)]
+    areas = _areas(own, samples)
+    for (directory, count), label in zip(areas, _labels([directory for directory, _ in areas]), strict=True):
+        comment = f"Changed by {count / len(samples):.0%} of recent pull requests." if has_history else ""
+        rules.append(LabelRule(label, Line(f"files*={globs.escape(directory)}**"), comment=comment))
+    comment = "`toggle` takes the label off again once the conflict is resolved."
+    rules.append(LabelRule("conflict", joined("and", [Line("conflict"), Line("-closed")]), "toggle", comment))
+    return Draft(f"the repository's layout{' and history' if has_history else ''}", _HEADING, rules)
+
+
+def _directories(path: str) -> Iterator[str]:
+    while path := parent(path):
+        yield path
+
+
+def _areas(own: set[str], samples: Sequence[Sequence[str]]) -> list[tuple[str, int]]:
+    """The busiest directories, none inside another, each with the number of samples that touch it."""
+    counts = Counter(
+        directory for files in samples for directory in {d for path in files if path in own for d in _directories(path)}
+    )
+    inside: dict[str, list[str]] = defaultdict(list)
+    for directory, count in counts.items():
+        if count >= _SMALLEST_AREA * len(samples) and directory[0] not in "'\" ":
+            inside[parent(directory)].append(directory)
+    areas, waiting = [], list(inside[""])
+    while waiting:
+        directory = waiting.pop()
+        in_parts = sum(counts[part] for part in inside[directory])
+        if counts[directory] > _LARGEST_AREA * len(samples) and 2 * in_parts > counts[directory]:
+            waiting += inside[directory]
+        else:
+            areas.append((directory, counts[directory]))
+    return sorted(areas, key=lambda area: (-area[1], area[0]))[:_MOST_AREAS]
+
+
+def _labels(directories: list[str]) -> Iterator[str]:
+    """A directory's own name, or the end of its path where two have the same."""
+    names = Counter(name_of(directory).casefold() for directory in directories)
+    used: Counter[str] = Counter()
+    for directory in directories:
+        name = name_of(directory) if names[name_of(directory).casefold()] == 1 else directory
+        label = "area/" + name[:-1].replace("{", "(").replace("}", ")")[len("area/-9") - _LONGEST_LABEL :].strip()
+        used[label.casefold()] += 1
+        yield label if used[label.casefold()] == 1 else f"{label}-{used[label.casefold()]}"

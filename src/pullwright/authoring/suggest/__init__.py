@@ -1,0 +1,5 @@
+"""Paths that a rule probably misses."""
+
+from pullwright.authoring.suggest.suggester import Suggester, Suggestion
+
+__all__ = ["Suggester", "Suggestion"]

@@ -1,0 +1,46 @@
+"""The sets of files that one condition can name: a file, a directory, or the names with a word under a directory."""
+
+import re
+from typing import NamedTuple
+
+from pullwright.authoring.suggest.index import starting_with
+from pullwright.language import globs
+
+
+class Area(NamedTuple):
+    start: str
+    """A file, or a directory with its slash. The root is empty."""
+    word: str = ""
+    """What the rest of the path has to contain."""
+
+    @property
+    def is_directory(self) -> bool:
+        return not self.word and self.start.endswith("/")
+
+    @property
+    def is_file(self) -> bool:
+        return not self.word and not self.is_directory
+
+    def among(self, ordered: list[str]) -> list[str]:
+        paths = starting_with(self.start, ordered)
+        if self.word:
+            return [path for path in paths if self.word in path[len(self.start) :]]
+        return paths if self.is_directory else [path for path in paths[:1] if path == self.start]
+
+    def condition(self, attribute: str, as_glob: bool) -> str:
+        # A condition's value loses spaces and quotes at its ends, and `{{ author }}` in it is filled in.
+        if re.search(r"""^[\s'"]|[\s'"]$|\{\{""", self.start) or not self.start.isprintable():
+            as_glob = False
+        elif self.is_file:
+            return f"{attribute}={self.start}"
+        if as_glob:
+            word = f"/{{*{globs.escape(self.word)}*,*{globs.escape(self.word)}*/**}}" if self.word else ""
+            return f"{attribute}*={globs.escape(self.start)}**{word}"
+        rest = f".*{literal(self.word)}" if self.word else "$" if self.is_file else ""
+        return f"{attribute}~=^{literal(self.start)}{rest}"
+
+
+def literal(text: str) -> str:
+    """`re.escape` also escapes `-` and spaces, which is harder to read."""
+    text = re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", text)
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)

@@ -1,0 +1,83 @@
+"""How strongly names and history tie some files to a rule."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pullwright.authoring.suggest.index import Index, matching
+from pullwright.authoring.suggest.names import ruled_out, spellings, stems, terms
+from pullwright.authoring.suggest.reach import Mention, is_about, labels_of, mentions, path_mentions
+from pullwright.rules.ruleset import Rule
+
+DOUBT = 3
+"""Pull requests that are presumed to speak against a tie, so that one coincidence counts for little."""
+
+
+class Tie(NamedTuple):
+    """Of the recent pull requests that changed some files, how many were on the rule's subject."""
+
+    together: int
+    total: int
+    strength: float
+
+
+class Evidence:
+    def __init__(self, index: Index, rule: Rule, alternatives: Sequence[Mention], twins: Sequence[Rule]) -> None:
+        self._index = index
+        comparisons = [m.condition.comparison for each in (rule, *twins) for m in path_mentions(each, wanted=True)]
+        self.covered = {path for comparison in comparisons for path in index.fitting(comparison)}
+        """Past paths too, which is how a rule whose files moved still has a subject."""
+        self.refused = {
+            path for mention in path_mentions(rule, False) for path in index.fitting(mention.condition.comparison)
+        }
+        for text in (text for comparison in comparisons for text in ruled_out(comparison)):
+            self.refused.update(path for path in index.files if text in path)
+        self.refused -= self.covered
+        titles = [
+            m.condition.comparison for m in mentions(rule.conditions) if m.wanted and is_about(m.condition, "title")
+        ]
+        subjects = [*_labels(rule), *(text for title in titles for text in spellings(title))]
+        self.subjects = {" ".join(stems(text)[-2:]) for text in subjects} - {""}
+        """The terms of the rule's labels and title patterns."""
+        self.weights = dict(self._weigh(alternatives, subjects))
+        """For each term that the rule uses, from 0 to 1: how far a name with that term belongs to the rule."""
+        fitting_titles = {text for title in titles for text in matching(title, [pull.title for pull in index.recent])}
+        self._on_subject = index.changes_to(self.covered)
+        self._on_subject |= sum(1 << n for n, pull in enumerate(index.recent) if pull.title in fitting_titles)
+        for term, weight in self.weights.items():
+            if weight >= 0.5:
+                self._on_subject |= index.titled.get(term, 0)
+        self._chance = self._on_subject.bit_count() / (len(index.recent) + DOUBT)
+
+    def _weigh(self, alternatives: Sequence[Mention], subjects: list[str]) -> Iterator[tuple[str, float]]:
+        """A term weighs the share of the names with it that the rule has, so `test` and `utils` weigh nothing."""
+        names = [terms(text) for text in subjects]
+        names += [_last_name(text) for mention in alternatives for text in spellings(mention.condition.comparison)]
+        alone = {term for name in names for term in name if " " in term or not any(" " in other for other in name)}
+        for term in sorted(set().union(*names)):
+            entries = self._index.named.get(term, {})
+            share = (sum(map(self._has, entries)) + 1) / (len(entries) + 2)
+            if term in self.subjects:
+                yield term, (1 + share) / 2
+            else:  # half of `gpt_oss` is half as telling
+                yield term, share if term in alone else share / 2
+
+    def _has(self, entry: str) -> bool:
+        if not entry.endswith("/"):
+            return entry in self.covered
+        files = self._index.under(entry)
+        return 2 * len(self.covered.intersection(files)) > len(files)
+
+    def tie(self, changes: int) -> Tie:
+        """The strength runs from 0, no more often than chance, to 1."""
+        together, total = (changes & self._on_subject).bit_count(), changes.bit_count()
+        return Tie(together, total, max(0.0, together / (total + DOUBT) - self._chance) / (1 - self._chance))
+
+
+def _labels(rule: Rule) -> list[str]:
+    """Without the family that comes first in `area/parser` and `topic: parser`."""
+    return [label.replace(":", "/").rpartition("/")[2] for label in labels_of(rule)]
+
+
+def _last_name(spelling: str) -> dict[str, str]:
+    """The directories before it say where the rule looks, not what it looks for."""
+    return next(filter(None, map(terms, reversed(spelling.split("/")))), {})

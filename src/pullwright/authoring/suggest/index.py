@@ -1,0 +1,105 @@
+"""What is worked out once about a tree and its history, so that each rule is quick."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
+from itertools import islice
+from operator import or_
+
+from pullwright.authoring.history import PastPull
+from pullwright.authoring.suggest.names import terms
+from pullwright.language.conditions import Comparison
+from pullwright.language.matching import fitting
+from pullwright.language.patterns import Budget, TooSlow
+
+RECENT = 2000
+"""How many of the newest pull requests show what changes together."""
+SWEEPING = 20
+"""A pull request with more files than this says nothing about which of them belong together."""
+
+
+def recent(pulls: Sequence[PastPull]) -> list[PastPull]:
+    return list(islice((pull for pull in pulls if 0 < len(pull.files) <= SWEEPING), RECENT))
+
+
+def parent(entry: str) -> str:
+    """Directories end in a slash, and the root is empty."""
+    return entry[: entry.rfind("/", 0, -1) + 1]
+
+
+def name_of(entry: str) -> str:
+    return entry[len(parent(entry)) :]
+
+
+def starting_with(prefix: str, ordered: list[str]) -> list[str]:
+    return ordered[bisect_left(ordered, prefix) : bisect_left(ordered, prefix + "\U0010ffff")]
+
+
+def matching(comparison: Comparison, texts: Sequence[str]) -> list[str]:
+    """Before any negation. A pattern that is too slow matches nothing here; `check` reports it."""
+    try:
+        return list(fitting(comparison.operator, comparison.value, texts, Budget()))
+    except TooSlow:
+        return []
+
+
+class Index:
+    def __init__(self, paths: Iterable[str], pulls: Sequence[PastPull]) -> None:
+        self.files, self.pulls = sorted(paths), pulls
+        self.directories: set[str] = set()
+        for directory in set(map(parent, self.files)):
+            while directory and directory not in self.directories:
+                self.directories.add(directory)
+                directory = parent(directory)
+        self.named: dict[str, dict[str, str]] = defaultdict(dict)
+        """For each term, the files and directories with it in their own name, and how each spells it."""
+        for entry in (*sorted(self.directories), *self.files):
+            for term, spelling in terms(name_of(entry)).items():
+                self.named[term][entry] = spelling
+        self.recent = recent(pulls)
+        self.changes: dict[str, int] = defaultdict(int)
+        """For each path, one bit for each of `recent` that changed it."""
+        for position, pull in enumerate(self.recent):
+            for path in pull.files:
+                self.changes[path] |= 1 << position
+        self.titled: dict[str, int] = defaultdict(int)
+        """The same for the terms in titles."""
+        for position, pull in enumerate(self.recent):
+            for term in terms(pull.title):
+                self.titled[term] |= 1 << position
+        self._positions: dict[str, dict[str, list[int]]] = {}
+        self._fitting: dict[Comparison, list[str]] = {}
+
+    def under(self, directory: str) -> list[str]:
+        return starting_with(directory, self.files)
+
+    def changes_to(self, paths: Iterable[str]) -> int:
+        return reduce(or_, (self.changes.get(path, 0) for path in paths), 0)
+
+    @cached_property
+    def all_paths(self) -> list[str]:
+        """Of the tree and of history."""
+        return sorted({*self.files, *self.positions("files")})
+
+    def positions(self, attribute: str) -> dict[str, list[int]]:
+        """For each path, title or author, where the pull requests that have it stand in `pulls`."""
+        if attribute not in self._positions:
+            found: dict[str, list[int]] = defaultdict(list)
+            for position, pull in enumerate(self.pulls):
+                for value in pull.paths_in(attribute) if attribute.endswith("files") else [getattr(pull, attribute)]:
+                    found[value].append(position)
+            self._positions[attribute] = dict(found)
+        return self._positions[attribute]
+
+    def fitting(self, comparison: Comparison) -> list[str]:
+        """The paths, titles or authors, past or present, that fit a condition."""
+        if comparison not in self._fitting:
+            name = comparison.attribute.name
+            texts = self.all_paths if name.endswith("files") else list(self.positions(name))
+            self._fitting[comparison] = matching(comparison, texts)
+        return self._fitting[comparison]
+
+    def pulls_with(self, attribute: str, values: Iterable[str]) -> set[int]:
+        positions = self.positions(attribute)
+        return set().union(*(positions.get(value, ()) for value in values))

@@ -1,0 +1,78 @@
+"""The words in names, and the names that a pattern spells out."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from pullwright.language.conditions import Comparison
+from pullwright.language.globs import expand_braces
+from pullwright.language.patterns import parse
+
+_WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[^\W\d_][^\W\d_A-Z]+|[^\W\d_]\d+")
+_ENDING = re.compile(r"(?<=...)s$|(?<=....)(?:ings?|ions?|ive|ors?|ers?|ed|es?)$")
+_EXTENSION = re.compile(r"(?<=.)\.[a-z]{1,4}$")
+_MOST_SPELLINGS = 128
+GAP = "\0"
+"""Stands for the part of a pattern that is not literal text."""
+
+
+@lru_cache(maxsize=65_536)
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word.lower())
+
+
+def stems(text: str) -> list[str]:
+    return list(map(_stem, _WORD.findall(text)))
+
+
+def terms(name: str) -> dict[str, str]:
+    """The words of a name and its pairs of neighbouring words, as stems, each with its spelling there."""
+    found, previous = {}, None
+    for word in _WORD.finditer(_EXTENSION.sub("", name)):
+        found[_stem(word[0])] = word[0]
+        if previous and GAP not in (both := name[previous.start() : word.end()]):
+            found[f"{_stem(previous[0])} {_stem(word[0])}"] = both
+        previous = word
+    return found
+
+
+def spellings(comparison: Comparison) -> list[str]:
+    """One text for each alternative: `^src/.*(a|b)` gives `src/…a` and `src/…b`."""
+    if comparison.operator == "~=":
+        return _spell(parse(comparison.operand))
+    if comparison.operator == "*=":
+        return [re.sub(r"[*?]+|\[.*?\]", GAP, text).replace("\\", "") for text in expand_braces(comparison.operand)]
+    return [comparison.operand]
+
+
+def ruled_out(comparison: Comparison) -> Iterator[str]:
+    """The texts that a regular expression refuses on purpose, as in `^(?!.*legacy)`."""
+    for operation, argument in parse(comparison.operand) if comparison.operator == "~=" else ():
+        if operation.name == "ASSERT_NOT":
+            longest = (max(text.split(GAP), key=len) for text in _spell(argument[1]))
+            yield from (text for text in longest if _WORD.search(text))
+
+
+def _spell(tree: Any) -> list[str]:
+    texts = [""]
+    for operation, argument in tree:
+        match operation.name:
+            case "LITERAL":
+                endings = [chr(argument)]
+            case "ANY":
+                endings = ["."]
+            case "SUBPATTERN":
+                endings = _spell(argument[-1])
+            case "BRANCH":
+                endings = [text for branch in argument[1] for text in _spell(branch)]
+            case "AT" | "ASSERT" | "ASSERT_NOT":
+                continue
+            case "MAX_REPEAT" if argument[1] == 1:
+                endings = _spell(argument[2])
+            case "IN" if all(kind.name == "LITERAL" and chr(code) in "-_ ." for kind, code in argument):
+                endings = ["_"]
+            case _:
+                endings = [GAP]
+        texts = [text + ending for text in texts for ending in endings][:_MOST_SPELLINGS]
+    return texts

@@ -1,0 +1,85 @@
+"""What a rule says about paths, and which past pull requests it reaches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pullwright.authoring.suggest.index import Index
+from pullwright.language.conditions import Condition, Node
+from pullwright.language.matching import is_inverted
+from pullwright.rules.ruleset import Rule
+
+_PATHS = ("files", "added-files", "modified-files", "removed-files")
+_GRAVE_ACTIONS = {"merge", "queue", "review", "close"}
+
+
+def is_about(condition: Condition, *attributes: str) -> bool:
+    comparison = condition.comparison
+    plain = not comparison.counted and not comparison.team and comparison.value is not None
+    return plain and comparison.attribute.name in attributes and comparison.operator in ("=", "!=", "~=", "*=")
+
+
+@dataclass(frozen=True)
+class Mention:
+    condition: Condition
+    wanted: bool
+    """Whether a fitting path or title helps the rule to match, rather than stops it."""
+    choice: Node
+    """The widest `or` of which it is an alternative, or else the condition itself."""
+
+
+def mentions(node: Node, wanted: bool = True, choice: Node | None = None) -> Iterator[Mention]:
+    if isinstance(node, Condition):
+        if is_about(node, *_PATHS, "title"):
+            yield Mention(node, wanted != is_inverted(node.comparison), choice or node)
+        return
+    for member in node.members:
+        inner = (choice or node) if node.word == "or" and wanted else None
+        yield from mentions(member, wanted != (node.word == "not"), inner)
+
+
+def path_mentions(rule: Rule, wanted: bool) -> list[Mention]:
+    return [m for m in mentions(rule.conditions) if m.wanted == wanted and is_about(m.condition, *_PATHS)]
+
+
+def labels_of(rule: Rule) -> tuple[str, ...]:
+    action = rule.actions.get("label")
+    return (*action.add, *action.toggle) if action else ()
+
+
+def why_not(rule: Rule) -> str | None:
+    """Why a rule is never given suggestions, as the end of a sentence about it."""
+    if rule.disabled is not None:
+        return "is disabled"
+    if grave := sorted(_GRAVE_ACTIONS.intersection(rule.actions)):
+        return f"has the `{grave[0]}` action, so it should not be widened on a guess"
+    if path_mentions(rule, wanted=True):
+        return None
+    return "only rules paths out" if path_mentions(rule, wanted=False) else "has no condition on paths"
+
+
+class Reach:
+    """The past pull requests that a rule matches, going by paths, titles and authors. Other conditions are left out."""
+
+    def __init__(self, index: Index, rule: Rule, choice: Node) -> None:
+        self._index, self._choice = index, choice
+        self._all = set(range(len(index.pulls)))
+        self._open = (self._matched(rule.conditions, True) or set()) - (self._matched(rule.conditions, False) or set())
+
+    def gained(self, attribute: str, paths: list[str]) -> int:
+        """How many more would match with `paths` as another alternative."""
+        return len(self._open & self._index.pulls_with(attribute, paths))
+
+    def _matched(self, node: Node, widened: bool) -> set[int] | None:
+        if widened and node is self._choice:
+            return self._all
+        if isinstance(node, Condition):
+            if not is_about(node, *_PATHS, "title", "author"):
+                return None
+            found = self._index.pulls_with(node.comparison.attribute.name, self._index.fitting(node.comparison))
+            return self._all - found if is_inverted(node.comparison) else found
+        parts = [part for member in node.members if (part := self._matched(member, widened)) is not None]
+        if not parts:
+            return None
+        if node.word == "not":
+            return self._all - parts[0]
+        return set.union(*parts) if node.word == "or" else set.intersection(*parts)

@@ -1,0 +1,107 @@
+"""`pullwright init`."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from pullwright.authoring.history import History
+from pullwright.authoring.init.draft import Draft
+from pullwright.authoring.init.labeler import Setup, convert
+from pullwright.authoring.init.layout import from_layout
+from pullwright.authoring.init.workflow import find_labeler
+from pullwright.authoring.repository import Repository
+from pullwright.cli.inputs import FILE, Inputs, read_source
+from pullwright.cli.terminal import InvalidInput, show, show_findings, styled
+from pullwright.language.facts import RULE_FILES
+from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import InvalidFile
+from pullwright.model.wording import counted, listed
+
+_HISTORY = 4000
+_LABELS_SHOWN = 15
+
+
+@click.command("init")
+@click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="A checkout or a bare repository. Default: the one around the current directory.",
+)
+@click.option("--rev", metavar="REV", help="The revision to read. Default: the work tree.")
+@click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="Write here, not to .pullwright.yml.")
+@click.option("--print", "only_print", is_flag=True, help="Print the file and write nothing.")
+@click.option("--labeler", type=FILE, help="The labeler file to convert. Default: the repository's own.")
+@click.option("--no-labeler", is_flag=True, help="Start from the layout and history, even if there is a labeler file.")
+@click.option("--exact", is_flag=True, help="Match just what the labeler did, even with dot files and a leading `./`.")
+def command(
+    repo: Path | None,
+    rev: str | None,
+    config: Path | None,
+    only_print: bool,
+    labeler: Path | None,
+    no_labeler: bool,
+    exact: bool,
+) -> None:
+    """Write a first rule file: converted from .github/labeler.yml, or else from the layout and history.
+
+    It never overwrites a file.
+    """
+    if labeler and no_labeler:
+        raise click.UsageError("Give either `--labeler` or `--no-labeler`.")
+    inputs = Inputs(repo, rev)
+    target = None if only_print else _target(inputs, config)
+    try:
+        draft = (None if no_labeler else _converted(inputs, labeler, exact)) or _from_layout(inputs.repository)
+    except InvalidFile as error:
+        raise InvalidInput(error.findings) from None
+    show_findings(draft.remarks, err=True)
+    if target is None:
+        click.echo(draft.text, nl=False)
+        return
+    with target.open("x", encoding="utf-8", newline="\n") as file:
+        file.write(draft.text)
+    options = {"--repo": repo, "--rev": rev, "--config": target if config or rev else None}
+    show(_report(draft, target, shlex.join(str(part) for pair in options.items() if pair[1] for part in pair)))
+
+
+def _target(inputs: Inputs, config: Path | None) -> Path:
+    if config:
+        candidates = [config]
+    elif inputs.repository.git("rev-parse", "--is-inside-work-tree") == "true":
+        candidates = [inputs.repository.root / name for name in RULE_FILES]
+    else:
+        raise PullwrightError("A bare repository has no place for the file. Use `--config FILE` or `--print`.")
+    if existing := next(filter(os.path.lexists, candidates), None):
+        raise PullwrightError(f"{existing} exists already, so nothing was written. `--print` shows a new file.")
+    return candidates[0]
+
+
+def _converted(inputs: Inputs, labeler: Path | None, exact: bool) -> Draft | None:
+    repository = inputs.optional_repository if labeler else inputs.repository
+    source, setup = find_labeler(repository) if repository else (None, Setup())
+    source = read_source(labeler) if labeler else source
+    return convert(source, setup, repository.paths if repository else (), exact) if source else None
+
+
+def _from_layout(repository: Repository) -> Draft:
+    if repository.rev in (None, "HEAD") and repository.resolve("HEAD") is None:
+        return from_layout(repository.paths if repository.rev is None else [], [])
+    with closing(History(repository, _HISTORY)) as history:
+        return from_layout(repository.paths, history.pulls)
+
+
+def _report(draft: Draft, target: Path, options: str) -> Iterator[str]:
+    labels = [rule.label for rule in draft.rules]
+    if len(labels) > _LABELS_SHOWN:
+        labels[_LABELS_SHOWN - 1 :] = [f"{len(labels) - _LABELS_SHOWN + 1} more"]
+    yield styled(f"Wrote {target}: {counted(len(draft.rules), 'rule')}, from {draft.origin}.", bold=True)
+    yield styled(f"Labels: {listed(labels)}.")
+    if draft.remarks:
+        yield "What was left out or changed is listed at the top of the file."
+    yield from ("", "Next, see how they would have labelled past pull requests:")
+    yield styled(f"  pullwright replay {options}".rstrip(), "cyan")

@@ -1,0 +1,87 @@
+"""`pullwright suggest`."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import click
+
+from pullwright.authoring.history import History
+from pullwright.cli.inputs import Inputs, format_option, with_inputs
+from pullwright.cli.terminal import show, show_json, styled
+from pullwright.model.errors import PullwrightError, did_you_mean
+from pullwright.model.wording import counted, shorten
+
+if TYPE_CHECKING:
+    from pullwright.authoring.suggest import Suggestion
+    from pullwright.rules.ruleset import Rule, Ruleset
+
+_SHOWN_FOR_EACH_OF_ALL = 3
+_EXAMPLES = 3
+
+
+@click.command("suggest")
+@click.argument("name", metavar="[RULE]", required=False)
+@with_inputs
+@format_option("json")
+def command(inputs: Inputs, name: str | None, output: str) -> None:
+    """Propose paths that a rule probably misses, from their names and from what changes together.
+
+    RULE is a rule's name, or a label that it adds. Default: every rule with a condition on paths.
+    """
+    with closing(History(inputs.repository)) as history:
+        # Imported here, while git is already at work.
+        from pullwright.authoring.suggest import Suggester
+        from pullwright.authoring.suggest.reach import why_not
+
+        ruleset = inputs.ruleset()
+        rules = ruleset.rules if name is None else _named(ruleset, name)
+        suggester = Suggester(inputs.repository.paths, history.pulls)
+        if history.is_cut_short:
+            show(["note: This clone is shallow. `git fetch --unshallow` gives better suggestions."], err=True)
+    found = {rule: suggester.for_rule(rule, others=ruleset.rules) for rule in rules}
+    for rule in rules if name is not None else ():
+        if why := why_not(rule):
+            show([styled(f"`{rule.name}` {why}.")], err=True)
+    if output == "json":
+        ranked = sorted((each for some in found.values() for each in some), key=lambda each: -each.score)
+        show_json({"suggestions": [each.as_json() for each in ranked]})
+    elif any(found.values()):
+        most = _SHOWN_FOR_EACH_OF_ALL if name is None else None
+        show([line for rule, some in found.items() if some for line in _lines(rule, some, most)][:-1])
+    else:
+        show(["No suggestions."])
+
+
+def _named(ruleset: "Ruleset", name: str) -> tuple["Rule", ...]:
+    from pullwright.authoring.suggest.reach import labels_of
+
+    rules = tuple(rule for rule in ruleset.rules if rule.name == name)
+    rules = rules or tuple(rule for rule in ruleset.rules if name.casefold() in map(str.casefold, labels_of(rule)))
+    if not rules:
+        raise PullwrightError(
+            f"There is no rule `{shorten(name)}`{did_you_mean(name, [r.name for r in ruleset.rules])}"
+        )
+    return rules
+
+
+def _lines(rule: "Rule", suggestions: list["Suggestion"], most: int | None) -> Iterator[str]:
+    from shlex import quote
+
+    from pullwright.config.conditions import yaml_scalar
+    from pullwright.language.conditions import Condition
+
+    beside = suggestions[0].beside
+    at = f" at {beside.place.source.name}:{beside.place.line}" if beside.place else ""
+    how = f"put in an `or:` with `{beside.text}`" if isinstance(beside, Condition) else "add to the `or:`"
+    yield f"{styled(rule.name, bold=True)}  {styled(f'({how}{at})', dim=True)}"
+    for each in suggestions[:most]:
+        yield f"  - {styled(yaml_scalar(each.condition), 'green')}"
+        yield f"    # {styled(each.reason)}"
+        size = f"{counted(len(each.paths), 'more file')}, {counted(each.pull_requests, 'more past pull request')}"
+        names = [path.rpartition("/")[2] for path in each.paths[:_EXAMPLES]] + ["…"] * (len(each.paths) > _EXAMPLES)
+        examples = "" if each.condition.endswith(each.paths[0]) else f": {', '.join(names)}"
+        yield styled(f"    # {size}{examples}", dim=True)
+    if most and len(suggestions) > most:
+        yield styled(f"  # {len(suggestions) - most} more: pullwright suggest {quote(rule.name)}", dim=True)
+    yield ""
