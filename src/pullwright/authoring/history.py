@@ -1,10 +1,14 @@
 """The pull requests in git history: one for each first-parent commit."""
 
+import os
 import re
+import subprocess
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
+from sys import intern
 from typing import Any, NamedTuple
 
 from pullwright.authoring.repository import Repository
@@ -19,11 +23,29 @@ TOLD_BY_GIT = frozenset(
 
 # A message holds no NUL and a path is never empty, so three NULs in a row can only be the start of a commit.
 _FORMAT = "--format=%x00%x00%H%n%P%n%ct%n%ae%n%an%n%s%n%b"
-_LOG = ("log", "-z", "--first-parent", "--diff-merges=first-parent", "--root", "--no-relative", "--no-color")
+_START = "\0\0\0"
+_LOG = (
+    *("log", "-z", "--first-parent", "--diff-merges=first-parent"),
+    # Each of these overrides something that a user's git settings can change.
+    *("--root", "--no-relative", "--no-color", "--encoding=UTF-8", "--ignore-submodules=none", "-O/dev/null"),
+    *("--no-textconv", "--no-ext-diff", "--diff-algorithm=myers"),
+)
+_BYTES_AT_ONCE = 2**20
+_SECONDS_BETWEEN_READS = 0.02
+_LAST_SECOND = 221_845_391_999  # of the year 8999: git takes dates that Python does not
 _STATUS = {"A": "added-files", "D": "removed-files"}
-_SQUASHED = re.compile(r"\s*\(#(\d{1,18})\)$")
-_GITHUB_MERGE = re.compile(r"Merge pull request #(\d{1,18}) from \S+")
-_GITEA_MERGE = re.compile(r"Merge pull request '(.*)' \([#!](\d{1,18})\) from .* into \S+")
+_SQUASHED = re.compile(r"\(#([0-9]{1,18})\)$")
+_MERGES = (
+    # GitHub
+    r"Merge pull request #(?P<number>[0-9]{1,18}) from \S+\n\s*(?P<title>.*)",
+    # Gitea and Forgejo
+    r"Merge pull request '(?P<title>.*)' \([#!](?P<number>[0-9]{1,18})\) from \S+ into \S+\n",
+    # GitLab
+    r"Merge branch '\S+' into '\S+'\n(?P<title>.*)\n(?s:.*)^See merge request \S*!(?P<number>[0-9]{1,18})$",
+    # Bitbucket Cloud
+    r"Merged in \S+ \(pull request #(?P<number>[0-9]{1,18})\)\n\s*(?P<title>.*)",
+)
+_MERGE_MESSAGES = [re.compile(pattern, re.MULTILINE) for pattern in _MERGES]
 _NOREPLY = re.compile(r"(?:\d+\+)?(.+)@users\.noreply\.github\.com")
 
 
@@ -42,6 +64,10 @@ class PastPull(NamedTuple):
     def time(self) -> datetime:
         return datetime.fromtimestamp(self.timestamp, UTC)
 
+    @property
+    def name(self) -> str:
+        return f"#{self.number}" if self.number else self.commit[:9]
+
     def paths_in(self, attribute: str) -> list[str]:
         if attribute == "files":
             return self.files
@@ -56,22 +82,37 @@ class History:
         self._repository = repository
         self._range = (*([f"--max-count={last}"] if last else []), repository.commit, "--")
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 - closed once it is read
-        arguments = (*_LOG, "--encoding=UTF-8", "--no-renames", "--name-status", _FORMAT, *self._range)
+        arguments = (*_LOG, "--no-renames", "--name-status", _FORMAT, *self._range)
         self._process = repository.git.start(*arguments, stdout=self._output)
+        self._pulls: list[PastPull] = []
+        self._is_cut_short = False
+        self._batches = self._read()
+        self._failure: GitError | None = None
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        if self._process.returncode is None:
+            self._process.kill()
+            self._process.communicate()
         self._output.close()
+
+    def batches(self) -> Iterator[list[PastPull]]:
+        """`pulls` in pieces, as git delivers them, so that work on them can go on while it reads the rest."""
+        yield self._pulls[:]
+        for batch in self._batches:
+            self._pulls += batch
+            yield batch
+        if self._failure:
+            raise self._failure
 
     @cached_property
     def pulls(self) -> list[PastPull]:
         """Newest first. A shallow clone's oldest commit is left out, since it only seems to add every file."""
-        return self._read[0][:-1] if self.is_cut_short else self._read[0]
+        return [pull for batch in self.batches() for pull in batch]
 
     @property
     def is_cut_short(self) -> bool:
-        return self._read[1] and self._repository.is_shallow
+        self.pulls  # noqa: B018 - only the end of the history tells
+        return self._is_cut_short
 
     def require_whole(self) -> None:
         if self.is_cut_short:
@@ -80,16 +121,33 @@ class History:
                 " (in GitHub Actions, check out with `fetch-depth: 0`)."
             )
 
-    @cached_property
-    def _read(self) -> tuple[list[PastPull], bool]:
-        """The pull requests, and whether the last has no parent."""
-        errors = self._process.stderr.read() if self._process.stderr else b""
-        if self._process.wait():
-            raise GitError("log", errors.decode(errors="replace"))
-        self._output.seek(0)
-        records = self._output.read().decode(errors="replace")[2:-1].split("\0\0\0")
+    def _read(self) -> Iterator[list[PastPull]]:
+        """git writes to a file, since a full pipe would stop it while we load the rules."""
+        position, rest, errors = len(_START) - 1, b"", None
+        while True:
+            data = os.pread(self._output.fileno(), _BYTES_AT_ONCE, position)
+            position += len(data)
+            whole, _, rest = (rest + data).rpartition(_START.encode())
+            if whole:
+                yield list(map(_past_pull, whole.decode(errors="replace").split(_START)))
+            if errors is not None and not data:
+                break
+            if errors is None and len(data) < _BYTES_AT_ONCE:
+                with suppress(subprocess.TimeoutExpired):
+                    errors = self._process.communicate(timeout=_SECONDS_BETWEEN_READS)[1]
         self._output.close()
-        return list(map(_past_pull, records)), not records[-1].split("\n", 2)[1]
+        if self._process.returncode:
+            self._failure = GitError("log", errors.decode(errors="replace"))
+            return
+        oldest = rest[:-1].decode(errors="replace")
+        commit, parents, _ = oldest.split("\n", 2)
+        # At a shallow clone's edge the log shows no parent, but the commit itself still names one.
+        self._is_cut_short = not parents and self._names_a_parent(commit)
+        if not self._is_cut_short:
+            yield [_past_pull(oldest)]
+
+    def _names_a_parent(self, commit: str) -> bool:
+        return self._repository.git("cat-file", "commit", commit).split("\n", 2)[1].startswith("parent ")
 
     def facts(self, index: int, attributes: frozenset[str]) -> dict[str, Any]:
         """What git can tell of one pull request. `attributes` may hold `#files`, and saves reading what is not used."""
@@ -105,7 +163,7 @@ class History:
     @cached_property
     def _sizes(self) -> list[tuple[int, ...]]:
         """Files, added and deleted lines. This takes git much longer, since it has to read the files."""
-        output = self._repository.git(*_LOG, "--find-renames", "--shortstat", "--format=%x01", *self._range)
+        output = self._repository.git(*_LOG, "--find-renames", "-l1000", "--shortstat", "--format=%x01", *self._range)
         return [tuple(_numbers(record)) for record in output.split("\x01")[1:]]
 
 
@@ -118,20 +176,24 @@ def _past_pull(record: str) -> PastPull:
     header, _, changes = record.partition("\0")
     commit, _, timestamp, email, author, title, body = header.split("\n", 6)
     number = None
-    if match := _SQUASHED.search(title, max(0, len(title) - 40)):
-        number, title = match[1], title[: match.start()]
-    elif title.startswith("Merge "):
-        if match := _GITEA_MERGE.fullmatch(title):
-            title, number = match[1], match[2]
-        elif match := _GITHUB_MERGE.fullmatch(title):
-            number, title = match[1], body.strip().partition("\n")[0] or title
+    if match := _SQUASHED.search(title):
+        number, title = int(match[1]), title[: match.start()].rstrip()
+    elif title.startswith("Merge"):
+        number, title = _from_merge_message(title, body)
     # Rules match logins, and this kind of address is the only place where git has one.
     if email.endswith("github.com") and (match := _NOREPLY.fullmatch(email)):
         author = match[1]
     fields = changes[1:].split("\0") if changes else []
-    return PastPull(
-        commit, int(number) if number else None, title, author, int(timestamp or 0), fields[1::2], fields[::2]
-    )
+    files, seconds = list(map(intern, fields[1::2])), min(int(timestamp or 0), _LAST_SECOND)
+    return PastPull(commit, number, title, intern(author), seconds, files, fields[::2])
+
+
+def _from_merge_message(subject: str, body: str) -> tuple[int | None, str]:
+    """The number and the title that a forge put there."""
+    for pattern in _MERGE_MESSAGES:
+        if match := pattern.match(f"{subject}\n{body}"):
+            return int(match["number"]), match["title"].strip() or subject
+    return None, subject
 
 
 def facts_of_commit(repository: Repository, attributes: frozenset[str]) -> dict[str, Any]:

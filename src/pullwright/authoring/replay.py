@@ -1,104 +1,41 @@
 """Runs the rules over history.
 
-Each condition is decided for all pull requests at once, from the distinct paths and titles. Pull requests with the same
-verdicts get the same labels, so the ordinary `settle` runs once for each such class.
+Each condition is decided for all pull requests at once. Rules that cannot affect each other are then taken apart, and
+within one such circle of rules, pull requests with the same verdicts get the same labels. So the ordinary `settle` runs
+once for each class of pull requests in each circle, which is mostly twice for a rule.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, reduce
-from operator import and_, or_
+from functools import cached_property
 from typing import Any
 
-from pullwright.authoring.history import TOLD_BY_GIT, History
-from pullwright.language.conditions import Comparison, Condition, Node
+from pullwright.authoring.columns import FALSE, TRUE, UNKNOWN, Columns, facts_wanted
+from pullwright.authoring.history import TOLD_BY_GIT
+from pullwright.authoring.pullsets import PullSet, positions_in, union, where
+from pullwright.language.attributes import EQUALITY
+from pullwright.language.conditions import Comparison, Condition, Node, leaves
 from pullwright.language.facts import Facts
-from pullwright.language.matching import decide, fitting, is_inverted
-from pullwright.language.patterns import Budget, TooSlow
-from pullwright.model.verdict import Truth, Unknown, Verdict
+from pullwright.language.templates import Template
+from pullwright.model.verdict import Unknown, Verdict
 from pullwright.rules.evaluation import Evaluation, Verdicts
-from pullwright.rules.ruleset import Rule, Ruleset
-from pullwright.rules.scopes import with_scopes
-from pullwright.rules.settling import KINDS, Kind, settle
+from pullwright.rules.ruleset import Rule, Ruleset, parts_of
+from pullwright.rules.settling import KINDS, Kind, Settled, settle
 
-# A column has one byte for each pull request. With these values, `and` is `&` and `or` is `|`.
-FALSE, UNKNOWN, TRUE = 0b00, 0b01, 0b11
-_NEGATED = bytes.maketrans(bytes([FALSE, TRUE]), bytes([TRUE, FALSE]))
+__all__ = ["FALSE", "TRUE", "UNKNOWN", "Columns", "Replay", "Result", "beyond_git", "labels_added_by"]
+
 _VERDICTS = {FALSE: Verdict(False), UNKNOWN: Verdict(Unknown("history cannot tell")), TRUE: Verdict(True)}
-_INDEXED = ("files", "added-files", "modified-files", "removed-files", "title", "author")
+_VERDICTS_IN_A_BYTE = 4
 
-
-def _byte(truth: Truth) -> int:
-    return UNKNOWN if isinstance(truth, Unknown) else TRUE if truth else FALSE
-
-
-class Columns:
-    """Verdicts for every pull request in a history, as just opened. Several rule files can share one."""
-
-    def __init__(self, history: History) -> None:
-        self.history = history
-        self.pulls = history.pulls
-        self._indexes: dict[str, tuple[dict[str, list[int]], list[str]]] = {}
-        self._columns: dict[object, bytes] = {}
-        self._budget = Budget()
-
-    def index(self, attribute: str) -> tuple[dict[str, list[int]], list[str]]:
-        """For each distinct value, the positions of the pull requests that have it; and those values."""
-        if attribute not in self._indexes:
-            positions: dict[str, list[int]] = defaultdict(list)
-            for position, pull in enumerate(self.pulls):
-                for value in pull.paths_in(attribute) if attribute.endswith("files") else [getattr(pull, attribute)]:
-                    positions[value].append(position)
-            self._indexes[attribute] = dict(positions), list(positions)
-        return self._indexes[attribute]
-
-    def of(self, node: Node, ruleset: Ruleset) -> bytes:
-        key: object = node.comparison if isinstance(node, Condition) else node
-        if "scope" in node.attributes:
-            key = key, ruleset
-        if key not in self._columns:
-            self._columns[key] = self._decide(node, ruleset)
-        return self._columns[key]
-
-    def _decide(self, node: Node, ruleset: Ruleset) -> bytes:
-        size = len(self.pulls)
-        if isinstance(node, Condition):
-            return self._compare(node.comparison, ruleset)
-        columns = [self.of(member, ruleset) for member in node.members]
-        if node.word == "not":
-            return columns[0].translate(_NEGATED)
-        if not columns:
-            return bytes([TRUE if node.word == "and" else FALSE]) * size
-        return int(reduce(and_ if node.word == "and" else or_, map(int.from_bytes, columns))).to_bytes(size)
-
-    def _compare(self, comparison: Comparison, ruleset: Ruleset) -> bytes:
-        name, size = comparison.attribute.name, len(self.pulls)
-        if not comparison.attributes & TOLD_BY_GIT:
-            return bytes([_byte(decide(comparison, Facts({}, datetime.now(UTC)), self._budget).truth)]) * size
-        if name in _INDEXED and not comparison.counted and not comparison.team and comparison.value is not None:
-            positions, values = self.index(name)
-            column = bytearray(size)
-            try:
-                for value in fitting(comparison.operator, comparison.value, values, self._budget):
-                    for position in positions[value]:
-                        column[position] = TRUE
-                return bytes(column.translate(_NEGATED) if is_inverted(comparison) else column)
-            except TooSlow:
-                pass  # one by one, only the pull requests with the slow text become unknown
-        wanted = frozenset({f"#{name}" if comparison.counted and name == "files" else name})
-        verdicts = (decide(comparison, self.facts(index, wanted, ruleset), self._budget) for index in range(size))
-        return bytes(_byte(verdict.truth) for verdict in verdicts)
-
-    def facts(self, index: int, attributes: frozenset[str], ruleset: Ruleset) -> Facts:
-        facts = Facts(self.history.facts(index, attributes), self.pulls[index].time)
-        return with_scopes(facts, ruleset.settings) if "scope" in attributes else facts
+Progress = Callable[[Sequence[Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
 class Result:
-    """What the rules do to one class of pull requests."""
+    """What the rules do to one pull request."""
 
     labels: frozenset[str]
     matched: tuple[Rule, ...]
@@ -107,27 +44,51 @@ class Result:
 
 
 class Replay:
-    def __init__(self, ruleset: Ruleset, columns: Columns, progress: Callable[[Sequence[Any]], Iterable[Any]] = iter):
+    """`labels`, `matched`, `undecided` and `looping` give the pull requests of each label or rule that has any."""
+
+    def __init__(self, ruleset: Ruleset, columns: Columns, progress: Progress = iter) -> None:
         self.ruleset, self.columns, self.pulls = ruleset, columns, columns.pulls
-        stable = list(dict.fromkeys(node for rule in ruleset.rules for node in self._stable_parts(rule.test)))
-        rows = [columns.of(node, ruleset) for node in progress(stable)]
+        self.everything: PullSet = (1 << len(self.pulls)) - 1
+        self.labels: dict[str, PullSet] = {}
+        self.matched: dict[Rule, PullSet] = {}
+        self.undecided: dict[Rule, PullSet] = {}
+        self.looping: dict[Rule, PullSet] = {}
+        # A forge ignores case, so a label is counted under its first spelling.
+        added = [name for rule in ruleset.rules for name in labels_added_by(rule)]
+        self._spellings = {name.casefold(): name for name in reversed(added)}
+        self._kinds: Sequence[Kind] = KINDS if _assignees_matter(ruleset) else ("label",)
+        circles = _circles(ruleset, self._kinds) if self.pulls else []
+        # One bar at a time: the largest circle, which may hold nearly every rule, gets bars of its own.
+        *others, largest = sorted(circles, key=len) or [()]
+        for circle in progress(others):
+            self._replay(circle, iter)
+        if largest:
+            self._replay(largest, progress)
+
+    def _replay(self, rules: tuple[Rule, ...], progress: Progress) -> None:
+        stable = list(dict.fromkeys(node for rule in rules for node in self._stable_parts(rule.test)))
+        rows = [self.columns.of(node, self.ruleset) for node in progress(stable)]
         keys = [node.comparison if isinstance(node, Condition) else node for node in stable]
-        feeds_assignees = any(isinstance(c, Comparison) and "assignee" in c.attributes for c in ruleset.volatile)
-        kinds: Sequence[Kind] = KINDS if feeds_assignees else ("label",)
-        # `label = {{ author }}` and `assign: {{ author }}` are the ways in which a fed-back verdict depends on more.
-        by_author = feeds_assignees or any(
-            "author" in c.attributes for c in ruleset.volatile if isinstance(c, Comparison)
-        )
-        authors = [pull.author if by_author else "" for pull in self.pulls]
-        classes = list(zip(authors, *rows, strict=True))
-        self._sizes = Counter(classes)
-        now = datetime.now(UTC)
-        self._results = {}
-        for row in self._sizes:
-            known: Verdicts = dict(zip(keys, map(_VERDICTS.__getitem__, row[1:]), strict=True))
-            evaluation = Evaluation(Facts({"author": row[0]}, now), ruleset.volatile, known)
-            self._results[row] = self._settle(evaluation, kinds)
-        self._classes = classes
+        told = self._told_while_settling(rules)
+        classes, examples = self._classify(rows, told)
+        part = copy(self.ruleset)
+        part.rules = rules
+        found: dict[tuple[str, Any], set[Hashable]] = defaultdict(set)
+        for position in progress(examples):
+            known: Verdicts = {key: _VERDICTS[row[position]] for key, row in zip(keys, rows, strict=True)}
+            facts = self.columns.facts(position, told, self.ruleset) if told else Facts({}, datetime.now(UTC))
+            settled = settle(part, Evaluation(facts, part.volatile, known), kinds=self._kinds)
+            for outcome in self._outcomes(rules, settled):
+                found[outcome].add(classes[position])
+        for (table, key), wanted in found.items():
+            getattr(self, table)[key] = where(classes, wanted)
+
+    def _outcomes(self, rules: Sequence[Rule], settled: Settled) -> Iterator[tuple[str, Any]]:
+        yield from (("labels", self._spellings[wish.item[1]]) for wish in settled.changes if wish.kind == "label")
+        yield from (("looping", rule) for rule in settled.looping)
+        for rule in rules:
+            if (truth := settled.ever(rule)) is not False:
+                yield "matched" if truth is True else "undecided", rule
 
     def _stable_parts(self, node: Node) -> Iterator[Node]:
         """The largest subtrees that feeding labels back cannot change."""
@@ -137,30 +98,119 @@ class Replay:
             for member in node.members:
                 yield from self._stable_parts(member)
 
-    def _settle(self, evaluation: Evaluation, kinds: Sequence[Kind]) -> Result:
-        settled = settle(self.ruleset, evaluation, kinds=kinds)
-        truths = [(rule, settled.ever(rule)) for rule in self.ruleset.rules]
-        return Result(
-            frozenset(wish.name for wish in settled.changes if wish.kind == "label"),
-            tuple(rule for rule, truth in truths if truth is True),
-            tuple(rule for rule, truth in truths if isinstance(truth, Unknown)),
-            tuple(settled.looping),
-        )
+    def _told_while_settling(self, rules: Sequence[Rule]) -> frozenset[str]:
+        """What `settle` reads beside the stable verdicts: as in `label = {{ author }}`, or a template of `assign`."""
+        parts: list[Comparison | Template] = [c for rule in rules for c in _fed_back(rule, self.ruleset)]
+        if "assignee" in self._kinds:
+            parts += [p for p in parts_of(rule.actions.get("assign") for rule in rules) if isinstance(p, Template)]
+        return TOLD_BY_GIT & frozenset().union(*(part.attributes for part in parts))
+
+    def _classify(self, rows: list[bytes], told: frozenset[str]) -> tuple[Sequence[Hashable], list[int]]:
+        """Each pull request's class, and the position of one pull request in each class."""
+        size = len(self.pulls)
+        varying = [row for row in dict.fromkeys(rows) if row.count(row[0]) < size]
+        if len(varying) <= _VERDICTS_IN_A_BYTE and not told:
+            packed = sum(int.from_bytes(row) << 2 * number for number, row in enumerate(varying)).to_bytes(size)
+            return packed, [at for byte in range(4 ** len(varying)) if (at := packed.find(byte)) >= 0]
+        if told - {"author"}:
+            return range(size), list(range(size))
+        table = b"".join(varying)
+        first: dict[Hashable, int] = {}
+        keys = ((table[at::size], pull.author if told else "") for at, pull in enumerate(self.pulls))
+        return [first.setdefault(key, at) for at, key in enumerate(keys)], list(first.values())
+
+    @property
+    def unlabelled(self) -> PullSet:
+        return self.everything & ~union(self.labels.values())
+
+    @property
+    def label_counts(self) -> dict[str, int]:
+        """The commonest first."""
+        counts = ((label, pulls.bit_count()) for label, pulls in self.labels.items())
+        return dict(sorted(counts, key=lambda pair: (-pair[1], pair[0])))
+
+    def settled(self, position: int) -> Settled:
+        """One pull request on its own, with the files and words that decided each condition."""
+        facts = self.columns.facts(position, self._wanted, self.ruleset)
+        return settle(self.ruleset, Evaluation(facts, self.ruleset.volatile))
+
+    @cached_property
+    def _wanted(self) -> frozenset[str]:
+        return facts_wanted(self.ruleset.comparisons) | self.ruleset.attributes
 
     @cached_property
     def results(self) -> list[Result]:
         """One for each of `pulls`."""
-        return list(map(self._results.__getitem__, self._classes))
+        labels = self._for_each_pull(self.labels.items())
+        by_rule = [
+            self._for_each_pull((rule, table[rule]) for rule in self.ruleset.rules if rule in table)
+            for table in (self.matched, self.undecided, self.looping)
+        ]
+        rows = list(zip(labels, *by_rule, strict=True))
+        distinct = {row: Result(frozenset(row[0]), *row[1:]) for row in set(rows)}
+        return [distinct[row] for row in rows]
+
+    def _for_each_pull(self, sets: Iterable[tuple[Any, PullSet]]) -> list[tuple[Any, ...]]:
+        members: list[tuple[Any, ...]] = [()] * len(self.pulls)
+        for member, pulls in sets:
+            for position in positions_in(pulls):
+                members[position] += (member,)
+        return members
 
     def count(self, part: Callable[[Result], Iterable[Any]]) -> Counter[Any]:
         """How many pull requests have each label or rule, as in `count(lambda result: result.labels)`."""
-        counts: Counter[Any] = Counter()
-        for row, size in self._sizes.items():
-            for member in part(self._results[row]):
-                counts[member] += size
-        return counts
+        return Counter(member for result in self.results for member in part(result))
+
+
+def labels_added_by(rule: Rule) -> tuple[str, ...]:
+    action = rule.actions.get("label")
+    return (*action.add, *action.toggle) if action else ()
 
 
 def beyond_git(rule: Rule) -> list[str]:
     """The attributes in a rule's conditions that history cannot tell, and that replay takes as just opened."""
     return sorted(rule.conditions.attributes - TOLD_BY_GIT - {"label", "assignee"})
+
+
+def _fed_back(rule: Rule, ruleset: Ruleset) -> list[Comparison]:
+    return [leaf.comparison for leaf in leaves(rule.test) if leaf.comparison in ruleset.volatile]
+
+
+def _assignees_matter(ruleset: Ruleset) -> bool:
+    """A rule reads them, or rules may fight over one and so do nothing."""
+    removes = any(rule.actions["assign"].remove_users for rule in ruleset.rules if "assign" in rule.actions)
+    return removes or any("assignee" in node.attributes for node in ruleset.volatile)
+
+
+def _circles(ruleset: Ruleset, kinds: Sequence[Kind]) -> list[tuple[Rule, ...]]:
+    """The rules in groups, such that no rule reads or changes what a rule of another group changes."""
+    touched = {rule: set(_touched(rule, ruleset, kinds)) for rule in ruleset.rules}
+    any_label = any(("label", None) in items for items in touched.values())
+    leaders: dict[Hashable, Hashable] = {}
+
+    def leader(member: Hashable) -> Hashable:
+        while (above := leaders.get(member, member)) != member:
+            leaders[member] = member = leaders.get(above, above)
+        return member
+
+    for rule, items in touched.items():
+        for kind, name in items:
+            leaders[leader(rule)] = leader((kind, None if any_label else name))
+    circles: dict[Hashable, list[Rule]] = defaultdict(list)
+    for rule in ruleset.rules:
+        circles[leader(rule)].append(rule)
+    return list(map(tuple, circles.values()))
+
+
+def _touched(rule: Rule, ruleset: Ruleset, kinds: Sequence[Kind]) -> Iterator[tuple[str, str | None]]:
+    """The labels and assignees that a rule reads or changes. None stands for any."""
+    if action := rule.actions.get("label"):
+        yield from (("label", name.casefold()) for name in (*labels_added_by(rule), *action.remove))
+        if action.remove_all:
+            yield "label", None
+    if "assign" in rule.actions and "assignee" in kinds:
+        yield "assignee", None
+    for comparison in _fed_back(rule, ruleset):
+        kind = comparison.attribute.name
+        names_one = kind == "label" and comparison.operator in EQUALITY and isinstance(comparison.value, str)
+        yield kind, comparison.operand.casefold() if names_one else None

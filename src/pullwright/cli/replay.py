@@ -1,78 +1,108 @@
 """`pullwright replay`."""
 
-from collections.abc import Iterator
+import os
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
 
 import click
 
-from pullwright.authoring.history import History
-from pullwright.cli.inputs import Inputs, format_option, with_inputs
-from pullwright.cli.terminal import show, show_json, styled, with_progress
-from pullwright.model.wording import counted, listed, shorten
+from pullwright.authoring.history import History, PastPull
+from pullwright.cli.inputs import Inputs, format_option, read_source, source_in, with_inputs
+from pullwright.cli.terminal import InvalidInput, show, show_findings, show_json, with_progress
+from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import InvalidFile, Source
 
 if TYPE_CHECKING:
-    from pullwright.authoring.replay import Replay
+    from pullwright.rules.ruleset import Ruleset
 
-_BAR_WIDTH = 24
+_SECONDS_BEFORE_A_BAR = 0.6
 
 
 @click.command("replay")
 @click.option("--last", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Only the newest N pull requests.")
+@click.option(
+    "--against",
+    metavar="FILE_OR_REV",
+    help="Show which labels differ from those under this rule file, or under the one at this revision.",
+)
 @with_inputs
-@format_option("json")
-def command(inputs: Inputs, last: int | None, output: str) -> None:
+@format_option("json", "html")
+def command(inputs: Inputs, last: int | None, against: str | None, output: str) -> None:
     """Run the rules over the pull requests in git history: one for each first-parent commit, as if just opened."""
     with closing(History(inputs.repository, last)) as history:
         # Imported here, while git is already at work.
         from pullwright.authoring.replay import Columns, Replay
+        from pullwright.cli import replayed
 
         ruleset = inputs.ruleset()
+        other = None if against is None else _other_rules(inputs, against)
+        columns = Columns(history, lambda batches: _with_count(batches, last))
         history.require_whole()
-        replay = Replay(ruleset, Columns(history), lambda nodes: with_progress(nodes, "Replaying"))
+    new = Replay(ruleset, columns, lambda items: with_progress(items, "Replaying"))
+    old = Replay(other, columns, lambda items: with_progress(items, "Comparing")) if other else None
     if output == "json":
-        show_json(_as_json(replay))
+        show_json(replayed.as_json(new, old))
+    elif output == "html":
+        from pullwright.authoring.page import render
+
+        click.echo(render(new, old, inputs.repository))
     else:
-        show(_lines(replay))
+        show(replayed.change_lines(new, old) if old else replayed.count_lines(new))
 
 
-def _as_json(replay: "Replay") -> dict[str, Any]:
-    from pullwright.authoring.replay import beyond_git
+def _other_rules(inputs: Inputs, against: str) -> "Ruleset":
+    from pullwright.rules.ruleset import Ruleset
 
-    matched, undecided = replay.count(lambda result: result.matched), replay.count(lambda result: result.undecided)
-    looping = replay.count(lambda result: result.looping)
-    rules = []
-    for rule in replay.ruleset.rules:
-        extras = {"undecided": undecided[rule], "looping": looping[rule], "assumes": beyond_git(rule)}
-        rules.append(
-            {"name": rule.name, "matched": matched[rule]} | {key: value for key, value in extras.items() if value}
-        )
-    labels = sorted(replay.count(lambda result: result.labels).items(), key=lambda pair: (-pair[1], pair[0]))
-    return {"pull_requests": len(replay.pulls), "labels": dict(labels), "rules": rules}
+    try:
+        source = _other_source(inputs, against)
+        try:
+            file = inputs.load(source)
+        except InvalidFile:
+            from pullwright.config.upgrade import upgrade
+
+            file = inputs.load(upgrade(source).source)
+    except InvalidFile as error:
+        raise InvalidInput(error.findings) from None
+    # Without the rules that it extends, the other file would seem to have lost all their labels.
+    show_findings([finding for finding in file.warnings if finding.code == "extends-not-found"], err=True)
+    return Ruleset(file)
 
 
-def _lines(replay: "Replay") -> Iterator[str]:
-    data, pulls = _as_json(replay), replay.pulls
-    yield styled(
-        f"{counted(len(pulls), 'pull request')}, {pulls[-1].time:%Y-%m-%d} to {pulls[0].time:%Y-%m-%d}", bold=True
-    )
-    if labels := data["labels"]:
-        yield from ("", styled("Labels", bold=True))
-        width, most = min(40, max(map(len, labels))), max(labels.values())
-        for label, count in labels.items():
-            bar = styled("█" * round(_BAR_WIDTH * count / most) or "▏", "cyan")
-            yield f"  {styled(shorten(label, 40).ljust(width))} {count:>8,} {count / len(pulls):>6.1%}  {bar}"
-        bare = replay.count(lambda result: [not result.labels])[True]
-        yield styled(f"  {'(no label)':<{width}} {bare:>8,} {bare / len(pulls):>6.1%}", dim=True)
-    yield from ("", styled("Rules", bold=True))
-    width = min(50, max((len(rule["name"]) for rule in data["rules"]), default=0))
-    for rule in data["rules"]:
-        notes = [styled(f"{rule[key]:,} {key}", "yellow") for key in ("undecided", "looping") if key in rule]
-        if "assumes" in rule:
-            notes.append(styled(f"* {listed(rule['assumes'])}", dim=True))
-        yield f"  {styled(shorten(rule['name'], 50).ljust(width))} {rule['matched']:>8,}  {'  '.join(notes)}".rstrip()
-    if any("assumes" in rule for rule in data["rules"]):
-        yield from (
-            "",
-            styled("* git cannot tell these, so they are taken as on a pull request just opened.", dim=True),
-        )
+def _other_source(inputs: Inputs, against: str) -> Source:
+    """A file; or at a revision the file that `--config` names, if it is there, and otherwise the usual one."""
+    from pullwright.config.document import decode
+
+    if os.path.exists(against) and not os.path.isdir(against):  # noqa: PTH110, PTH112 - these take any text
+        return read_source(Path(against))
+    if not inputs.repository.resolve(against):
+        deeper = " This is a shallow clone: run `git fetch --unshallow`." if inputs.repository.is_shallow else ""
+        raise PullwrightError(f"`--against {against}` names neither a file nor a commit of this repository.{deeper}")
+    then, root = inputs.repository.at(against), inputs.repository.root.resolve()
+    found = None
+    if inputs.config and inputs.config.resolve().is_relative_to(root):
+        found = then.read_first((inputs.config.resolve().relative_to(root).as_posix(),))
+    source = decode(*found) if found else source_in(then)
+    return replace(source, name=f"{against}:{source.name}")
+
+
+def _with_count(batches: Iterable[list[PastPull]], total: int | None) -> Iterator[list[PastPull]]:
+    """Unlike `with_progress` this needs no total, which git only knows at the end."""
+    started, remaining, done = monotonic(), iter(batches), 0
+    for batch in remaining:
+        yield batch
+        done += len(batch)
+        if monotonic() - started > _SECONDS_BEFORE_A_BAR and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress
+
+            parts = ("Reading history", BarColumn(), "{task.completed:,.0f} pull requests")
+            with Progress(*parts, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+                task = bar.add_task("", total=total, completed=done)
+                for later in remaining:
+                    yield later
+                    bar.advance(task, len(later))

@@ -52,7 +52,7 @@ class Pattern:
             raise ValueError("its groups are nested too deeply") from None
         self.source, self.groups = source, self._plain.groups
         self._ignores_case = bool(tree.state.flags & re.IGNORECASE)
-        self._literal = _required_literal(tree, self._ignores_case)
+        self.literal = _required_literal(tree, self._ignores_case)
         # A search from each start tries at most choices * length^degree ways.
         self._safe_length = (_SAFE_STEPS / choices) ** (1 / (degree + 1)) if choices <= _SAFE_STEPS else -1.0
 
@@ -62,7 +62,7 @@ class Pattern:
 
     def candidates(self, texts: Sequence[str]) -> Sequence[str]:
         """Drops the texts that lack a word which every match has: many times quicker than searching them."""
-        literal = self._literal
+        literal = self.literal
         if not literal:
             return texts
         if self._ignores_case:

@@ -1,0 +1,128 @@
+"""Which past pull requests gain or lose which labels under a changed rule file, and why."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pullwright.authoring.history import TOLD_BY_GIT, PastPull
+from pullwright.authoring.pullsets import positions_in
+from pullwright.authoring.replay import Replay
+from pullwright.language.conditions import Condition, leaves
+from pullwright.language.matching import is_inverted
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.ruleset import Rule
+from pullwright.rules.settling import Settled
+
+
+class Change(NamedTuple):
+    pull: PastPull
+    position: int
+    """In `Replay.pulls`."""
+    gained: tuple[str, ...]
+    lost: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        pull = {"commit": self.pull.commit, "number": self.pull.number, "title": self.pull.title}
+        return pull | {"gained": list(self.gained), "lost": list(self.lost)}
+
+
+def compare(new: Replay, old: Replay) -> list[Change]:
+    """Newest first. Both must be replays of one `Columns`. Respelling a label's case changes nothing."""
+    assert new.columns is old.columns, "positions in different histories cannot be compared"
+    gained, lost = _only_in(new, old), _only_in(old, new)
+    positions = sorted(gained.keys() | lost.keys())
+    return [Change(new.pulls[at], at, gained.get(at, ()), lost.get(at, ())) for at in positions]
+
+
+def _only_in(one: Replay, other: Replay) -> dict[int, tuple[str, ...]]:
+    theirs = {label.casefold(): pulls for label, pulls in other.labels.items()}
+    labels: dict[int, tuple[str, ...]] = defaultdict(tuple)
+    for label in sorted(one.labels):
+        for position in positions_in(one.labels[label] & ~theirs.get(label.casefold(), 0)):
+            labels[position] += (label,)
+    return labels
+
+
+def untested(new: Replay, old: Replay) -> list[str]:
+    """What git cannot tell, of the attributes in label rules' changed conditions: the comparison misses those."""
+    ours, theirs = (
+        {(rule.name, leaf.text): leaf for rule in rules if "label" in rule.actions for leaf in leaves(rule.test)}
+        for rules in (new.ruleset.rules, old.ruleset.rules)
+    )
+    changed = [ours.get(key) or theirs[key] for key in ours.keys() ^ theirs.keys()]
+    return sorted({name for leaf in changed for name in leaf.attributes} - TOLD_BY_GIT - {"label", "assignee"})
+
+
+@dataclass
+class LabelChange:
+    label: str
+    before: int
+    gained: list[Change] = field(default_factory=list)
+    lost: list[Change] = field(default_factory=list)
+
+    @property
+    def after(self) -> int:
+        return self.before + len(self.gained) - len(self.lost)
+
+
+def by_label(changes: Iterable[Change], old: Replay) -> list[LabelChange]:
+    """The most changed first."""
+    before = {label.casefold(): count for label, count in old.label_counts.items()}
+    found: dict[str, LabelChange] = {}
+    for change in changes:
+        for label in (*change.gained, *change.lost):
+            if (folded := label.casefold()) not in found:
+                found[folded] = LabelChange(label, before.get(folded, 0))
+            (found[folded].gained if label in change.gained else found[folded].lost).append(change)
+    return sorted(found.values(), key=lambda entry: (-len(entry.gained) - len(entry.lost), entry.label))
+
+
+class Reason(NamedTuple):
+    lead: str
+    """Words of ours that come before the subject, such as "now matches"."""
+    subject: str
+    """A condition, or a rule's name."""
+    evidence: str | None = None
+
+
+def reason(change: Change, label: str, new: Replay, old: Replay) -> Reason:
+    """What makes the difference for one of a change's labels: if possible, a condition that only one file has."""
+    gained = label in change.gained
+    having, lacking = (new, old) if gained else (old, new)
+    settled, folded = having.settled(change.position), ("label", label.casefold())
+    rule = next((wish.rule for wish in settled.changes if wish.item == folded), None)
+    if rule is None:  # a pattern that is barely quick enough may run out of time on this second look
+        return Reason("no single condition explains", label)
+    matching = next(evaluation for evaluation in settled.rounds if evaluation.truth(rule.test) is True)
+    twin = next((other for other in lacking.ruleset.rules if other.name == rule.name), None)
+    other = lacking.settled(change.position)
+    lead, deciding = "now matches" if gained else "had matched", list(matching.deciding(rule.test))
+    if twin and other.ever(twin) is not True:
+        if own := _not_in(twin, deciding):
+            return _telling(lead, own, matching)
+        if blocking := _not_in(rule, other.rounds[0].deciding(twin.test)):
+            return _telling("had failed" if gained else "now fails", blocking, other.rounds[0])
+    elif remover := _remover(label, lacking, other):
+        return Reason("was kept off by the rule" if gained else "is now kept off by the rule", remover.name)
+    return _telling(lead, deciding, matching) if deciding else Reason(f"{lead} the rule", rule.name)
+
+
+def _not_in(rule: Rule, conditions: Iterable[Condition]) -> list[Condition]:
+    texts = {leaf.text for leaf in leaves(rule.test)}
+    return [condition for condition in conditions if condition.text not in texts]
+
+
+def _telling(lead: str, conditions: list[Condition], evaluation: Evaluation) -> Reason:
+    """Something found says more than something absent."""
+    best = min(conditions, key=lambda leaf: (not evaluation.verdict(leaf).evidence, is_inverted(leaf.comparison)))
+    return Reason(lead, best.text, evaluation.verdict(best).evidence)
+
+
+def _remover(label: str, replay: Replay, settled: Settled) -> Rule | None:
+    for rule in replay.ruleset.rules:
+        action = rule.actions.get("label")
+        removes = action and (action.remove_all or label.casefold() in map(str.casefold, action.remove))
+        if removes and settled.ever(rule) is True:
+            return rule
+    return None

@@ -1,0 +1,35 @@
+"""Sets of past pull requests as integers, in which bit N stands for the Nth newest. `&`, `|` and counting are quick."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+
+PullSet = int
+
+
+def where(values: Sequence[object], wanted: Container[object]) -> PullSet:
+    """The pull requests whose entry in `values` is a wanted one."""
+    if isinstance(values, bytes):
+        digits = values.translate(bytes(b"01"[byte in wanted] for byte in range(256)))
+    else:
+        digits = bytes(b"01"[value in wanted] for value in values)
+    return int(digits[::-1] or b"0", 2)
+
+
+def at_positions(positions: Iterable[int], size: int) -> PullSet:
+    bits = bytearray(size // 8 + 1)
+    for position in positions:
+        bits[position >> 3] |= 1 << (position & 7)
+    return int.from_bytes(bits, "little")
+
+
+def positions_in(pulls: PullSet) -> Iterator[int]:
+    """Newest first."""
+    digits, position = f"{pulls:b}"[::-1], -1
+    while (position := digits.find("1", position + 1)) >= 0:
+        yield position
+
+
+def union(sets: Iterable[PullSet]) -> PullSet:
+    result = 0
+    for pulls in sets:
+        result |= pulls
+    return result

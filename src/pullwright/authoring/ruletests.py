@@ -1,0 +1,183 @@
+"""Runs users' own tests of their rules, with the same plan that `simulate` shows and `run` carries out."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+from pullwright.authoring.replay import labels_added_by
+from pullwright.config.ruletests import ActionPattern, Contains, Expectation, Names, RuleTest
+from pullwright.model.effects import ChangeLabels, Effect, Step
+from pullwright.model.finding import Place
+from pullwright.model.verdict import Truth, Unknown, any_of
+from pullwright.model.wording import listed, shorten
+from pullwright.rules.actions import ACTIONS
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.plan import Outcome, make_plan
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.scopes import with_scopes
+from pullwright.rules.settling import settle
+from pullwright.rules.situation import Situation
+
+_VERDICTS = {True: ("match", "matches"), False: ("not match", "does not match"), None: ("be undecided", "is undecided")}
+
+
+class Failure(NamedTuple):
+    message: str
+    place: Place
+    responsible: list[Outcome]
+
+
+def names_in(ruleset: Ruleset) -> Names:
+    keys = (part.name for kind in _kinds_of(Effect) for part in fields(kind) if not part.metadata.get("internal"))
+    return Names(
+        labels=[label for rule in ruleset.rules for label in labels_added_by(rule)],
+        rules={rule.name: list(rule.actions) for rule in ruleset.rules},
+        runnable=ACTIONS,
+        action_keys=list(dict.fromkeys(keys)),
+    )
+
+
+def _kinds_of(effect: type[Any]) -> Iterator[type[Effect]]:
+    for kind in effect.__subclasses__():
+        yield from (kind, *_kinds_of(kind))
+
+
+@dataclass
+class Trial:
+    """One test, run."""
+
+    ruleset: Ruleset
+    test: RuleTest
+
+    def __post_init__(self) -> None:
+        self.plan = make_plan(self.ruleset, Situation(with_scopes(self.test.facts, self.ruleset.settings)))
+        # A plan keeps only the first and the last round, and a rule may match in one between.
+        self._rounds = settle(self.ruleset, self.plan.given).rounds
+        self.failures = [failure for expectation in self.test.expectations for failure in self._check(expectation)]
+        self.failures += [
+            Failure(f"The action `{action}` fails: {why}", self.test.place, [outcome])
+            for outcome in self.plan.outcomes
+            for action, why in outcome.failures
+        ]
+
+    def truth(self, outcome: Outcome) -> Truth:
+        """A rule also matches if only another rule's label makes it so, since it then acts."""
+        return any_of(evaluation.truth(outcome.rule.test) for evaluation in self._rounds)
+
+    def evaluation(self, outcome: Outcome) -> Evaluation:
+        """The round that gave the rule its verdict."""
+        matching = (each for each in self._rounds if each.truth(outcome.rule.test) is True)
+        undecided = (each for each in self._rounds if isinstance(each.truth(outcome.rule.test), Unknown))
+        return next(matching, None) or next(undecided, self._rounds[-1])
+
+    def _check(self, expectation: Expectation) -> Iterator[Failure]:
+        kind, subject, wanted, place = expectation
+        if kind == "label":
+            yield from self._label(subject, bool(wanted), place)
+        elif kind == "only labels":
+            for extra in sorted(self._labels.keys() - {label.casefold() for label in subject}):
+                yield from self._label(self._labels[extra], False, place)
+        elif kind == "rule":
+            yield from self._rule(subject, wanted, place)
+        elif kind == "action" and wanted:
+            yield from self._missing_action(subject, place)
+        else:
+            unwanted = [step for step in self.plan.steps if kind == "no action" or _fits(subject, step)]
+            for step in unwanted:
+                yield Failure(f"Did not expect this: {step.effect.describe()}.", place, self._outcomes([step]))
+
+    @property
+    def _labels(self) -> dict[str, str]:
+        """Those on the pull request after the plan, by their case-folded names."""
+        labels = {name.casefold(): name for name in self.test.facts["label"]}
+        for step in self.plan.steps:
+            if isinstance(step.effect, ChangeLabels):
+                labels |= {name.casefold(): name for name in step.effect.add}
+                for name in step.effect.remove:
+                    labels.pop(name.casefold(), None)
+        return labels
+
+    def _label(self, label: str, wanted: bool, place: Place) -> Iterator[Failure]:
+        if (label.casefold() in self._labels) == wanted:
+            return
+        doing = [step for step in self.plan.steps if _changes(step.effect, label)]
+        expected = f"Expected the label `{label}`" if wanted else f"Did not expect the label `{label}`"
+        if doing:
+            yield Failure(f"{expected}, but it is {'removed' if wanted else 'added'}.", place, self._outcomes(doing))
+        else:
+            involved = [outcome for outcome in self.plan.outcomes if self._could_change(outcome, label, wanted)]
+            yield Failure(f"{expected}, but no rule {'adds' if wanted else 'removes'} it here.", place, involved)
+
+    def _could_change(self, outcome: Outcome, label: str, adding: bool) -> bool:
+        """The rules that might have done it, and the matching ones that oppose them."""
+        if not (action := outcome.rule.actions.get("label")):
+            return False
+        adds = _has(labels_added_by(outcome.rule), label)
+        removes = action.remove_all or _has((*action.remove, *action.toggle), label)
+        return bool((adds if adding else removes) or ((adds or removes) and self.truth(outcome) is True))
+
+    def _rule(self, name: str, wanted: bool | None, place: Place) -> Iterator[Failure]:
+        outcome = next(outcome for outcome in self.plan.outcomes if outcome.rule.name == name)
+        truth = self.truth(outcome)
+        found = None if isinstance(truth, Unknown) else truth
+        if found is not wanted:
+            message = f"Expected the rule `{name}` to {_VERDICTS[wanted][0]}, but it {_VERDICTS[found][1]}."
+            yield Failure(message, place, [outcome])
+
+    def _missing_action(self, pattern: ActionPattern, place: Place) -> Iterator[Failure]:
+        if any(_fits(pattern, step) for step in self.plan.steps):
+            return
+        origin = {key: pattern[key] for key in ("rule", "action") if pattern.get(key)}
+        near = [step for step in self.plan.steps if _fits(origin, step)]
+        expected = f"Expected the action {_written(pattern)}"
+        if near:
+            found = listed(_written({key: step.as_json().get(key) for key in pattern}) for step in near[:3])
+            yield Failure(f"{expected}, but found {found}.", place, self._outcomes(near))
+            return
+        able = [
+            outcome
+            for outcome in self.plan.outcomes
+            if origin.get("rule") in (None, outcome.rule.name) and origin.get("action") in (None, *outcome.rule.actions)
+        ]
+        yield Failure(f"{expected}, but it is not done.", place, able)
+
+    def _outcomes(self, steps: Iterable[Step]) -> list[Outcome]:
+        names = {step.rule for step in steps}
+        return [outcome for outcome in self.plan.outcomes if outcome.rule.name in names]
+
+
+def _has(labels: Iterable[str], label: str) -> bool:
+    return label.casefold() in map(str.casefold, labels)
+
+
+def _changes(effect: Effect, label: str) -> bool:
+    return isinstance(effect, ChangeLabels) and _has((*effect.add, *effect.remove), label)
+
+
+def _fits(pattern: ActionPattern, step: Step) -> bool:
+    actual = step.as_json()
+    return all(key in actual and _same(wanted, actual[key]) for key, wanted in pattern.items())
+
+
+def _same(wanted: str | list[str] | Contains | None, actual: Any) -> bool:
+    """YAML gives us only text. Lists hold labels and logins, in which neither order nor case counts."""
+    members = [_as_text(member) for member in actual] if isinstance(actual, list | tuple) else None
+    if isinstance(wanted, Contains):
+        return wanted.text.strip() in _as_text(actual) if members is None else _has(members, wanted.text)
+    if members is None and not isinstance(wanted, list):
+        return (wanted or "").strip() == _as_text(actual)
+    listing = wanted if isinstance(wanted, list) else [wanted] if wanted else []
+    return members is not None and set(map(str.casefold, listing)) == set(map(str.casefold, members))
+
+
+def _as_text(value: Any) -> str:
+    return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
+
+
+def _written(action: dict[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        plain = {"contains": value.text} if isinstance(value, Contains) else value
+        return shorten(json.dumps(plain, ensure_ascii=False), 500)
+
+    return "{" + ", ".join(f"{key}: {shown(value)}" for key, value in action.items()) + "}"
