@@ -1,32 +1,180 @@
 """`pullwright check`."""
 
+import errno
+import os
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from pullwright.cli.inputs import Inputs, format_option, with_inputs
-from pullwright.cli.terminal import show, show_findings, show_json, styled, tally
-from pullwright.model.finding import InvalidFile
+from pullwright.authoring.repository import Repository
+from pullwright.cli.inputs import TOKEN_VARIABLES, Inputs, format_option, read_source, with_inputs
+from pullwright.cli.terminal import finding_lines, show, show_json, styled, tally
+from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import Finding, InvalidFile, Source, in_file_order
 from pullwright.model.wording import counted
+
+if TYPE_CHECKING:
+    from pullwright.authoring.lint import Known, Project
+
+_NOTES_IN_FULL = 5
+"""Of one code. More would bury the warnings."""
 
 
 @click.command("check")
 @with_inputs
+@click.option("--fix", is_flag=True, help="Rewrite removed options, and apply the fixes that are safe.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@format_option("json")
-def command(inputs: Inputs, strict: bool, output: str) -> None:
-    """Find mistakes in the rule file."""
-    try:
-        file = inputs.load()
-        findings, rules = file.warnings, len(file.settings.pull_request_rules)
-    except InvalidFile as error:
-        findings, rules = error.findings, 0
-    if output == "json":
+@click.option("--offline", is_flag=True, help="Do not ask the forge for labels, users, teams and checks.")
+@format_option("json", "github", "sarif")
+def command(inputs: Inputs, fix: bool, strict: bool, offline: bool, output: str) -> None:
+    """Find mistakes in the rule file, and rules that do not fit the repository's files, history and workflows."""
+    repository = _repository_of(inputs)
+    with ExitStack() as stack:
+        project = _project(inputs, repository, offline, stack) if repository else None
+        findings, rules = _findings(inputs, project, fix)
+    if output == "text":
+        show(_lines(inputs, findings, rules))
+    elif output == "json":
         show_json({"findings": [finding.as_json() for finding in findings]})
-    elif findings:
-        show_findings(findings)
-        show([f"{tally(findings)}."])
     else:
-        show([f"{styled('✓', 'green')} {styled(inputs.source.name)}: {counted(rules, 'rule')}, nothing wrong."])
+        from pullwright.cli import annotations
+
+        path_of = partial(_path_in, repository, inputs)
+        if output == "sarif":
+            show_json(annotations.sarif(findings, path_of))
+        elif findings:
+            show(annotations.github_lines(findings, path_of))
     failing = ("error", "warning") if strict else ("error",)
     sys.exit(any(finding.severity in failing for finding in findings))
+
+
+def _repository_of(inputs: Inputs) -> Repository | None:
+    """The repository that the rules are for. One that merely surrounds the current directory may be a stranger."""
+    repository, config = inputs.optional_repository, inputs.config
+    if repository is None or config is None or inputs.repo or inputs.rev or _inside(repository, config):
+        return repository
+    _tell(f"{config} is outside this repository, so it is checked alone. To check it against this one, add `--repo .`")
+    return None
+
+
+def _inside(repository: Repository, file: Path) -> Path | None:
+    path, root = file.parent.resolve() / file.name, repository.root.resolve()
+    return path.relative_to(root) if path.is_relative_to(root) else None
+
+
+def _path_in(repository: Repository | None, inputs: Inputs, name: str) -> str:
+    is_given = name in (str(inputs.config), str(inputs.extends))
+    return str(_inside(repository, Path(name)) or name) if repository and is_given else name
+
+
+def _project(inputs: Inputs, repository: Repository, offline: bool, stack: ExitStack) -> "Project":
+    from pullwright.authoring.history import History
+
+    has_commits = repository.rev is not None or repository.resolve("HEAD")
+    history = stack.enter_context(closing(History(repository))) if has_commits else None
+    # Imported here, while git is already at work.
+    from pullwright.authoring.lint import Project
+
+    return Project(repository, history, None if offline else _known(inputs))
+
+
+def _known(inputs: Inputs) -> "Known | None":
+    if not any(os.environ.get(variable) for variable in TOKEN_VARIABLES):
+        return None
+    from pullwright.cli.remote import known_on_forge
+
+    try:
+        return known_on_forge(inputs)
+    except PullwrightError as error:
+        _tell(f"Labels, users and teams were not checked: {error}")
+        return None
+
+
+def _findings(inputs: Inputs, project: "Project | None", fix: bool) -> tuple[list[Finding], int]:
+    """With the number of rules."""
+    from pullwright.authoring.lint import lint
+    from pullwright.rules.ruleset import Ruleset
+
+    try:
+        file = inputs.load(_fixed(inputs, project) if fix else None)
+    except InvalidFile as error:
+        return error.findings, 0
+    return in_file_order([*file.warnings, *lint(Ruleset(file), project)]), len(file.settings.pull_request_rules)
+
+
+def _fixed(inputs: Inputs, project: "Project | None") -> Source:
+    from pullwright.authoring.lint.fixing import fix
+
+    source, path = inputs.source, inputs.path
+    if path is None:
+        raise PullwrightError(
+            "`--fix` changes a file on disk, and this rule file is read from a revision."
+            " Run it in a checkout without `--rev`, or name a file with `--config`."
+        )
+    fixed = fix(source, inputs.load, project)
+    if not fixed.changes:
+        _tell("There is nothing that `--fix` can safely change.")
+        return source
+    _replace(path, source, fixed.source)
+    lines = [
+        f"{styled(f'{each.place}:', bold=True)} {styled('fixed:', 'green')} {styled(each.message)}"
+        for each in fixed.changes
+    ]
+    show([*lines, f"Made {counted(len(lines), 'change')} to {styled(source.name)}.", ""], err=True)
+    return fixed.source
+
+
+def _replace(path: Path, old: Source, new: Source) -> None:
+    """In one step, so that a crash leaves one whole version or the other."""
+    import shutil
+    import tempfile
+
+    target = path.resolve()
+    if not target.is_file() or not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, "this is not a file that can be written", str(path))
+    if read_source(target).text != old.text:
+        raise PullwrightError(f"{path} changed while it was being checked, so nothing was written. Run this again.")
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".pullwright-") as directory:
+        draft = Path(directory, target.name)
+        with draft.open("wb") as file:
+            file.write(new.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def _lines(inputs: Inputs, findings: Sequence[Finding], rules: int) -> Iterator[str]:
+    """Notes come first, so that what matters most is left on the screen."""
+    notes: dict[str, list[Finding]] = {}
+    for finding in findings:
+        if finding.severity == "note":
+            notes.setdefault(finding.code, []).append(finding)
+    for name, some in notes.items():
+        is_long = len(some) > _NOTES_IN_FULL and name in ("unescaped-dot", "missing-end-anchor")
+        yield from _in_brief(some) if is_long else (line for note in some for line in finding_lines(note))
+    yield from (line for finding in findings if finding.severity != "note" for line in finding_lines(finding))
+    if not findings:
+        yield f"{styled('✓', 'green')} {styled(inputs.source.name)}: {counted(rules, 'rule')}, nothing wrong."
+    elif any(finding.code == "removed-option" for finding in findings):
+        yield f"{tally(findings)}. `pullwright check --fix` rewrites removed options where it safely can."
+    else:
+        yield f"{tally(findings)}."
+
+
+def _in_brief(notes: Sequence[Finding]) -> Iterator[str]:
+    first, *others = notes
+    yield from list(finding_lines(first))[:-1]
+    yield styled("      Likewise:", dim=True)
+    for note in others:
+        yield f"{styled(f'{note.place.line:>5} |', dim=True)} {styled(note.fix or '')}"
+    yield ""
+
+
+def _tell(message: str) -> None:
+    show([styled(message, dim=True)], err=True)

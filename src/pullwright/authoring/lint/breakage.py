@@ -1,0 +1,66 @@
+"""What a change breaks by moving files or renaming CI jobs."""
+
+from collections.abc import Iterator
+
+from pullwright.authoring.lint.checks import ACTIONS_APP, check_uses, jobs_behind, naming
+from pullwright.authoring.lint.lists import Use
+from pullwright.authoring.lint.paths import Named, still_unmatched
+from pullwright.authoring.lint.project import Project
+from pullwright.authoring.lint.repairs import repaired
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition, quoted, some
+from pullwright.authoring.lint.workflows import Job
+from pullwright.authoring.renames import moves_between
+from pullwright.model.errors import nearest
+from pullwright.model.wording import counted
+
+
+def check(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
+    yield from _paths(survey, before, after)
+    for use in check_uses(survey):
+        if (jobs := jobs_behind(survey, use, before)) and not jobs_behind(survey, use, after):
+            yield _renamed_check(use, jobs[0], before, after)
+
+
+def _paths(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
+    uses = [use for use in survey.uses if use.is_path]
+    gone = sorted(set(before.paths) - set(after.paths)) if uses else []
+    affected = [use for use in survey.in_time(uses) if survey.select_once(Named.by(use).condition.comparison, gone)]
+    if not affected:
+        return
+    every_move, was_there = moves_between(before.repository, after.repository), frozenset(before.paths).__contains__
+    for use in survey.in_time(affected):
+        named = Named.by(use)
+        lost = survey.select_once(named.condition.comparison, gone)
+        is_dead = not survey.select_once(named.condition.comparison, after.paths)
+        moves = {path: every_move[path].to for path in lost if path in every_move}
+        if not is_dead:
+            escaped = set(still_unmatched(survey, use, list(moves.values())))
+            moves = {old: new for old, new in moves.items() if new in escaped}
+        if moves:
+            (old, new), more = min(moves.items()), len(moves) - 1
+            what = f"moves {quoted(old)} to {quoted(new)}" + (f", and {counted(more, 'other file')}" if more else "")
+            outcome = "no file" if is_dead else "the files that stay, but not those that move"
+            repair = repaired(survey, named.condition, moves, after.paths, was_there, keep=not is_dead)
+            message = f"This change {what}. After it, the condition matches {outcome}."
+            fix = named.written(repair.text) if repair else None
+            yield on_condition(use, "dead-path" if is_dead else "moved-path", message, fix)
+        elif is_dead:
+            message = f"This change deletes {some(lost, most=2)}. After it, the condition matches no file."
+            yield on_condition(use, "dead-path", message, weak=named.excludes or use.attribute == "added-files")
+
+
+def _renamed_check(use: Use, job: Job, before: Project, after: Project) -> Remark:
+    name = use.comparison.operand.removeprefix(ACTIONS_APP)
+    old_names, old_ids = set(before.check_names), {other.id for other in job.workflow.jobs}
+    beside = [other for other in after.jobs if other.workflow.path == job.workflow.path] or after.jobs
+    heirs = [other for other in beside if other.id == job.id] or [other for other in beside if other.id not in old_ids]
+    names = [new for heir in heirs for new in heir.names if new not in old_names]
+    outcome = "holds nothing back" if use.excludes else "can never hold"
+    if not names:
+        message = f"This change removes the check {quoted(name)} from {quoted(job.workflow.path)}, so this {outcome}."
+        return on_condition(use, "renamed-check", message)
+    # One of a matrix's several names would ask for less than the single job did.
+    is_split = len(heirs) == 1 and len(job.names) == 1 and len(names) > 1
+    meant = names[0] if len(names) == 1 else None if is_split else nearest(name, names)
+    message = f"After this change {quoted(job.workflow.path)} reports {some(names, most=8)}, not {quoted(name)}, so this {outcome}."
+    return on_condition(use, "renamed-check", message, naming(use, meant) if meant else None)

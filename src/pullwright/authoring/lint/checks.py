@@ -1,0 +1,123 @@
+"""Conditions on checks, compared with the workflows and with what the forge has seen."""
+
+import re
+from collections.abc import Iterator
+
+from pullwright.authoring.lint.expressions import rewritten
+from pullwright.authoring.lint.gates import PASSING
+from pullwright.authoring.lint.lists import Use
+from pullwright.authoring.lint.project import Project
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition, quoted, some
+from pullwright.authoring.lint.workflows import Job
+from pullwright.language.attributes import EQUALITY, Kind
+from pullwright.language.facts import Check
+from pullwright.model.errors import nearest
+
+ACTIONS_APP = "@github-actions/"
+_ELSEWHERE = ". That is fine if another CI or an app reports it."
+_OURS = re.compile(r"Mergify .*|Configuration (changed|has been deleted)|Rule: .* \(post_check\)|Queue: .*")
+_OTHER_CI = re.compile(
+    r"\.(buildkite|circleci|woodpecker|semaphore|tekton|azure-pipelines|teamcity)/|Jenkinsfile"
+    r"|\.?(travis|drone|cirrus|appveyor|woodpecker|azure-pipelines|gitlab-ci|cloudbuild|zuul|buildspec)\.ya?ml"
+)
+
+
+def check_uses(survey: Survey) -> Iterator[Use]:
+    """The conditions that name checks which a workflow could report."""
+    for use in survey.in_time(survey.uses):
+        it = use.comparison
+        if it.attribute.kind is Kind.CHECK and use.names_values and not use.owner.is_off:
+            name = it.operand.removeprefix(ACTIONS_APP)
+            if not name.lstrip("^").startswith("@") and not Check(name).is_ours and not _OURS.fullmatch(name):
+                yield use
+
+
+def jobs_behind(survey: Survey, use: Use, project: Project) -> list[Job]:
+    it = use.comparison
+    if it.operator not in EQUALITY:
+        return [job for job in project.jobs if survey.select(it, [*job.names, *(ACTIONS_APP + n for n in job.names)])]
+    name = it.operand.removeprefix(ACTIONS_APP)
+    may_be_skipped = use.attribute in ("check-skipped", "check")
+    return [job for job in project.jobs if job.may_report(name) or (may_be_skipped and job.title == name)]
+
+
+def naming(use: Use, name: str) -> str:
+    """The condition, for a check of another name."""
+    return rewritten(use.condition, ACTIONS_APP + name if use.comparison.operand.startswith(ACTIONS_APP) else name, "=")
+
+
+def check(survey: Survey, project: Project) -> Iterator[Remark]:
+    seen = sorted(project.known.checks) if project.known and project.known.checks else []
+    for use in check_uses(survey):
+        it = use.comparison
+        if jobs := jobs_behind(survey, use, project):
+            if it.operator in EQUALITY:
+                yield from _ambiguous(use, jobs)
+                yield from _unreachable(use, jobs)
+        elif it.operator in EQUALITY:
+            if (project.jobs or seen) and it.operand.removeprefix(ACTIONS_APP) not in seen:
+                yield _unknown(project, use, bool(seen))
+        elif (project.jobs or seen) and not use.excludes and not survey.select(it, seen):
+            if all(job.is_known for job in project.jobs):
+                message = "This matches no job in the workflows" + (", and no recent check." if seen else _ELSEWHERE)
+                yield on_condition(use, "unknown-check", message, weak=not seen)
+
+
+def _unknown(project: Project, use: Use, asked_forge: bool) -> Remark:
+    name = use.comparison.operand.removeprefix(ACTIONS_APP)
+    start = f"No {'recent check or workflow job' if asked_forge else 'workflow job'} is called {quoted(name)}"
+    is_certain = asked_forge or name != use.comparison.operand
+    has_other_ci = not is_certain and any(_OTHER_CI.match(path) for path in project.paths)
+    if same := [other for other in project.check_names if other.casefold() == name.casefold()]:
+        return on_condition(
+            use, "unknown-check", f"{start}: case counts, and it is {quoted(same[0])}.", naming(use, same[0])
+        )
+    for job in project.jobs:
+        is_part = name in (job.id, job.title, job.workflow.name) or name.startswith(f"{job.title} (")
+        if is_part and job.names:
+            names = (
+                [n for j in job.workflow.jobs for n in j.names] if name == job.workflow.name != job.id else job.names
+            )
+            message = f"{start}. In {quoted(job.workflow.path)} the checks are {some(names, most=8)}."
+            fix = naming(use, names[0]) if len(names) == 1 else None
+            return on_condition(
+                use, "unknown-check", message, fix, weak=has_other_ci and name not in (job.id, job.title)
+            )
+    longer = [other for other in project.check_names if re.match(rf"{re.escape(name)}[\W_]", other)]
+    meant = longer[0] if len(longer) == 1 else nearest(name, project.check_names, cutoff=0.85)
+    if meant:
+        ending = " Ignore this if another CI reports it." if has_other_ci else ""
+        message = f"{start}; did you mean {quoted(meant)}?{ending}"
+        return on_condition(use, "unknown-check", message, naming(use, meant), weak=has_other_ci)
+    return on_condition(use, "unknown-check", start + ("." if is_certain else _ELSEWHERE), weak=not is_certain)
+
+
+def _ambiguous(use: Use, jobs: list[Job]) -> Iterator[Remark]:
+    name = use.comparison.operand.removeprefix(ACTIONS_APP)
+    workflows = list(dict.fromkeys(job.workflow for job in jobs if name in job.names and job.workflow.runs_on_pulls))
+    # Twins with opposite path filters are the usual way to report a required check on every pull request.
+    if len(workflows) > 1 and not all(workflow.path_filter for workflow in workflows):
+        message = (
+            f"{some(workflow.path for workflow in workflows)} each report a check {quoted(name)}, and this cannot"
+            " tell them apart: one may pass before the other has started. Give the jobs different names."
+        )
+        yield on_condition(use, "ambiguous-check", message, weak=use.attribute not in PASSING)
+
+
+def _unreachable(use: Use, jobs: list[Job]) -> Iterator[Remark]:
+    if use.attribute not in PASSING or use.excludes or not use.required:
+        return
+    workflows = list(dict.fromkeys(job.workflow for job in jobs if job.workflow.can_run_on_pulls))
+    weak = use.owner.merges_with is None
+    if not workflows:
+        message = (
+            f"{quoted(jobs[0].workflow.path)} is not started by pull requests, so this check will never run on one."
+        )
+        yield on_condition(use, "unreachable-check", message, weak=weak)
+    elif len(workflows) == 1 and (only := workflows[0].path_filter):
+        if not any(other.is_path or other.attribute == "scope" for other in use.owner.uses):
+            message = (
+                f"{quoted(workflows[0].path)} runs {only}. On other pull requests this check will never run, and they"
+                " wait for ever. Put it under `or` with a `-files` condition for those paths."
+            )
+            yield on_condition(use, "unreachable-check", message, weak=weak)

@@ -1,0 +1,66 @@
+"""Every code that lint reports."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from pullwright.model.finding import Severity
+
+
+class Shift(Enum):
+    """What a fix does to the values that a condition matches, before any negation."""
+
+    WIDER = auto()
+    NARROWER = auto()
+    OTHER = auto()
+
+
+class Code(NamedTuple):
+    severity: Severity
+    """At most: a finding with weak evidence is a note."""
+    doc: str
+    shift: Shift | None = None
+    """None where the fix is a guess at what was meant, which `--fix` leaves to a person."""
+
+
+CODES = {
+    "dead-path": Code("warning", "A path condition or scope glob matches no file.", Shift.WIDER),
+    "moved-path": Code("warning", "A pull request moves some of a condition's files out of its reach."),
+    "uncovered-directory": Code("note", "A directory is named like a rule's label, and the rule misses it."),
+    "all-paths-required": Code("warning", "Paths that look like alternatives are all required."),
+    "wrong-operator": Code("warning", "A regex, glob or directory follows the wrong operator.", Shift.WIDER),
+    "list-as-text": Code("warning", "A list after `=` or `!=` is compared as one piece of text.", Shift.WIDER),
+    "missing-count": Code("warning", "A list is compared with a number, without `#`.", Shift.OTHER),
+    "bot-login": Code("warning", "An app's login lacks `[bot]`.", Shift.WIDER),
+    "literal-author": Code("warning", "The word `author` stands for `{{ author }}`.", Shift.WIDER),
+    "doubled-escape": Code("warning", "A doubled backslash asks for a literal backslash.", Shift.WIDER),
+    "glob-as-regex": Code("warning", "A glob is written after `~=`.", Shift.WIDER),
+    "quoted-regex": Code("warning", "Quotes around a regex are part of it.", Shift.WIDER),
+    "lookahead-typo": Code("warning", "`(!?` is written for `(?!`.", Shift.OTHER),
+    "bracketed-word": Code("warning", "`[word]` in a regex matches one letter.", Shift.OTHER),
+    "split-anchors": Code("warning", "`^` and `$` each hold for one alternative only.", Shift.NARROWER),
+    "empty-alternative": Code("warning", "A stray `|` makes a regex match everything."),
+    "unescaped-dot": Code("note", "A dot in a path matches any character."),
+    "missing-end-anchor": Code("note", "A file extension has no `$` after it."),
+    "slow-pattern": Code("warning", "A pattern runs out of time on this repository's paths or titles."),
+    "inside-word": Code("warning", "A title pattern matches inside unrelated words in this history."),
+    "never-holds": Code("warning", "Conditions contradict each other."),
+    "always-holds": Code("warning", "A condition or an `or` group is true of every pull request."),
+    "redundant-condition": Code("note", "A condition is repeated, or follows from its neighbours."),
+    "label-loop": Code("warning", "Rules can add and remove one label for ever."),
+    "unknown-check": Code("warning", "No workflow produces a check of this name."),
+    "renamed-check": Code("warning", "A pull request renames or removes the job behind a check."),
+    "ambiguous-check": Code("warning", "Several workflows report a check of this name."),
+    "unreachable-check": Code("warning", "A required check does not run for every pull request."),
+    "open-gate": Code("warning", "A merge waits only for the absence of failures, so not for CI."),
+    "any-check": Code("warning", "A merge needs just one of the checks that a pattern matches."),
+    "any-file": Code("note", "A merge needs one matching file, whatever else changes."),
+    "comments-when-closed": Code("note", "A rule also comments on closed pull requests."),
+    "wakes-stale": Code("warning", "A comment on conflicts revives what the stale workflow would close."),
+    "unknown-label": Code("warning", "The repository has no such label."),
+    "similar-label": Code("warning", "A new label is close to an existing one, by name or by its pull requests."),
+    "unknown-user": Code("warning", "The forge has no such user."),
+    "unknown-team": Code("warning", "The organisation has no such team."),
+    "unknown-name": Code("warning", "The file defines no such scope or queue."),
+    "unknown-code": Code("note", "A `pullwright: ignore` comment names a code that does not exist."),
+    "incomplete": Code("note", "Some checks were stopped at their time limit."),
+}

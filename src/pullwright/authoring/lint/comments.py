@@ -1,0 +1,32 @@
+"""Comments that land where nobody wants them."""
+
+from collections.abc import Iterator
+
+from pullwright.authoring.lint.lists import ConditionList
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list, quoted
+
+
+def check(survey: Survey) -> Iterator[Remark]:
+    for owner in survey.active:
+        if "comment" not in owner.actions:
+            continue
+        if owner.tree.attributes.isdisjoint(("closed", "merged", "closed-at", "merged-at", "merged-by")):
+            message = "This rule also comments on pull requests that are already closed. Add the condition `-closed`."
+            yield on_list(owner, None, "comments-when-closed", message)
+        yield from _wakes_stale(survey, owner)
+
+
+def _wakes_stale(survey: Survey, owner: ConditionList) -> Iterator[Remark]:
+    # Only these come true while nobody touches the pull request.
+    triggers = [use for use in owner.uses if use.attribute in ("conflict", "commits-behind") and not use.excludes]
+    if not triggers or not survey.project or "close" in owner.actions:
+        return
+    guards = [use.comparison for use in owner.uses if use.attribute == "label" and use.names_values and use.excludes]
+    for workflow in survey.project.workflows:
+        label = workflow.stale_label
+        if label and not any(survey.select(guard, (label, label.lower())) for guard in guards):
+            message = (
+                f"{quoted(workflow.path)} closes inactive pull requests, and this rule's comment counts as activity,"
+                f" so it revives abandoned ones. Add the condition {quoted(f'label!={label}')}."
+            )
+            yield on_condition(triggers[0], "wakes-stale", message)

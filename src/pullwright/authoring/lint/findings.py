@@ -1,0 +1,62 @@
+"""Runs the families of checks, and keeps one finding for each mistake."""
+
+from collections.abc import Iterable, Iterator
+
+from pullwright.authoring.lint import comments, gates, logic, loops, names, operators, regexes
+from pullwright.authoring.lint.project import Project
+from pullwright.authoring.lint.silencing import Silencing
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition
+from pullwright.model.finding import Finding
+from pullwright.rules.ruleset import Ruleset
+
+
+def lint(ruleset: Ruleset, project: Project | None) -> list[Finding]:
+    """In file order, without the warnings of loading. With no project, the file is checked alone."""
+    return [remark.finding for remark in remarks(Survey(ruleset, project))]
+
+
+def broken_by(ruleset: Ruleset, before: Project, after: Project) -> list[Finding]:
+    """What a change breaks by moving files or renaming jobs. For a pull request, `before` is its merge base."""
+    from pullwright.authoring.lint import breakage
+
+    survey = Survey(ruleset, after)
+    return [remark.finding for remark in _reported(survey, breakage.check(survey, before, after))]
+
+
+def remarks(survey: Survey) -> list[Remark]:
+    return _reported(survey, _all(survey))
+
+
+def _all(survey: Survey) -> Iterator[Remark]:
+    # One slip explains the rest of what is odd about a condition, so only the first is reported.
+    slips = {use: slip for use in survey.in_time(survey.uses) if (slip := operators.slip(use) or regexes.slip(use))}
+    found = [remark for family in (logic, loops, gates, comments, names, regexes) for remark in family.check(survey)]
+    if survey.project:
+        from pullwright.authoring.lint import checks, paths, titles
+
+        slips |= paths.dead(survey, survey.project, slips)
+        found += (remark for family in (paths, titles, checks) for remark in family.check(survey, survey.project))
+    yield from slips.values()
+    explained = {use for use, slip in slips.items() if slip.finding.severity == "warning"}
+    yield from (remark for remark in found if remark.use not in explained)
+    for use in survey.uses:
+        if use.comparison in survey.slow:
+            message = "This pattern runs out of time, which leaves its verdict unknown. Simplify its nested repeats."
+            yield on_condition(use, "slow-pattern", message)
+    source = survey.ruleset.file.source
+    yield from Silencing(source).unknown_codes()
+    if survey.was_cut_short:
+        message = "This file is so large that some checks were stopped early. There may be more to find."
+        yield Remark(Finding("incomplete", "note", source.place_at(0), message))
+
+
+def _reported(survey: Survey, found: Iterable[Remark]) -> list[Remark]:
+    """Leaves out what stands in an extended file, which serves other repositories too and is checked in its own."""
+    source = survey.ruleset.file.source
+    silencing = Silencing(source)
+    distinct: dict[tuple[int, int, str], Remark] = {}
+    for remark in sorted(found, key=lambda remark: remark.finding.severity == "note"):
+        place = remark.finding.place
+        if place.source is source and not silencing.silences(remark):
+            distinct.setdefault((place.line, place.column, remark.finding.code), remark)
+    return [distinct[key] for key in sorted(distinct)]

@@ -1,0 +1,108 @@
+"""`check --fix`: removed options first, then the repairs that need no person's judgement."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from pullwright.authoring.lint.codes import Shift
+from pullwright.authoring.lint.findings import remarks
+from pullwright.authoring.lint.lists import ConditionList, Use
+from pullwright.authoring.lint.project import Project
+from pullwright.authoring.lint.survey import Survey, quoted
+from pullwright.config.edits import replace_conditions
+from pullwright.config.rulefile import RuleFile
+from pullwright.config.upgrade import upgrade
+from pullwright.model.finding import Finding, InvalidFile, Source
+from pullwright.rules.ruleset import Ruleset
+
+_MAX_ROUNDS = 4
+"""One repair can bring the next slip in the same condition to light."""
+_WRITTEN_BY = {"assign": "assignee", "edit": "draft", "request_reviews": "review-requested"}
+
+Load = Callable[[Source], RuleFile]
+
+
+@dataclass(frozen=True)
+class Fixed:
+    source: Source
+    changes: list[Finding]
+    """Each at its place before the change."""
+
+
+def fix(source: Source, load: Load, project: Project | None) -> Fixed:
+    """A step that would leave the file with more errors than it had is not taken."""
+    changes: list[Finding] = []
+    file, errors = _attempt(load, source)
+    upgraded = upgrade(source)
+    if upgraded.notes:
+        upgraded_file, errors_left = _attempt(load, upgraded.source)
+        if errors_left <= errors:
+            source, file, changes = upgraded.source, upgraded_file, list(upgraded.notes)
+    for _ in range(_MAX_ROUNDS):
+        repairs = list(_safe_repairs(Survey(Ruleset(file), project))) if file else []
+        mended = replace_conditions(source, repairs)
+        if mended is source or (file := _attempt(load, mended)[0]) is None:
+            break
+        source = mended
+        changes += (
+            replace(each, message=f"{quoted(each.condition or '')} is now {quoted(each.fix or '')}.")
+            for each in repairs
+        )
+    return Fixed(source, changes)
+
+
+def _attempt(load: Load, source: Source) -> tuple[RuleFile | None, int]:
+    try:
+        return load(source), 0
+    except InvalidFile as error:
+        return None, sum(finding.severity == "error" for finding in error.findings)
+
+
+def _safe_repairs(survey: Survey) -> Iterator[Finding]:
+    feeding = _feeding_merges(survey)
+    # A condition under an anchor changes wherever the anchor is used.
+    at_place: dict[object, list[Use]] = defaultdict(list)
+    for use in survey.uses:
+        at_place[use.condition.place].append(use)
+    for remark in remarks(survey):
+        if remark.shift and remark.finding.severity == "warning":
+            uses = at_place[remark.finding.place]
+            if all(use.owner not in feeding and _is_no_looser(use, remark.shift) for use in uses):
+                yield remark.finding
+
+
+def _is_no_looser(use: Use, shift: Shift) -> bool:
+    """Whether the change cannot make its list merge or close a pull request that it did not before."""
+    owner = use.owner
+    direction = 1 if "close" in owner.actions else owner.towards_merge
+    if not direction:
+        return True
+    holds_more_often = (shift is Shift.WIDER) != use.excludes
+    return shift is not Shift.OTHER and holds_more_often == (direction < 0) and owner.towards_merge in (0, direction)
+
+
+def _feeding_merges(survey: Survey) -> set[ConditionList]:
+    """The lists that set a label, assignee, draft state or scope which a merge depends on, however indirectly."""
+    feeding: set[ConditionList] = set()
+    readers = [owner for owner in survey.lists if owner.towards_merge or "close" in owner.actions]
+    others = [owner for owner in survey.lists if owner.holds_globs or owner.actions]
+    while readers:
+        attributes = frozenset().union(*(owner.tree.attributes for owner in readers))
+        on_labels = [use for owner in readers for use in owner.uses if use.attribute == "label"]
+        names = sorted({name for owner in others for name in owner.changed_labels})
+        read = {use.comparison.operand.casefold() for use in on_labels}
+        for it in {use.comparison for use in on_labels if use.names_values}:
+            read.update(map(str.casefold, survey.select(it, names)))
+        if not all(use.names_values for use in on_labels):
+            read.update(map(str.casefold, names))
+        readers = [owner for owner in others if owner not in feeding and _sets(owner, attributes, read)]
+        feeding.update(readers)
+    return feeding
+
+
+def _sets(owner: ConditionList, attributes: frozenset[str], labels: set[str]) -> bool:
+    if owner.holds_globs:
+        return "scope" in attributes
+    clears = "label" in owner.actions and owner.actions["label"].remove_all and "label" in attributes
+    others = any(action in owner.actions and name in attributes for action, name in _WRITTEN_BY.items())
+    return clears or others or any(name.casefold() in labels for name in owner.changed_labels)

@@ -1,0 +1,161 @@
+"""Every list of conditions in a rule file, and what each decides."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pullwright.config.document import Items, Text
+from pullwright.config.fields import Options
+from pullwright.config.schema import Settings
+from pullwright.language.conditions import Comparison, Condition, ConditionError, Group, Node, parse_comparison
+from pullwright.language.matching import is_inverted
+from pullwright.model.finding import Place
+
+PATH_ATTRIBUTES = ("files", "added-files", "modified-files", "removed-files")
+
+
+@dataclass(frozen=True, eq=False)
+class ConditionList:
+    tree: Group
+    rule: str | None = None
+    name_place: Place | None = None
+    actions: Mapping[str, Any] = field(default_factory=dict)
+    """Of a pull request rule's own conditions."""
+    towards_merge: int = 0
+    """1 if more is merged when it holds, -1 if less is."""
+    merges_with: tuple[Group, ...] | None = None
+    """Where it lets a pull request merge: the other lists that must hold too."""
+    disabled: bool = False
+    holds_globs: bool = False
+    """A scope's globs, each standing as a `files*=` condition."""
+
+    @cached_property
+    def uses(self) -> list["Use"]:
+        return list(self._uses(self.tree, False, True))
+
+    @cached_property
+    def is_off(self) -> bool:
+        """`number<0` is the usual way to switch something off."""
+        return self.disabled or any(use.required and use.is_off_switch for use in self.uses)
+
+    @property
+    def changed_labels(self) -> tuple[str, ...]:
+        action = self.actions.get("label")
+        return (*action.add, *action.remove, *action.toggle) if action else ()
+
+    def _uses(self, group: Group, under_not: bool, required: bool) -> Iterator["Use"]:
+        under_not ^= group.word == "not"
+        required &= len(group.members) == 1 or (group.word == "and") != under_not
+        for member in group.members:
+            if isinstance(member, Condition):
+                yield Use(member, self, group, is_inverted(member.comparison) != under_not, required)
+            else:
+                yield from self._uses(member, under_not, required)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Use:
+    """One condition where it stands."""
+
+    condition: Condition
+    owner: ConditionList
+    group: Group
+    excludes: bool
+    """A match counts against the list, as with `-files=x`."""
+    required: bool
+    """It is no alternative: the list cannot hold against it."""
+
+    @property
+    def comparison(self) -> Comparison:
+        return self.condition.comparison
+
+    @property
+    def attribute(self) -> str:
+        return self.comparison.attribute.name
+
+    @property
+    def names_values(self) -> bool:
+        """It picks members by a fixed text or pattern."""
+        it = self.comparison
+        return not it.counted and it.value is not None and it.operator in ("=", "!=", "~=", "*=")
+
+    @property
+    def is_path(self) -> bool:
+        return self.attribute in PATH_ATTRIBUTES and self.names_values
+
+    @property
+    def is_off_switch(self) -> bool:
+        it = self.comparison
+        return self.attribute == "number" and not self.excludes and it.value == 0 and it.operator in ("<", "<=", "=")
+
+
+def condition_lists(settings: Settings) -> Iterator[ConditionList]:
+    yield from _of_rules(settings)
+    for queue in settings.queue_rules:
+        trees = [tree for tree in (queue.queue_conditions, queue.merge_conditions) if tree]
+        for tree in trees:
+            others = tuple(other for other in trees if other is not tree)
+            yield ConditionList(tree, queue.name, _name_place(queue), towards_merge=1, merges_with=others)
+    for priority in settings.priority_rules:
+        yield ConditionList(priority.conditions, priority.name, _name_place(priority))
+    for protection in settings.merge_protections:
+        name, place = protection.name, _name_place(protection)
+        yield ConditionList(protection.if_, name, place, towards_merge=-1)
+        yield ConditionList(protection.success_conditions, name, place, towards_merge=1, merges_with=())
+    if (automatic := settings.merge_protections_settings) and automatic.auto_merge_conditions:
+        protections = tuple(protection.success_conditions for protection in settings.merge_protections)
+        yield ConditionList(automatic.auto_merge_conditions, towards_merge=1, merges_with=protections)
+    for _, restriction in settings.commands_restrictions or ():
+        if restriction and restriction.conditions:
+            yield ConditionList(restriction.conditions, towards_merge=1)
+    yield from _of_scopes(settings)
+
+
+def _of_rules(settings: Settings) -> Iterator[ConditionList]:
+    for rule in settings.pull_request_rules:
+        actions, place, disabled = rule.actions.by_name(), _name_place(rule), rule.disabled is not None
+        merges_with: tuple[Group, ...] | None = () if "merge" in actions else None
+        if merges_with is None and "queue" in actions:
+            queues = [queue for queue in settings.queue_rules if actions["queue"].name in (None, queue.name)]
+            merges_with = tuple(t for q in queues[:1] for t in (q.queue_conditions, q.merge_conditions) if t)
+        verdict = actions["review"].type if "review" in actions else None
+        helps = merges_with is not None or verdict == "APPROVE" or "post_check" in actions
+        hinders = verdict == "REQUEST_CHANGES" or "dismiss_reviews" in actions
+        yield ConditionList(rule.conditions, rule.name, place, actions, helps or -hinders, merges_with, disabled)
+        if check := actions.get("post_check"):
+            for tree in filter(None, (check.success_conditions, check.neutral_conditions)):
+                yield ConditionList(tree, rule.name, place, towards_merge=1, disabled=disabled)
+
+
+def _of_scopes(settings: Settings) -> Iterator[ConditionList]:
+    scopes = settings.scopes
+    if not scopes or not scopes.source:
+        return
+    for wanted in filter(None, (*(scopes.source.files or {}).values(), scopes.barrier_files)):
+        for key, sign in (("include", ""), ("exclude", "-")):
+            globs = wanted.written.get(key) if wanted.written else None
+            if isinstance(globs, Items):
+                members = (_glob_condition(sign, glob) for glob in globs if isinstance(glob, Text))
+                yield ConditionList(Group("or", tuple(filter(None, members))), holds_globs=True)
+
+
+def _glob_condition(sign: str, glob: Text) -> Node | None:
+    try:
+        return Condition(f"{sign}files*={glob}", parse_comparison(f"{sign}files*={glob}"), glob.place)
+    except ConditionError:
+        return None  # a quote at one end: a valid glob, but no valid condition
+
+
+def _name_place(options: Options) -> Place | None:
+    return options.written.value_places.get("name") if options.written else None
+
+
+def placed_texts(options: Options, *keys: str) -> Iterator[tuple[str, Place]]:
+    """The names that an action lists under these keys, each where it is written."""
+    for key in keys:
+        value = options.written.get(key) if options.written else None
+        if isinstance(value, Items):
+            yield from ((item.strip(), item.place) for item in value if isinstance(item, Text))
+        elif isinstance(value, dict):
+            yield from value.places.items()

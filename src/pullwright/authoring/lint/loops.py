@@ -1,0 +1,140 @@
+"""Rules that can add and remove one label for ever.
+
+The solver proposes a pull request on which two rules disagree, and the engine's own settling confirms it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from copy import copy
+from datetime import UTC, datetime
+
+from pullwright.authoring.lint.lists import PATH_ATTRIBUTES, ConditionList, placed_texts
+from pullwright.authoring.lint.solving import Claim, Goal, TooHard, clash, solve
+from pullwright.authoring.lint.survey import Remark, Survey, on_list, quoted, some
+from pullwright.language.attributes import EQUALITY
+from pullwright.language.conditions import Comparison, Condition
+from pullwright.language.facts import Facts
+from pullwright.language.matching import is_inverted
+from pullwright.model.verdict import Unknown, Verdict
+from pullwright.rules.evaluation import Evaluation, Verdicts
+from pullwright.rules.settling import settle
+
+_MAX_RULES = 30
+"""How many of the rules around a label take part in confirming a loop."""
+_OPEN = Verdict(Unknown("the witness leaves it open"))
+
+
+def check(survey: Survey) -> Iterator[Remark]:
+    adding: dict[str, list[ConditionList]] = defaultdict(list)
+    removing: dict[str, list[ConditionList]] = defaultdict(list)
+    labelling = [owner for owner in survey.active if "label" in owner.actions]
+    for owner in labelling:
+        action = owner.actions["label"]
+        for label in (*action.add, *action.toggle):
+            adding[label].append(owner)
+        for label in (*action.remove, *action.toggle):
+            removing[label.casefold()].append(owner)
+    clearing = [owner for owner in labelling if owner.actions["label"].remove_all]
+    pairs = (
+        (label, adder, remover)
+        for label, adders in adding.items()
+        for adder in adders
+        for remover in (*removing.get(label.casefold(), ()), *(owner for owner in clearing if owner is not adder))
+    )
+    reported: set[object] = set()
+    for label, adder, remover in survey.in_time(pairs):
+        if label in reported or frozenset((adder, remover)) in reported:
+            continue
+        if (witness := _witness(survey, label, adder, remover)) is None:
+            continue
+        around = _rules_around([adder, remover], adding, removing)
+        if _never_settles(survey, label, around, witness):
+            remark = _remark(survey, label, adder, remover, witness)
+            reported |= {frozenset((adder, remover)), *([label] if remark.finding.severity == "warning" else [])}
+            yield remark
+
+
+def _witness(survey: Survey, label: str, adder: ConditionList, remover: ConditionList) -> list[Claim] | None:
+    """Facts on which one rule adds the label while it is absent, and the other removes it while it is there."""
+
+    def given(present: bool) -> Callable[[Comparison], bool | None]:
+        def verdict(it: Comparison) -> bool | None:
+            if not _is_label(it) or it.value is None:
+                return None
+            return present != is_inverted(it) if survey.select(it, (label,)) else None
+
+        return verdict
+
+    toggles = label.casefold() in map(str.casefold, remover.actions["label"].toggle)
+    try:
+        return solve(
+            [Goal(adder.tree, True, given(False)), Goal(remover.tree, not toggles, given(True))], survey.budget
+        )
+    except TooHard:
+        return None
+
+
+def _rules_around(
+    start: list[ConditionList], adding: dict[str, list[ConditionList]], removing: dict[str, list[ConditionList]]
+) -> list[ConditionList]:
+    around = list(dict.fromkeys(start))
+    for owner in around:
+        read = [use.comparison.operand for use in owner.uses if use.attribute == "label"]
+        for label in (*read, *owner.changed_labels):
+            for other in (*adding.get(label, ()), *removing.get(label.casefold(), ())):
+                if len(around) < _MAX_RULES and other not in around:
+                    around.append(other)
+    return around
+
+
+def _never_settles(survey: Survey, label: str, around: list[ConditionList], witness: list[Claim]) -> bool:
+    changed = [name for owner in around for name in owner.changed_labels]
+    known: Verdicts = {}
+    for use in (use for owner in around for use in owner.uses):
+        if use.attribute != "label" or not (use.names_values and survey.select(use.comparison, changed)):
+            known[use.comparison] = _verdict(survey, use.condition, witness)
+    labels = [it.operand for c in witness if c.fits and (it := c.comparison).operator in EQUALITY and _is_label(it)]
+    part, names = copy(survey.ruleset), {owner.rule for owner in around}
+    part.volatile, part.rules = survey.ruleset.volatile, tuple(rule for rule in part.rules if rule.name in names)
+    start = Evaluation(Facts({"label": tuple(labels)}, datetime.now(UTC)), part.volatile, known)
+    looping = settle(part, start, kinds=("label",)).looping
+    return any(wish.name.casefold() == label.casefold() for wishes in looping.values() for wish in wishes)
+
+
+def _is_label(it: Comparison) -> bool:
+    return it.attribute.name == "label" and not it.counted
+
+
+def _verdict(survey: Survey, condition: Condition, witness: list[Claim]) -> Verdict:
+    for fits in (True, False):
+        if clash(Claim(condition, not fits), witness, survey.budget) is not None:
+            return Verdict(fits != is_inverted(condition.comparison))
+    return _OPEN
+
+
+def _remark(survey: Survey, label: str, adder: ConditionList, remover: ConditionList, witness: list[Claim]) -> Remark:
+    texts = list(dict.fromkeys(claim.text for claim in witness))
+    when = f"On a pull request with {some(texts, most=10)}" if texts else "On any pull request"
+    who = f"{quoted(adder.rule or '')} adds {quoted(label)} and {quoted(remover.rule or '')} removes it"
+    who = f"this rule adds {quoted(label)} and removes it again" if adder is remover else who
+    message = (
+        f"{when}, {who}, for ever. Pullwright then leaves the label alone. Make the conditions exclude each other."
+    )
+    is_ours = remover.name_place and remover.name_place.source is survey.ruleset.file.source
+    owner = remover if is_ours else adder
+    written = placed_texts(owner.actions["label"], "remove", "toggle", "add")
+    place = next((place for name, place in written if name.casefold() == label.casefold()), None)
+    return on_list(owner, place, "label-loop", message, weak=_may_be_impossible(witness))
+
+
+def _may_be_impossible(witness: list[Claim]) -> bool:
+    """Whether it needs two different patterns to disagree on one attribute, which the solver cannot weigh."""
+    patterns = [claim for claim in witness if claim.comparison.operator in ("~=", "*=")]
+    for one in patterns:
+        for other in patterns:
+            it, that = one.comparison, other.comparison
+            if it.attribute is that.attribute and it.operand != that.operand:
+                covers_all = it.attribute.name in PATH_ATTRIBUTES and "(?!" in it.operand + that.operand
+                if covers_all or (one.fits and (not other.fits or not it.attribute.is_list)):
+                    return True
+    return False

@@ -1,0 +1,153 @@
+"""Labels, users, teams, scopes and queues that do not exist."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+
+from pullwright.authoring.lint.expressions import rewritten
+from pullwright.authoring.lint.known import Known
+from pullwright.authoring.lint.lists import ConditionList, placed_texts
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list, quoted
+from pullwright.language.attributes import EQUALITY, Kind
+from pullwright.model.errors import nearest
+
+MAX_LOOKUPS = 50
+"""Each user costs a request."""
+_SAME_PULL_REQUESTS = 0.8
+_ENOUGH_PULL_REQUESTS = 5
+_PEOPLE = {"assign": ("users", "add_users", "remove_users"), "request_reviews": ("users",)}
+
+
+def check(survey: Survey) -> Iterator[Remark]:
+    yield from _defined_in_the_file(survey)
+    if survey.project and (known := survey.project.known):
+        if known.labels is not None:
+            yield from _read_labels(survey, known.labels)
+            yield from _new_labels(survey, known.labels)
+        yield from _people(survey, known)
+
+
+def _named(survey: Survey, attribute: str, name: str, existing: Iterable[str], problem: str) -> Iterator[Remark]:
+    existing = set(existing)
+    for use in survey.in_time(survey.uses):
+        it = use.comparison
+        if use.attribute == attribute and use.names_values and it.operator in EQUALITY and it.value not in existing:
+            meant = _near(it.operand, existing)
+            ending = f"; did you mean {quoted(meant)}?" if meant else "."
+            fix = rewritten(use.condition, meant) if meant else None
+            # A label that holds things back is often created only when it is first needed.
+            weak = not meant and (use.excludes or not it.operand)
+            yield on_condition(use, name, f"{problem} {quoted(it.operand)}{ending}", fix, weak=weak)
+
+
+def _near(name: str, existing: Iterable[str], cutoff: float = 0.72) -> str | None:
+    """`backport-1.2` is no misspelling of `backport-1.3`."""
+    digits = re.findall(r"\d+", name)
+    return nearest(name, sorted(other for other in existing if re.findall(r"\d+", other) == digits), cutoff)
+
+
+def _defined_in_the_file(survey: Survey) -> Iterator[Remark]:
+    settings = survey.ruleset.settings
+    if settings.scopes and settings.scopes.source and (files := settings.scopes.source.files) is not None:
+        scopes = [*files, settings.scopes.merge_queue_scope]
+        yield from _named(survey, "scope", "unknown-name", scopes, "`scopes` has no scope")
+    if settings.queue_rules and not survey.ruleset.file.warnings:
+        queues = [queue.name for queue in settings.queue_rules]
+        yield from _named(survey, "queue-name", "unknown-name", queues, "`queue_rules` has no queue")
+
+
+def _read_labels(survey: Survey, labels: frozenset[str]) -> Iterator[Remark]:
+    queue = survey.ruleset.settings.merge_queue
+    created = {queue.queued_label, queue.checking_label, queue.dequeued_label} if queue else {"queued", "dequeued"}
+    for owner in survey.lists:
+        for name, options in owner.actions.items():
+            if name == "label":
+                created |= {*options.add, *options.toggle}
+            elif name in ("backport", "copy"):
+                created |= {*options.labels, options.label_conflicts}
+    # The `label` action ignores case, so the repository's spelling is the one that conditions meet.
+    folded = set(map(str.casefold, labels))
+    existing = labels | {name for name in created if name and name.casefold() not in folded}
+    yield from _named(survey, "label", "unknown-label", existing, "The repository has no label")
+
+
+def _new_labels(survey: Survey, labels: frozenset[str]) -> Iterator[Remark]:
+    folded = set(map(str.casefold, labels))
+    labelling = [owner for owner in survey.active if "label" in owner.actions]
+    for owner in survey.in_time(labelling):
+        for label, place in placed_texts(owner.actions["label"], "add", "toggle"):
+            if label.casefold() in folded:
+                continue
+            reason = _named_alike(label, labels) or _same_pull_requests(survey, owner, labelling, folded)
+            if reason:
+                message = f"This creates the label {quoted(label)}, and {reason}. Would that label do?"
+                yield on_list(owner, place, "similar-label", message)
+
+
+def _named_alike(label: str, labels: frozenset[str]) -> str | None:
+    words = _words(label)
+    alike = (
+        other for other in sorted(labels) if _abbreviates(words, _words(other)) or _abbreviates(_words(other), words)
+    )
+    other = _near(label, labels, cutoff=0.88) or next(alike, None)
+    return f"the repository already has {quoted(other)}" if other else None
+
+
+def _words(label: str) -> list[str]:
+    return re.findall(r"[^\W_]+", label.casefold())
+
+
+def _abbreviates(some: list[str], others: list[str]) -> bool:
+    """Each of `some` is in `others`, in full or cut short. A whole word alone is a family: `area` in `area/ui`."""
+
+    def alike(one: str, other: str) -> bool:
+        return one == other or (min(len(one), len(other)) > 2 and (one.startswith(other) or other.startswith(one)))
+
+    is_family = set(some) < set(others)
+    return bool(some) and not is_family and all(any(alike(one, other) for other in others) for one in some)
+
+
+def _same_pull_requests(
+    survey: Survey, owner: ConditionList, labelling: list[ConditionList], existing: set[str]
+) -> str | None:
+    assert survey.project
+    ours = survey.project.matching(owner.tree, survey.ruleset)
+    for other in labelling if ours.bit_count() >= _ENOUGH_PULL_REQUESTS else ():
+        action = other.actions["label"]
+        label = next((name for name in (*action.add, *action.toggle) if name.casefold() in existing), None)
+        if label and other is not owner:
+            theirs = survey.project.matching(other.tree, survey.ruleset)
+            if (shared := (ours & theirs).bit_count()) >= _SAME_PULL_REQUESTS * (ours | theirs).bit_count():
+                return f"{shared:,} of its {ours.bit_count():,} past pull requests already get {quoted(label)}"
+    return None
+
+
+def _people(survey: Survey, known: Known) -> Iterator[Remark]:
+    has_user = cache(known.has_user)
+    teams = None if known.teams is None else {_slug(team) for team in known.teams}
+    for name, is_team, report in _mentions(survey):
+        if is_team and teams is not None and _slug(name) not in teams:
+            meant = _near(_slug(name), teams)
+            ending = f"; did you mean {quoted(meant)}?" if meant else "."
+            yield report("unknown-team", f"The organisation has no team {quoted(name)}{ending}")
+        elif not is_team and re.fullmatch(r"[\w.-]+", name) and has_user.cache_info().currsize < MAX_LOOKUPS:
+            if has_user(name) is False:
+                yield report("unknown-user", f"There is no user {quoted(name)}.")
+
+
+def _slug(team: str) -> str:
+    return team.removeprefix("@").rpartition("/")[2].casefold()
+
+
+def _mentions(survey: Survey) -> Iterator[tuple[str, bool, Callable[[str, str], Remark]]]:
+    """Each login or team, whether it is a team, and how to report it."""
+    for use in survey.uses:
+        it = use.comparison
+        if it.attribute.kind is Kind.LOGIN and use.names_values and it.operator in EQUALITY:
+            yield it.operand, it.operand.startswith("@"), partial(on_condition, use)
+    for owner in survey.lists:
+        for action in sorted(_PEOPLE.keys() & owner.actions.keys()):
+            for name, place in placed_texts(owner.actions[action], *_PEOPLE[action]):
+                yield name.removeprefix("@"), False, partial(on_list, owner, place)
+            for name, place in placed_texts(owner.actions[action], "teams", "users_from_teams"):
+                yield name, True, partial(on_list, owner, place)

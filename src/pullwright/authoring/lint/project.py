@@ -1,0 +1,79 @@
+"""A repository at one revision, as far as lint asks about it. Each part is read on first use, and once."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pullwright.authoring.history import TOLD_BY_GIT, History, PastPull
+from pullwright.authoring.lint.known import Known
+from pullwright.authoring.pullsets import PullSet, where
+from pullwright.authoring.repository import Repository
+from pullwright.language.conditions import Group, leaves
+from pullwright.rules.ruleset import Ruleset
+
+if TYPE_CHECKING:
+    from pullwright.authoring.columns import Columns
+    from pullwright.authoring.lint.workflows import Job, Workflow
+    from pullwright.authoring.renames import Renames
+
+
+class Project:
+    def __init__(self, repository: Repository, history: History | None = None, known: Known | None = None) -> None:
+        self.repository, self.known = repository, known
+        self._history = history
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return self.repository.paths
+
+    @cached_property
+    def columns(self) -> "Columns | None":
+        """None before the first commit."""
+        from pullwright.authoring.columns import Columns
+
+        if self._history is None and self.repository.rev is None and self.repository.resolve("HEAD") is None:
+            return None
+        return Columns(self._history or History(self.repository))
+
+    @property
+    def pulls(self) -> list[PastPull]:
+        return self.columns.pulls if self.columns else []
+
+    @property
+    def has_whole_history(self) -> bool:
+        return not self.columns or not self.columns.history.is_cut_short
+
+    def past(self, attribute: str) -> tuple[dict[str, list[int]], list[str]]:
+        """For each past path or title, the positions in `pulls` that have it; and those paths or titles."""
+        return self.columns.index(attribute) if self.columns else ({}, [])
+
+    def matching(self, tree: Group, ruleset: Ruleset) -> PullSet:
+        """The past pull requests that meet the conditions, if paths and titles decide them."""
+        from pullwright.authoring.columns import TRUE
+
+        # Counting lines or files would have git read every blob.
+        counts = any(leaf.comparison.counted and leaf.attributes & TOLD_BY_GIT for leaf in leaves(tree))
+        if not self.columns or counts or not tree.attributes & TOLD_BY_GIT:
+            return 0
+        return where(self.columns.of(tree, ruleset), [TRUE])
+
+    @cached_property
+    def renames(self) -> "Renames":
+        from pullwright.authoring.renames import Renames
+
+        return Renames(self.repository, self.pulls, self.past("files")[0])
+
+    @cached_property
+    def workflows(self) -> "list[Workflow]":
+        from pullwright.authoring.lint.workflows import read_workflows
+
+        return read_workflows(self.repository)
+
+    @cached_property
+    def jobs(self) -> "list[Job]":
+        return [job for workflow in self.workflows for job in workflow.jobs]
+
+    @cached_property
+    def check_names(self) -> list[str]:
+        """The names that are known in full, from the workflows and from the forge."""
+        seen = self.known.checks if self.known and self.known.checks else ()
+        return sorted({*seen, *(name for job in self.jobs for name in job.names)})

@@ -1,0 +1,152 @@
+"""Regular expressions that are valid, but not the ones that were meant."""
+
+import re
+from collections.abc import Iterator
+
+from pullwright.authoring.lint.expressions import QUANTIFIERS, branches, rewritten, split_flags, tokens
+from pullwright.authoring.lint.lists import Use
+from pullwright.authoring.lint.survey import Remark, Survey, comparison_of, on_condition, quoted
+from pullwright.language.attributes import Kind
+
+_PROSE = ("title", "body", "body-raw", "commits", "commits-unverified")
+_MAX_LENGTH = 2000
+"""Longer patterns are written by programs."""
+
+
+def slip(use: Use) -> Remark | None:
+    pattern = use.comparison.operand
+    if use.comparison.operator != "~=" or len(pattern) > _MAX_LENGTH:
+        return None
+    checks = (_quotes, _doubled_escape, _lookahead, _bracketed_word, _empty_alternative, _glob, _split_anchors)
+    return next(filter(None, (check(use, pattern) for check in checks)), None)
+
+
+def _quotes(use: Use, pattern: str) -> Remark | None:
+    quote = pattern[:1]
+    if quote not in ("'", '"') or len(pattern) < 3 or pattern[-1] != quote or quote in pattern[1:-1]:
+        return None
+    message = f"Quotes around a regular expression are part of it, so this needs a real `{quote}` on each side."
+    fix = rewritten(use.condition, pattern[1:-1])
+    return on_condition(use, "quoted-regex", message, fix, guess=use.attribute in _PROSE)
+
+
+def _doubled_escape(use: Use, pattern: str) -> Remark | None:
+    escapes = [token for token in tokens(pattern) if token[0] == "\\"]
+    if set(escapes) != {"\\\\"} or not re.search(r"\\\\[.\[\]()+*?/|$^#dswbDSW-]", pattern):
+        return None
+    message = "`\\\\` matches a real backslash. Only inside YAML's double quotes is a backslash doubled."
+    return on_condition(use, "doubled-escape", message, rewritten(use.condition, pattern.replace("\\\\", "\\")))
+
+
+def _lookahead(use: Use, pattern: str) -> Remark | None:
+    mended = re.sub(r"(?<!\\)\(!\?(?=[^):])", "(?!", pattern)
+    if mended == pattern:
+        return None
+    message = "`(!?` is a group that starts with an optional `!`. “Not followed by” is `(?!`."
+    return on_condition(use, "lookahead-typo", message, rewritten(use.condition, mended))
+
+
+def _bracketed_word(use: Use, pattern: str) -> Remark | None:
+    parts = tokens(pattern)
+    for index, token in enumerate(parts):
+        if (
+            not re.fullmatch(r"\[[A-Za-z][A-Za-z ]{2,}\]", token)
+            or "".join(parts[index + 1 : index + 2]) in QUANTIFIERS
+        ):
+            continue
+        # `[abc]`, `[vV]` and `[ch]` are sets of letters. A word repeats one, or is a familiar tag.
+        word = token[1:-1]
+        if word.lower() in ("bot", "wip", "dnm", "rfc", "fix", "bug", "doc", "docs", "draft") or (
+            len(set(word)) < len(word) or len(word.split()) > 1 or (len(word) > 3 and word.istitle())
+        ):
+            mended = "".join(f"\\[{word}\\]" if part == token else part for part in parts)
+            message = f"{quoted(token)} matches any one of those letters, not the word in brackets."
+            return on_condition(use, "bracketed-word", message, rewritten(use.condition, mended))
+    return None
+
+
+def _empty_alternative(use: Use, pattern: str) -> Remark | None:
+    flags, body = split_flags(pattern)
+    parts = branches(body)
+    if all(parts) or not any(parts):
+        return None
+    message = "A `|` has nothing on one side, so this matches any text."
+    return on_condition(
+        use, "empty-alternative", message, rewritten(use.condition, flags + "|".join(filter(None, parts)))
+    )
+
+
+def _glob(use: Use, pattern: str) -> Remark | None:
+    if use.attribute in _PROSE:
+        return None
+    parts, anything = tokens(pattern), "[^/]*" if use.is_path else ".*"
+    repeated = None
+    for index in range(1, len(parts)):
+        before, after = parts[index - 1], "".join(parts[index + 1 : index + 3])
+        # At the very end, `_*` matches just what the glob would.
+        if parts[index] != "*" or not after or after[0] in ")|?+":
+            continue
+        if before in ("/", "\\/", "_", "-") or (before.isalpha() and re.match(r"\\?\.[a-z]?$|\\\.", after)):
+            repeated = repeated or before
+            parts[index] = "[^/]+" if before[-1] == "/" and after[0] == "/" else anything
+            if re.match(r"\.\w", after):
+                parts[index + 1] = "\\."
+    mended = re.sub(
+        r"(?<!\\)\{([A-Za-z][\w.-]*(?:,[\w.-]+)+)\}", lambda m: f"({m[1].replace(',', '|')})", "".join(parts)
+    )
+    if mended == pattern:
+        return None
+    problem = f"`*` repeats the {quoted(repeated)} before it" if repeated else "braces list no alternatives"
+    message = f"This is written like a glob, but in a regular expression {problem}."
+    return on_condition(use, "glob-as-regex", message, rewritten(use.condition, mended))
+
+
+def _split_anchors(use: Use, pattern: str) -> Remark | None:
+    flags, body = split_flags(pattern)
+    first, *others = parts = branches(body)
+    if not others or not first.startswith("^") or any("^" in tokens(part) for part in others):
+        return None
+    if any("$" in tokens(part) for part in parts[:-1]) or tokens(parts[-1])[-1:] != ["$"]:
+        return None
+    inside = body[1:-1]
+    is_name = use.comparison.attribute.kind in (Kind.BRANCH, Kind.LOGIN, Kind.CHECK) or use.attribute == "label"
+    looks_whole = all(re.fullmatch(r"\(.*\)|\w+", part) for part in branches(inside))
+    # `^docs/|\.md$` is a prefix or a suffix, and right.
+    is_affixes = re.search(r"[/:_ -]\)?$", first) or re.match(r"\(?(\\?[.\[]|[/_-])", parts[-1])
+    if is_affixes or not (is_name or looks_whole):
+        return None
+    message = f"`|` splits the anchors: this matches whatever starts as {quoted(first)} or ends as {quoted(parts[-1])}."
+    whole = f"(?:{inside})" if re.search(r"\\\d", inside) else f"({inside})"
+    return on_condition(use, "split-anchors", message, rewritten(use.condition, f"{flags}^{whole}$"))
+
+
+def check(survey: Survey) -> Iterator[Remark]:
+    """Untidy path patterns."""
+    for use in survey.in_time(survey.uses):
+        pattern = use.comparison.operand
+        if not use.is_path or use.comparison.operator != "~=" or len(pattern) > _MAX_LENGTH:
+            continue
+        dotted = _with_escaped_dots(pattern)
+        if dotted != pattern and _matches_the_same(survey, use, fix := rewritten(use.condition, dotted)):
+            yield on_condition(use, "unescaped-dot", "A bare `.` matches any character; a dot is `\\.`.", fix)
+        extension = re.search(r"(?<![\^/])\\\.([a-z]{1,5})$", dotted)
+        if extension and _matches_the_same(survey, use, fix := rewritten(use.condition, dotted + "$")):
+            message = f"Without `$` at the end this also matches names that go on, such as `.{extension[1]}.bak`."
+            yield on_condition(use, "missing-end-anchor", message, fix)
+
+
+def _with_escaped_dots(pattern: str) -> str:
+    parts = tokens(pattern)
+    following = [*parts[1:], ""]
+    return "".join(
+        "\\." if part == "." and after.isalpha() else part for part, after in zip(parts, following, strict=False)
+    )
+
+
+def _matches_the_same(survey: Survey, use: Use, fix: str) -> bool:
+    """Where the tidier pattern would lose a file, the looseness is at work."""
+    tidier = comparison_of(fix)
+    if not survey.project or not tidier:
+        return tidier is not None
+    matched = survey.select_once(use.comparison, survey.project.paths)
+    return len(survey.select(tidier, matched)) == len(matched)

@@ -1,0 +1,124 @@
+"""One run of lint: what each family of checks is given, and what it gives back."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from time import thread_time
+from typing import TYPE_CHECKING, TypeVar
+
+from pullwright.authoring.lint.codes import CODES, Shift
+from pullwright.authoring.lint.lists import ConditionList, Use, condition_lists
+from pullwright.language.conditions import Comparison, ConditionError, parse_comparison
+from pullwright.language.matching import fitting
+from pullwright.language.patterns import Budget, TooSlow
+from pullwright.model.finding import Finding, Place, Severity
+from pullwright.model.wording import code, listed, shorten
+from pullwright.rules.ruleset import Ruleset
+
+if TYPE_CHECKING:
+    from pullwright.authoring.lint.project import Project
+
+SECONDS_FOR_A_FAMILY = 5.0
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """A finding, with what silencing and `--fix` need to know about it."""
+
+    finding: Finding
+    owner: ConditionList | None = None
+    use: Use | None = None
+    shift: Shift | None = None
+    """None unless the fix is sure to be what the author meant."""
+    cause: str | None = None
+    """A second code that silences it."""
+
+
+def on_condition(
+    use: Use, name: str, message: str, fix: str | None = None, *, weak: bool = False, guess: bool = False
+) -> Remark:
+    """`weak` makes it a note, and `guess` keeps the fix from `--fix`. A fix that would not load is dropped."""
+    text, place = use.condition.text, use.condition.place
+    assert place, "the user wrote it"
+    mended = comparison_of(fix) if fix else None
+    if use.owner.holds_globs:
+        text, fix = use.comparison.operand, mended.operand if mended and mended.operator == "*=" else None
+    finding = Finding(name, _severity(name, weak), place, message, use.owner.rule, text, fix if mended else None)
+    return Remark(finding, use.owner, use, None if guess or weak or not finding.fix else CODES[name].shift)
+
+
+def on_list(owner: ConditionList, place: Place | None, name: str, message: str, *, weak: bool = False) -> Remark:
+    place = place or owner.name_place or owner.tree.place
+    assert place, "the user wrote it"
+    return Remark(Finding(name, _severity(name, weak), place, message, owner.rule), owner)
+
+
+def _severity(name: str, weak: bool) -> Severity:
+    return "note" if weak else CODES[name].severity
+
+
+def comparison_of(text: str) -> Comparison | None:
+    try:
+        return parse_comparison(text)
+    except ConditionError:
+        return None
+
+
+def quoted(text: str) -> str:
+    return code(shorten(text, 120))
+
+
+def some(texts: Iterable[str], most: int = 4, joiner: str = "and") -> str:
+    """The first few, quoted."""
+    texts = list(texts)
+    rest = [f"{len(texts) - most:,} more"] if len(texts) > most else []
+    return listed([*map(quoted, texts[:most]), *rest], joiner)
+
+
+@dataclass(eq=False)
+class Survey:
+    ruleset: Ruleset
+    project: "Project | None"
+    budget: Budget = field(default_factory=Budget)
+    slow: set[Comparison] = field(default_factory=set)
+    was_cut_short: bool = False
+    _selected: dict[tuple[Comparison, int], tuple[Sequence[str], list[str]]] = field(default_factory=dict)
+
+    @cached_property
+    def lists(self) -> list[ConditionList]:
+        return list(condition_lists(self.ruleset.settings))
+
+    @cached_property
+    def active(self) -> list[ConditionList]:
+        return [owner for owner in self.lists if not owner.is_off and not owner.holds_globs]
+
+    @cached_property
+    def uses(self) -> list[Use]:
+        return [use for owner in self.lists for use in owner.uses]
+
+    def in_time(self, items: Iterable[T]) -> Iterator[T]:
+        """Stops once the loop has used its processor time. Waiting for git or a forge does not count."""
+        deadline = thread_time() + SECONDS_FOR_A_FAMILY
+        for item in items:
+            if thread_time() > deadline:
+                self.was_cut_short = True
+                return
+            yield item
+
+    def select(self, comparison: Comparison, texts: Sequence[str]) -> list[str]:
+        """The texts that fit, before any negation. A pattern that runs out of time joins `slow` and selects none."""
+        if comparison in self.slow:
+            return []
+        try:
+            return list(fitting(comparison.operator, comparison.value, texts, self.budget))
+        except TooSlow:
+            self.slow.add(comparison)
+            return []
+
+    def select_once(self, comparison: Comparison, texts: Sequence[str]) -> list[str]:
+        """For a long list that several checks ask about."""
+        key = comparison, id(texts)
+        if key not in self._selected:
+            self._selected[key] = texts, self.select(comparison, texts)
+        return self._selected[key][1]

@@ -1,0 +1,80 @@
+"""Title patterns that match inside other words, going by the repository's own history."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal
+
+from pullwright.authoring.lint.expressions import branches, rewritten, split_flags
+from pullwright.authoring.lint.lists import Use
+from pullwright.authoring.lint.project import Project
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition, quoted, some
+from pullwright.language.patterns import TooSlow
+
+_SHARE = 0.1
+_DISTINCTIVE = 5
+"""From this length, a word that ends another is more likely a part of it (`llama`, `tinyllama`) than an accident."""
+
+
+def check(survey: Survey, project: Project) -> Iterator[Remark]:
+    for use in survey.in_time(survey.uses):
+        it = use.comparison
+        if use.attribute == "title" and it.operator == "~=" and use.names_values:
+            flags, body = split_flags(it.operand)
+            if any(re.match(r"[(?:]*(\w|\[\w)", branch) for branch in branches(body)):
+                mended = "|".join(re.sub(r"^(?=[(?:]*(\w|\[\w))", r"\\b", branch) for branch in branches(body))
+                yield from _inside_words(survey, project, use, flags + mended)
+
+
+def _inside_words(survey: Survey, project: Project, use: Use, mended: str) -> Iterator[Remark]:
+    positions, titles = project.past("title")
+    matched = survey.select_once(use.comparison, titles)
+
+    @cache
+    def own_files() -> str:
+        wanted = [other.comparison for other in use.owner.uses if other.is_path and not other.excludes]
+        return "\n".join(path for it in wanted for path in survey.select_once(it, project.paths)).lower()
+
+    words: Counter[str] = Counter()
+    kinds: Counter[str] = Counter()
+    example = None
+    for title in matched:
+        if (host := _host(survey, use, title)) and (kind := _kind(*host)) and "".join(host) not in own_files():
+            words["".join(host)] += len(positions[title])
+            kinds[kind] += len(positions[title])
+            example = example or title
+    total = sum(len(positions[title]) for title in matched)
+    if example and kinds.total() >= _SHARE * total:
+        message = (
+            f"In {kinds.total():,} of the {total:,} past titles that this matches, it starts inside another word:"
+            f" {some(word for word, _ in words.most_common())}, as in {quoted(example)}."
+        )
+        weak = kinds["unrelated"] < max(2, _SHARE * total)
+        yield on_condition(use, "inside-word", message, rewritten(use.condition, mended), weak=weak)
+
+
+def _host(survey: Survey, use: Use, title: str) -> tuple[str, str, str] | None:
+    """The letters before, in and after the first match, unless some match starts a word."""
+    host, offset = None, 0
+    try:
+        while offset < len(title) and (match := use.comparison.value.search(title[offset:], survey.budget)):
+            start, end = offset + match.start(), offset + match.end()
+            before, first = title[start - 1 : start], title[start : start + 1]
+            if not (before.isalpha() and first.isalpha()) or (before.islower() and first.isupper()):
+                return None
+            if first.isupper() and title[start + 1 : start + 2].islower():
+                return None  # a capital starts a word, as in `GPTModel`
+            head, tail = re.split(r"[\W\d_]", title[:start])[-1], re.split(r"[\W\d_]", title[end:])[0]
+            host, offset = host or (head.lower(), title[start:end].lower(), tail.lower()), max(end, start + 1)
+    except TooSlow:
+        return None
+    return host
+
+
+def _kind(head: str, match: str, tail: str) -> Literal["unrelated", "unsure"] | None:
+    if tail not in ("", "s") or len(match) < _DISTINCTIVE - 1:
+        return "unrelated"
+    if len(match) >= _DISTINCTIVE:
+        return None if len(head) == 1 else "unsure"
+    return "unsure" if len(head) == 1 else "unrelated"

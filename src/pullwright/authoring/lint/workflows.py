@@ -1,0 +1,200 @@
+"""The checks that a repository's Actions workflows report, on GitHub, Gitea and Forgejo."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice, product
+
+from pullwright.authoring.repository import Repository
+from pullwright.config.document import Items, Table, Text, Value, decode, parse
+from pullwright.model.finding import InvalidFile
+
+MAX_WORKFLOWS = 300
+MAX_COMBINATIONS = 256
+"""GitHub's limit for one matrix."""
+_PATH = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml")
+_EXPRESSION = re.compile(r"\$\{\{(.{0,500}?)\}\}", re.DOTALL)
+_ANY = "\0"
+"""Stands in a name for what only a run can tell."""
+_PULL_EVENTS = ("pull_request", "pull_request_target")
+
+
+@dataclass(eq=False)
+class Workflow:
+    path: str
+    name: str
+    events: Mapping[str, Value]
+    stale_label: str | None = None
+    jobs: list["Job"] = field(default_factory=list)
+
+    @property
+    def runs_on_pulls(self) -> bool:
+        return any(event in self.events for event in _PULL_EVENTS)
+
+    @property
+    def can_run_on_pulls(self) -> bool:
+        """Anything but a timer, a release or a button may put a check on a pull request's head."""
+        return not self.events or not set(self.events) <= {"schedule", "release", "workflow_dispatch", "issues"}
+
+    @property
+    def path_filter(self) -> str | None:
+        """In words, if every event that starts it for a pull request has one."""
+        events = [event for event in _PULL_EVENTS if event in self.events] or ["push"]
+        triggers = [_table(self.events.get(event)) for event in events]
+        for key, words in (("paths", "only for changes to"), ("paths-ignore", "only for changes outside")):
+            if all(trigger.get(key) for trigger in triggers):
+                return f"{words} {', '.join(f'`{glob}`' for glob in _texts(triggers[0][key])[:4])}"
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    workflow: Workflow
+    id: str
+    title: str
+    """Its name without a matrix's values, which is what a skipped job reports."""
+    spellings: tuple[str, ...]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names that are known in full."""
+        return [name for name in self.spellings if _ANY not in name]
+
+    @property
+    def is_known(self) -> bool:
+        return len(self.names) == len(self.spellings)
+
+    def may_report(self, name: str) -> bool:
+        # Gitea and Forgejo report `workflow / job (event)`.
+        inner = re.sub(r" \(\w+\)$", "", name).removeprefix(f"{self.workflow.name} / ")
+        forms = (name, inner) if inner != name and " / " in name and name.endswith(")") else (name,)
+        return any(_fits(spelling, form) for spelling in self.spellings for form in forms)
+
+
+def _fits(spelling: str, name: str) -> bool:
+    first, *rest = spelling.split(_ANY)
+    if not rest or not name.startswith(first):
+        return spelling == name
+    name = name[len(first) :]
+    for part in rest[:-1]:
+        if part not in name:
+            return False
+        name = name[name.index(part) + len(part) :]
+    return name.endswith(rest[-1])
+
+
+def read_workflows(repository: Repository) -> list[Workflow]:
+    paths = [path for path in repository.paths if _PATH.fullmatch(path)][:MAX_WORKFLOWS]
+    documents = {path: _document(path, repository.read(path)) for path in paths}
+    workflows = []
+    for path, document in documents.items():
+        trigger = document.get("on")
+        events = trigger if isinstance(trigger, Table) else dict.fromkeys(_texts(trigger))
+        workflow = Workflow(
+            path, _text(document.get("name")) or path.rpartition("/")[2], events, _stale_label(document)
+        )
+        if set(events) != {"workflow_call"}:
+            workflow.jobs = [Job(workflow, *job) for job in _jobs(document, documents)]
+        workflows.append(workflow)
+    return workflows
+
+
+def _document(path: str, data: bytes | None) -> Mapping[str, Value]:
+    """A workflow that cannot be read counts as one without jobs."""
+    try:
+        return _table(parse(decode(path, data or b""), []))
+    except InvalidFile:
+        return {}
+
+
+def _table(value: Value) -> Mapping[str, Value]:
+    return value if isinstance(value, Table) else {}
+
+
+def _text(value: Value) -> str:
+    return str(value) if isinstance(value, Text) else ""
+
+
+def _texts(value: Value) -> list[str]:
+    return [str(item) for item in (value if isinstance(value, Items) else [value]) if isinstance(item, Text)]
+
+
+def _stale_label(document: Mapping[str, Value]) -> str | None:
+    for job in _table(document.get("jobs")).values():
+        steps = _table(job).get("steps")
+        for step in map(_table, steps if isinstance(steps, Items) else ()):
+            options = _table(step.get("with"))
+            days = _text(options.get("days-before-pr-stale") or options.get("days-before-stale"))
+            if re.search(r"\bactions/stale(@|$)", _text(step.get("uses"))) and not days.startswith("-"):
+                return _text(options.get("stale-pr-label")) or "Stale"
+    return None
+
+
+def _jobs(
+    document: Mapping[str, Value], documents: Mapping[str, Mapping[str, Value]] | None
+) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+    """Each job's id, title and names. Calls to other workflows are followed for one level."""
+    for key, value in _table(document.get("jobs")).items():
+        job = _table(value)
+        title = _text(job.get("name")).strip() or key
+        names = list(_matrix_names(title, _table(job.get("strategy")).get("matrix")))
+        if called := _text(job.get("uses")):
+            inner = _jobs((documents or {}).get(called.removeprefix("./"), {}), None)
+            endings = list(islice((name for _, _, some in inner for name in some), MAX_COMBINATIONS)) or [_ANY]
+            names = [f"{name} / {ending}" for name, ending in islice(product(names, endings), 4 * MAX_COMBINATIONS)]
+        yield key, title, tuple(dict.fromkeys(names))
+
+
+def _matrix_names(title: str, matrix: Value) -> Iterator[str]:
+    combinations = _combinations(matrix) if matrix else [({}, {})]
+    appends = bool(matrix) and not re.search(r"\$\{\{.*\bmatrix\b", title, re.DOTALL)
+    if combinations is None:
+        yield _filled(title, {}) + (f" ({_ANY})" if appends else "")
+    for own, extra in combinations or ():
+        name = _filled(title, {**extra, **own})
+        shown = ", ".join(text for value in own.values() for text in _shown(value) if text)
+        yield f"{name} ({shown})" if appends and shown else name
+
+
+def _combinations(matrix: Value) -> list[tuple[Mapping[str, Value], dict[str, Value]]] | None:
+    """The values of each run, and those that `include` adds to it. None where only a run can tell."""
+    if not isinstance(matrix, Table):
+        return None
+    lists = {key: values for key, values in matrix.items() if isinstance(values, Items)}
+    if len(lists) < len(matrix) or any(len(lists.get(key, ())) > MAX_COMBINATIONS for key in ("include", "exclude")):
+        return None
+    included, excluded = (list(map(_table, lists.pop(key, ()))) for key in ("include", "exclude"))
+    every = [dict(zip(lists, row, strict=True)) for row in islice(product(*lists.values()), 4 * MAX_COMBINATIONS)]
+    if len(every) == 4 * MAX_COMBINATIONS:
+        return None
+    kept = [row for row in every if row and not any(all(row.get(k) == v for k, v in out.items()) for out in excluded)]
+    runs: list[tuple[Mapping[str, Value], dict[str, Value]]] = [(row, {}) for row in kept]
+    for entry in included:
+        fitting = [extra for row, extra in runs[: len(kept)] if all(row.get(k, v) == v for k, v in entry.items())]
+        for extra in fitting:
+            extra.update(entry)
+        if not fitting:
+            runs.append((entry, {}))
+    return runs
+
+
+def _shown(value: Value) -> Iterator[str]:
+    if isinstance(value, Text):
+        # An unquoted 3.10 is a number, and shows as 3.1.
+        is_number = not value.style and re.fullmatch(r"\d+\.\d+", value)
+        yield value.rstrip("0").removesuffix(".") if is_number else _EXPRESSION.sub(_ANY, value)
+    elif value:
+        for part in value.values() if isinstance(value, Table) else value:
+            yield from _shown(part)
+
+
+def _filled(title: str, values: Mapping[str, Value]) -> str:
+    def fill(expression: re.Match[str]) -> str:
+        context, *keys = expression[1].strip().split(".")
+        value = values.get(keys[0]) if context == "matrix" and keys else None
+        for key in keys[1:]:
+            value = _table(value).get(key)
+        return "".join(_shown(value)) if isinstance(value, Text) else _ANY
+
+    return _EXPRESSION.sub(fill, title)

@@ -1,0 +1,150 @@
+"""Where files moved.
+
+History is read without rename detection, which needs the files' contents. git is asked for renames only in the commits
+that removed a file in question, so a clone without blobs fetches just the files that those commits added and removed.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from pullwright.authoring.history import PastPull
+from pullwright.authoring.repository import Repository
+from pullwright.forge.git import GitError
+
+UNCOMMITTED = -1
+"""The position in history of changes in the work tree."""
+_RENAMES = ("-z", "--name-status", "--diff-filter=R", "--no-rename-empty", "--no-relative", "-l3000")
+_COMMON_NAMES = ("__init__", "index", "mod", "main", "readme", "makefile", "cmakelists", "conftest", "utils")
+
+
+class Move(NamedTuple):
+    to: str
+    is_certain: bool = True
+    """False where only the name says that it is the same file."""
+
+
+class Fate(NamedTuple):
+    """What became of a file that is no longer at its path."""
+
+    path: str
+    position: int
+    """Of the commit that removed it, counted from the newest."""
+    move: Move | None
+    """Where it is today. None if it was deleted, at once or after moving."""
+
+
+class Renames:
+    def __init__(self, repository: Repository, pulls: Sequence[PastPull], positions: Mapping[str, list[int]]) -> None:
+        """`positions` gives, for each path, the positions in `pulls` that changed it."""
+        self._repository, self._pulls, self._positions = repository, pulls, positions
+        self._moves: dict[int, dict[str, Move]] = {}
+        self._removed: dict[int, frozenset[str]] = {}
+
+    @cached_property
+    def _present(self) -> frozenset[str]:
+        return frozenset(self._repository.paths)
+
+    @cached_property
+    def _committed(self) -> Repository:
+        repository = self._repository
+        return repository.at("HEAD") if repository.rev is None and repository.resolve("HEAD") else repository
+
+    @cached_property
+    def former_paths(self) -> list[str]:
+        """Every path that once had a file and has none now."""
+        return sorted({*self._positions, *self._committed.paths} - self._present)
+
+    def fates(self, paths: Iterable[str]) -> list[Fate]:
+        """Of some of `former_paths`, through any chain of renames."""
+        left = {path: removals[0] for path in paths if (removals := self.removals(path))}
+        ended: dict[str, Move] = {}
+        under_way = {path: (Move(path), position) for path, position in left.items()}
+        while under_way:
+            self._read({position for _, position in under_way.values()})
+            steps, under_way = under_way, {}
+            for path, (at, position) in steps.items():
+                step = self._moves[position].get(at.to)
+                if step:
+                    at = Move(step.to, at.is_certain and step.is_certain)
+                later = [removal for removal in self.removals(at.to) if removal < position]
+                if step and later:
+                    under_way[path] = at, later[-1]
+                elif at.to in self._present:
+                    ended[path] = at
+        return [Fate(path, position, ended.get(path)) for path, position in left.items()]
+
+    def removals(self, path: str) -> list[int]:
+        """The positions at which a file of this name went, newest first."""
+        return [at for at in (UNCOMMITTED, *self._positions.get(path, ())) if path in self._removed_at(at)]
+
+    def existed_before(self, path: str, position: int) -> bool:
+        """Of a present file."""
+        if path not in self._positions:
+            return path in self._committed_paths  # older than a shallow clone's history
+        first = self._positions[path][-1]
+        return first > position or path not in self._pulls[first].paths_in("added-files")
+
+    @cached_property
+    def _committed_paths(self) -> frozenset[str]:
+        return frozenset(self._committed.paths)
+
+    def _removed_at(self, position: int) -> frozenset[str]:
+        if position not in self._removed:
+            gone = self._committed_paths - self._present if position == UNCOMMITTED else None
+            self._removed[position] = frozenset(
+                self._pulls[position].paths_in("removed-files") if gone is None else gone
+            )
+        return self._removed[position]
+
+    def _read(self, positions: set[int]) -> None:
+        positions = positions - self._moves.keys()
+        if UNCOMMITTED in positions:
+            self._moves[UNCOMMITTED] = moves_between(self._committed, self._repository)
+        added = {at: self._pulls[at].paths_in("added-files") for at in positions - {UNCOMMITTED}}
+        commits = "".join(f"{self._pulls[at].commit}\n" for at in added if added[at])
+        log = ("log", "--no-walk", "--stdin", "--diff-merges=first-parent", "--no-color", "--format=%x00%x00%H")
+        output = _ask(self._repository, log, (), commits.encode()) if commits else ""
+        by_commit = dict(record.partition("\0")[::2] for record in ("\0" + output).split("\0\0\0"))
+        for at, paths in added.items():
+            self._moves[at] = _moves(by_commit.get(self._pulls[at].commit, ""), self._removed_at(at), paths)
+
+
+def moves_between(before: Repository, after: Repository) -> dict[str, Move]:
+    """By old path. Both are revisions of one repository, and `after` may be the work tree."""
+    old, new = set(before.paths), set(after.paths)
+    if old <= new or new <= old:
+        return {}
+    if after.rev is None:
+        output = _ask(after, ("diff-index", "--cached"), (before.commit, "--"))
+    else:
+        output = _ask(after, ("diff-tree", "-r"), (before.commit, after.commit, "--"))
+    return {path: move for path, move in _moves(output, old - new, new - old).items() if move.to in new}
+
+
+def _ask(repository: Repository, command: Sequence[str], revisions: Sequence[str], stdin: bytes | None = None) -> str:
+    def run(similarity: str) -> str:
+        return repository.git(
+            *command, *_RENAMES, similarity, *revisions, stdin=stdin, env={"GIT_TERMINAL_PROMPT": "0"}
+        )
+
+    try:
+        return run("-M50%")
+    except GitError:
+        # A partial clone that cannot reach its remote still has the ids, which tell the files that moved unchanged.
+        return run("-M100%")
+
+
+def _moves(output: str, removed: Iterable[str], added: Iterable[str]) -> dict[str, Move]:
+    """git's renames, and then files that changed too much for git but kept a name of their own."""
+    fields = output.split("\0")
+    moves = {old: Move(new) for old, new in zip(fields[1::3], fields[2::3], strict=False)}
+    by_name: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, paths in enumerate((set(removed) - moves.keys(), set(added) - {move.to for move in moves.values()})):
+        for path in paths:
+            by_name[path.rpartition("/")[2]][side].append(path)
+    for name, (old, new) in by_name.items():
+        if len(old) == len(new) == 1 and name.partition(".")[0].lower() not in _COMMON_NAMES:
+            moves[old[0]] = Move(new[0], is_certain=False)
+    return moves
