@@ -128,6 +128,8 @@ class _StrictQueues:
     def name_for(self, rule: Part, settings: dict[str, Any]) -> str:
         ci = split_ci(rule["conditions"])[0]
         settings = settings | {"update_bot_account": settings.get("update_bot_account") or settings.get("bot_account")}
+        if settings.get("commit_message_template"):
+            settings.pop("commit_message_format", None)
         entry = as_list(rule["conditions"]) if self.routed else ci
         queue = {
             "merge_method": settings.get("method") or "merge",

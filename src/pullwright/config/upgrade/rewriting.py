@@ -143,11 +143,9 @@ class _Pass:
 
     def _append(self, node: Node, blocks: list[list[str]], spaced: bool) -> Edit:
         column = self.layout.column(node.start)
-        # Comments that are indented further belong to what is above them.
-        below = re.compile(rf"(?:\n(?: *\n)* {{{column + 1},}}#.*)*").match(self.layout.text, self._line_end(node))
-        assert below, "it may be empty"
+        end = self._block_end(node, column)
         lines = [line for block in blocks for line in [""] * spaced + block]
-        return Edit(below.end(), below.end(), "".join(f"\n{line}" for line in indented(lines, column)))
+        return Edit(end, end, "".join(f"\n{line}" for line in indented(lines, column)))
 
     def _replace(self, node: Node, wanted: Any, parent: Node) -> Edit:
         before = self.layout.token(self.layout.index(node.start) - 1)
@@ -161,9 +159,10 @@ class _Pass:
             head, lines = f" {self.writer.flow(wanted, node.start, in_flow=False)}", list[str]()
         else:
             head, lines = self.writer.value(wanted, node.start)
-        comments = self.layout.comments(before.end, self._line_end(node))
+        end = self._block_end(node, column)
+        comments = self.layout.comments(before.end, end)
         below = indented([*lines, *comments[1:]], column)
-        return Edit(before.end, self._line_end(node), "\n".join([" ".join([head, *comments[:1]]), *below]))
+        return Edit(before.end, end, "\n".join([" ".join([head, *comments[:1]]), *below]))
 
     def _remove_in_block(self, owner: Node, keys: set[Node]) -> Iterator[Edit]:
         layout, kept = self.layout, _kept(owner, keys)
@@ -210,6 +209,12 @@ class _Pass:
 
     def _in_flow(self, node: Node) -> bool:
         return self.layout.tokens(node.start, node.end)[0].in_flow
+
+    def _block_end(self, node: Node, column: int) -> int:
+        """After the comments below it that are indented beyond `column`, which a new `|` text would swallow."""
+        below = re.compile(rf"(?:\n(?: *\n)* {{{column + 1},}}#.*)*").match(self.layout.text, self._line_end(node))
+        assert below, "it may be empty"
+        return below.end()
 
     def _line_end(self, node: Node) -> int:
         return self.layout.line_end(node.end)

@@ -1,10 +1,12 @@
 """New YAML, in the style of the file that it goes into."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from pullwright.config.document import Items, Table, Text
 from pullwright.config.edits import Layout, scalar
+from pullwright.config.upgrade.draft import unused_name
 from pullwright.config.upgrade.syntax import Node
 
 
@@ -19,6 +21,7 @@ class Writer:
                 depths.setdefault(value.kind, layout.column(value.start) - layout.column(key.start))
         self.step, self.dash = depths.get("mapping", 2), depths.get("list", 2)
         self._anchors = {f"&{node.anchor}": node for node in nodes if node.anchor}
+        self._names = {node.anchor for node in nodes}
 
     def _alias(self, value: Any, at: int) -> str | None:
         """A value that is copied stays one value, if it has an anchor further up."""
@@ -57,7 +60,21 @@ class Writer:
         return [f"{scalar(key)}:{head}", *lines]
 
     def _entries(self, mapping: dict[str, Any], at: int) -> list[str]:
-        return [line for key, value in mapping.items() for line in self.entry(key, value, at)]
+        """A new list that is there twice is written once, with an anchor."""
+        lines: list[str] = []
+        lists = Counter(id(value) for value in mapping.values() if value and type(value) is list)
+        anchors: dict[int, str] = {}
+        for key, value in mapping.items():
+            if id(value) in anchors:
+                lines.append(f"{scalar(key)}: *{anchors[id(value)]}")
+                continue
+            head, *rest = self.entry(key, value, at)
+            if lists[id(value)] > 1:
+                anchors[id(value)] = unused_name("checks", self._names)
+                self._names.add(anchors[id(value)])
+                head += f" &{anchors[id(value)]}"
+            lines += [head, *rest]
+        return lines
 
     def item(self, value: Any, at: int) -> list[str]:
         if not value or not isinstance(value, dict) or self._alias(value, at):
