@@ -80,7 +80,7 @@ def _lines(rule: "Rule", suggestions: list["Suggestion"], most: int | None) -> I
         yield f"    # {styled(each.reason)}"
         size = f"{counted(len(each.paths), 'more file')}, {counted(each.pull_requests, 'more past pull request')}"
         names = [path.rpartition("/")[2] for path in each.paths[:_EXAMPLES]] + ["…"] * (len(each.paths) > _EXAMPLES)
-        examples = "" if each.condition.endswith(each.paths[0]) else f": {', '.join(names)}"
+        examples = "" if each.condition.endswith(each.paths[0]) else f": {shorten(', '.join(names), 60)}"
         yield styled(f"    # {size}{examples}", dim=True)
     if most and len(suggestions) > most:
         yield styled(f"  # {len(suggestions) - most} more: pullwright suggest {quote(rule.name)}", dim=True)

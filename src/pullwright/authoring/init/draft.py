@@ -9,7 +9,7 @@ import yaml
 
 from pullwright.config.conditions import yaml_scalar
 from pullwright.model.finding import Finding
-from pullwright.model.wording import printable
+from pullwright.model.wording import printable, shorten
 
 
 class Line(NamedTuple):
@@ -80,7 +80,9 @@ def _comment(text: str, indent: str) -> list[str]:
 
 def _test_lines(test: Test, indent: str) -> Iterator[str]:
     if isinstance(test, Line):
-        yield f"{indent}- {_scalar(test.condition)}" + (f"  # {printable(test.comment)}" if test.comment else "")
+        yield f"{indent}- {_scalar(test.condition)}" + (
+            f"  # {printable(shorten(test.comment))}" if test.comment else ""
+        )
     else:
         yield f"{indent}- {test.word}:"
         for member in test.members:
@@ -89,7 +91,7 @@ def _test_lines(test: Test, indent: str) -> Iterator[str]:
 
 def _scalar(text: str) -> str:
     """Also in quotes where another reader of YAML would see a number, a date or a boolean."""
-    is_text = yaml.SafeLoader("").resolve(yaml.ScalarNode, text, (True, False)) == "tag:yaml.org,2002:str"  # type: ignore[no-untyped-call]
+    is_text = yaml.SafeLoader("").resolve(yaml.ScalarNode, text, (True, False)) == "tag:yaml.org,2002:str"
     if is_text and text.isprintable() and text not in ("-", ""):
         return yaml_scalar(text)
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf")).rstrip("\n")

@@ -54,6 +54,7 @@ class _Converter:
         self.setup, self.exact = setup, exact
         self.with_dots, self.without_dots = (FileTests(dot, exact, dot_files) for dot in (True, False))
         self.files = self.with_dots
+        self.repaired = False
         self.remarks: list[Finding] = []
 
     def rules(self, document: Table) -> Iterator[LabelRule]:
@@ -146,8 +147,10 @@ class _Converter:
         if text.startswith("#") or not glob.pattern:
             raise ValueError("the labeler takes it for a comment")
         if glob.pattern.startswith("./") and not self.exact:
-            message = f"The labeler never matches `{shorten(text)}`, because of its `./`. The rule does, without it."
-            self._remark("note", "labeler-repaired", text.place, message)
+            if not self.repaired:
+                self.repaired = True
+                message = "The labeler never matches a glob that starts with `./`, so every leading `./` is removed."
+                self._remark("note", "labeler-repaired", text.place, message)
             return Glob(glob.pattern[2:], glob.negated)
         if glob.pattern.startswith("/") or glob.pattern.endswith("/"):
             meant = re.sub("/$", "/**", glob.pattern.lstrip("/"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pullwright.authoring.history import PastPull
 from pullwright.authoring.init.draft import Draft, LabelRule, Line, joined
-from pullwright.authoring.suggest.index import name_of, parent, recent
+from pullwright.authoring.suggest.index import ancestors, name_of, parent, recent
 from pullwright.language import globs
 
 _USUAL = {
@@ -36,13 +36,13 @@ def from_layout(paths: Sequence[str], pulls: Sequence[PastPull]) -> Draft:
     has_history = len(changes) >= _ENOUGH_HISTORY
     rules, taken = [], set[str]()
     for label, patterns in _USUAL.items():
-        lines = []
+        needed: dict[str, set[str]] = {}
         for pattern in patterns.split():
-            if found := set(globs.glob(pattern).select(paths)) - taken:
+            if not (found := set(globs.glob(pattern).select(paths))) <= taken:
+                needed = {other: files for other, files in needed.items() if not files <= found} | {pattern: found}
                 taken |= found
-                lines.append(Line(f"files{'*=' if '*' in pattern else '='}{pattern}"))
-        if lines:
-            rules.append(LabelRule(label, joined("or", lines)))
+        if needed:
+            rules.append(LabelRule(label, joined("or", (Line(f"files{'*=' if '*' in p else '='}{p}") for p in needed))))
     own = {path for path in paths if path not in taken and not path.startswith(".") and path.isprintable()}
     samples = changes if has_history else [[path] for path in sorted(own)]
     areas = _areas(own, samples)
@@ -54,15 +54,10 @@ def from_layout(paths: Sequence[str], pulls: Sequence[PastPull]) -> Draft:
     return Draft(f"the repository's layout{' and history' if has_history else ''}", _HEADING, rules)
 
 
-def _directories(path: str) -> Iterator[str]:
-    while path := parent(path):
-        yield path
-
-
 def _areas(own: set[str], samples: Sequence[Sequence[str]]) -> list[tuple[str, int]]:
     """The busiest directories, none inside another, each with the number of samples that touch it."""
     counts = Counter(
-        directory for files in samples for directory in {d for path in files if path in own for d in _directories(path)}
+        directory for files in samples for directory in {d for path in files if path in own for d in ancestors(path)}
     )
     inside: dict[str, list[str]] = defaultdict(list)
     for directory, count in counts.items():

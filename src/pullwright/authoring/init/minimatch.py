@@ -17,6 +17,7 @@ _POSIX = {"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "lower": "a-z
 _POSIX |= {"xdigit": "0-9a-fA-F", "word": r"\w", "blank": r" \t"}
 _NO_DOT = r"(?!\.)"
 _MOST_EXTGLOBS = 8
+_MOST_ALTERNATIVES = 500
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,12 @@ class Glob:
 
     @cached_property
     def alternatives(self) -> list[str]:
-        if len(self.pattern) > MAX_LENGTH // 10:
-            raise ValueError(f"it is longer than {MAX_LENGTH // 10:,} characters")
+        if len(self.pattern) > MAX_LENGTH:
+            raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")
         try:
-            expanded = bracex.expand(self.pattern, keep_escapes=True, limit=globs.MAX_ALTERNATIVES)
+            expanded = bracex.expand(self.pattern, keep_escapes=True, limit=_MOST_ALTERNATIVES)
         except (bracex.ExpansionLimitException, RecursionError):
-            raise ValueError(f"its braces give more than {globs.MAX_ALTERNATIVES} alternatives") from None
+            raise ValueError(f"its braces give more than {_MOST_ALTERNATIVES} alternatives") from None
         return list(dict.fromkeys(re.sub("/+", "/", text) for text in expanded if text))
 
     @cached_property
@@ -72,7 +73,7 @@ def _path(segments: list[str], dot: bool) -> str:
         elif not start.endswith(any_depth):
             start += any_depth
     if last == "**" or (last == "*" and start.endswith(any_depth)):
-        return start.removesuffix(any_depth) + ("" if dot else rf"(?!(.*/)?\.)")
+        return start.removesuffix(any_depth) + ("" if dot else r"(?!(.*/)?\.)")
     return f"{start}{_segment(last, dot)}$"
 
 
@@ -88,7 +89,7 @@ def _opens(token: str) -> bool:
 
 
 def _sequence(tokens: list[str], after: str, guard: str) -> str:
-    """`after` is what follows up to the end of the name, which `!(…)` has to know. `guard` precedes a first wildcard."""
+    """`after` is what follows up to the end of the name, which `!(…)` has to know. `guard` leads a first wildcard."""
     done = ""
     for position, token in enumerate(tokens):
         first = "" if position else guard

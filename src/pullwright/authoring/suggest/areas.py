@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from pullwright.authoring.suggest.index import starting_with
+from pullwright.authoring.suggest.index import name_of, starting_with
 from pullwright.language import globs
 
 
@@ -12,6 +12,8 @@ class Area(NamedTuple):
     """A file, or a directory with its slash. The root is empty."""
     word: str = ""
     """What the rest of the path has to contain."""
+    in_file_name: bool = False
+    """Whether the word has to be in the file's own name, which is what a plain glob can say."""
 
     @property
     def is_directory(self) -> bool:
@@ -24,7 +26,7 @@ class Area(NamedTuple):
     def among(self, ordered: list[str]) -> list[str]:
         paths = starting_with(self.start, ordered)
         if self.word:
-            return [path for path in paths if self.word in path[len(self.start) :]]
+            return [p for p in paths if self.word in (name_of(p) if self.in_file_name else p[len(self.start) :])]
         return paths if self.is_directory else [path for path in paths[:1] if path == self.start]
 
     def condition(self, attribute: str, as_glob: bool) -> str:
@@ -33,10 +35,12 @@ class Area(NamedTuple):
             as_glob = False
         elif self.is_file:
             return f"{attribute}={self.start}"
-        if as_glob:
-            word = f"/{{*{globs.escape(self.word)}*,*{globs.escape(self.word)}*/**}}" if self.word else ""
-            return f"{attribute}*={globs.escape(self.start)}**{word}"
-        rest = f".*{literal(self.word)}" if self.word else "$" if self.is_file else ""
+        if as_glob and not self.word:
+            return f"{attribute}*={globs.escape(self.start)}**"
+        if as_glob and self.in_file_name:
+            return f"{attribute}*={globs.escape(self.start)}**/*{globs.escape(self.word)}*"
+        rest = f".*{literal(self.word)}" if self.word else ""
+        rest += "[^/]*$" if self.in_file_name else "$" if self.is_file else ""
         return f"{attribute}~=^{literal(self.start)}{rest}"
 
 

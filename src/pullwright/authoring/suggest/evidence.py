@@ -1,6 +1,7 @@
 """How strongly names and history tie some files to a rule."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from pullwright.authoring.suggest.index import Index, matching
@@ -8,7 +9,7 @@ from pullwright.authoring.suggest.names import ruled_out, spellings, stems, term
 from pullwright.authoring.suggest.reach import Mention, is_about, labels_of, mentions, path_mentions
 from pullwright.rules.ruleset import Rule
 
-DOUBT = 3
+DOUBT = 5
 """Pull requests that are presumed to speak against a tie, so that one coincidence counts for little."""
 
 
@@ -50,16 +51,21 @@ class Evidence:
 
     def _weigh(self, alternatives: Sequence[Mention], subjects: list[str]) -> Iterator[tuple[str, float]]:
         """A term weighs the share of the names with it that the rule has, so `test` and `utils` weigh nothing."""
-        names = [terms(text) for text in subjects]
-        names += [_last_name(text) for mention in alternatives for text in spellings(mention.condition.comparison)]
-        alone = {term for name in names for term in name if " " in term or not any(" " in other for other in name)}
-        for term in sorted(set().union(*names)):
+        names, sought = {frozenset(terms(text)) for text in subjects}, set(self.subjects)
+        for comparison in (mention.condition.comparison for mention in alternatives):
+            spelled = list(map(_last_name, spellings(comparison)))
+            names.update(map(frozenset, spelled))
+            if not self._index.present.intersection(self._index.fitting(comparison)):
+                # The rule has none of these names because its files moved, not because it does not want them.
+                sought.update(term for name in spelled for term in name if _part(term, name) == 1)
+        prominence: dict[str, float] = defaultdict(float)
+        for name in sorted(map(sorted, names)):
+            for term in name:
+                prominence[term] += _part(term, name)
+        for term in sorted(prominence):
             entries = self._index.named.get(term, {})
             share = (sum(map(self._has, entries)) + 1) / (len(entries) + 2)
-            if term in self.subjects:
-                yield term, (1 + share) / 2
-            else:  # half of `gpt_oss` is half as telling
-                yield term, share if term in alone else share / 2
+            yield term, (1 + share) / 2 if term in sought else share * min(1, prominence[term])
 
     def _has(self, entry: str) -> bool:
         if not entry.endswith("/"):
@@ -81,3 +87,8 @@ def _labels(rule: Rule) -> list[str]:
 def _last_name(spelling: str) -> dict[str, str]:
     """The directories before it say where the rule looks, not what it looks for."""
     return next(filter(None, map(terms, reversed(spelling.split("/")))), {})
+
+
+def _part(term: str, name: Collection[str]) -> float:
+    """How much of a name the term is: `oss` is half of `gpt_oss`, and so half as telling."""
+    return len(term.split()) / sum(" " not in other for other in name)

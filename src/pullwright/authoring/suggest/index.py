@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property, reduce
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache, reduce
 from itertools import islice
 from operator import or_
 
@@ -28,6 +28,11 @@ def parent(entry: str) -> str:
     return entry[: entry.rfind("/", 0, -1) + 1]
 
 
+def ancestors(entry: str) -> Iterator[str]:
+    while entry := parent(entry):
+        yield entry
+
+
 def name_of(entry: str) -> str:
     return entry[len(parent(entry)) :]
 
@@ -47,11 +52,8 @@ def matching(comparison: Comparison, texts: Sequence[str]) -> list[str]:
 class Index:
     def __init__(self, paths: Iterable[str], pulls: Sequence[PastPull]) -> None:
         self.files, self.pulls = sorted(paths), pulls
-        self.directories: set[str] = set()
-        for directory in set(map(parent, self.files)):
-            while directory and directory not in self.directories:
-                self.directories.add(directory)
-                directory = parent(directory)
+        self.present = frozenset(self.files)
+        self.directories = {above for own in set(map(parent, self.files)) for above in (own, *ancestors(own))} - {""}
         self.named: dict[str, dict[str, str]] = defaultdict(dict)
         """For each term, the files and directories with it in their own name, and how each spells it."""
         for entry in (*sorted(self.directories), *self.files):
@@ -69,7 +71,7 @@ class Index:
             for term in terms(pull.title):
                 self.titled[term] |= 1 << position
         self._positions: dict[str, dict[str, list[int]]] = {}
-        self._fitting: dict[Comparison, list[str]] = {}
+        self.fitting = lru_cache(maxsize=1024)(self._fitting)
 
     def under(self, directory: str) -> list[str]:
         return starting_with(directory, self.files)
@@ -92,13 +94,10 @@ class Index:
             self._positions[attribute] = dict(found)
         return self._positions[attribute]
 
-    def fitting(self, comparison: Comparison) -> list[str]:
+    def _fitting(self, comparison: Comparison) -> list[str]:
         """The paths, titles or authors, past or present, that fit a condition."""
-        if comparison not in self._fitting:
-            name = comparison.attribute.name
-            texts = self.all_paths if name.endswith("files") else list(self.positions(name))
-            self._fitting[comparison] = matching(comparison, texts)
-        return self._fitting[comparison]
+        name = comparison.attribute.name
+        return matching(comparison, self.all_paths if name.endswith("files") else list(self.positions(name)))
 
     def pulls_with(self, attribute: str, values: Iterable[str]) -> set[int]:
         positions = self.positions(attribute)

@@ -12,6 +12,7 @@ from pullwright.language.patterns import parse
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[^\W\d_][^\W\d_A-Z]+|[^\W\d_]\d+")
 _ENDING = re.compile(r"(?<=...)s$|(?<=....)(?:ings?|ions?|ive|ors?|ers?|ed|es?)$")
 _EXTENSION = re.compile(r"(?<=.)\.[a-z]{1,4}$")
+_JOINERS = frozenset({"and", "for", "from", "in", "of", "on", "the", "to", "with"})
 _MOST_SPELLINGS = 128
 GAP = "\0"
 """Stands for the part of a pattern that is not literal text."""
@@ -30,6 +31,9 @@ def terms(name: str) -> dict[str, str]:
     """The words of a name and its pairs of neighbouring words, as stems, each with its spelling there."""
     found, previous = {}, None
     for word in _WORD.finditer(_EXTENSION.sub("", name)):
+        if word[0].lower() in _JOINERS:
+            previous = None
+            continue
         found[_stem(word[0])] = word[0]
         if previous and GAP not in (both := name[previous.start() : word.end()]):
             found[f"{_stem(previous[0])} {_stem(word[0])}"] = both

@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import NamedTuple
 
 from pullwright.authoring.history import PastPull
 from pullwright.authoring.suggest.areas import Area
 from pullwright.authoring.suggest.evidence import Evidence, Tie
-from pullwright.authoring.suggest.index import Index, parent
+from pullwright.authoring.suggest.index import Index, ancestors, parent
 from pullwright.authoring.suggest.reach import Reach, labels_of, path_mentions, why_not
 from pullwright.language.conditions import Node
+from pullwright.model.wording import counted
 from pullwright.rules.ruleset import Rule
 
 MOST = 10
@@ -70,26 +70,27 @@ class Suggester:
         comparisons = [mention.condition.comparison for mention in alternatives]
         attribute = Counter(comparison.attribute.name for comparison in comparisons).most_common(1)[0][0]
         operators = Counter(comparison.operator for comparison in comparisons)
+        as_glob = operators["*="] > operators["~="]
         labels = set(labels_of(rule))
         twins = [other for other in others if labels and labels <= set(labels_of(other)) and not why_not(other)]
         evidence, reach = Evidence(self._index, rule, alternatives, twins), Reach(self._index, rule, choice)
         return [
             Suggestion(
                 rule.name,
-                found.area.condition(attribute, as_glob=operators["*="] > operators["~="]),
+                found.area.condition(attribute, as_glob),
                 tuple(sorted(found.files)),
                 _reason(found, evidence),
                 reach.gained(attribute, found.area.among(self._index.all_paths)),
                 found.score,
                 choice,
             )
-            for found in _choose(_Search(self._index, evidence).candidates(), most)
+            for found in _choose(_Search(self._index, evidence, as_glob).candidates(), most)
         ]
 
 
 class _Search:
-    def __init__(self, index: Index, evidence: Evidence) -> None:
-        self._index, self._evidence = index, evidence
+    def __init__(self, index: Index, evidence: Evidence, as_glob: bool) -> None:
+        self._index, self._evidence, self._as_glob = index, evidence, as_glob
         self._terms = {term: weight for term, weight in evidence.weights.items() if weight >= WEAKEST}
         self._best_term = {
             entry: term
@@ -97,7 +98,7 @@ class _Search:
             for entry in index.named.get(term, ())
         }
         tied = (path for path, changes in index.changes.items() if evidence.tie(changes).strength >= WEAKEST)
-        self._related = {*tied, *self._best_term}.intersection(index.files) - evidence.covered
+        self._related = index.present.intersection([*tied, *self._best_term]) - evidence.covered
 
     def candidates(self) -> list[_Candidate]:
         areas: dict[Area, tuple[str | None, str]] = {}
@@ -110,10 +111,8 @@ class _Search:
 
     def _directories(self) -> Iterator[str]:
         """Those named like the rule, and those in which most files are related. Neither takes in another area."""
-        related, covered = Counter[str](), self._evidence.covered
-        for path in self._related:
-            while path := parent(path):
-                related[path] += 1
+        related = Counter(directory for path in self._related for directory in ancestors(path))
+        covered = self._evidence.covered
         for directory in {*related, *self._index.directories.intersection(self._best_term)}:
             files = self._index.under(directory)
             had = len(covered.intersection(files))
@@ -131,9 +130,12 @@ class _Search:
                 for directory in {parent(entry), entry[: entry.find("/") + 1]} - {entry, ""}:
                     alike[directory, spelling].add(entry)
         for (_, spelling), group in alike.items():
-            area = Area(parent(commonprefix(list(map(parent, group))) + "."), spelling)
+            in_file_name = self._as_glob and not any(entry.endswith("/") for entry in group)
+            area = Area(
+                max(set.intersection(*(set(ancestors(entry)) for entry in group)), key=len), spelling, in_file_name
+            )
             # The word may also stand inside others, as `tpu` does in `output`.
-            if len(group) > 1 and all(path.startswith(tuple(group)) for path in self._new(area)):
+            if len(group) > 1 and all(not group.isdisjoint([path, *ancestors(path)]) for path in self._new(area)):
                 yield area
 
     def _new(self, area: Area) -> frozenset[str]:
@@ -172,5 +174,5 @@ def _reason(found: _Candidate, evidence: Evidence) -> str:
         reasons.append(f"`{found.spelling}` is in the name, as in the rule's {source}")
     if found.tie.strength:
         together, total, _ = found.tie
-        reasons.append(f"{together} of {total} recent pull requests here had the rule's paths or title words")
+        reasons.append(f"{together} of {counted(total, 'recent pull request')} here had the rule's paths or words")
     return "; ".join(reasons) + "."
