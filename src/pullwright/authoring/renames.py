@@ -40,6 +40,7 @@ class Renames:
         """`positions` gives, for each path, the positions in `pulls` that changed it."""
         self._repository, self._pulls, self._positions = repository, pulls, positions
         self._moves: dict[int, dict[str, Move]] = {}
+        self._arrivals: dict[int, set[str]] = {}
         self._removed: dict[int, frozenset[str]] = {}
 
     @cached_property
@@ -79,8 +80,12 @@ class Renames:
         """The positions at which a file of this name went, newest first."""
         return [at for at in (UNCOMMITTED, *self._positions.get(path, ())) if path in self._removed_at(at)]
 
-    def existed_before(self, path: str, position: int) -> bool:
-        """Of a present file."""
+    def is_older_than(self, position: int, path: str) -> bool:
+        """Whether a present file was there before that commit, or was moved there by it."""
+        if position not in self._arrivals:
+            self._arrivals[position] = {move.to for move in self._moves.get(position, {}).values()}
+        if path in self._arrivals[position]:
+            return True
         if path not in self._positions:
             return path in self._committed_paths  # older than a shallow clone's history
         first = self._positions[path][-1]

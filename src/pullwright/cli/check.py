@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 import click
 
 from pullwright.authoring.repository import Repository
-from pullwright.cli.inputs import TOKEN_VARIABLES, Inputs, format_option, read_source, with_inputs
+from pullwright.cli.inputs import Inputs, format_option, read_source, with_inputs
 from pullwright.cli.terminal import finding_lines, show, show_json, styled, tally
+from pullwright.forge.address import has_token
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Finding, InvalidFile, Source, in_file_order
 from pullwright.model.wording import counted
@@ -84,7 +85,7 @@ def _project(inputs: Inputs, repository: Repository, offline: bool, stack: ExitS
 
 
 def _known(inputs: Inputs) -> "Known | None":
-    if not any(os.environ.get(variable) for variable in TOKEN_VARIABLES):
+    if not has_token():
         return None
     from pullwright.cli.remote import known_on_forge
 

@@ -18,7 +18,9 @@ def check(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
     yield from _paths(survey, before, after)
     for use in check_uses(survey):
         if (jobs := jobs_behind(survey, use, before)) and not jobs_behind(survey, use, after):
-            yield _renamed_check(use, jobs[0], before, after)
+            beside = [job for job in after.jobs if job.workflow.path == jobs[0].workflow.path]
+            if not any(job.is_vague for job in beside):
+                yield _renamed_check(use, jobs[0], beside or after.jobs, before)
 
 
 def _paths(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
@@ -27,7 +29,8 @@ def _paths(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
     affected = [use for use in survey.in_time(uses) if survey.select_once(Named.by(use).condition.comparison, gone)]
     if not affected:
         return
-    every_move, was_there = moves_between(before.repository, after.repository), frozenset(before.paths).__contains__
+    every_move = moves_between(before.repository, after.repository)
+    is_stranger = {*before.paths, *(move.to for move in every_move.values())}.__contains__
     for use in survey.in_time(affected):
         named = Named.by(use)
         lost = survey.select_once(named.condition.comparison, gone)
@@ -40,7 +43,7 @@ def _paths(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
             (old, new), more = min(moves.items()), len(moves) - 1
             what = f"moves {quoted(old)} to {quoted(new)}" + (f", and {counted(more, 'other file')}" if more else "")
             outcome = "no file" if is_dead else "the files that stay, but not those that move"
-            repair = repaired(survey, named.condition, moves, after.paths, was_there, keep=not is_dead)
+            repair = repaired(survey, named.condition, moves, after.paths, is_stranger, keep=not is_dead)
             message = f"This change {what}. After it, the condition matches {outcome}."
             fix = named.written(repair.text) if repair else None
             yield on_condition(use, "dead-path" if is_dead else "moved-path", message, fix)
@@ -49,10 +52,9 @@ def _paths(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
             yield on_condition(use, "dead-path", message, weak=named.excludes or use.attribute == "added-files")
 
 
-def _renamed_check(use: Use, job: Job, before: Project, after: Project) -> Remark:
+def _renamed_check(use: Use, job: Job, beside: list[Job], before: Project) -> Remark:
     name = use.comparison.operand.removeprefix(ACTIONS_APP)
     old_names, old_ids = set(before.check_names), {other.id for other in job.workflow.jobs}
-    beside = [other for other in after.jobs if other.workflow.path == job.workflow.path] or after.jobs
     heirs = [other for other in beside if other.id == job.id] or [other for other in beside if other.id not in old_ids]
     names = [new for heir in heirs for new in heir.names if new not in old_names]
     outcome = "holds nothing back" if use.excludes else "can never hold"
@@ -62,5 +64,5 @@ def _renamed_check(use: Use, job: Job, before: Project, after: Project) -> Remar
     # One of a matrix's several names would ask for less than the single job did.
     is_split = len(heirs) == 1 and len(job.names) == 1 and len(names) > 1
     meant = names[0] if len(names) == 1 else None if is_split else nearest(name, names)
-    message = f"After this change {quoted(job.workflow.path)} reports {some(names, most=8)}, not {quoted(name)}, so this {outcome}."
+    message = f"After this change CI reports {some(names, most=8)}, not {quoted(name)}, so this {outcome}."
     return on_condition(use, "renamed-check", message, naming(use, meant) if meant else None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pullwright.authoring.lint.expressions import rewritten
 from pullwright.authoring.lint.gates import PASSING
-from pullwright.authoring.lint.lists import Use
+from pullwright.authoring.lint.lists import PATH_ATTRIBUTES, Use
 from pullwright.authoring.lint.project import Project
 from pullwright.authoring.lint.survey import Remark, Survey, on_condition, quoted, some
 from pullwright.authoring.lint.workflows import Job
@@ -38,7 +38,8 @@ def jobs_behind(survey: Survey, use: Use, project: Project) -> list[Job]:
         return [job for job in project.jobs if survey.select(it, [*job.names, *(ACTIONS_APP + n for n in job.names)])]
     name = it.operand.removeprefix(ACTIONS_APP)
     may_be_skipped = use.attribute in ("check-skipped", "check")
-    return [job for job in project.jobs if job.may_report(name) or (may_be_skipped and job.title == name)]
+    named = (job for job in project.jobs if not job.is_vague)
+    return [job for job in named if job.may_report(name) or (may_be_skipped and job.title == name)]
 
 
 def naming(use: Use, name: str) -> str:
@@ -49,7 +50,7 @@ def naming(use: Use, name: str) -> str:
 def check(survey: Survey, project: Project) -> Iterator[Remark]:
     seen = sorted(project.known.checks) if project.known and project.known.checks else []
     for use in check_uses(survey):
-        it = use.comparison
+        it, knows_all = use.comparison, all(job.is_known for job in project.jobs)
         if jobs := jobs_behind(survey, use, project):
             if it.operator in EQUALITY:
                 yield from _ambiguous(use, jobs)
@@ -57,17 +58,17 @@ def check(survey: Survey, project: Project) -> Iterator[Remark]:
         elif it.operator in EQUALITY:
             if (project.jobs or seen) and it.operand.removeprefix(ACTIONS_APP) not in seen:
                 yield _unknown(project, use, bool(seen))
-        elif (project.jobs or seen) and not use.excludes and not survey.select(it, seen):
-            if all(job.is_known for job in project.jobs):
-                message = "This matches no job in the workflows" + (", and no recent check." if seen else _ELSEWHERE)
-                yield on_condition(use, "unknown-check", message, weak=not seen)
+        elif (project.jobs or seen) and knows_all and not use.excludes and not survey.select(it, seen):
+            message = "This matches no job in the workflows" + (", and no recent check." if seen else _ELSEWHERE)
+            yield on_condition(use, "unknown-check", message, weak=not seen)
 
 
 def _unknown(project: Project, use: Use, asked_forge: bool) -> Remark:
     name = use.comparison.operand.removeprefix(ACTIONS_APP)
     start = f"No {'recent check or workflow job' if asked_forge else 'workflow job'} is called {quoted(name)}"
-    is_certain = asked_forge or name != use.comparison.operand
-    has_other_ci = not is_certain and any(_OTHER_CI.match(path) for path in project.paths)
+    is_vague = any(job.is_vague for job in project.jobs)
+    is_certain = asked_forge or (name != use.comparison.operand and not is_vague)
+    has_other_ci = not is_certain and (is_vague or any(map(_OTHER_CI.match, project.paths)))
     if same := [other for other in project.check_names if other.casefold() == name.casefold()]:
         return on_condition(
             use, "unknown-check", f"{start}: case counts, and it is {quoted(same[0])}.", naming(use, same[0])
@@ -114,10 +115,15 @@ def _unreachable(use: Use, jobs: list[Job]) -> Iterator[Remark]:
             f"{quoted(jobs[0].workflow.path)} is not started by pull requests, so this check will never run on one."
         )
         yield on_condition(use, "unreachable-check", message, weak=weak)
-    elif len(workflows) == 1 and (only := workflows[0].path_filter):
-        if not any(other.is_path or other.attribute == "scope" for other in use.owner.uses):
-            message = (
-                f"{quoted(workflows[0].path)} runs {only}. On other pull requests this check will never run, and they"
-                " wait for ever. Put it under `or` with a `-files` condition for those paths."
-            )
-            yield on_condition(use, "unreachable-check", message, weak=weak)
+    elif len(workflows) == 1 and (only := workflows[0].path_filter) and not _reads_paths(use):
+        message = (
+            f"{quoted(workflows[0].path)} runs {only}. On other pull requests this check will never run, and they"
+            " wait for ever. Put it under `or` with a `-files` condition for those paths."
+        )
+        yield on_condition(use, "unreachable-check", message, weak=weak)
+
+
+def _reads_paths(use: Use) -> bool:
+    """Then it applies to some pull requests only, which may be those that the workflow runs for."""
+    trees = (use.owner.tree, *filter(None, [use.owner.applies_if]))
+    return any(not tree.attributes.isdisjoint((*PATH_ATTRIBUTES, "scope")) for tree in trees)

@@ -56,13 +56,12 @@ def _open_gate(survey: Survey, owner: ConditionList, trees: tuple[Group, ...]) -
         return
     protections = [protection.success_conditions for protection in survey.ruleset.settings.merge_protections]
     protected = any(not tree.attributes.isdisjoint(PASSING) for tree in protections if tree is not owner.tree)
-    is_protection = any(tree is owner.tree for tree in protections)
     use = next((use for use in absences if use.attribute == "check-failure"), absences[0])
     message = (
         "This holds before any check has reported, so unless branch protection requires a check, the merge does not"
         " wait for CI. Also name a check that must pass, with `check-success=`."
     )
-    yield on_condition(use, "open-gate", message, weak=protected or is_protection)
+    yield on_condition(use, "open-gate", message, weak=protected)
 
 
 def _any_check(survey: Survey, owner: ConditionList, trees: tuple[Group, ...]) -> Iterator[Remark]:
@@ -84,7 +83,10 @@ def _any_check(survey: Survey, owner: ConditionList, trees: tuple[Group, ...]) -
             continue
         which = f"one of {some(names)}" if names else "any one matching check"
         guards = some(f"-{name}{it.operator}{it.operand}" for name in missing)
-        message = f"This holds as soon as {which} passes, even if others are running or have failed. Name each, or add {guards}."
+        message = (
+            f"This holds as soon as {which} passes, even if others are running or have failed."
+            f" Name each, or add {guards}."
+        )
         yield on_condition(use, "any-check", message, weak=not names and not is_open_ended)
 
 

@@ -27,6 +27,8 @@ class ConditionList:
     merges_with: tuple[Group, ...] | None = None
     """Where it lets a pull request merge: the other lists that must hold too."""
     disabled: bool = False
+    applies_if: Group | None = None
+    """A protection's `if`."""
     holds_globs: bool = False
     """A scope's globs, each standing as a `files*=` condition."""
 
@@ -102,7 +104,9 @@ def condition_lists(settings: Settings) -> Iterator[ConditionList]:
     for protection in settings.merge_protections:
         name, place = protection.name, _name_place(protection)
         yield ConditionList(protection.if_, name, place, towards_merge=-1)
-        yield ConditionList(protection.success_conditions, name, place, towards_merge=1, merges_with=())
+        yield ConditionList(
+            protection.success_conditions, name, place, towards_merge=1, merges_with=(), applies_if=protection.if_
+        )
     if (automatic := settings.merge_protections_settings) and automatic.auto_merge_conditions:
         protections = tuple(protection.success_conditions for protection in settings.merge_protections)
         yield ConditionList(automatic.auto_merge_conditions, towards_merge=1, merges_with=protections)

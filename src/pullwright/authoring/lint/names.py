@@ -126,13 +126,13 @@ def _people(survey: Survey, known: Known) -> Iterator[Remark]:
     has_user = cache(known.has_user)
     teams = None if known.teams is None else {_slug(team) for team in known.teams}
     for name, is_team, report in _mentions(survey):
+        may_ask = not is_team and has_user.cache_info().currsize < MAX_LOOKUPS
         if is_team and teams is not None and _slug(name) not in teams:
             meant = _near(_slug(name), teams)
             ending = f"; did you mean {quoted(meant)}?" if meant else "."
             yield report("unknown-team", f"The organisation has no team {quoted(name)}{ending}")
-        elif not is_team and re.fullmatch(r"[\w.-]+", name) and has_user.cache_info().currsize < MAX_LOOKUPS:
-            if has_user(name) is False:
-                yield report("unknown-user", f"There is no user {quoted(name)}.")
+        elif may_ask and re.fullmatch(r"[\w.-]+", name) and has_user(name) is False:
+            yield report("unknown-user", f"There is no user {quoted(name)}.")
 
 
 def _slug(team: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from pullwright.authoring.lint.expressions import branches, escape, grouped, rewritten
@@ -90,7 +91,7 @@ def _consequence(named: Named) -> str:
         return ""
     if named.excludes:
         return " So it holds nothing back."
-    return " So the rule cannot fire for the files that are there." if named.use.owner.actions else ""
+    return " So the whole rule cannot fire." if named.use.owner.actions and named.use.attribute != "added-files" else ""
 
 
 def _after_slip(survey: Survey, project: Project, use: Use, slip: Remark) -> Diagnosis:
@@ -140,7 +141,7 @@ def _from_history(survey: Survey, project: Project, named: Named, fates: list[Fa
     if deleted := len(recent) - len(moved):
         why += f" {counted(deleted, 'other')} {'was' if deleted == 1 else 'were'} deleted."
     moves = {path: move.to for path, move in moved.items()}
-    repair = repaired(survey, named.condition, moves, project.paths, lambda p: project.renames.existed_before(p, bulk))
+    repair = repaired(survey, named.condition, moves, project.paths, partial(project.renames.is_older_than, bulk))
     if not still_unmatched(survey, named.use, list(moves.values())):
         why += " The rule's other conditions match them there, so this one can also be removed."
     is_certain = sum(move.is_certain for move in moved.values()) * 2 > len(recent)
@@ -186,6 +187,8 @@ def check(survey: Survey, project: Project) -> Iterator[Remark]:
     for owner in survey.in_time(survey.active):
         uses = [use for use in owner.uses if use.is_path and not use.excludes]
         action = owner.actions.get("label")
+        if any(use.is_path and (use.excludes or "(?!" in use.comparison.operand) for use in owner.uses):
+            continue  # it leaves some paths out on purpose
         for label in (*action.add, *action.toggle) if action and uses else ():
             name = _plain(re.split("[/:]", label)[-1])
             use = next((use for use in uses if name in _plain(use.comparison.operand)), None)

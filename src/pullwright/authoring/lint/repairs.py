@@ -9,10 +9,13 @@ from pullwright.authoring.lint.expressions import as_typed, branches, escape, re
 from pullwright.authoring.lint.survey import Survey, comparison_of
 from pullwright.language import globs
 from pullwright.language.attributes import EQUALITY
-from pullwright.language.conditions import Condition
+from pullwright.language.conditions import Comparison, Condition
 from pullwright.model.errors import nearest
 
 MAX_ALTERNATIVES = 12
+MAX_NAMED_FILES = 30
+_ANY_FILE = ("\x01",)
+"""Only a pattern that matches everything matches this."""
 _MAX_CANDIDATES = 40
 _MAX_SAMPLES = 200
 
@@ -20,7 +23,16 @@ _MAX_SAMPLES = 200
 class Repair(NamedTuple):
     text: str
     is_exact: bool
-    """It matches every moved file, and none that was there before."""
+    """It matches every moved file, and none that had nothing to do with the move."""
+
+
+class _Option(NamedTuple):
+    operand: str
+    covered: set[str]
+    """The moved files that it matches."""
+    strangers: int
+    others: int
+    """All the other files that it matches, new ones included."""
 
 
 def repaired(
@@ -28,33 +40,43 @@ def repaired(
     condition: Condition,
     moves: Mapping[str, str],
     paths: Sequence[str],
-    was_there: Callable[[str], bool],
+    is_stranger: Callable[[str], bool],
     keep: bool = False,
 ) -> Repair | None:
-    """`was_there` tells the files that had nothing to do with the move. With `keep`, the old value stays as well."""
+    """With `keep`, the old value stays as well."""
     it, targets = condition.comparison, set(moves.values())
     if it.operator in EQUALITY:
         return Repair(rewritten(condition, *targets), True) if len(targets) == 1 else None
     chosen, missed, is_exact = [it.operand] if keep else [], set(targets), True
-    options = dict(_options(survey, condition, moves, paths, was_there))
-    while missed and options:
-        best = max(options, key=lambda operand: (len(options[operand][0] & missed), -options[operand][1]))
-        covered, strangers = options.pop(best)
-        if not covered & missed:
+    options = list(_options(survey, condition, moves, paths, is_stranger))
+    while options and len(chosen) < MAX_ALTERNATIVES:
+        best = max(options, key=lambda option: (len(option.covered & missed), -option.strangers, -option.others))
+        if not best.covered & missed:
             break
-        chosen.append(best)
-        missed -= covered
-        is_exact &= not strangers
-    rest = sorted(missed)[: max(0, MAX_ALTERNATIVES - len(chosen))]
-    if it.operator == "*=":
-        parts = [*chosen, *map(globs.escape, rest)]
-        operand = parts[0] if len(parts) == 1 else "{" + ",".join(parts) + "}"
-    else:
-        parts = [branch for one in chosen for branch in branches(split_flags(one)[1])]
-        operand = split_flags(it.operand)[0] + "|".join(dict.fromkeys([*parts, *(f"^{escape(p)}$" for p in rest)]))
-    text = rewritten(condition, operand)
+        chosen.append(best.operand)
+        missed -= best.covered
+        is_exact &= not best.strangers
+    text = rewritten(condition, _joined(it, chosen, sorted(missed)[:MAX_NAMED_FILES]))
     reached = len(survey.select(mended, sorted(targets))) if (mended := comparison_of(text)) else 0
     return Repair(text, is_exact and reached == len(targets)) if reached * 2 > len(targets) else None
+
+
+def _joined(it: Comparison, patterns: list[str], files: list[str]) -> str:
+    """One pattern for all of them."""
+    if it.operator == "*=":
+        parts = [*patterns, *map(globs.escape, files)]
+        return parts[0] if len(parts) == 1 else "{" + ",".join(parts) + "}"
+    parts = [branch for pattern in patterns for branch in branches(split_flags(pattern)[1])]
+    by_directory: dict[str, list[str]] = {}
+    for path in files:
+        by_directory.setdefault(_directory(path), []).append(escape(path.rpartition("/")[2]))
+    for directory, names in by_directory.items():
+        parts.append(f"^{escape(directory)}{names[0] if len(names) == 1 else '(' + '|'.join(names) + ')'}$")
+    return split_flags(it.operand)[0] + "|".join(dict.fromkeys(parts))
+
+
+def _directory(path: str) -> str:
+    return path[: path.rfind("/") + 1]
 
 
 def _options(
@@ -62,20 +84,28 @@ def _options(
     condition: Condition,
     moves: Mapping[str, str],
     paths: Sequence[str],
-    was_there: Callable[[str], bool],
-) -> Iterator[tuple[str, tuple[set[str], int]]]:
-    """Each rewrite that is not too broad, with the moved files that it reaches and how many strangers it takes in."""
+    is_stranger: Callable[[str], bool],
+) -> Iterator[_Option]:
+    """The rewrites that reach some moved files and are not too broad."""
     it, targets = condition.comparison, sorted(set(moves.values()))
-    samples = sorted(moves.items())[:: 1 + len(moves) // _MAX_SAMPLES]
+    is_glob, samples = it.operator == "*=", sorted(moves.items())[:: 1 + len(moves) // _MAX_SAMPLES]
     changes = Counter(change for old, new in samples for change in _changes(old, new))
-    operands = (_substituted(it.operand, it.operator == "*=", old, new) for (old, new), _ in changes.most_common())
-    for operand in list(dict.fromkeys(filter(None, operands)))[:_MAX_CANDIDATES]:
+    substituted = (_substituted(it.operand, is_glob, old, new) for (old, new), _ in changes.most_common())
+    operands = list(dict.fromkeys(filter(None, substituted)))[:_MAX_CANDIDATES]
+    # A pattern for a directory may not spell its path, as with `^pkg/[^/]+/api/`.
+    if it.operand.endswith(("/", "/**", "/.*")):
+        directories = [name for name, _ in Counter(map(_directory, targets)).most_common(MAX_ALTERNATIVES)]
+        operands += (f"{globs.escape(name)}**" if is_glob else f"^{escape(name)}" for name in directories)
+    for operand in operands:
         candidate = comparison_of(rewritten(condition, operand))
-        if candidate and (covered := set(survey.select(candidate, targets))):
+        if (
+            candidate
+            and not survey.select(candidate, _ANY_FILE)
+            and (covered := set(survey.select(candidate, targets)))
+        ):
             others = set(survey.select(candidate, paths)) - covered - set(survey.select_once(it, paths))
-            strangers = sum(map(was_there, others))
-            if strangers <= len(covered) and len(others) < max(len(paths) // 2, 2 * len(covered)):
-                yield operand, (covered, strangers)
+            if (strangers := sum(map(is_stranger, others))) <= len(covered):
+                yield _Option(operand, covered, strangers, len(others))
 
 
 def _changes(old: str, new: str) -> Iterator[tuple[str, str]]:

@@ -17,6 +17,7 @@ _PATH = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml")
 _EXPRESSION = re.compile(r"\$\{\{(.{0,500}?)\}\}", re.DOTALL)
 _ANY = "\0"
 """Stands in a name for what only a run can tell."""
+_UNFETCHED = b"jobs: {unknown: {name: '${{ unknown }}'}}"
 _PULL_EVENTS = ("pull_request", "pull_request_target")
 
 
@@ -65,6 +66,11 @@ class Job:
     def is_known(self) -> bool:
         return len(self.names) == len(self.spellings)
 
+    @cached_property
+    def is_vague(self) -> bool:
+        """So little of its name is known that it could be any check."""
+        return not self.names and all(len(name.replace(_ANY, "").strip(" ()/-")) < 2 for name in self.spellings)
+
     def may_report(self, name: str) -> bool:
         # Gitea and Forgejo report `workflow / job (event)`.
         inner = re.sub(r" \(\w+\)$", "", name).removeprefix(f"{self.workflow.name} / ")
@@ -101,9 +107,9 @@ def read_workflows(repository: Repository) -> list[Workflow]:
 
 
 def _document(path: str, data: bytes | None) -> Mapping[str, Value]:
-    """A workflow that cannot be read counts as one without jobs."""
+    """An invalid workflow runs no jobs. One that a partial clone cannot fetch may run any."""
     try:
-        return _table(parse(decode(path, data or b""), []))
+        return _table(parse(decode(path, _UNFETCHED if data is None else data), []))
     except InvalidFile:
         return {}
 
