@@ -1,7 +1,6 @@
 """The options that commands share, and the repository and rule file that they name."""
 
 import functools
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ import click
 
 from pullwright.authoring.repository import Repository
 from pullwright.cli.terminal import show_findings
+from pullwright.forge.address import has_token
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Source
 
@@ -82,16 +82,12 @@ class Inputs:
     def find_extended(self, name: str) -> Source:
         if self.extends:
             return read_source(self.extends)
-        remote = self.optional_repository.remote_url if self.optional_repository else None
-        if remote is None or not any(os.environ.get(variable) for variable in TOKEN_VARIABLES):
+        if not has_token():
             raise PullwrightError("Give that file with `--extends FILE`, or set PULLWRIGHT_TOKEN in a clone.")
+        from pullwright.cli.remote import forge_of_clone
         from pullwright.engine.rulefiles import extended_source
-        from pullwright.forge.connect import connect_to_remote
 
-        return extended_source(connect_to_remote(remote), name)
-
-
-TOKEN_VARIABLES = ("PULLWRIGHT_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN")
+        return extended_source(forge_of_clone(self), name)
 
 
 def source_in(repository: Repository) -> Source:

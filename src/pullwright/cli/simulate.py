@@ -9,7 +9,7 @@ import click
 
 from pullwright.cli import verdicts
 from pullwright.cli.inputs import Inputs, format_option, with_inputs
-from pullwright.cli.terminal import InvalidInput, show, show_json
+from pullwright.cli.terminal import InvalidInput, show, show_findings, show_json
 from pullwright.language.facts import Facts
 from pullwright.language.times import parse_timestamp
 from pullwright.model.finding import InvalidFile, Source
@@ -70,12 +70,16 @@ def command(
 
 def _on_forge(inputs: Inputs, url: str, now: datetime | None) -> Iterator[Plan]:
     from pullwright.cli.remote import engine_for
-    from pullwright.forge.connect import connect, parse_address
+    from pullwright.forge.address import parse_address
+    from pullwright.forge.connect import connect
 
     address = parse_address(url)
     if address.number is None:
         raise click.UsageError("That is a repository's address. Give a pull request's, as in …/owner/repo/pull/1.")
-    yield engine_for(connect(address), inputs, acting=False, now=now).look(address.number)
+    engine = engine_for(connect(address), inputs, acting=False, now=now)
+    plan = engine.look(address.number)
+    show_findings(engine.rules().ruleset.file.warnings, err=True)
+    yield plan
 
 
 def _offline(inputs: Inputs, commit: str | None, file: Path | None, now: datetime | None) -> Iterator[Plan]:

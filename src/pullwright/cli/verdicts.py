@@ -6,15 +6,13 @@ from html import unescape
 from typing import Any
 
 from pullwright.cli.terminal import styled
-from pullwright.language.conditions import Condition, Group
+from pullwright.language.conditions import Group
 from pullwright.model.verdict import Truth, Unknown
 from pullwright.model.wording import counted, shorten
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.explanation import GROUP_TITLES, Line, explain, why_unknown
+from pullwright.rules.explanation import GROUP_TITLES, Line, explain, telling, why_unknown
 from pullwright.rules.plan import Outcome
 from pullwright.rules.report import Report
-
-_MOST_REASONS = 4
 
 
 def as_json(report: Report) -> dict[str, Any]:
@@ -102,19 +100,9 @@ def _rule_lines(outcome: Outcome, truth: Truth, report: Report, verbose: bool) -
     elif verbose:
         yield from tree_lines(outcome.conditions, evaluation)
     else:
-        reasons = _telling(list(evaluation.deciding(outcome.conditions)), evaluation)
+        reasons = telling(outcome.conditions, evaluation)
         yield from ("    " + _condition_line(Line(0, leaf, *evaluation.verdict(leaf))) for leaf in reasons)
     yield from ("    " + styled(as_text(remark), "yellow") for remark in outcome.remarks)
-
-
-def _telling(deciding: list[Condition], evaluation: Evaluation) -> list[Condition]:
-    """Where something was found, that says more than all that was not."""
-    found = [leaf for leaf in deciding if evaluation.verdict(leaf).evidence or not _is_absence(leaf, evaluation)]
-    return (found or deciding)[:_MOST_REASONS]
-
-
-def _is_absence(leaf: Condition, evaluation: Evaluation) -> bool:
-    return evaluation.truth(leaf) is True and (leaf.comparison.negated or leaf.comparison.operator == "!=")
 
 
 def _action_lines(report: Report) -> Iterator[str]:

@@ -154,6 +154,12 @@ class CommitMessageFormat(Options):
         (), description="Lines to add at the end."
     )
 
+    @model_validator(mode="after")
+    def _trailers_need_a_body(self) -> Self:
+        if self.trailers and self.body == "inherit":
+            raise ValueError("`trailers` cannot be added to the forge's own text. Set `body` to `pr-body` or `empty`.")
+        return self
+
 
 class Merging(Options):
     """What the `merge` action and a queue have in common."""
@@ -163,6 +169,12 @@ class Merging(Options):
         None, description="The commit message. Its first line is the title."
     )
     merge_bot_account: BotAccount = None
+
+    @model_validator(mode="after")
+    def _one_way_to_word_it(self) -> Self:
+        if self.commit_message_format and self.commit_message_template:
+            raise ValueError("Give `commit_message_format` or `commit_message_template`, not both.")
+        return self
 
 
 class Merge(Merging):

@@ -44,7 +44,7 @@ class _Reader:
         if isinstance(value, Items):
             hint = "To negate, write `- -draft` with no space; to reuse a list, write `- and: *name`."
             self._error("nested-list", place, f"This is a list inside the list of conditions. {hint}")
-        elif comment := re.search(r"-\s+(#\s*[a-z].*?)\s*$", place.line_text):
+        elif comment := re.search(r"-\s+(#\s*[a-z].*?)(?:\s+#.*)?\s*$", place.line_text):
             at = place._replace(column=comment.start(1) + 1, end_column=comment.end(1) + 1)
             fix = yaml_scalar(comment[1])
             message = f"YAML reads this as a comment, because it starts with `#`. Put it in quotes: `- {fix}`."

@@ -163,9 +163,13 @@ def _priority(text: str) -> int:
     return int(text)
 
 
+def is_branch_name(name: str) -> bool:
+    """After git-check-ref-format(1). One that starts with `-` is refused too, so that none can pass for an option."""
+    return bool(name) and not re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)", name)
+
+
 def _branch(name: str) -> str:
-    # git-check-ref-format(1)
-    if not name or re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)", name):
+    if not is_branch_name(name):
         raise ValueError(f"`{shorten(name)}` is not a valid branch name. For a pattern, use `regexes`.")
     return name
 

@@ -105,7 +105,7 @@ def _with_defaults(document: Table) -> Table:
     if isinstance(actions, Table) and isinstance(rules := document.get("pull_request_rules"), Items):
         filled["pull_request_rules"] = _each(rules, lambda rule: _with_default_options(rule, actions))
     if isinstance(queue_rule, Table) and isinstance(queues := document.get("queue_rules"), Items):
-        filled["queue_rules"] = _each(queues, lambda queue: overlay(queue_rule, queue))
+        filled["queue_rules"] = _each(queues, lambda queue: _fill(queue_rule, queue))
     return filled
 
 
@@ -115,9 +115,19 @@ def _with_default_options(rule: Table, defaults: Table) -> Table:
     rule, filled = _copy(rule), _copy(actions)
     for name, options in actions.items():
         if isinstance(default := defaults.get(name), Table) and (options is None or isinstance(options, Table)):
-            filled[name] = overlay(default, Table.at(actions.places[name]) if options is None else options)
+            filled[name] = _fill(default, Table.at(actions.places[name]) if options is None else options)
     rule["actions"] = filled
     return rule
+
+
+def _fill(defaults: Table, options: Table) -> Table:
+    """A rule's own way of wording the commit message replaces the other way in `defaults`."""
+    filled = overlay(defaults, options)
+    ways = {"commit_message_format", "commit_message_template"}
+    if ways & options.keys():
+        for way in ways - options.keys():
+            filled.pop(way, None)
+    return filled
 
 
 def _copy(table: Table) -> Table:

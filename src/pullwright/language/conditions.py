@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ from pullwright.language.attributes import (
 from pullwright.language.patterns import Pattern, regular_expression
 from pullwright.model.errors import did_you_mean, nearest
 from pullwright.model.finding import Place
+from pullwright.model.verdict import Verdict
 from pullwright.model.wording import listed, shorten
 
 AUTHOR = re.compile(r"\{\{\s*author\s*\}\}")
@@ -56,6 +57,8 @@ class Comparison:
     """None for any commit."""
     attributes: frozenset[str] = frozenset()
     """Every attribute that the verdict depends on."""
+    given: Verdict | None = None
+    """For a requirement that its action has decided itself."""
 
     @property
     def team(self) -> str | None:
@@ -101,6 +104,17 @@ def leaves(node: Node) -> Iterator[Condition]:
 
 def requirement(action: str, text: str) -> Condition:
     return Condition(text, parse_comparison(text), required_by=action)
+
+
+def named_requirement(action: str, attribute: str, name: str) -> Condition:
+    """`attribute = name`, for a name from the forge, which may hold anything that the parser would read otherwise."""
+    comparison = replace(parse_comparison(f"{attribute} = x"), operand=name, value=name)
+    return Condition(f"{attribute} = {name}", comparison, required_by=action)
+
+
+def decided_requirement(action: str, attribute: str, text: str, verdict: Verdict) -> Condition:
+    comparison = Comparison(ATTRIBUTES[attribute], False, False, "", "", None, given=verdict)
+    return Condition(text, comparison, required_by=action)
 
 
 @lru_cache(maxsize=65_536)

@@ -25,6 +25,8 @@ TOO_SLOW = Unknown("the pattern took too long to match; simplify its nested repe
 
 
 def decide(comparison: Comparison, facts: Facts, budget: Budget) -> Verdict:
+    if comparison.given:
+        return comparison.given
     try:
         verdict = _count(comparison, facts) if comparison.counted else _some_member(comparison, facts, budget)
     except TooSlow:
@@ -126,9 +128,7 @@ def _commit_fields(comparison: Comparison, commits: Any) -> Any:
     index = comparison.commit_index
     if index is not None:
         if isinstance(commits, Incomplete):
-            if not 0 <= index < len(commits.certain):
-                return commits.why
-            commits = commits.certain
+            return commits.why
         commits = commits[index : index + 1 or None] if -len(commits) <= index else ()
     field = str(comparison.commit_field)
     return mapped(commits, lambda some: (value for c in some if (value := getattr(c, field)) is not None))

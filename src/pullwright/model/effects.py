@@ -1,10 +1,11 @@
 """What a plan asks the engine to do. Each effect can say what it is, for people and for JSON."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+from pullwright.model.pull import CommentLink
 from pullwright.model.wording import listed, shorten
 
 
@@ -62,21 +63,190 @@ class PostComment(Effect):
 
 
 @dataclass(frozen=True)
-class Rebase(Effect):
-    autosquash: bool = False
+class GiveCommand(PostComment):
+    """A rule's comment that is a command to us. The command runs before the rest of the plan."""
+
     ends_plan = True
+
+
+@dataclass(frozen=True)
+class React(Effect):
+    reaction: str
+    comment: CommentLink = internal()
+
+    def describe(self) -> str:
+        return f"react with :{self.reaction}:"
+
+
+@dataclass(frozen=True)
+class MoveHead(Effect):
+    ends_plan = True
+
+
+@dataclass(frozen=True)
+class Rebase(MoveHead):
+    autosquash: bool = internal(False)
 
     def describe(self) -> str:
         return "rebase the head branch"
 
 
 @dataclass(frozen=True)
+class Update(MoveHead):
+    def describe(self) -> str:
+        return "merge the base branch into the head branch"
+
+
+@dataclass(frozen=True)
+class Squash(MoveHead):
+    message: str
+
+    def describe(self) -> str:
+        return "squash the commits into one"
+
+
+@dataclass(frozen=True)
+class Merge(Effect):
+    method: str
+    title: str | None = None
+    """None leaves it to the forge, as for `body`."""
+    body: str | None = None
+    ends_plan = True
+
+    def describe(self) -> str:
+        return f"merge ({self.method})"
+
+
+@dataclass(frozen=True)
+class Close(Effect):
+    ends_plan = True
+
+    def describe(self) -> str:
+        return "close the pull request"
+
+
+@dataclass(frozen=True)
+class Copy(Effect):
+    """Cherry-picks the commits onto `branch` and opens a pull request from `head`."""
+
+    branch: str
+    head: str
+    labels: tuple[str, ...]
+    assignees: tuple[str, ...]
+    conflict_label: str | None = internal()
+    """None if a conflict is a failure."""
+    conflict_style: str = internal("merge")
+    onto: str = internal("")
+    texts: Callable[[str, str], tuple[str, str]] = field(kw_only=True, repr=False, metadata={"internal": True})
+    """The title and description, given `cherry_pick_error` and `cherry_picked_commits`."""
+
+    def describe(self) -> str:
+        return f"open a pull request with these commits on {self.branch}"
+
+
+@dataclass(frozen=True)
+class FinishCopy(Effect):
+    """Gives a copy the labels and assignees that a crash kept from it."""
+
+    number: int
+    labels: tuple[str, ...]
+    assignees: tuple[str, ...]
+    body: str = internal("")
+
+    def describe(self) -> str:
+        return f"label and assign #{self.number}"
+
+
+@dataclass(frozen=True)
+class Review(Effect):
+    type: str
+    message: str
+
+    def describe(self) -> str:
+        return {"APPROVE": "approve", "REQUEST_CHANGES": "request changes"}.get(self.type, "review with a comment")
+
+
+@dataclass(frozen=True)
+class RequestReviews(Effect):
+    users: tuple[str, ...]
+    teams: tuple[str, ...]
+
+    def describe(self) -> str:
+        return f"ask {listed([*self.users, *(f'@{team}' for team in self.teams)])} for a review"
+
+
+@dataclass(frozen=True)
+class DismissReview(Effect):
+    reviewer: str
+    message: str
+    id: int = internal(0)
+
+    def describe(self) -> str:
+        return f"dismiss the review of {self.reviewer}"
+
+
+@dataclass(frozen=True)
+class SetDraft(Effect):
+    draft: bool
+
+    def describe(self) -> str:
+        return "turn it into a draft" if self.draft else "mark it as ready for review"
+
+
+@dataclass(frozen=True)
+class DeleteBranch(Effect):
+    branch: str
+
+    def describe(self) -> str:
+        return f"delete the branch {self.branch}".rstrip()
+
+
+@dataclass(frozen=True)
+class PostCheck(Effect):
+    name: str
+    state: str
+    title: str
+    summary: str
+
+    def describe(self) -> str:
+        return f"post the check {self.name}: {self.state}"
+
+
+@dataclass(frozen=True)
+class Dispatch(Effect):
+    workflow: str
+    ref: str
+    inputs: Mapping[str, str]
+    note: str = internal("")
+    """Recorded first, because nothing tells afterwards whether a dispatch happened."""
+
+    def describe(self) -> str:
+        return f"start the workflow {self.workflow} on {self.ref}"
+
+
+@dataclass(frozen=True)
 class Step:
     rule: str
+    """The rule's name, or the command's."""
     action: str
     effect: Effect
-    needs_labels: bool = False
+    needs_labels: bool = field(default=False, repr=False)
     """Its rule matches only once this plan's labels and assignees are written."""
+    attempt: str | None = field(default=None, repr=False)
+    """If set, a refusal is remembered under it, and the step is not tried again until it changes."""
+
+    @property
+    def key(self) -> str:
+        """The same for the same step in another plan."""
+        return repr(self)
 
     def as_json(self) -> dict[str, Any]:
         return {"rule": self.rule, "action": self.action, **self.effect.as_json()}
+
+
+class Failure(NamedTuple):
+    step: Step
+    reason: str
+    """Markdown that ends with a full stop."""
+    is_refusal: bool = False
+    """Trying again would fail again."""

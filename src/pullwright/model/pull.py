@@ -52,6 +52,7 @@ class Commit:
     email_author: str | None = None
     email_committer: str | None = None
     gh_author_login: str | None = None
+    gh_committer_login: str | None = None
 
     def __str__(self) -> str:
         return self.commit_message
@@ -77,6 +78,7 @@ class CheckRun:
     """Greater for a newer run."""
     app: str | None = None
     workflow: str | None = None
+    workflow_name: str | None = None
     event: str | None = None
     run_id: str | None = None
     ended_at: datetime | None = None
@@ -104,10 +106,10 @@ class Comment:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A label, an assignee or a review request was added or removed, or the pull request was closed (`added`)."""
+    """A label, assignee or review request came or went, the pull request was closed, or its branch was restored."""
 
     id: str
-    kind: Literal["label", "assignee", "reviewer", "closed"]
+    kind: Literal["label", "assignee", "reviewer", "closed", "restored"]
     name: str
     added: bool
     login: str
@@ -119,7 +121,7 @@ class Protection:
     """What branch protection and rulesets ask of a pull request."""
 
     checks: tuple[str, ...] = ()
-    """Written as the value of a condition: a name, `@app/name`, or a glob if `checks_are_globs`."""
+    """Names, or globs if `checks_are_globs`."""
     checks_are_globs: bool = False
     up_to_date: bool = False
     approvals: int = 0
@@ -135,9 +137,35 @@ class PostedCheck:
     name: str
     state: str
     title: str
-    text: str = ""
+    digest: str = ""
+    """Of a check run's text, which saves reading it."""
     run_id: int | None = None
     """None for a commit status."""
+
+
+@dataclass(frozen=True, slots=True)
+class PullLink:
+    """A pull request in a list."""
+
+    number: int
+    head_sha: str
+    head: str
+    base: str
+    from_fork: bool
+    is_open: bool
+    author: str = ""
+    body: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class CommentLink:
+    """A comment that an event told of."""
+
+    id: int
+    in_review: bool = False
+    sender: str | None = None
+    """Who wrote or edited it in that event."""
+    body: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,6 +200,9 @@ class Pull:
     merged_at: datetime | None = None
     labels: tuple[str, ...] = ()
     assignees: tuple[str, ...] = ()
+    rules_version: str = ""
+    parts: Need = Need.NOTHING
+    """Which of the fields below were asked for."""
 
     comments: tuple[Comment, ...] | Unknown = NOT_READ
     posted: tuple[PostedCheck, ...] = ()

@@ -1,7 +1,11 @@
 """What the rules ask about things other than the pull request, and only when they need to know."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
+
+from pullwright.model.pull import Comment, PullLink
+from pullwright.model.verdict import Unknown
 
 Answer = TypeVar("Answer")
 
@@ -10,3 +14,101 @@ Answer = TypeVar("Answer")
 class Question(Generic[Answer]):
     offline: ClassVar[Any]
     """The answer where there is no forge to ask."""
+
+
+_NO_FORGE = Unknown("there is no forge to ask")
+
+
+@dataclass(frozen=True)
+class Team(Question[tuple[str, ...]]):
+    """Its members."""
+
+    name: str
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class Permission(Question[str]):
+    login: str
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class DefaultBranch(Question[str]):
+    offline = "main"
+
+
+@dataclass(frozen=True)
+class MergeMethods(Question[tuple[str, ...]]):
+    """Those that the repository allows."""
+
+    offline = ("merge", "squash", "rebase")
+
+
+@dataclass(frozen=True)
+class Branches(Question[Mapping[str, str]]):
+    """Each branch's commit."""
+
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class BranchTip(Question[str | None]):
+    """None if there is no such branch."""
+
+    branch: str
+    offline = ""
+
+
+@dataclass(frozen=True)
+class PullsFrom(Question[Sequence[PullLink]]):
+    branch: str
+    base: str
+    offline = ()
+
+
+@dataclass(frozen=True)
+class OpenPulls(Question[Sequence[PullLink]]):
+    offline = ()
+
+
+@dataclass(frozen=True)
+class IsMerged(Question[bool]):
+    repository: str
+    number: int
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class RuleFileErrors(Question[int]):
+    """How many errors the rule file would have once the pull request is merged."""
+
+    base_sha: str
+    head_sha: str
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class IsSameChange(Question[bool]):
+    """Whether the head is exactly an earlier head, brought up to date with the base branch."""
+
+    before: str
+    head_sha: str
+    offline = False
+
+
+@dataclass(frozen=True)
+class CurrentComment(Question[tuple[Comment, str | None] | None]):
+    """The comment as it is now and who last edited it, or None if it is gone."""
+
+    id: int
+    in_review: bool
+    offline = None
+
+
+@dataclass(frozen=True)
+class RuleReview(Question[str]):
+    """What the pull request does to the rules, as Markdown."""
+
+    head_sha: str
+    offline = _NO_FORGE

@@ -10,6 +10,7 @@ from pullwright.language.patterns import Budget
 from pullwright.model.verdict import Truth, Unknown, Verdict, all_of, any_of, negate
 
 Verdicts = dict[Node | Comparison, Verdict]
+_FED_BACK = frozenset({"label", "assignee"})
 
 
 class Evaluation:
@@ -42,7 +43,9 @@ class Evaluation:
                 verdict = Verdict(negate(self.truth(node.members[0])))
             else:
                 verdict = Verdict((all_of if node.word == "and" else any_of)(map(self.truth, node.members)))
-            (self._own if key in self._volatile else self._stable)[key] = verdict
+            # A group that an action built is not listed, though it may hold the user's volatile conditions.
+            is_stable = key not in self._volatile and not (node.place is None and node.attributes & _FED_BACK)
+            (self._stable if is_stable else self._own)[key] = verdict
         return verdict
 
     def deciding(self, node: Node) -> Iterator[Condition]:

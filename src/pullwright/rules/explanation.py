@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pullwright.language.conditions import Condition, Group, Node
+from pullwright.language.matching import is_inverted
 from pullwright.model.verdict import Truth, Unknown
 from pullwright.model.wording import code, plain, shorten
 from pullwright.rules.evaluation import Evaluation, same_verdict
@@ -46,3 +47,13 @@ def as_markdown(line: Line) -> str:
     if isinstance(line.truth, Unknown):
         return f"{text} — {plain(why_unknown(node, line.truth))}"
     return f"{text} — {code(shorten(line.evidence, 200))}" if line.evidence else text
+
+
+def telling(group: Group, evaluation: Evaluation, most: int = 4) -> list[Condition]:
+    """The few conditions that say most about a verdict. What was found says more than all that was not."""
+
+    def is_absence(leaf: Condition) -> bool:
+        return evaluation.truth(leaf) is True and is_inverted(leaf.comparison)
+
+    deciding = list(evaluation.deciding(group))
+    return ([leaf for leaf in deciding if not is_absence(leaf)] or deciding)[:most]

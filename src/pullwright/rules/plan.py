@@ -1,25 +1,32 @@
 """From rules and a situation to a plan: every verdict, and the effects that would change something."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import reduce
 from operator import or_
 
 from pullwright.language.conditions import Group, Node, leaves
-from pullwright.language.filters import TemplateFailed
 from pullwright.language.matching import next_flip
-from pullwright.model.effects import ChangeAssignees, ChangeLabels, Effect, PostComment, Step
+from pullwright.model.effects import ChangeAssignees, ChangeLabels, Dispatch, PostComment, Step
 from pullwright.model.pull import Need
-from pullwright.model.verdict import Truth, Unknown, all_of
+from pullwright.model.verdict import Truth, Unknown
 from pullwright.model.wording import code, listed, plain
+from pullwright.rules import refusals
+from pullwright.rules.acting import Acted, act
 from pullwright.rules.actions import ACTIONS, said
-from pullwright.rules.actions.base import ActionFailed, Turn, Undecided
+from pullwright.rules.actions.base import Turn, Undecided
+from pullwright.rules.commands import Commands, plan_commands
 from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.explanation import why_unknown
+from pullwright.rules.gate import for_merging
 from pullwright.rules.restraint import Restraint
 from pullwright.rules.ruleset import Rule, Ruleset, needs_of
-from pullwright.rules.settling import Settled, Wish, settle
+from pullwright.rules.settling import ACTION_OF, Settled, Wish, settle
 from pullwright.rules.situation import Situation
+
+_FED_BACK = tuple(ACTION_OF.values())
+_ONCE = (*said.KINDS, "github_actions")
 
 
 @dataclass
@@ -42,9 +49,10 @@ class Plan:
     given: Evaluation
     settled: Evaluation
     """With the plan's labels and assignees in place."""
+    commands: Commands
     outcomes: list[Outcome] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    """In the order in which to carry them out."""
+    """In the order in which to carry them out. Nothing after one that ends the plan is."""
     notes: list[str] = field(default_factory=list)
     """To be added to our memory of the pull request."""
     waiting: list[Unknown] = field(default_factory=list)
@@ -62,65 +70,147 @@ def needs(ruleset: Ruleset) -> Need:
 
 
 def make_plan(ruleset: Ruleset, situation: Situation) -> Plan:
-    start = Evaluation(situation.facts, ruleset.volatile)
-    restraint = Restraint(ruleset, situation, start)
-    settled = settle(ruleset, start, restraint)
-    plan = Plan(situation, start, settled.rounds[-1])
-    for rule in ruleset.rules:
-        outcome = _take_turn(ruleset, rule, plan, settled)
-        if settled.ever(rule) is True:
-            outcome.remarks += restraint.remarks(rule, settled)
-        plan.outcomes.append(outcome)
-    plan.steps = _in_order(_without_twins(plan.steps), _label_steps(ruleset, settled), ruleset, plan)
-    plan.notes = [*said.rearmed(ruleset, situation, settled.ever), *restraint.notes(settled)]
-    plan.next_flip = _next_flip(plan)
-    return plan
+    return _Planner(ruleset, situation).plan_all()
 
 
-def _take_turn(ruleset: Ruleset, rule: Rule, plan: Plan, settled: Settled) -> Outcome:
-    required = {
-        name: tuple(ACTIONS[name].requires(options, plan.situation))
-        for name, options in rule.actions.items()
-        if name in ACTIONS
-    }
-    added = tuple(node for nodes in required.values() for node in nodes)
-    conditions = Group("and", rule.conditions.members + added) if added else rule.conditions
-    outcome = Outcome(rule, plan.given.truth(rule.test), conditions)
-    if rule in settled.looping:
-        outcome.remarks.append(_loop_remark(rule, settled))
+class _Planner:
+    def __init__(self, ruleset: Ruleset, situation: Situation) -> None:
+        self.ruleset, self.situation = ruleset, situation
+        self.start = Evaluation(situation.facts, ruleset.volatile)
+        self.restraint = Restraint(ruleset, situation, self.start)
+        self.failed = {failure.step.key: failure for failure in situation.failed}
+        self.stuck = {(f.step.rule, f.step.action) for f in situation.failed if f.step.action in _FED_BACK}
+        self.settled = settle(ruleset, self.start, self.restraint, skipped=self.stuck)
+        self.plan = Plan(situation, self.start, self.settled.rounds[-1], plan_commands(ruleset, situation, self.start))
+        self.unsteady: dict[str, Rule] = {}
+        """Attributes that some action may yet change."""
+
+    def plan_all(self) -> Plan:
+        plan, situation = self.plan, self.situation
+        required = {rule: self._requirements(rule) for rule in self.ruleset.rules}
+        plan.outcomes = [self._outcome(rule, required[rule]) for rule in self.ruleset.rules]
+        # Merges last, since they have to know what every other action is about to do.
+        for merges in (False, True):
+            for outcome in plan.outcomes:
+                for name in outcome.rule.actions:
+                    if (name == "merge") is merges:
+                        self._act(outcome, name, required[outcome.rule].get(name, ()))
+        self._report_lost_dispatches()
+        plan.steps = self._in_order()
+        plan.notes += [*said.rearmed(self.ruleset, situation, self.settled.ever), *self.restraint.notes(self.settled)]
+        plan.waiting += plan.commands.waiting
+        comparisons = {leaf.comparison for outcome in plan.outcomes for leaf in leaves(outcome.conditions)}
+        moments = [next_flip(comparison, situation.facts) for comparison in comparisons.union(self.ruleset.comparisons)]
+        plan.next_flip = min(filter(None, moments + [unknown.until for unknown in plan.waiting]), default=None)
+        return plan
+
+    def _requirements(self, rule: Rule) -> dict[str, tuple[Node, ...]]:
+        actions = [(name, options) for name, options in rule.actions.items() if name in ACTIONS]
+        required = {name: tuple(ACTIONS[name].requires(options, self.situation)) for name, options in actions}
+        if "merge" in required:
+            required["merge"] += self.ruleset.protections
+        return required
+
+    def _outcome(self, rule: Rule, required: dict[str, tuple[Node, ...]]) -> Outcome:
+        added = tuple(node for nodes in required.values() for node in nodes)
+        conditions = Group("and", rule.conditions.members + added) if added else rule.conditions
+        outcome = Outcome(rule, self.start.truth(rule.test), conditions)
+        if rule in self.settled.looping:
+            outcome.remarks.append(_loop_remark(rule, self.settled))
+        elif self.settled.ever(rule) is True:
+            outcome.remarks += self.restraint.remarks(rule, self.settled)
+        failures = (f for f in self.situation.failed if f.step.rule == rule.name and f.step.action in _FED_BACK)
+        outcome.failures += [(failure.step.action, failure.reason) for failure in failures]
         return outcome
-    for name in rule.actions:
-        if name in ACTIONS:
-            _act(ruleset, name, required[name], outcome, plan, settled)
-        elif settled.ever(rule) is True:
-            outcome.remarks.append(f"{code(name)} did not run: this version of Pullwright does not have that action.")
-    return outcome
 
+    def _act(self, outcome: Outcome, name: str, required: tuple[Node, ...]) -> None:
+        rule, plan, rounds = outcome.rule, self.plan, self.settled.rounds
+        if name not in ACTIONS:
+            if self.settled.ever(rule) is True:
+                outcome.remarks.append(
+                    f"{code(name)} did not run: this version of Pullwright does not have that action."
+                )
+            return
+        action, test = ACTIONS[name], Group("and", (rule.test, *required)) if required else rule.test
+        if name == "merge":
+            rounds = [self._gate(outcome, test)]
+        truths = [evaluation.truth(test) for evaluation in rounds]
+        matching = [evaluation for evaluation, truth in zip(rounds, truths, strict=True) if truth is True]
+        undecided = [] if matching else [e for e, truth in zip(rounds, truths, strict=True) if truth is not False]
+        if undecided or rule in self.settled.looping:
+            leaf_truths = (evaluation.truth(leaf) for evaluation in undecided for leaf in evaluation.deciding(test))
+            plan.waiting += [truth for truth in leaf_truths if isinstance(truth, Unknown)]
+            self.unsteady |= dict.fromkeys(action.changes, rule)
+            return
+        turn = Turn(self.ruleset, rule, self.situation, matching[-1] if matching else rounds[-1], outcome.remarks)
+        acted = act(name, action.plan if matching else action.otherwise, turn)
+        if acted.steps or acted.failures or acted.waiting is not None:
+            self.unsteady |= dict.fromkeys(action.changes, rule)
+        self._take(acted, outcome, name, needs_labels=bool(matching) and self.start.truth(test) is not True)
+        plan.look_again |= bool(matching) and truths[-1] is False and name in _ONCE
+        if not matching:
+            try:
+                plan.notes += action.notes(rule.actions[name], turn)
+            except Undecided:
+                return  # unknown re-arms nothing
 
-def _act(
-    ruleset: Ruleset, name: str, required: tuple[Node, ...], outcome: Outcome, plan: Plan, settled: Settled
-) -> None:
-    rule, action = outcome.rule, ACTIONS[name]
-    truths = [all_of(map(evaluation.truth, (rule.test, *required))) for evaluation in settled.rounds]
-    matching = [evaluation for evaluation, truth in zip(settled.rounds, truths, strict=True) if truth is True]
-    if not matching and any(isinstance(truth, Unknown) for truth in truths):
-        unknown = (plan.settled.truth(leaf) for node in (rule.test, *required) for leaf in plan.settled.deciding(node))
-        plan.waiting += [truth for truth in unknown if isinstance(truth, Unknown)]
-        return
-    turn = Turn(ruleset, rule, plan.situation, matching[-1] if matching else plan.settled, outcome.remarks)
-    try:
-        effects = list((action.plan if matching else action.otherwise)(rule.actions[name], turn))
-    except Undecided as undecided:
-        plan.waiting.append(undecided.why)
-        outcome.remarks.append(f"{code(name)} waits for something unknown: {plain(undecided.why.reason)}.")
-    except TemplateFailed as error:
-        outcome.failures.append((name, f"{plain(str(error))}."))
-    except ActionFailed as error:
-        outcome.failures.append((name, str(error)))
-    else:
-        needs_labels = bool(matching) and truths[0] is not True
-        plan.steps += [Step(rule.name, name, effect, needs_labels) for effect in effects]
-        plan.look_again |= bool(matching) and truths[-1] is False and name in said.KINDS
+    def _gate(self, outcome: Outcome, test: Group) -> Evaluation:
+        rule, settled = outcome.rule, self.settled
+        # The rule may remove the very label that set it off.
+        if any(name in rule.actions for name in _FED_BACK):
+            own = {(rule.name, name) for name in _FED_BACK}
+            settled = settle(self.ruleset, self.start, self.restraint, skipped=self.stuck | own)
+        if settled.rounds[-1].truth(test) is not True:
+            return settled.rounds[-1]
+        gate = for_merging(self.ruleset, rule, settled.rounds[-1], self.unsteady)
+        for leaf in gate.deciding(test):
+            if isinstance(truth := gate.truth(leaf), Unknown):
+                outcome.remarks.append(f"The merge waits, because {plain(why_unknown(leaf, truth))}.")
+                break
+        return gate
+
+    def _take(self, acted: Acted, outcome: Outcome, name: str, needs_labels: bool) -> None:
+        plan, reasons = self.plan, list(acted.failures)
+        if acted.waiting is not None:
+            plan.waiting.append(acted.waiting)
+            outcome.remarks.append(f"{code(name)} waits for something unknown: {plain(acted.waiting.reason)}.")
+        for step in acted.steps:
+            step = refusals.with_attempt(replace(step, needs_labels=needs_labels), self.ruleset, self.situation)
+            if failure := self.failed.get(step.key):
+                reasons.append(failure.reason)
+                reports = refusals.report(step, failure.reason, self.situation) if failure.is_refusal else ()
+                plan.steps += [report for report in reports if report.key not in self.failed]
+                # A close is not carried out without its message.
+                if name == "close":
+                    break
+            elif not plan.commands.refreshes and (reason := refusals.earlier_refusal(step, self.situation)):
+                reasons.append(reason)
+            else:
+                plan.steps.append(step)
+        outcome.failures += [(name, reason) for reason in reasons]
+
+    def _report_lost_dispatches(self) -> None:
+        """A dispatch is noted before it is sent, so one that failed is not among this plan's steps."""
+        for failure in self.situation.failed:
+            if isinstance(failure.step.effect, Dispatch):
+                outcome = next((o for o in self.plan.outcomes if o.rule.name == failure.step.rule), None)
+                if outcome and (failure.step.action, failure.reason) not in outcome.failures:
+                    self._take(Acted([failure.step]), outcome, failure.step.action, needs_labels=False)
+
+    def _in_order(self) -> list[Step]:
+        """Labels come after what a label set off, so that a crash in between loses nothing."""
+        plan, rules = self.plan, {rule.name: rule for rule in self.ruleset.rules}
+        position = {name: index for index, name in enumerate(rules)}
+        steps = list(_without_twins(sorted(plan.steps, key=lambda step: position[step.rule])))
+        ordinary = [step for step in steps if not step.effect.ends_plan]
+        first, later = ([step for step in ordinary if step.needs_labels is flag] for flag in (False, True))
+        commands = [step for step in plan.commands.steps if step.key not in self.failed]
+        labels, last = _label_steps(self.ruleset, self.settled), [step for step in steps if step.effect.ends_plan][:1]
+        # Were `refresh` answered first, a crash could leave its retries undone.
+        before, after = ([], commands) if plan.commands.refreshes else (commands, [])
+        if last and not last[0].needs_labels and plan.settled.truth(rules[last[0].rule].test) is not True:
+            return [*before, *first, *last, *labels, *later, *after]
+        return [*before, *first, *labels, *later, *last, *after]
 
 
 def _loop_remark(rule: Rule, settled: Settled) -> str:
@@ -138,8 +228,10 @@ def _label_steps(ruleset: Ruleset, settled: Settled) -> list[Step]:
     for wish in settled.changes:
         grouped.setdefault((wish.rule, wish.kind), []).append(wish)
     steps = []
-    for rule in ruleset.rules if grouped else ():
-        for kind, action, change in (("label", "label", ChangeLabels), ("assignee", "assign", ChangeAssignees)):
+    changes = [("assignee", "assign", ChangeAssignees), ("label", "label", ChangeLabels)]
+    # What conditions read goes last: it may end the match that a retry after a crash would need.
+    for kind, action, change in reversed(changes) if "assignee" in ruleset.attributes else changes:
+        for rule in ruleset.rules if grouped else ():
             if wishes := grouped.get((rule, kind)):
                 add, remove = (tuple(w.name for w in wishes if w.present is present) for present in (True, False))
                 steps.append(Step(rule.name, action, change(add, remove)))
@@ -150,32 +242,9 @@ def _without_twins(steps: Iterable[Step]) -> Iterator[Step]:
     """Two rules that ask for the same thing get it once."""
     seen: set[str] = set()
     for step in steps:
-        key = _sameness(step.effect)
+        effect = step.effect
+        is_message = isinstance(effect, PostComment) and effect.marker.get("kind") in said.KINDS
+        key = repr(effect.as_json() if is_message else getattr(effect, "head", effect))
         if key not in seen:
             seen.add(key)
             yield step
-
-
-def _sameness(effect: Effect) -> str:
-    is_plain_comment = isinstance(effect, PostComment) and effect.marker.get("kind") == "comment"
-    return repr(effect.as_json() if is_plain_comment else effect)
-
-
-def _in_order(steps: Iterable[Step], label_steps: list[Step], ruleset: Ruleset, plan: Plan) -> list[Step]:
-    """Labels come after what a label set off, so that a crash in between loses nothing. One step ends the plan."""
-    steps = list(steps)
-    ordinary = [step for step in steps if not step.effect.ends_plan]
-    first, later = ([step for step in ordinary if step.needs_labels is flag] for flag in (False, True))
-    last = next((step for step in steps if step.effect.ends_plan), None)
-    if last is None:
-        return first + label_steps + later
-    rule = next(rule for rule in ruleset.rules if rule.name == last.rule)
-    if plan.settled.truth(rule.test) is True or last.needs_labels:
-        return [*first, *label_steps, *later, last]
-    return [*first, last, *label_steps, *later]
-
-
-def _next_flip(plan: Plan) -> datetime | None:
-    comparisons = {leaf.comparison for outcome in plan.outcomes for leaf in leaves(outcome.conditions)}
-    moments = [next_flip(comparison, plan.given.facts) for comparison in comparisons]
-    return min(filter(None, moments + [unknown.until for unknown in plan.waiting]), default=None)

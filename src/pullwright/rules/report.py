@@ -21,9 +21,12 @@ class Report:
 
     @property
     def steps_in_file_order(self) -> list[Step]:
-        position = {outcome.rule.name: index for index, outcome in enumerate(self.plan.outcomes)}
-        return sorted(self.steps, key=lambda step: (position.get(step.rule, len(position)), step.action != "label"))
+        """And within a rule, in the order of its actions."""
+        rules = [outcome.rule for outcome in self.plan.outcomes]
+        position = {key: index for index, key in enumerate((r.name, name) for r in rules for name in r.actions)}
+        return sorted(self.steps, key=lambda step: position.get((step.rule, step.action), len(position)))
 
 
 def failures_in(plan: Plan) -> list[tuple[str, str, str]]:
-    return [(outcome.rule.name, action, why) for outcome in plan.outcomes for action, why in outcome.failures]
+    of_rules = [(outcome.rule.name, action, why) for outcome in plan.outcomes for action, why in outcome.failures]
+    return of_rules + plan.commands.failures

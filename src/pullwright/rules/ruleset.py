@@ -68,8 +68,15 @@ class Ruleset:
     @cached_property
     def attributes(self) -> frozenset[str]:
         """The attributes that conditions and templates name."""
-        templates = [part for part in self._parts if isinstance(part, Template)]
-        return frozenset().union(*(c.attributes for c in self.comparisons), *(t.attributes for t in templates))
+        return attributes_in([*self._trees, *self._parts])
+
+    @cached_property
+    def protections(self) -> tuple[Node, ...]:
+        """`merge_protections` as conditions for a merge: each either does not apply, or is met."""
+        return tuple(
+            Group("or", (Group("not", (protection.if_,)), protection.success_conditions))
+            for protection in self.settings.merge_protections
+        )
 
     @cached_property
     def teams(self) -> tuple[str, ...]:
@@ -77,7 +84,9 @@ class Ruleset:
 
     @cached_property
     def _parts(self) -> list[object]:
-        return list(parts_of(options for rule in self.rules for options in rule.actions.values()))
+        options = [options for rule in self.rules for options in rule.actions.values()]
+        merges = any("merge" in rule.actions for rule in self.rules)
+        return list(parts_of([*options, *(self.protections if merges else ())]))
 
     @cached_property
     def label_actions(self) -> list[Any]:
@@ -142,6 +151,11 @@ def parts_of(values: Iterable[object]) -> Iterator[object]:
             yield from parts_of(value.values() if isinstance(value, dict) else value)
         else:
             yield value
+
+
+def attributes_in(values: Iterable[object]) -> frozenset[str]:
+    """Those that the conditions and templates inside some options name."""
+    return frozenset().union(*(part.attributes for part in parts_of(values) if isinstance(part, Group | Template)))
 
 
 def needs_of(attributes: Iterable[str]) -> Need:

@@ -1,6 +1,6 @@
 """Feeds the labels and assignees that rules change back into the rules, in memory, until nothing changes."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from pullwright.rules.ruleset import Rule, Ruleset
 MAX_ROUNDS = 100
 Kind = Literal["label", "assignee"]
 KINDS: tuple[Kind, ...] = ("label", "assignee")
+ACTION_OF: dict[Kind, str] = {"label": "label", "assignee": "assign"}
 Item = tuple[Kind, str]
 """A label or an assignee, its name case-folded."""
 
@@ -46,14 +47,18 @@ def settle(
     start: Evaluation,
     held: Container[tuple[Item, bool]] = (),
     kinds: Sequence[Kind] = KINDS,
-    without: Rule | None = None,
+    skipped: Container[tuple[str, str]] = (),
 ) -> Settled:
-    """`held` lists what may not be added (True) or removed (False)."""
+    """`held` lists what may not be added (True) or removed (False); `skipped`, rules' actions that do nothing."""
     kinds = [kind for kind in kinds if isinstance(start.facts[kind], tuple)]
+
+    def may_be_granted(wish: Wish) -> bool:
+        return (wish.item, wish.present) not in held and (wish.rule.name, ACTION_OF[wish.kind]) not in skipped
+
     looping: dict[Rule, list[Wish]] = {}
     while True:
-        rules = [rule for rule in ruleset.rules if rule not in looping and rule is not without]
-        rounds, changes, flipping = _run(rules, start, held, kinds, bool(ruleset.volatile))
+        rules = [rule for rule in ruleset.rules if rule not in looping]
+        rounds, changes, flipping = _run(rules, start, may_be_granted, kinds, bool(ruleset.volatile))
         if not flipping:
             return Settled(rounds, changes, looping)
         for wish in flipping:
@@ -63,7 +68,7 @@ def settle(
 def _run(
     rules: Sequence[Rule],
     start: Evaluation,
-    held: Container[tuple[Item, bool]],
+    may_be_granted: Callable[[Wish], bool],
     kinds: Sequence[Kind],
     feeds_back: bool,
 ) -> tuple[list[Evaluation], list[Wish], list[Wish]]:
@@ -73,7 +78,7 @@ def _run(
     history: list[tuple[frozenset[Item], list[Wish]]] = []
     while True:
         wishes = [wish for rule in rules for wish in _wishes(rule, rounds[-1], state, kinds)]
-        granted, contested = _grant([wish for wish in wishes if (wish.item, wish.present) not in held], state)
+        granted, contested = _grant(list(filter(may_be_granted, wishes)), state)
         if not granted:
             last = {wish.item: wish for _, some in history for wish in some}
             changes = [

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any, cast
 
 from pullwright.language.facts import MERGIFY_LOGIN, Facts
-from pullwright.model.pull import Protection, Pull
+from pullwright.model.effects import Failure
+from pullwright.model.pull import NOT_READ, CommentLink, Need, Protection, Pull
 from pullwright.model.questions import Answer, Question
 from pullwright.model.verdict import Unknown
 from pullwright.rules.memory import Memory
@@ -23,7 +24,8 @@ class Identity:
     bot_accounts: frozenset[str] = frozenset()
     """The other logins, in lower case, that the operator has given us a token for."""
     job: str | None = None
-    """The name of the CI job that we run in."""
+    """The id of the CI job that we run in."""
+    workflow: str | None = None
     run_id: str | None = None
 
     @property
@@ -35,18 +37,31 @@ class Identity:
         return login == self.login or login.casefold() in self.bot_accounts
 
 
+@dataclass
+class Lookups:
+    """What has been looked up beside the pull request, and what a plan missed, to be read before the next plan."""
+
+    answers: dict[Question[Any], Any] = field(default_factory=dict)
+    unanswered: dict[Question[Any], None] = field(default_factory=dict)
+    unread: Need = Need.NOTHING
+
+    def ask(self, question: Question[Answer]) -> Answer | Unknown:
+        if question not in self.answers:
+            self.unanswered[question] = None
+        return cast("Answer | Unknown", self.answers.get(question, NOT_READ))
+
+
 @dataclass(frozen=True)
 class Situation:
     facts: Facts
     pull: Pull = _NO_FORGE
     me: Identity = field(default_factory=Identity)
-    answers: dict[Question[Any], Any] = field(default_factory=dict)
-    unanswered: dict[Question[Any], None] = field(default_factory=dict)
-    """Collects what the plan asked in vain, for the engine to look up before it plans again."""
-
-    @property
-    def is_offline(self) -> bool:
-        return self.pull is _NO_FORGE
+    lookups: Lookups | None = None
+    """None where there is no forge."""
+    failed: tuple[Failure, ...] = ()
+    """What has failed since the event that we are handling. It is not planned again."""
+    comments: tuple[CommentLink, ...] = ()
+    """New comments, which may be commands."""
 
     @cached_property
     def memory(self) -> Memory | Unknown:
@@ -56,9 +71,11 @@ class Situation:
         return Memory(comments, filter(self.me.owns, {comment.login for comment in comments}))
 
     def ask(self, question: Question[Answer]) -> Answer | Unknown:
-        if question in self.answers:
-            return cast("Answer | Unknown", self.answers[question])
-        if self.is_offline:
-            return cast("Answer | Unknown", question.offline)
-        self.unanswered[question] = None
-        return Unknown("it was not read from the forge")
+        return self.lookups.ask(question) if self.lookups else cast("Answer | Unknown", question.offline)
+
+    def has_read(self, needs: Need) -> bool:
+        """Asks for these parts of the pull request if it has not."""
+        if self.lookups and needs not in self.pull.parts:
+            self.lookups.unread |= needs
+            return False
+        return True

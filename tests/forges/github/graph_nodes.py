@@ -3,7 +3,7 @@
 import re
 
 from . import changes, protection
-from .model import Team, timestamp
+from .model import Refusal, Team, timestamp
 
 MAX_BLOB_TEXT = 512_000
 
@@ -68,6 +68,7 @@ def ref(repo, branch, viewer):
         "target": commit(repo, tip),
         "compare": lambda headRef: _comparison(repo, tip, repo.commit_of(headRef)),
         "refUpdateRule": lambda: _update_rule(repo, branch, viewer),
+        "branchProtectionRule": lambda: _protection_rule(repo, branch, viewer),
         "rules": lambda: [_ruleset_rule(**rule) for rule in protection.ruleset_rules(repo, branch)],
     }
 
@@ -93,6 +94,14 @@ def _update_rule(repo, branch, viewer):
         "requiresConversationResolution": rule.conversations,
         "requiresLinearHistory": rule.linear,
     }
+
+
+def _protection_rule(repo, branch, viewer):
+    """Only for admins [isaacs/github#1940]."""
+    rule = next((rule for rule in repo.protections_of(branch) if not rule.ruleset), None)
+    if rule and not repo.allows(viewer, "admin"):
+        raise Refusal(403, "Resource not accessible by integration")
+    return rule and _update_rule(repo, branch, viewer) | {"requiresStrictStatusChecks": rule.strict}
 
 
 def _ruleset_rule(type, parameters=None):

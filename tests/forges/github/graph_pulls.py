@@ -22,7 +22,15 @@ EVENT_FIELDS = {
         "afterCommit": commit(repo, oids[1]),
     },
     **dict.fromkeys(
-        ("ClosedEvent", "ReopenedEvent", "MergedEvent", "ConvertToDraftEvent", "ReadyForReviewEvent"), lambda *_: {}
+        (
+            "ClosedEvent",
+            "ReopenedEvent",
+            "MergedEvent",
+            "ConvertToDraftEvent",
+            "ReadyForReviewEvent",
+            "HeadRefRestoredEvent",
+        ),
+        lambda *_: {},
     ),
 }
 ITEM_TYPES = {re.sub("(?<=.)([A-Z])", r"_\1", name).upper(): name for name in EVENT_FIELDS}
@@ -55,6 +63,7 @@ class Root:
             "rateLimit": quota | {"cost": cost, "nodeCount": nodes},
             "organization": self._organization,
             "repository": self._find_repository,
+            "node": self._comment_with_id,
             "updatePullRequestBranch": self._update_branch,
             "convertPullRequestToDraft": lambda input: self._set_draft(input, True),
             "markPullRequestReadyForReview": lambda input: self._set_draft(input, False),
@@ -64,7 +73,13 @@ class Root:
         org = self.hub.users.get(login.lower())
         _existing(org if org and org.type == "Organization" else None, f"an Organization with the login of '{login}'")
         # A team that does not exist is null, with no error.
-        return actor(org) | {"team": lambda slug: actor(self.hub.teams.get(f"{login}/{slug}".lower()))}
+        teams = [actor(team) for team in self.hub.teams.values() if team.org is org]
+        return actor(org) | {"team": lambda slug: actor(self.hub.teams.get(f"{login}/{slug}".lower())), "teams": teams}
+
+    def _comment_with_id(self, id):
+        pulls = [pull for repo in self.hub.repos.values() for pull in repo.pulls.values()]
+        comments = {comment.node_id: comment for pull in pulls for comment in (*pull.comments, *pull.review_comments)}
+        return self._comment(_existing(comments.get(id), f"a node with the global id of '{id}'"))
 
     def _find_repository(self, owner, name):
         repo = self.hub.visible_repo(owner, name, self.viewer)

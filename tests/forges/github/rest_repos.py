@@ -47,6 +47,13 @@ def get_permission(call):
     return {"permission": {"maintain": "write", "triage": "read"}.get(role, role), "role_name": role, "user": account}
 
 
+@route("GET", REPO + "/git/blobs/{file_sha}")
+def get_blob(call):
+    oid, _, content = found(call.repo.git.read(call.path["file_sha"]))
+    encoded = {"content": base64.encodebytes(content).decode(), "encoding": "base64", "size": len(content)}
+    return encoded | {"sha": oid, "node_id": f"Blob_{oid}", "url": f"{payloads.api_url(call.repo)}/git/blobs/{oid}"}
+
+
 @route("GET", REPO + "/contents/{path}")
 def get_contents(call, ref="HEAD"):
     repo, path = call.repo, call.path["path"].strip("/")

@@ -1,13 +1,42 @@
 """The action table: one module for each action. Their options are in `config.actions`."""
 
 from pullwright.model.pull import Need
-from pullwright.rules.actions import assign, comment, rebase
+from pullwright.rules.actions import (
+    assign,
+    close,
+    comment,
+    copying,
+    delete_head_branch,
+    dismiss_reviews,
+    edit,
+    github_actions,
+    merge,
+    post_check,
+    rebase,
+    request_reviews,
+    review,
+    squash,
+    update,
+)
 from pullwright.rules.actions.base import Action
 
 ACTIONS: dict[str, Action] = {
     "assign": assign.ACTION,
+    "backport": copying.BACKPORT,
+    "close": close.ACTION,
     "comment": comment.ACTION,
+    "copy": copying.COPY,
+    "delete_head_branch": delete_head_branch.ACTION,
+    "dismiss_reviews": dismiss_reviews.ACTION,
+    "edit": edit.ACTION,
+    "github_actions": github_actions.ACTION,
     # Labels are changed in `settling`, which needs all rules at once.
     "label": Action(needs=Need.HISTORY),
+    "merge": merge.ACTION,
+    "post_check": post_check.ACTION,
     "rebase": rebase.ACTION,
+    "request_reviews": request_reviews.ACTION,
+    "review": review.ACTION,
+    "squash": squash.ACTION,
+    "update": update.ACTION,
 }

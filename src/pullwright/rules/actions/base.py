@@ -47,6 +47,11 @@ class Turn:
     evaluation: Evaluation
     remarks: list[str] = field(default_factory=list)
     """Markdown for the rule's part of the Summary."""
+    failures: list[str] = field(default_factory=list)
+
+    def fail(self, reason: str) -> None:
+        """One part of the action cannot be done, and the rest goes on. See ActionFailed."""
+        self.failures.append(reason)
 
     @property
     def facts(self) -> Facts:
@@ -73,7 +78,7 @@ class Turn:
         return known(template.render(self.facts, extra, quoted))
 
     def login(self, bot_account: Template | None) -> str | None:
-        return None if bot_account is None else self.text(bot_account).strip().removeprefix("@")
+        return None if bot_account is None else self.text(bot_account).strip().removeprefix("@") or None
 
 
 def _nothing(*_: Any) -> tuple[()]:
@@ -88,3 +93,7 @@ class Action:
     """The same, for a rule that does not match."""
     requires: Callable[[Any, Situation], Iterable[Node]] = _nothing
     needs: Need = Need.NOTHING
+    changes: tuple[str, ...] = ()
+    """Attributes that it changes. Nothing is merged on them while the action is undecided, due or failing."""
+    notes: Callable[[Any, Turn], Iterable[str]] = _nothing
+    """What to remember when the rule does not match."""

@@ -7,6 +7,7 @@ from pullwright.language.conditions import Group, Node, requirement
 from pullwright.model.effects import Effect, Rebase
 from pullwright.model.pull import Need
 from pullwright.rules.actions.base import Action, Turn
+from pullwright.rules.actions.moving import check_head_can_move
 from pullwright.rules.situation import Situation
 
 
@@ -19,6 +20,7 @@ def _requires(options: actions.Rebase, situation: Situation) -> Iterator[Node]:
 
 
 def _plan(options: actions.Rebase, turn: Turn) -> Iterator[Effect]:
+    check_head_can_move(turn, rewrites=True)
     yield Rebase(options.autosquash, as_login=turn.login(options.bot_account))
 
 

@@ -74,14 +74,14 @@ def rearmed(ruleset: Ruleset, situation: Situation, ever: Callable[[Rule], Truth
         if not comments:
             continue
         messages = [(rule, rule.actions[kind].message) for rule in ruleset.rules if kind in rule.actions]
-        claims = [(rule, marker_for(kind, rule, m), _text(m, situation)) for rule, m in messages if m is not None]
+        claims = [(rule, marker_for(kind, rule, m), rendered(m, situation)) for rule, m in messages if m is not None]
         for comment in comments:
             truths = [ever(rule) for rule, marker, text in claims if _says(comment, marker, text)]
             if truths and all(truth is False for truth in truths):
                 yield _over(comment)
 
 
-def _text(message: Template, situation: Situation) -> str | None:
+def rendered(message: Template, situation: Situation) -> str | None:
     try:
         text = message.render(situation.facts, quote=quoted)
     except TemplateFailed:

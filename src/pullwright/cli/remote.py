@@ -1,0 +1,64 @@
+"""What the commands that talk to a forge share."""
+
+import logging
+import os
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pullwright.cli.inputs import Inputs, read_source
+from pullwright.cli.terminal import show, styled
+from pullwright.engine.engine import Engine, Setup
+from pullwright.forge.address import bot_tokens, parse_remote
+from pullwright.forge.base import Forge
+from pullwright.forge.connect import connect
+from pullwright.model.errors import PullwrightError
+from pullwright.rules.situation import Identity
+
+if TYPE_CHECKING:
+    from pullwright.authoring.lint.known import Known
+
+
+class _ToTerminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        show([styled(record.getMessage(), dim=True)], err=True)
+
+
+_HANDLER = _ToTerminal()
+
+
+def engine_for(forge: Forge, inputs: Inputs, acting: bool, now: datetime | None = None) -> Engine:
+    logger = logging.getLogger("pullwright.forge")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_HANDLER)
+    job, workflow, run_id = (os.environ.get(f"GITHUB_{name}") for name in ("JOB", "WORKFLOW", "RUN_ID"))
+    setup = Setup(
+        source=(lambda: inputs.source) if inputs.config or inputs.repo or inputs.rev else None,
+        extended=partial(read_source, inputs.extends) if inputs.extends else None,
+        acting=acting,
+        bot_tokens=bot_tokens(),
+        job=Identity(job=job, workflow=workflow, run_id=run_id),
+    )
+    return Engine(forge, replace(setup, clock=lambda: now) if now else setup)
+
+
+def forge_of_clone(inputs: Inputs) -> Forge:
+    """The forge that the checkout was cloned from."""
+    remote = inputs.optional_repository.remote_url if inputs.optional_repository else None
+    if remote is None:
+        raise PullwrightError("This is not a clone, so there is no forge to ask.")
+    return connect(parse_remote(remote), named_by_user=False)
+
+
+def known_on_forge(inputs: Inputs) -> "Known | None":
+    """The forge only adds to the checks, so being without it is worth a line and no more."""
+    from pullwright.engine.known import known_on
+
+    if inputs.optional_repository is None or inputs.optional_repository.remote_url is None:
+        return None
+    try:
+        return known_on(forge_of_clone(inputs))
+    except PullwrightError as error:
+        show([styled(f"Labels, users, teams and checks are not compared with the forge. {error}", dim=True)], err=True)
+        return None

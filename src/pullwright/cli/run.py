@@ -1,0 +1,165 @@
+"""`pullwright run`."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from pullwright.cli import verdicts
+from pullwright.cli.inputs import FILE, Inputs, format_option, with_inputs
+from pullwright.cli.remote import engine_for
+from pullwright.cli.terminal import show, show_findings, show_json, styled, with_progress
+from pullwright.engine.visit import Visit
+from pullwright.forge.address import Address, parse_address
+from pullwright.forge.base import Forge
+from pullwright.forge.connect import connect
+from pullwright.forge.errors import ForgeDown, RateLimited
+from pullwright.forge.events import Hint, hint_of
+from pullwright.forge.http import PATIENCE_SECONDS
+from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import InvalidFile, Source
+from pullwright.rules.report import Report
+
+_FAILURES_IN_A_ROW = 3
+
+
+@click.command("run")
+@click.argument("url", metavar="[PR_URL | REPO_URL]", required=False)
+@click.option("--event", type=FILE, help="The event file of a CI job, as in $GITHUB_EVENT_PATH.")
+@click.option("--dry-run", is_flag=True, help="Show what would be done, and write nothing.")
+@click.option(
+    "--wait",
+    type=click.IntRange(0, 3600),
+    default=150,
+    metavar="SECONDS",
+    help="How long to wait for mergeability or a cancelled check's rerun, if an action depends on it. Default: 150.",
+)
+@click.option("-v", "--verbose", is_flag=True, help="Show every condition of every rule.")
+@with_inputs
+@format_option("json")
+def command(
+    inputs: Inputs, url: str | None, event: Path | None, dry_run: bool, wait: int, verbose: bool, output: str
+) -> None:
+    """Evaluate the rules and act, once: on one pull request, on all open ones, or on those that an event is about."""
+    if (url is None) == (event is None):
+        raise click.UsageError("Give either the URL of a pull request or a repository, or --event FILE.")
+    address, hint = _read_event(event) if event else _read_url(str(url))
+    if hint.is_idle:
+        show(["The event is about no pull request."], err=True)
+        return
+    engine = engine_for(connect(address), inputs, acting=True)
+    rules = engine.rules(hint.numbers[0] if hint.numbers else None)
+    comments = [hint.comment] if hint.comment else []
+    visits = [Visit(engine, number, head_sha, comments) for number, head_sha in _pulls(engine.forge, hint)]
+    run = _Run(dry_run, wait)
+    for count, report in enumerate(run.reports(visits)):
+        if output == "json":
+            show_json(verdicts.as_json(report))
+        else:
+            show([""] * bool(count) + list(verdicts.report_lines(report, verbose)))
+    show_findings(rules.ruleset.file.warnings, err=True)  # for a broken rule file, this raises its errors
+    if not visits:
+        show(["There is no open pull request to look at."], err=True)
+    sys.exit(run.status)
+
+
+def _read_url(url: str) -> tuple[Address, Hint]:
+    address = parse_address(url)
+    return address, Hint(() if address.number is None else (address.number,))
+
+
+def _read_event(path: Path) -> tuple[Address, Hint]:
+    try:
+        payload = json.loads(Source.decode(str(path), path.read_bytes()).text)
+        hint, url = hint_of(payload), (payload.get("repository") or {}).get("html_url")
+        pull_url = (payload.get("pull_request") or {}).get("html_url")
+    except json.JSONDecodeError as error:
+        raise PullwrightError(f"{path}:{error.lineno}:{error.colno}: the event is not JSON ({error.msg}).") from None
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError, InvalidFile):
+        raise PullwrightError(
+            f"{path} is not an event of GitHub or Gitea. Give the file in $GITHUB_EVENT_PATH."
+        ) from None
+    # A scheduled job's event names no repository.
+    if not url and not pull_url and os.environ.get("GITHUB_REPOSITORY"):
+        url = f"{os.environ.get('GITHUB_SERVER_URL', 'https://github.com')}/{os.environ['GITHUB_REPOSITORY']}"
+    if not isinstance(pull_url or url, str):
+        raise PullwrightError(f"{path} names no repository. Give the repository's URL instead of --event.")
+    return replace(parse_address(str(pull_url or url)), number=None), hint
+
+
+def _pulls(forge: Forge, hint: Hint) -> list[tuple[int, str | None]]:
+    """Each number with its head commit, where that is known."""
+    if hint.numbers:
+        return [(number, None) for number in hint.numbers]
+    everything = hint.head_sha is None and hint.base is None
+    links = forge.open_pulls()
+    return [(k.number, k.head_sha) for k in links if everything or k.head_sha == hint.head_sha or k.base == hint.base]
+
+
+class _Run:
+    def __init__(self, dry_run: bool, wait: int) -> None:
+        self.dry_run, self.wait = dry_run, wait
+        self.status = 0
+        self._failures = 0
+
+    def reports(self, visits: list[Visit]) -> Iterator[Report]:
+        """Pull requests that wait for the forge are taken up again after all the others, so that they wait together."""
+        waiting: list[tuple[datetime, Visit, Report]] = []
+        for visit in with_progress(visits, "Pull requests"):
+            yield from self._visit(visit, waiting, alone=len(visits) == 1)
+        deadline = datetime.now(UTC) + timedelta(seconds=self.wait)
+        while waiting:
+            waiting.sort(key=lambda entry: entry[0])
+            due, visit, report = waiting.pop(0)
+            if due > deadline:
+                yield self._counted(visit.run(patient=False) if visit.is_pausing else report)
+                continue
+            _sleep_until(due, f"#{visit.number} waits for a cancelled check to run again")
+            yield from self._visit(visit, waiting, alone=len(visits) == 1)
+
+    def _visit(self, visit: Visit, waiting: list[tuple[datetime, Visit, Report]], alone: bool) -> Iterator[Report]:
+        try:
+            report = self._once(visit)
+        except InvalidFile:
+            self.status = 1  # every pull request gets the errors as its Summary, and they are printed once
+        except ForgeDown as error:
+            self._failures += 1
+            if alone or self._failures >= _FAILURES_IN_A_ROW:
+                raise
+            self.status = 2
+            show([f"{styled('error:', 'red', bold=True)} #{visit.number}: {styled(str(error))}"], err=True)
+        else:
+            self._failures = 0
+            if visit.due and self.wait:
+                waiting.append((visit.due, visit, report))
+            else:
+                yield self._counted(report)
+
+    def _once(self, visit: Visit) -> Report:
+        if self.dry_run:
+            return Report.without_acting(visit.engine.look(visit.number, visit.head_sha, visit.comments))
+        try:
+            return visit.run(patient=self.wait > 0)
+        except RateLimited as limit:
+            # A merge is never sent after a wait, so it comes back here to be decided afresh.
+            if limit.until > datetime.now(UTC) + timedelta(seconds=PATIENCE_SECONDS):
+                raise
+            _sleep_until(limit.until, "Waiting for the rate limit")
+            return visit.run(patient=self.wait > 0)
+
+    def _counted(self, report: Report) -> Report:
+        self.status = max(self.status, bool(report.failures))
+        return report
+
+
+def _sleep_until(moment: datetime, why: str) -> None:
+    seconds = (moment - datetime.now(UTC)).total_seconds()
+    if seconds > 5:
+        show([styled(f"{why}: {seconds:.0f} s.", dim=True)], err=True)
+    time.sleep(max(0.0, seconds))

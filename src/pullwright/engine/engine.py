@@ -1,0 +1,160 @@
+"""One repository's rules, and a look at one of its pull requests."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from pullwright.config.document import decode
+from pullwright.config.rulefile import load
+from pullwright.engine.answers import answer
+from pullwright.engine.rulefiles import extended_source, no_rule_file
+from pullwright.forge.base import Forge, Overview
+from pullwright.forge.errors import BadToken, ForgeDown, Overtaken, Refused
+from pullwright.model.effects import Failure
+from pullwright.model.finding import InvalidFile, Source
+from pullwright.model.pull import CommentLink, Need, Pull
+from pullwright.model.questions import Question, RuleReview
+from pullwright.rules.observing import facts_of
+from pullwright.rules.plan import Plan, make_plan, needs
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.situation import Identity, Lookups, Situation
+
+_READ_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Setup:
+    source: Callable[[], Source] | None = None
+    """A rule file to use in place of the repository's own."""
+    extended: Callable[[], Source] | None = None
+    acting: bool = True
+    bot_tokens: Mapping[str, str] = field(default_factory=dict, repr=False)
+    job: Identity = field(default_factory=Identity)
+    """The CI job that we run in. Its logins are filled in."""
+    clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The rule file at one moment."""
+
+    overview: Overview
+    loaded: Ruleset | InvalidFile
+
+    @property
+    def ruleset(self) -> Ruleset:
+        if isinstance(self.loaded, InvalidFile):
+            raise self.loaded
+        return self.loaded
+
+
+class Engine:
+    """Threads may share one."""
+
+    def __init__(self, forge: Forge, setup: Setup) -> None:
+        self.forge, self.setup = forge, setup
+        self._rules: Rules | None = None
+        self._accounts: dict[str, Forge] = {}
+        self._loading = threading.Lock()
+
+    @property
+    def me(self) -> Identity:
+        job = self.setup.job
+        return Identity(self.forge.login, frozenset(self.setup.bot_tokens), job.job, job.workflow, job.run_id)
+
+    def account(self, login: str | None) -> Forge:
+        """The forge as ourselves, or as a `bot_account`."""
+        if login is None or login == self.forge.login:
+            return self.forge
+        if (key := login.casefold()) not in self._accounts:
+            try:
+                self._accounts[key] = self.forge.acting_as(login, self.setup.bot_tokens[key])
+            except BadToken:
+                raise Refused(f"the forge refused the token that is set for {login}", 403) from None
+        return self._accounts[key]
+
+    def find_extended(self, name: str) -> Source:
+        return self.setup.extended() if self.setup.extended else extended_source(self.forge, name)
+
+    def rules(self, number: int | None = None, stale: Rules | None = None) -> Rules:
+        """Read once, and again when they are found `stale`."""
+        with self._loading:
+            if self._rules is None or self._rules is stale:
+                overview = self.forge.overview(number)
+                self._rules = Rules(overview, self._load(overview, self._rules))
+            return self._rules
+
+    def _load(self, overview: Overview, before: Rules | None) -> Ruleset | InvalidFile:
+        same = before.loaded if before and before.overview.rule_file == overview.rule_file else None
+        if isinstance(same, Ruleset) and same.settings.extends is None:
+            return same
+        try:
+            if self.setup.source:
+                source = self.setup.source()
+            elif overview.rule_file:
+                source = decode(*overview.rule_file)
+            else:
+                raise no_rule_file(self.forge)
+            return Ruleset(load(source, self.find_extended, self.setup.acting))
+        except InvalidFile as invalid:
+            return invalid
+
+    def read(
+        self, number: int, head_sha: str | None, more: Need = Need.NOTHING, final: bool = False
+    ) -> tuple[Rules, Pull]:
+        """A pull request, with all that its repository's current rules need."""
+        rules = self.rules(number)
+        for _ in range(_READ_ATTEMPTS):
+            wanted = more | (needs(rules.loaded) if isinstance(rules.loaded, Ruleset) else Need.NOTHING)
+            try:
+                pull = self.forge.read_pull(number, wanted, head_sha or rules.overview.head_sha, final)
+            except Overtaken:
+                continue
+            if pull.rules_version == rules.overview.rules_version:
+                return rules, pull
+            earlier, rules = rules, self.rules(stale=rules)
+            if rules.loaded is earlier.loaded and not final:
+                return rules, pull
+        raise ForgeDown(f"Pull request #{number} keeps changing while it is read. Try again in a moment.")
+
+    def look(
+        self,
+        number: int,
+        head_sha: str | None = None,
+        comments: tuple[CommentLink, ...] = (),
+        failed: tuple[Failure, ...] = (),
+        confirming: Plan | None = None,
+    ) -> Plan:
+        """Reads and plans, and writes nothing. Raises InvalidFile for a broken rule file.
+
+        When `confirming` an earlier plan, its lookups are made first, so that the pull request is the freshest read.
+        """
+        lookups = Lookups()
+        if confirming and confirming.situation.lookups:
+            self._answer(confirming.situation.lookups.answers, lookups, self.rules(), confirming.situation.pull)
+        # A pull request that changes the rule file is reviewed, whatever the rules need.
+        more = Need.FILES if self.setup.acting else Need.NOTHING
+        rules, pull = self.read(number, head_sha, more, final=confirming is not None)
+        while True:
+            ruleset, me = rules.ruleset, self.me
+            facts = facts_of(pull, ruleset, me, self.setup.clock(), lookups)
+            plan = make_plan(ruleset, Situation(facts, pull, me, lookups, failed, comments))
+            if lookups.unread:
+                more, lookups.unread = more | lookups.unread, Need.NOTHING
+                rules, pull = self.read(number, pull.head_sha, more, final=confirming is not None)
+            elif lookups.unanswered:
+                self._answer(list(lookups.unanswered), lookups, rules, pull)
+            else:
+                return plan
+            lookups.unanswered.clear()
+
+    def _answer(self, questions: Iterable[Question[Any]], lookups: Lookups, rules: Rules, pull: Pull) -> None:
+        for question in questions:
+            if isinstance(question, RuleReview):
+                from pullwright.engine.reviewing import review_text
+
+                lookups.answers[question] = review_text(self, rules.ruleset, pull)
+            else:
+                lookups.answers[question] = answer(question, self.forge, rules.overview, pull, self.find_extended)

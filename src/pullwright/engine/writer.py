@@ -1,0 +1,120 @@
+"""The only place that writes to a pull request."""
+
+from collections.abc import Callable, Sequence
+
+from pullwright.engine import copying
+from pullwright.engine.comments import OwnComments
+from pullwright.forge.base import Forge
+from pullwright.forge.errors import Refused
+from pullwright.model import effects
+from pullwright.model.effects import Effect, PostCheck
+from pullwright.model.wording import listed
+from pullwright.rules import checks
+from pullwright.rules.situation import Situation
+from pullwright.rules.summary import NAME, Summary
+
+
+class Writer:
+    """For one look at one pull request. Raises the errors of `forge.errors`."""
+
+    def __init__(self, situation: Situation, account: Callable[[str | None], Forge]) -> None:
+        self.pull, self.account, self.situation = situation.pull, account, situation
+        self.forge = account(None)
+        self.comments = OwnComments(self.pull.number, situation.memory, account)
+
+    def apply(self, effect: Effect) -> None:
+        forge, pull, number = self.account(effect.as_login), self.pull, self.pull.number
+        match effect:
+            case effects.ChangeLabels():
+                self.change_labels([effect])
+            case effects.ChangeAssignees(add, remove):
+                if refused := forge.change_assignees(number, add, remove):
+                    raise Refused(
+                        f"{listed(refused)} cannot be assigned: check the login, and its access to the repository"
+                    )
+            case effects.PostComment(message, marker, replaces):
+                self.comments.write(marker, message, replaces, effect.as_login)
+            case effects.React(reaction, comment):
+                forge.react(comment.id, comment.in_review, reaction)
+            case effects.Rebase(autosquash):
+                forge.rebase(pull, autosquash)
+            case effects.Update():
+                forge.update(pull)
+            case effects.Squash(message):
+                forge.squash(pull, message)
+            case effects.Merge(method, title, body):
+                forge.merge(pull, method, title, body)
+            case effects.Close():
+                forge.close(number)
+            case effects.Copy():
+                copying.copy(effect, pull, forge)
+            case effects.FinishCopy():
+                copying.finish(effect, forge)
+            case effects.Review(verdict, message):
+                forge.review(pull, verdict, message)
+            case effects.RequestReviews(users, teams):
+                self._request_reviews(forge, users, teams)
+            case effects.DismissReview(_, message, review_id):
+                forge.dismiss_review(number, review_id, message)
+            case effects.SetDraft(draft):
+                forge.set_draft(pull, draft)
+            case effects.DeleteBranch(branch):
+                forge.clone.push(pull.repository, branch, None, pull.head_sha)
+            case effects.PostCheck():
+                self.post_check(effect)
+            case effects.Dispatch(workflow, ref, inputs, note):
+                self.comments.note([note])
+                forge.dispatch(workflow, ref, inputs)
+            case _:
+                raise AssertionError(f"nothing applies {effect}")
+
+    def change_labels(self, changes: Sequence[effects.ChangeLabels]) -> None:
+        """Additions go in one request, and first: a removal may end the match that a retry would need."""
+        if add := [name for change in changes for name in change.add]:
+            self.forge.add_labels(self.pull.number, add)
+        for name in (name for change in changes for name in change.remove):
+            self.forge.remove_label(self.pull.number, name)
+
+    def _request_reviews(self, forge: Forge, users: Sequence[str], teams: Sequence[str]) -> None:
+        try:
+            forge.request_reviews(self.pull.number, users, teams)
+        except Refused as refusal:
+            if len(users) + len(teams) == 1 or refusal.status == 403:
+                raise
+            # One name without access spoils the whole request.
+            refused = []
+            for name, lists in [*((u, ([u], [])) for u in users), *((f"@{t}", ([], [t])) for t in teams)]:
+                try:
+                    forge.request_reviews(self.pull.number, *lists)
+                except Refused:
+                    refused.append(name)
+            if refused:
+                raise Refused(f"{listed(refused)} cannot be asked for a review: {refusal}") from None
+
+    def post_check(self, check: PostCheck, url: str | None = None) -> None:
+        if not checks.is_posted(self.pull, check) and not self._post_check_run(check):
+            self.forge.post_status(self.pull.head_sha, checks.as_status(check), url)
+
+    def _post_check_run(self, check: PostCheck) -> bool:
+        earlier = checks.posted(self.pull, check.name)
+        if earlier and earlier.run_id is None:
+            return False
+        return self.forge.post_check(self.pull.head_sha, checks.as_check_run(check), check.summary, earlier)
+
+    def post_summary(self, summary: Summary, only_write: bool) -> None:
+        """A check run where the token may create one. Otherwise one folded comment, and a status that links to it."""
+        check = PostCheck(NAME, "failure" if summary.failed else "success", summary.title, summary.text)
+        earlier = checks.posted(self.pull, NAME)
+        if earlier and earlier.run_id and checks.is_posted(self.pull, check):
+            return
+        comment = None if earlier and earlier.run_id else self.comments.of_kind("summary")
+        if comment is None and self._post_check_run(check):
+            return
+        text = f"<details><summary>Pullwright: {summary.title}</summary>\n\n{summary.text}\n</details>"
+        comment_id = comment.id if comment else None
+        if comment is None or comment.text.strip() != text:
+            idle = self.situation.facts["updated-at"].isoformat() if only_write else None
+            comment_id = self.comments.write({"kind": "summary", "idle": idle}, text, comment_id)
+        if not checks.is_posted(self.pull, check):
+            url = f"{self.pull.url}#issuecomment-{comment_id}"
+            self.forge.post_status(self.pull.head_sha, checks.as_status(check), url)

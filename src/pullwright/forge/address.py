@@ -1,0 +1,135 @@
+"""Where a repository is, and which token may be sent there."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pullwright.model.errors import PullwrightError
+
+ForgeKind = Literal["github", "gitea"]
+GITHUB = "https://github.com"
+TOKEN_VARIABLES = ("PULLWRIGHT_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN")
+_NAME = r"(?!\.\.?(?:/|$))[\w.-]+"
+_PULL = re.compile(rf"(.*)/({_NAME})/({_NAME})/(pulls?)/([0-9]{{1,9}})(?:/.*)?", re.ASCII)
+_REPOSITORY = re.compile(rf"(.*)/({_NAME})/({_NAME}?)(?:\.git)?/?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Address:
+    site: str
+    """The forge's web address, with the path under which it is served."""
+    owner: str
+    name: str
+    kind: ForgeKind | None = None
+    """None until the server has been asked."""
+    number: int | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}/{self.name}"
+
+    @property
+    def url(self) -> str:
+        return f"{self.site}/{self.full_name}"
+
+    def of(self, full_name: str) -> "Address":
+        """Another repository on the same forge."""
+        if not is_repository_name(full_name):
+            raise PullwrightError(f"`{full_name}` is not a repository's name.")
+        owner, _, name = full_name.partition("/")
+        return replace(self, owner=owner, name=name, number=None)
+
+
+def is_repository_name(full_name: str) -> bool:
+    return re.fullmatch(f"{_NAME}/{_NAME}", full_name, re.ASCII) is not None
+
+
+def origin_of(url: str) -> str:
+    """Scheme, host and port, in one spelling. Empty if there are none."""
+    try:
+        parts = urlsplit(url.strip() if "//" in url else f"https://{url.strip()}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        return ""
+    if parts.scheme not in ("http", "https") or not host or not re.fullmatch(r"[\w.:-]+", host):
+        return ""
+    host = f"[{host}]" if ":" in host else "github.com" if host == "www.github.com" else host
+    return f"{parts.scheme}://{host}" + ("" if port in (None, 443 if parts.scheme == "https" else 80) else f":{port}")
+
+
+def is_hosted_by_github(site: str) -> bool:
+    return site == GITHUB or site.endswith(".ghe.com")
+
+
+def parse_address(url: str) -> Address:
+    """A pull request's or a repository's web address. Any password in it is dropped."""
+    origin = origin_of(url)
+    path = urlsplit(url.strip() if "//" in url else f"//{url.strip()}").path if origin else ""
+    if match := _PULL.fullmatch(path):
+        kind: ForgeKind = "github" if match[4] == "pull" or is_hosted_by_github(origin) else "gitea"
+        return Address(origin + match[1], match[2], match[3], kind, int(match[5]))
+    match = _REPOSITORY.fullmatch(re.sub(r"(?<=\w)(/[\w.-]+/[\w.-]+)/pulls/?$", r"\1", f"x{path}")[1:])
+    if match and not (match[1] and (is_hosted_by_github(origin) or match[2] == "issues")):
+        return Address(origin + match[1], match[2], match[3], "github" if is_hosted_by_github(origin) else None)
+    raise PullwrightError(
+        "That is not the address of a pull request or a repository."
+        " Write it as https://github.com/OWNER/REPO/pull/1, or …/pulls/1 for Gitea and Forgejo."
+    )
+
+
+def parse_remote(remote: str) -> Address:
+    """A git remote, which may be an SSH one."""
+    if match := re.fullmatch(r"(?:ssh://)?(?:[^@/]+@)?([^:/]+)(?::\d+/|[:/])(?!/)(.+)", remote):
+        declared = os.environ.get("PULLWRIGHT_FORGE_URL", "").rstrip("/")
+        site = declared if urlsplit(origin_of(declared)).hostname == match[1] else f"https://{match[1]}"
+        remote = f"{site}/{match[2]}"
+    return parse_address(remote)
+
+
+def token_for(address: Address, named_by_user: bool = True) -> str | None:
+    """A token goes only to the host that it belongs to.
+
+    `named_by_user` is false for an address that was found in a clone's settings, which may be a stranger's server.
+    """
+    here, variables = origin_of(address.site), os.environ
+
+    def first_set(*names: str) -> str | None:
+        return next((origin_of(variables[name]) for name in names if variables.get(name)), None)
+
+    trusted = named_by_user or urlsplit(here).hostname in ("127.0.0.1", "localhost", "::1")
+    own = variables.get("PULLWRIGHT_TOKEN", "")
+    own_home = first_set("GITHUB_SERVER_URL") or (GITHUB if re.match(r"gh[pousr]_|github_pat_", own) else None)
+    homes = {
+        "PULLWRIGHT_TOKEN": first_set("PULLWRIGHT_FORGE_URL") or (here if trusted else own_home),
+        "GITHUB_TOKEN": first_set("GITHUB_SERVER_URL") or GITHUB,
+        "GH_TOKEN": first_set("GH_HOST", "GITHUB_SERVER_URL") or GITHUB,
+        "GITEA_TOKEN": first_set("GITEA_SERVER_URL", "PULLWRIGHT_FORGE_URL", "GITHUB_SERVER_URL")
+        or (here if trusted else None),
+    }
+    for name, home in homes.items():
+        if (token := variables.get(name, "").strip()) and home == here:
+            if name == "GITEA_TOKEN" and address.kind != "gitea":
+                continue
+            return checked_token(name, token)
+    return None
+
+
+def has_token() -> bool:
+    return any(os.environ.get(name) for name in TOKEN_VARIABLES)
+
+
+def checked_token(name: str, token: str) -> str:
+    if not re.fullmatch(r"[!-~]+", token):
+        raise PullwrightError(f"{name} holds a space or a character that no token has. Copy the token again.")
+    return token
+
+
+def bot_tokens() -> dict[str, str]:
+    """The tokens for `bot_account`, by login in lower case."""
+    entries = re.split(r"[\s,]+", os.environ.get("PULLWRIGHT_BOT_TOKENS", ""))
+    pairs = [entry.partition("=") for entry in entries if entry]
+    if not all(login and token for login, _, token in pairs):
+        raise PullwrightError("PULLWRIGHT_BOT_TOKENS must look like `login=token,other-login=token`.")
+    return {login.casefold(): checked_token("PULLWRIGHT_BOT_TOKENS", token) for login, _, token in pairs}

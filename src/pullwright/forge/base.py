@@ -1,0 +1,278 @@
+"""What the engine asks of a forge. Calls that GitHub and Gitea spell alike are written here, once."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar, NamedTuple, Self
+from urllib.parse import quote, urlsplit
+
+from pullwright.forge.address import Address
+from pullwright.forge.clone import Clone
+from pullwright.forge.errors import Refused
+from pullwright.forge.git import GitError
+from pullwright.forge.http import Http
+from pullwright.forge.rewriting import Rewriter
+from pullwright.model.errors import PullwrightError
+from pullwright.model.pull import Comment, FileChange, Need, Person, PostedCheck, Pull, PullLink
+from pullwright.model.verdict import Unknown
+
+
+class RemoteFile(NamedTuple):
+    path: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What has to be known before the first pull request is read."""
+
+    login: str
+    default_branch: str
+    default_sha: str
+    merge_methods: tuple[str, ...]
+    rule_file: RemoteFile | None
+    rules_version: str
+    """Changes whenever the rule file does. Each `Pull` carries the one that was current when it was read."""
+    head_sha: str | None = None
+    """Of the pull request that was asked about, if the forge can tell at no cost."""
+
+
+class InlineComment(NamedTuple):
+    path: str
+    line: int
+    body: str
+
+
+class NotFound(PullwrightError):
+    pass
+
+
+def segment(text: str) -> str:
+    """Users' text as one part of a URL's path."""
+    return quote(text, safe="").replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
+
+
+def file_changes(path: str, status: str, previous: str | None) -> list[FileChange]:
+    if status == "renamed" and previous:
+        return [FileChange(previous, "removed"), FileChange(path, "added")]
+    is_new, is_gone = status in ("added", "copied"), status in ("deleted", "removed")
+    return [FileChange(path, "added" if is_new else "removed" if is_gone else "modified")]
+
+
+def parse_time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+class Forge(ABC):
+    """One repository. Writes raise the errors of `forge.errors`."""
+
+    page_size: ClassVar[tuple[str, int]]
+    has_suggestions: ClassVar[bool]
+    """A review comment can hold a change that is applied with a click."""
+
+    def __init__(self, address: Address, http: Http) -> None:
+        self.address, self.http = address, http
+        self.login = ""
+        """Ours. Known once `overview` has been read."""
+
+    def for_repository(self, full_name: str) -> Self:
+        other = copy.copy(self)
+        other.address = self.address.of(full_name)
+        return other
+
+    def acting_as(self, login: str, token: str) -> Self:
+        other = copy.copy(self)
+        other.http = Http(self.http.client, self.http.api, lambda: token, self.http.paced)
+        other.http.patience = self.http.patience
+        other.login = other.who_am_i()
+        if other.login.casefold() != login.casefold():
+            raise Refused(f"the token that is set for {login} belongs to {other.login}", 403)
+        return other
+
+    @property
+    def path(self) -> str:
+        return f"/repos/{self.address.full_name}"
+
+    def pages(self, path: str, key: str | None = None, **query: Any) -> Iterator[Any]:
+        return self.http.pages(path, *self.page_size, key, **query)
+
+    def missing(self, number: int | None = None) -> NotFound:
+        where = self.address.full_name
+        if number is None:
+            return NotFound(f"There is no repository {where} that this token can see. Check the address and the token.")
+        return NotFound(f"{where} has no pull request #{number}. Check the number.")
+
+    # Reading
+
+    @abstractmethod
+    def who_am_i(self) -> str: ...
+
+    @abstractmethod
+    def overview(self, number: int | None = None) -> Overview: ...
+
+    @abstractmethod
+    def read_pull(self, number: int, needs: Need, head_sha: str | None = None, final: bool = False) -> Pull:
+        """`head_sha` is a guess that can save a request. With `final`, what people can change is read last."""
+
+    @abstractmethod
+    def open_pulls(self, base: str | None = None) -> list[PullLink]: ...
+
+    @abstractmethod
+    def pulls_from(self, branch: str, base: str) -> list[PullLink]:
+        """Open or not, from a branch of this repository."""
+
+    @abstractmethod
+    def read_file(self, commit: str, paths: Sequence[str]) -> RemoteFile | None:
+        """The first of `paths` that exists."""
+
+    @abstractmethod
+    def team(self, slug: str) -> tuple[str, ...] | Unknown: ...
+
+    @abstractmethod
+    def permission(self, login: str) -> str | Unknown:
+        """One of `language.attributes.PERMISSIONS`."""
+
+    @abstractmethod
+    def label_names(self) -> list[str]: ...
+
+    @abstractmethod
+    def team_names(self) -> list[str]: ...
+
+    @abstractmethod
+    def recent_check_names(self) -> set[str]: ...
+
+    @abstractmethod
+    def read_comment(self, number: int, comment_id: int, in_review: bool) -> tuple[Comment, str | None] | None:
+        """The comment as it is now, and who last edited it. The editor is empty if the forge does not tell who."""
+
+    def has_user(self, login: str) -> bool:
+        return self.http.find(f"/users/{segment(login)}") is not None
+
+    def branches(self) -> dict[str, str]:
+        rows = self.pages(f"{self.path}/branches")
+        return {row["name"]: row["commit"].get("sha") or row["commit"]["id"] for row in rows}
+
+    def branch_tip(self, branch: str) -> str | None:
+        row = self.http.find(f"{self.path}/branches/{segment(branch)}")
+        # GitHub answers for a branch's old name with the renamed branch.
+        return (row["commit"].get("sha") or row["commit"]["id"]) if row and row["name"] == branch else None
+
+    def is_merged(self, number: int) -> bool | None:
+        row = self.http.find(f"{self.path}/pulls/{number}")
+        return None if row is None else bool(row["merged"])
+
+    def link(self, row: Mapping[str, Any]) -> PullLink:
+        """From a pull request as REST gives it."""
+        head, base = row["head"], row["base"]
+        from_fork = (head.get("repo") or {}).get("full_name") != base["repo"]["full_name"]
+        branch = head["label"] if head["ref"].startswith("refs/pull/") else head["ref"]
+        is_open, author = row["state"] == "open", (row["user"] or {}).get("login", "ghost")
+        return PullLink(row["number"], head["sha"], branch, base["ref"], from_fork, is_open, author, row["body"] or "")
+
+    # Writing
+
+    @abstractmethod
+    def add_labels(self, number: int, names: Sequence[str]) -> None:
+        """Creates those that do not exist."""
+
+    @abstractmethod
+    def remove_label(self, number: int, name: str) -> None: ...
+
+    @abstractmethod
+    def change_assignees(self, number: int, add: Sequence[str], remove: Sequence[str]) -> list[str]:
+        """Gives the logins that cannot be assigned."""
+
+    @abstractmethod
+    def post_check(self, commit: str, check: PostedCheck, text: str, replaces: PostedCheck | None) -> bool:
+        """As a check run. False where the token or the forge has none."""
+
+    @abstractmethod
+    def merge(self, pull: Pull, method: str, title: str | None, body: str | None) -> None: ...
+
+    @abstractmethod
+    def review(self, pull: Pull, verdict: str, body: str, comments: Sequence[InlineComment] = ()) -> None:
+        """`verdict` is APPROVE, REQUEST_CHANGES or COMMENT."""
+
+    @abstractmethod
+    def dismiss_review(self, number: int, review_id: int, message: str) -> None: ...
+
+    @abstractmethod
+    def set_draft(self, pull: Pull, draft: bool) -> None: ...
+
+    @abstractmethod
+    def react(self, comment_id: int, in_review: bool, reaction: str) -> None: ...
+
+    def post_comment(self, number: int, body: str) -> int:
+        return int(self.http.write("POST", f"{self.path}/issues/{number}/comments", {"body": body})["id"])
+
+    def edit_comment(self, comment_id: int, body: str) -> None:
+        self.http.write("PATCH", f"{self.path}/issues/comments/{comment_id}", {"body": body}, repeatable=True)
+
+    def post_status(self, commit: str, check: PostedCheck, url: str | None) -> None:
+        body = {"state": check.state, "context": check.name, "description": check.title}
+        self.http.write(
+            "POST", f"{self.path}/statuses/{commit}", body | ({"target_url": url} if url else {}), repeatable=True
+        )
+
+    def request_reviews(self, number: int, users: Sequence[str], teams: Sequence[str]) -> None:
+        body = {"reviewers": list(users), "team_reviewers": list(teams)}
+        self.http.write("POST", f"{self.path}/pulls/{number}/requested_reviewers", body)
+
+    def close(self, number: int) -> None:
+        self.http.write("PATCH", f"{self.path}/pulls/{number}", {"state": "closed"}, urgent=True)
+
+    def edit_description(self, number: int, body: str) -> None:
+        self.http.write("PATCH", f"{self.path}/pulls/{number}", {"body": body}, repeatable=True)
+
+    def open_pull(self, head: str, base: str, title: str, body: str, draft: bool = False) -> PullLink:
+        fields = {"head": head, "base": base, "body": body, **self.draft_fields(title, draft)}
+        return self.link(self.http.write("POST", f"{self.path}/pulls", fields))
+
+    @abstractmethod
+    def draft_fields(self, title: str, draft: bool) -> dict[str, Any]: ...
+
+    def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
+        path = f"{self.path}/actions/workflows/{segment(workflow)}/dispatches"
+        self.http.write("POST", path, {"ref": ref, "inputs": dict(inputs)})
+
+    # Moving the head, with git and a lease
+
+    @property
+    def clone(self) -> Clone:
+        return Clone(self.address, self.http.token)
+
+    @property
+    def committer(self) -> Person:
+        return Person(self.login, f"{self.login}@users.noreply.{urlsplit(self.address.site).hostname}")
+
+    @contextmanager
+    def rewriting(self, commits: Mapping[str, str], settings: Mapping[str, str] | None = None) -> Iterator[Rewriter]:
+        """`commits` are fetched first; see `Clone.fetch`."""
+        self.clone.fetch(commits)
+        try:
+            yield Rewriter(self.clone.git(settings), self.committer)
+        except GitError as error:
+            raise self.clone.explain(error) from None
+
+    def rebase(self, pull: Pull, autosquash: bool) -> None:
+        with self.rewriting(ends_of(pull)) as rewriter:
+            self._move_head(pull, rewriter.rebase(pull.head_sha, pull.base_sha, autosquash))
+
+    def update(self, pull: Pull) -> None:
+        with self.rewriting(ends_of(pull)) as rewriter:
+            message = f"Merge branch '{pull.base}' into {pull.head}"
+            self._move_head(pull, rewriter.merge(pull.head_sha, pull.base_sha, message))
+
+    def squash(self, pull: Pull, message: str) -> None:
+        with self.rewriting(ends_of(pull)) as rewriter:
+            self._move_head(pull, rewriter.squash(pull.head_sha, pull.base_sha, message))
+
+    def _move_head(self, pull: Pull, commit: str) -> None:
+        self.clone.push(str(pull.head_repository), pull.head, commit, pull.head_sha)
+
+
+def ends_of(pull: Pull) -> dict[str, str]:
+    return {f"branch-{pull.base}": pull.base_sha, f"pull-{pull.number}": pull.head_sha}

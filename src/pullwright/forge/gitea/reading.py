@@ -1,0 +1,291 @@
+"""From Gitea's replies to a `Pull`."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pullwright.forge.base import ends_of, file_changes, parse_time, segment
+from pullwright.forge.errors import ForgeDown, Overtaken, Refused
+from pullwright.model.pull import CheckRun, Comment, Commit, Event, Need, PostedCheck, Protection, Pull, Review
+from pullwright.model.verdict import Unknown
+
+if TYPE_CHECKING:
+    from pullwright.forge.gitea.forge import Gitea
+
+_CATCHING_UP = Unknown("Gitea has not caught up with the last push", computing=True)
+_STATES = {"warning": "neutral"}
+_VERDICTS: dict[str, Any] = {"APPROVED": "approved", "REQUEST_CHANGES": "changes-requested", "COMMENT": "commented"}
+
+
+def login_of(user: dict[str, Any] | None) -> str:
+    return str(user["login"]) if user else "ghost"
+
+
+def comment_of(row: dict[str, Any]) -> Comment:
+    times = (datetime.fromisoformat(row[name]) for name in ("created_at", "updated_at"))
+    return Comment(row["id"], login_of(row["user"]), row["body"], *times)
+
+
+class PullReader:
+    """Raises Overtaken if the head moves between two of its requests."""
+
+    def __init__(self, forge: "Gitea", number: int, needs: Need, default_branch: str) -> None:
+        self.forge, self.http, self.number, self.needs = forge, forge.http, number, needs
+        self.path, self.default_branch = f"{forge.path}/pulls/{number}", default_branch
+        self.data = self.http.find(self.path)
+        if self.data is None:
+            raise forge.missing(number)
+
+    def read(self, final: bool) -> Pull:
+        pull = self._core()
+        # The slow parts first, and those that hold a merge back last.
+        readers: list[tuple[Need, tuple[str, ...], Callable[[Pull], Any]]] = [
+            (Need.CONFLICT, ("conflict",), self._conflict),
+            (Need.BEHIND, ("behind",), lambda pull: self._behind),
+            (Need.FILES, ("files", "file_count"), self._files),
+            (Need.LINES, ("added_lines", "deleted_lines"), self._lines),
+            (Need.COMMITS, ("commits", "commit_count"), self._commits),
+            (Need.HISTORY, ("history",), lambda _: tuple(_events(self._timeline, self.forge.address.owner))),
+            (Need.UPDATES, ("updates",), self._updates),
+            (Need.PROTECTION, ("protection",), lambda _: self._protection),
+            (Need.DEPLOYMENTS, ("deployments",), lambda _: Unknown("Gitea has no deployments")),
+            (Need.NOTHING, ("comments",), self._comments),
+            (Need.NOTHING, ("checks", "posted"), self._statuses),
+            (Need.THREADS, ("threads",), self._threads),
+            (Need.REVIEWS, ("reviews",), lambda _: self._reviews),
+            (Need.REVIEW_REQUESTS, ("requested_reviewers",), self._requested),
+            (Need.REVIEW_DECISION, ("review_decision",), self._decision),
+        ]
+        parts: dict[str, Any] = {}
+        for need, names, read in readers:
+            if need in self.needs:
+                try:
+                    value = read(pull)
+                except Refused as refusal:
+                    value = Unknown(f"Gitea says: {refusal}")
+                values = value if len(names) > 1 and not isinstance(value, Unknown) else [value] * len(names)
+                parts |= zip(names, values, strict=True)
+        if isinstance(parts["posted"], Unknown):
+            parts["posted"] = ()
+        if final:
+            self.data = self.http.get(self.path)
+            before, pull = pull, self._core()
+            if (pull.head_sha, pull.base) != (before.head_sha, before.base):
+                raise Overtaken("the head has moved")
+        return replace(pull, **parts)
+
+    def _core(self) -> Pull:
+        data, link = self.data, self.forge.link(self.data)
+        on_default = link.base == self.default_branch
+        return Pull(
+            repository=data["base"]["repo"]["full_name"],
+            number=self.number,
+            id=str(data["id"]),
+            url=data["html_url"],
+            title=data["title"],
+            body=data["body"] or "",
+            author=login_of(data["user"]),
+            base=link.base,
+            base_sha=data["base"]["sha"],
+            head=link.head,
+            # The head's id goes on following the branch after the pull request is closed.
+            head_sha=link.head_sha if link.is_open else self._pull_ref or link.head_sha,
+            head_repository=(data["head"].get("repo") or {}).get("full_name"),
+            head_exists=not data["head"]["ref"].startswith("refs/pull/"),
+            maintainer_can_edit=bool(data.get("allow_maintainer_edit")),
+            draft=bool(data.get("draft")),
+            closed=not link.is_open,
+            merged=data["merged"],
+            locked=data["is_locked"],
+            merged_by=login_of(data["merged_by"]) if data["merged"] else None,
+            merge_commit_sha=data["merge_commit_sha"] or None,
+            milestone=(data["milestone"] or {}).get("title"),
+            created_at=parse_time(data["created_at"]),
+            updated_at=parse_time(data["updated_at"]),
+            closed_at=None if link.is_open else parse_time(data["closed_at"]),
+            merged_at=parse_time(data["merged_at"]),
+            labels=tuple(dict.fromkeys(label["name"] for label in data["labels"] or ())),
+            assignees=tuple(map(login_of, data["assignees"] or ())),
+            parts=self.needs,
+            rules_version=data["base"]["sha"] if on_default else self.forge.branch_tip(self.default_branch) or "",
+        )
+
+    @cached_property
+    def _pull_ref(self) -> str | None:
+        refs = self.http.find(f"{self.forge.path}/git/refs/pull/{self.number}/head")
+        return refs[0]["object"]["sha"] if refs else None
+
+    @property
+    def _caught_up(self) -> bool:
+        """Files and commits come from `refs/pull/N/head`, which follows a push a moment after the head's id does."""
+        return bool(self.data["state"] != "open" or self._pull_ref == self.data["head"]["sha"])
+
+    @cached_property
+    def _behind(self) -> int | Unknown:
+        base, head = self.data["base"]["sha"], self.data["head"]["sha"]
+        if self.data["merged"]:
+            return 0
+        if not base:
+            return Unknown("the base branch is gone")
+        if not self._caught_up:
+            return _CATCHING_UP
+        query = {"sha": base, "not": head, "limit": 1, "stat": False, "files": False, "verification": False}
+        return int(self.http.send("GET", f"{self.forge.path}/commits", query=query).headers["x-total-count"])
+
+    def _conflict(self, pull: Pull) -> bool | Unknown:
+        """Gitea's `mergeable` is stale after a push, and false for a draft and while it checks. git is exact."""
+        if pull.closed:
+            return False
+        if isinstance(self._behind, Unknown):
+            return self._behind
+        if not self._behind:
+            return False
+        try:
+            with self.forge.rewriting(ends_of(pull)) as rewriter:
+                return rewriter.merge_trees(pull.base_sha, pull.head_sha)[1] is not None
+        except ForgeDown as error:
+            return Unknown(str(error), computing=True)
+
+    @cached_property
+    def _file_rows(self) -> list[Any] | Unknown:
+        return list(self.forge.pages(f"{self.path}/files")) if self._caught_up else _CATCHING_UP
+
+    def _files(self, pull: Pull) -> Any:
+        if isinstance(rows := self._file_rows, Unknown):
+            return rows
+        changes = (file_changes(row["filename"], row["status"], row.get("previous_filename")) for row in rows)
+        return tuple(change for some in changes for change in some), len(rows)
+
+    def _lines(self, pull: Pull) -> Any:
+        if isinstance(rows := self._file_rows, Unknown):
+            return rows
+        return sum(row["additions"] for row in rows), sum(row["deletions"] for row in rows)
+
+    def _commits(self, pull: Pull) -> Any:
+        if not self._caught_up:
+            return _CATCHING_UP
+        commits = tuple(map(_commit, self.forge.pages(f"{self.path}/commits", files=False)))[::-1]
+        return commits, len(commits)
+
+    @cached_property
+    def _timeline(self) -> list[Any]:
+        """Its pages are cut before they are filtered and its total is the page's, so only `since` finds the end."""
+        path = f"{self.forge.path}/issues/{self.number}/timeline"
+        rows: dict[int, Any] = {}
+        since: dict[str, str] = {}
+        while new := [row for row in self.http.get(path, **since) or () if row["id"] not in rows]:
+            rows |= {row["id"]: row for row in new}
+            since = {"since": max(row["created_at"] for row in new)}
+        return [rows[key] for key in sorted(rows)]
+
+    def _updates(self, pull: Pull) -> tuple[str, ...]:
+        pushes = [row for row in self._timeline if row["type"] == "pull_push"]
+        # The commits that it was opened with are the first event of all.
+        if pushes and pushes[0] is self._timeline[0]:
+            del pushes[0]
+        return tuple(ids[-1] for row in pushes if (ids := json.loads(row["body"])["commit_ids"]))
+
+    @cached_property
+    def _protection(self) -> Protection:
+        branch = self.http.find(f"{self.forge.path}/branches/{segment(self.data['base']['ref'])}")
+        if not branch or not branch["protected"]:
+            return Protection()
+        checks = tuple(branch["status_check_contexts"] or ()) if branch["enable_status_check"] else ()
+        # Only an admin is told the rule's name, and may read the rest of it.
+        name = branch.get("effective_branch_protection_name")
+        rule = self.http.find(f"{self.forge.path}/branch_protections/{segment(name)}") if name else None
+        strict = bool(rule and rule["block_on_outdated_branch"])
+        return Protection(checks, checks_are_globs=True, up_to_date=strict, approvals=branch["required_approvals"])
+
+    def _comments(self, pull: Pull) -> tuple[Comment, ...]:
+        return tuple(map(comment_of, self.http.get(f"{self.forge.path}/issues/{self.number}/comments") or ()))
+
+    def _statuses(self, pull: Pull) -> Any:
+        rows = self.forge.statuses(pull.head_sha)
+        ours = [row for row in rows if login_of(row["creator"]) == self.forge.login]
+        return (
+            tuple(CheckRun(row["context"], _STATES.get(row["status"], row["status"]), row["id"]) for row in rows),
+            tuple(PostedCheck(row["context"], row["status"], row["description"]) for row in ours),
+        )
+
+    @cached_property
+    def _review_rows(self) -> list[Any]:
+        return sorted(self.forge.pages(f"{self.path}/reviews"), key=lambda row: (row["submitted_at"] or "", row["id"]))
+
+    @cached_property
+    def _reviews(self) -> tuple[Review, ...]:
+        rows = [row for row in self._review_rows if row["state"] in _VERDICTS and row["user"]]
+        # Anyone can approve, and only `official` tells that it counts. A comment is never official.
+        writers = self.forge.assignable() if any(row["state"] == "COMMENT" for row in rows) else {}
+        return tuple(
+            Review(
+                row["id"],
+                login_of(row["user"]),
+                "dismissed" if row["dismissed"] else _VERDICTS[row["state"]],
+                login_of(row["user"]).casefold() in writers if row["state"] == "COMMENT" else row["official"],
+                row["commit_id"],
+                row["body"],
+                parse_time(row["submitted_at"]),
+            )
+            for row in rows
+        )
+
+    def _requested(self, pull: Pull) -> tuple[str, ...]:
+        """The pull request's own list still has those who have answered."""
+        owner, latest = self.forge.address.owner, {}
+        for row in self._review_rows:
+            if row["state"] != "PENDING":
+                latest[f"@{owner}/{row['team']['name']}" if row.get("team") else login_of(row["user"])] = row["state"]
+        return tuple(name for name, state in latest.items() if state == "REQUEST_REVIEW")
+
+    def _decision(self, pull: Pull) -> str | None:
+        if not self._protection.approvals:
+            return None
+        states = list({r.login: r.state for r in self._reviews if r.by_writer and r.state != "commented"}.values())
+        if "changes-requested" in states:
+            return "CHANGES_REQUESTED"
+        return "APPROVED" if states.count("approved") >= self._protection.approvals else "REVIEW_REQUIRED"
+
+    def _threads(self, pull: Pull) -> dict[str, bool]:
+        """A conversation is the comments on one line, and its first comment carries the resolution."""
+        first: dict[tuple[Any, ...], Any] = {}
+        for row in sorted(self.forge.review_comments(self.number, self._review_rows), key=lambda row: row["id"]):
+            first.setdefault(
+                (row["path"], row["position"], row["original_position"], row["pull_request_review_id"]), row
+            )
+        return {str(row["id"]): row["resolver"] is not None for row in first.values()}
+
+
+def _commit(row: dict[str, Any]) -> Commit:
+    commit = row["commit"]
+    author, committer = commit["author"], commit["committer"]
+    return Commit(
+        row["sha"],
+        tuple(parent["sha"] for parent in row["parents"] or ()),
+        commit["message"].rstrip("\n"),
+        bool((commit.get("verification") or {}).get("verified")),
+        author["name"],
+        committer["name"],
+        parse_time(author["date"]),
+        parse_time(committer["date"]),
+        author["email"],
+        committer["email"],
+        (row.get("author") or {}).get("login"),
+        (row.get("committer") or {}).get("login"),
+    )
+
+
+def _events(rows: list[Any], owner: str) -> Iterator[Event]:
+    for row in rows:
+        rest = login_of(row["user"]), datetime.fromisoformat(row["created_at"])
+        if row["type"] == "label" and row["label"]:
+            yield Event(str(row["id"]), "label", row["label"]["name"], row["body"] == "1", *rest)
+        elif row["type"] in ("assignees", "review_request"):
+            name = f"@{owner}/{row['assignee_team']['name']}" if row["assignee_team"] else login_of(row["assignee"])
+            kind: Any = "assignee" if row["type"] == "assignees" else "reviewer"
+            yield Event(str(row["id"]), kind, name, not row["removed_assignee"], *rest)
+        elif row["type"] == "close":
+            yield Event(str(row["id"]), "closed", "", True, *rest)

@@ -1,0 +1,1 @@
+"""GitHub: github.com, data residency and Enterprise Server."""

@@ -1,0 +1,174 @@
+"""The GraphQL that reads a pull request: one request, with only the parts that the rules need."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from pullwright.forge.github.graphql import ACTOR, PAGE
+from pullwright.language.facts import RULE_FILES
+from pullwright.model.pull import Need
+
+CODE_OWNERS_FILES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A connection, read under its name as an alias. `{page}` stands for the paging arguments."""
+
+    name: str
+    need: Need
+    text: str
+    path: tuple[str | int, ...] = ()
+    """From the alias to the connection."""
+
+
+def _list(name: str, need: Need, field: str, nodes: str, arguments: str = "") -> Part:
+    return Part(name, need, f"{field}({{page}}{arguments}) {{ {PAGE} nodes {{ {nodes} }} }}")
+
+
+def _of_head(name: str, need: Need, text: str, *path: str) -> Part:
+    # Not through `headRef`: for a fork that points into the fork, which has none of the checks.
+    return Part(
+        name, need, f"commits(last: 1) {{ nodes {{ commit {{ oid {text} }} }} }}", ("nodes", 0, "commit", *path)
+    )
+
+
+_REVIEWER = "requestedReviewer { __typename ... on User { login } ... on Bot { login } ... on Team { combinedSlug } }"
+_ASSIGNEE = "assignee { __typename ... on User { login } ... on Bot { login } }"
+_EVENTS = {
+    "LABELED_EVENT": ("LabeledEvent", "label { name }"),
+    "UNLABELED_EVENT": ("UnlabeledEvent", "label { name }"),
+    "ASSIGNED_EVENT": ("AssignedEvent", _ASSIGNEE),
+    "UNASSIGNED_EVENT": ("UnassignedEvent", _ASSIGNEE),
+    "REVIEW_REQUESTED_EVENT": ("ReviewRequestedEvent", _REVIEWER),
+    "CLOSED_EVENT": ("ClosedEvent", ""),
+    "HEAD_REF_RESTORED_EVENT": ("HeadRefRestoredEvent", ""),
+}
+_GIT_ACTOR = "{ name email user { login } }"
+CONTEXTS = f"""__typename
+    ... on CheckRun {{ databaseId name status conclusion completedAt externalId title
+        checkSuite {{ databaseId app {{ slug }} workflowRun {{ databaseId event workflow {{ id name }} }} }} }}
+    ... on StatusContext {{ context state description creator {ACTOR} }}"""
+
+PARTS = (
+    _list("labels", Need.NOTHING, "labels", "name"),
+    _list("comments", Need.NOTHING, "comments", f"fullDatabaseId body createdAt updatedAt author {ACTOR}"),
+    # Always, since the Summary is among them.
+    _of_head(
+        "checks",
+        Need.NOTHING,
+        f"statusCheckRollup {{ contexts({{page}}) {{ {PAGE} nodes {{ {CONTEXTS} }} }} }}",
+        "statusCheckRollup",
+        "contexts",
+    ),
+    _list("files", Need.FILES, "files", "path changeType"),
+    _list(
+        "commits",
+        Need.COMMITS | Need.UPDATES,
+        "commits",
+        f"""commit {{ oid message authoredDate committedDate author {_GIT_ACTOR} committer {_GIT_ACTOR}
+        signature {{ isValid }} parents(first: 2) {{ nodes {{ oid }} }} }}""",
+    ),
+    _list(
+        "reviews",
+        Need.REVIEWS,
+        "reviews",
+        f"fullDatabaseId state body submittedAt authorCanPushToRepository author {ACTOR} commit {{ oid }}",
+    ),
+    _list("requests", Need.REVIEW_REQUESTS, "reviewRequests", _REVIEWER),
+    _list("threads", Need.THREADS, "reviewThreads", "id isResolved"),
+    _of_head(
+        "deployments",
+        Need.DEPLOYMENTS,
+        f"deployments({{page}}) {{ {PAGE} nodes {{ environment state createdAt }} }}",
+        "deployments",
+    ),
+    _list(
+        "history",
+        Need.HISTORY,
+        "timelineItems",
+        "__typename "
+        + " ".join(f"... on {name} {{ id createdAt actor {ACTOR} {rest} }}" for name, rest in _EVENTS.values()),
+        f", itemTypes: [{', '.join(_EVENTS)}]",
+    ),
+    _list(
+        "forced",
+        Need.UPDATES,
+        "timelineItems",
+        "... on HeadRefForcePushedEvent { createdAt afterCommit { oid } }",
+        ", itemTypes: [HEAD_REF_FORCE_PUSHED_EVENT]",
+    ),
+)
+
+_CORE = f"""id number url title body state isDraft locked createdAt updatedAt closedAt mergedAt
+    author {ACTOR} mergedBy {ACTOR} mergeCommit {{ oid }} milestone {{ title }}
+    baseRefName baseRefOid baseRef {{ target {{ oid }} }} headRefName headRefOid headRef {{ name }}
+    headRepository {{ nameWithOwner }} maintainerCanModify assignees(first: 100) {{ nodes {{ __typename login }} }}"""
+_RULE = "requiredApprovingReviewCount requiredStatusCheckContexts requiresCodeOwnerReviews"
+_RULE += " requiresConversationResolution requiresLinearHistory"
+_SCALARS = {
+    Need.CONFLICT: "mergeable",
+    Need.FILES: "changedFiles",
+    Need.LINES: "additions deletions",
+    Need.COMMITS: "commitCount: commits { totalCount }",
+    Need.REVIEW_DECISION: "reviewDecision",
+    Need.BEHIND: "behind: baseRef { compare(headRef: $head) { behindBy headTarget { oid } } }",
+    # `refUpdateRule` shows what binds this token. `branchProtectionRule` shows an admin what it could bypass.
+    Need.PROTECTION: f"""mergeStateStatus protection: baseRef {{ refUpdateRule {{ {_RULE} }}
+        branchProtectionRule {{ {_RULE} requiresStrictStatusChecks }}
+        rules(first: 100) {{ nodes {{ type parameters {{
+            ... on RequiredStatusChecksParameters {{
+                strictRequiredStatusChecksPolicy requiredStatusChecks {{ context }} }}
+            ... on PullRequestParameters {{
+                requiredApprovingReviewCount requireCodeOwnerReview requiredReviewThreadResolution }} }} }} }} }}""",
+}
+
+
+def _rule_files(fields: str) -> str:
+    """`HEAD` is the default branch."""
+    blobs = (
+        f'file{n}: object(expression: "HEAD:{path}") {{ ... on Blob {{ {fields} }} }}'
+        for n, path in enumerate(RULE_FILES)
+    )
+    return " ".join(blobs)
+
+
+def of_repository(text: str, variables: str = "", beside: str = "") -> str:
+    repository = f"repository(owner: $owner, name: $name) {{ {text} }}"
+    return f"query($owner: String!, $name: String!{variables}) {{ {beside} {repository} }}"
+
+
+BLOB = "oid text isBinary isTruncated"
+OVERVIEW = of_repository(
+    f"""nameWithOwner mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed
+    defaultBranchRef {{ name target {{ oid }} }}
+    {_rule_files(BLOB)} pullRequest(number: $number) @include(if: $one) {{ headRefOid }}""",
+    ", $number: Int!, $one: Boolean!",
+    "viewer { login }",
+)
+
+
+def parts_for(needs: Need) -> list[Part]:
+    return [part for part in PARTS if not part.need or part.need & needs]
+
+
+def _selected(parts: Iterable[Part], page: str) -> str:
+    return " ".join(f"{part.name}: {part.text.replace('{page}', page)}" for part in parts)
+
+
+@cache
+def pull_query(needs: Need) -> str:
+    scalars = " ".join(text for need, text in _SCALARS.items() if need & needs)
+    pull = f"pullRequest(number: $number) {{ {_CORE} {scalars} {_selected(parts_for(needs), 'first: 100')} }}"
+    variables = ", $number: Int!" + (", $head: String!" if Need.BEHIND in needs else "")
+    return of_repository(f"nameWithOwner {_rule_files('oid')} {pull}", variables)
+
+
+@cache
+def next_page_query(part: Part) -> str:
+    pull = f"pullRequest(number: $number) {{ headRefOid {_selected([part], 'first: 100, after: $after')} }}"
+    return of_repository(pull, ", $number: Int!, $after: String")
+
+
+def rules_version(repository: dict[str, dict[str, str] | None]) -> str:
+    return ",".join((repository[f"file{n}"] or {}).get("oid", "") for n in range(len(RULE_FILES)))

@@ -1,0 +1,186 @@
+"""Requests to a forge's API, with retries and both kinds of rate limit."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from pullwright.forge.errors import BadToken, ForgeDown, RateLimited, Refused
+from pullwright.model.wording import shorten
+
+RETRY_SECONDS = (0.2, 0.8, 2.0)
+PATIENCE_SECONDS = 300.0
+"""The longest that one request waits for a rate limit to lift."""
+WRITES_PER_MINUTE = 75
+"""github.com allows 80 requests that create content."""
+
+log = logging.getLogger(__name__)
+
+
+def new_client(site: str) -> httpx2.Client:
+    # Loading the certificate store is most of the cost of a client, and plain HTTP has no use for it.
+    verify: Any = True if site.startswith("https:") else _no_certificates()
+    return httpx2.Client(timeout=httpx2.Timeout(40, connect=10), headers={"User-Agent": "pullwright"}, verify=verify)
+
+
+def _no_certificates() -> Any:
+    """Trusts nobody, so a redirect to HTTPS fails rather than go unchecked."""
+    import ssl
+
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+class Http:
+    def __init__(self, client: httpx2.Client, api: str, token: Callable[[], str], paced: bool = False) -> None:
+        self.client, self.api, self.token, self.paced = client, api, token, paced
+        self.host = urlsplit(api).netloc
+        self.patience = PATIENCE_SECONDS
+        self.observe: Callable[[httpx2.Response, bool], None] = lambda response, is_write: None
+        self._writes: deque[float] = deque(maxlen=WRITES_PER_MINUTE)
+        self._pacing = threading.Lock()
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.json(self.send("GET", path, query=query))
+
+    def find(self, path: str, **query: Any) -> Any:
+        """As `get`, but None for what does not exist."""
+        try:
+            return self.get(path, **query)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+
+    def write(self, method: str, path: str, body: Any = None, *, repeatable: bool = False, urgent: bool = False) -> Any:
+        return self.json(self.send(method, path, body, is_write=True, repeatable=repeatable, urgent=urgent))
+
+    def pages(self, path: str, size_name: str, size: int, key: str | None = None, **query: Any) -> Iterator[Any]:
+        """Asks for page numbers rather than follow links, so the token cannot be led to another host."""
+        seen = 0
+        for page in range(1, 10_000):
+            response = self.send("GET", path, query={**query, size_name: size, "page": page})
+            data = self.json(response)
+            items = (data[key] if key else data) or []
+            yield from items
+            seen += len(items)
+            # Gitea's page size is a setting, and some of its totals count only the page.
+            total = response.headers.get("x-total-count", "")
+            more = "next" in response.links or len(items) >= size or (total.isdigit() and seen < int(total))
+            if (
+                not items
+                or not more
+                or (len(items) == size and "link" in response.headers and "next" not in response.links)
+            ):
+                return
+
+    def json(self, response: httpx2.Response) -> Any:
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            raise ForgeDown(
+                f"{self.host} did not answer with JSON. Check the address, and any proxy before it."
+            ) from None
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        query: Mapping[str, Any] | None = None,
+        *,
+        is_write: bool = False,
+        repeatable: bool = False,
+        urgent: bool = False,
+    ) -> httpx2.Response:
+        """A write is sent again only if it is `repeatable`, or surely did not happen.
+
+        An `urgent` one rests on facts that were just read, so it is never sent after a wait.
+        """
+        url = path if "://" in path else self.api + path
+        delays, patience, limited = iter(() if urgent else RETRY_SECONDS), 0.0 if urgent else self.patience, 0
+        while True:
+            if is_write and self.paced:
+                self._pace(patience)
+            try:
+                headers = {"Authorization": f"Bearer {self.token()}", "Accept": "application/json"}
+                response = self.client.request(
+                    method, url, json=body, params=query, headers=headers, follow_redirects=method == "GET"
+                )
+            except httpx2.RequestError as error:
+                problem, unsent = _problem(error), isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+            else:
+                self.observe(response, is_write)
+                if (seconds := _rate_limit(response, limited)) is not None:
+                    self._wait(seconds, patience)
+                    patience, limited = patience - seconds, limited + 1
+                    continue
+                if response.status_code < 500:
+                    return self._accepted(response)
+                problem, unsent = f"it answered {response.status_code}", False
+            delay = next(delays, None) if unsent or repeatable or not is_write else None
+            if delay is None:
+                raise ForgeDown(f"{self.host} is not working ({problem}). Check the address, or try again later.")
+            time.sleep(delay)
+
+    def _accepted(self, response: httpx2.Response) -> httpx2.Response:
+        if response.status_code == 401:
+            raise BadToken(f"{self.host} refused the token. Set PULLWRIGHT_TOKEN to one that is valid there.")
+        if response.status_code >= 300:
+            raise Refused(_message(response), response.status_code)
+        return response
+
+    def _pace(self, patience: float) -> None:
+        with self._pacing:
+            if len(self._writes) == WRITES_PER_MINUTE and (early := self._writes[0] + 60 - time.monotonic()) > 0:
+                self._wait(early, patience)
+            self._writes.append(time.monotonic())
+
+    def _wait(self, seconds: float, patience: float) -> None:
+        if seconds > patience:
+            raise RateLimited(self.host, datetime.now(UTC) + timedelta(seconds=seconds))
+        log.info("Waiting %.0f s for the rate limit of %s.", seconds, self.host)
+        time.sleep(seconds)
+
+
+def _problem(error: httpx2.RequestError) -> str:
+    return "no answer in time" if isinstance(error, httpx2.TimeoutException) else str(error).rstrip(".") or "no answer"
+
+
+def _rate_limit(response: httpx2.Response, times_before: int) -> float | None:
+    """How long to wait, if this is a refusal for going too fast. GraphQL says so with status 200."""
+    status, headers = response.status_code, response.headers
+    if status == 200:
+        if b'"errors"' not in response.content or not _graphql_is_limited(response):
+            return None
+    elif status != 429 and not (
+        status == 403 and ("retry-after" in headers or b"rate limit" in response.content.lower())
+    ):
+        return None
+    if headers.get("retry-after", "").isdigit():
+        return max(1.0, float(headers["retry-after"][:9]))
+    if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdigit():
+        return min(3600.0, max(0.0, int(headers["x-ratelimit-reset"]) - time.time())) + 1
+    return 60.0 * 2.0**times_before
+
+
+def _graphql_is_limited(response: httpx2.Response) -> bool:
+    try:
+        return any(e.get("type") == "RATE_LIMITED" or "rate limit" in e["message"] for e in response.json()["errors"])
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return False
+
+
+def _message(response: httpx2.Response) -> str:
+    try:
+        data = response.json()
+        details = [e if isinstance(e, str) else e.get("message") for e in data.get("errors") or ()]
+        message = ": ".join(filter(None, [data.get("message"), *details]))
+    except (ValueError, AttributeError, TypeError):
+        message = ""
+    return shorten(" ".join(message.split()), 400).rstrip(".") or f"{response.status_code} {response.reason_phrase}"

@@ -1,0 +1,122 @@
+"""`copy` and `backport`. The new branch has a fixed name, so its pull request is the record that the work is done."""
+
+from collections.abc import Iterator
+
+from pullwright.config import actions
+from pullwright.language.conditions import Node, requirement
+from pullwright.language.matching import TOO_SLOW
+from pullwright.language.patterns import Budget, TooSlow
+from pullwright.model.effects import Copy, Effect, FinishCopy, PostComment
+from pullwright.model.errors import nearest
+from pullwright.model.pull import Need, PullLink
+from pullwright.model.questions import Branches, BranchTip, PullsFrom
+from pullwright.model.verdict import Unknown
+from pullwright.model.wording import code, shorten
+from pullwright.rules.actions.base import Action, Turn, Undecided
+from pullwright.rules.memory import split_marker
+from pullwright.rules.situation import Situation
+
+MAX_TARGETS = 50
+MAX_BODY = 60_000
+
+
+def _kind_of(options: actions.Copy) -> str:
+    return "backport" if isinstance(options, actions.Backport) else "copy"
+
+
+def _branches(options: actions.Copy, turn: Turn) -> list[str]:
+    found, budget = list(options.branches), Budget()
+    try:
+        if options.from_labels:
+            matches = (options.from_labels.search(label, budget) for label in turn.fact("label"))
+            found += [match[1] for match in matches if match and match[1]]
+        # Without a forge the named branches are still worth showing.
+        if options.regexes and (turn.situation.lookups or not found):
+            for name in turn.ask(Branches()):
+                starts = (match.start() == 0 for pattern in options.regexes if (match := pattern.search(name, budget)))
+                if (
+                    any(starts)
+                    and not name.startswith("mergify/")
+                    and name not in (turn.fact("base"), turn.fact("head"))
+                ):
+                    found.append(name)
+    except TooSlow:
+        raise Undecided(TOO_SLOW) from None
+    return list(dict.fromkeys(found))
+
+
+def _plan(options: actions.Copy, turn: Turn) -> Iterator[Effect]:
+    kind, branches = _kind_of(options), _branches(options, turn)
+    if len(branches) > MAX_TARGETS:
+        turn.fail(f"{len(branches)} branches match, and the limit is {MAX_TARGETS}.")
+        return
+    opened: list[str] = []
+    effects: list[Effect] = []
+    for branch in branches:
+        head = f"mergify/{'bp' if kind == 'backport' else 'copy'}/{branch}/pr-{turn.fact('number')}"
+        earlier = turn.ask(PullsFrom(head, branch))
+        if earlier:
+            opened.append(f"#{earlier[-1].number} is the {kind} to {code(branch)}.")
+            effects += _unfinished(options, earlier[-1], turn)
+        elif branch == turn.fact("base"):
+            turn.fail(f"{code(branch)} is this pull request's own base branch.")
+        elif (tip := turn.ask(BranchTip(branch))) is None:
+            turn.fail(f"there is no branch {code(branch)}{_other_branch(branch, turn)}")
+        else:
+            effects.append(_copy(options, branch, head, tip, turn))
+    turn.remarks += opened
+    yield from effects
+    if opened and not effects and "comment" in options.report_mode:
+        yield from _report(kind, "\n".join(f"- {line}" for line in opened), turn)
+
+
+def _other_branch(branch: str, turn: Turn) -> str:
+    branches = turn.situation.ask(Branches())
+    meant = None if isinstance(branches, Unknown) else nearest(branch, branches)
+    return f"; did you mean {code(meant)}?" if meant else "."
+
+
+def _copy(options: actions.Copy, branch: str, head: str, tip: str, turn: Turn) -> Copy:
+    def texts(error: str, commits: str) -> tuple[str, str]:
+        extra = {"destination_branch": branch, "cherry_pick_error": error, "cherry_picked_commits": commits}
+        body = turn.markdown(options.body, extra)
+        # The end is kept, since that is where the phrase stands that rules match on.
+        body = body if len(body) <= MAX_BODY else f"{body[: MAX_BODY - 2000]}\n\n…\n\n{body[-1990:]}"
+        shown = "cherry_pick_error" in options.body.source
+        ending = f"\n\n---\n\n{error[:4000]}" if error and not shown else ""
+        return shorten(" ".join(turn.text(options.title, extra).split()), 255), body + ending
+
+    texts("", "")  # a template that cannot be filled in fails now, before any branch is pushed
+    label = options.label_conflicts if options.ignore_conflicts else None
+    style, as_login = options.merge_conflict_style, turn.login(options.bot_account)
+    return Copy(
+        branch, head, options.labels, _assignees(options, turn), label, style, tip, texts=texts, as_login=as_login
+    )
+
+
+def _assignees(options: actions.Copy, turn: Turn) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(login for template in options.assignees if (login := turn.login(template))))
+
+
+def _unfinished(options: actions.Copy, link: PullLink, turn: Turn) -> list[Effect]:
+    marker, body = split_marker(link.body)
+    if marker.get("kind") != "unfinished" or not turn.situation.me.owns(link.author):
+        return []
+    labels = (*options.labels, *([options.label_conflicts] if marker.get("conflicts") else []))
+    return [FinishCopy(link.number, labels, _assignees(options, turn), body)]
+
+
+def _report(kind: str, text: str, turn: Turn) -> Iterator[Effect]:
+    marker = {"kind": kind, "rule": turn.rule.id}
+    reports = turn.memory.of_kind(kind)
+    if not any(report.text.strip() == text for report in reports):
+        earlier = next((report.id for report in reports if report.marker.get("rule") == turn.rule.id), None)
+        yield PostComment(text, marker, earlier)
+
+
+def _merged(options: actions.Backport, situation: Situation) -> Iterator[Node]:
+    yield requirement("backport", "merged")
+
+
+COPY = Action(_plan, needs=Need.COMMITS)
+BACKPORT = Action(_plan, requires=_merged, needs=Need.COMMITS)

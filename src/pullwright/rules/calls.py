@@ -1,0 +1,22 @@
+"""Recognises a command. It must open the comment, so quoted text and code blocks never are one."""
+
+import re
+from typing import NamedTuple
+
+from pullwright.rules.quoting import BOT_NAMES
+
+_CALL = re.compile(rf"(?:[ \t]*\r?\n)*+ {{0,3}}@(?:{BOT_NAMES})[ \t\xa0]+(\S+)(.*)", re.IGNORECASE)
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: tuple[str, ...]
+
+
+def parse_command(text: str) -> Call | None:
+    match = _CALL.match(text)
+    if match is None:
+        return None
+    return Call(
+        match[1].lower().rstrip(".!,"), tuple(word.strip("`,") for word in match[2].split() if word.strip("`,"))
+    )

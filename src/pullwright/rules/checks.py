@@ -1,0 +1,125 @@
+"""From all the runs on a commit to one state for each check."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from pullwright.language.attributes import ATTRIBUTES, Kind
+from pullwright.language.facts import Check
+from pullwright.model.effects import PostCheck
+from pullwright.model.pull import CheckRun, PostedCheck, Protection, Pull
+from pullwright.model.verdict import Incomplete, Unknown
+from pullwright.model.wording import shorten
+from pullwright.rules.memory import fingerprint
+from pullwright.rules.situation import Identity
+
+GRACE = timedelta(minutes=2)
+"""How long a cancelled run may wait for its replacement before it counts as a failure."""
+
+_NEUTRAL = "Neutral: "
+_LISTS = {
+    "success": ("check-success",),
+    "pending": ("check-pending",),
+    "neutral": ("check-neutral",),
+    "skipped": ("check-skipped",),
+    "stale": ("check-stale",),
+    "cancelled": ("check-cancelled", "check-failure"),
+    "timed_out": ("check-timed-out", "check-failure"),
+    **dict.fromkeys(("failure", "error", "action_required", "startup_failure"), ("check-failure",)),
+}
+_NAMES = [name for name, row in ATTRIBUTES.items() if row.kind is Kind.CHECK and name != "check-success-or-neutral"]
+
+
+def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
+    if isinstance(pull.checks, Unknown):
+        return dict.fromkeys(_NAMES, pull.checks)
+    neutral = {check.name for check in pull.posted if check.run_id is None and check.title.startswith(_NEUTRAL)}
+    certain: dict[str, dict[Check, None]] = {name: {} for name in _NAMES}
+    waiting: dict[Check, datetime] = {}
+    is_ours = _our_job(pull.checks, me)
+    for run in current_runs(pull.checks):
+        check = Check(run.name, run.app, run in is_ours)
+        certain["check"][check] = None
+        if run.state == "cancelled" and run.ended_at and now < run.ended_at + GRACE:
+            waiting[check] = run.ended_at + GRACE
+            continue
+        for name in _LISTS.get("neutral" if run.app is None and run.name in neutral else run.state, ()):
+            certain[name][check] = None
+    for check in _unreported(pull.protection, {run.name for run in pull.checks}):
+        certain["check-pending"][check] = certain["check"][check] = None
+    facts: dict[str, Any] = {name: tuple(checks) for name, checks in certain.items()}
+    if waiting:
+        why = Unknown("a check was cancelled, and may be about to run again", until=max(waiting.values()))
+        facts |= {name: Incomplete(facts[name], why, tuple(waiting)) for name in _LISTS["cancelled"]}
+    return facts
+
+
+def current_runs(runs: Iterable[CheckRun]) -> list[CheckRun]:
+    """The newest for each app, workflow, event and name. A skipped run does not stand in for a cancelled one."""
+    newest: dict[object, CheckRun] = {}
+    for run in sorted(runs, key=lambda run: run.order):
+        key = (run.app, run.workflow, run.event, run.name)
+        if not (run.state == "skipped" and key in newest and newest[key].state == "cancelled"):
+            newest[key] = run
+    # Where the token may not read workflows, each suite stands for one, and a rerun is in another suite.
+    last = {
+        (run.app, run.name): run.order
+        for run in sorted(newest.values(), key=lambda r: r.order)
+        if run.state != "skipped"
+    }
+    return [
+        run
+        for run in newest.values()
+        if not (run.state == "cancelled" and run.event is None and last[run.app, run.name] > run.order)
+    ]
+
+
+def _unreported(protection: Protection | Unknown, reported: set[str]) -> list[Check]:
+    if isinstance(protection, Unknown):
+        return []
+    return [Check(name) for name in protection.checks if name not in reported and not is_glob(name, protection)]
+
+
+def is_glob(name: str, protection: Protection) -> bool:
+    return protection.checks_are_globs and re.search(r"[*?\[{]", name) is not None
+
+
+def _our_job(runs: Sequence[CheckRun], me: Identity) -> set[CheckRun]:
+    """CI tells a job its id, and the check carries its display name. So it is also found by elimination."""
+    if me.job is None:
+        return set()
+    in_workflow = [run for run in runs if run.app == "github-actions" and run.workflow_name in (me.workflow, None)]
+    running = [run.name for run in in_workflow if run.run_id == me.run_id and run.state == "pending"]
+    earlier = [run for run in in_workflow if run.workflow_name is not None]
+    names = {me.job, *(running if len(running) == 1 else ())}
+    # Started by a comment or another workflow, we have no check here, but earlier runs for the pull request do.
+    if len({run.name for run in earlier}) == 1 and all(run.event == "pull_request_target" for run in earlier):
+        names.add(earlier[0].name)
+    on_gitea = f"{me.workflow} / {me.job} ("
+    return {run for run in in_workflow if run.name in names} | {run for run in runs if run.name.startswith(on_gitea)}
+
+
+def as_check_run(check: PostCheck) -> PostedCheck:
+    return PostedCheck(check.name, check.state, shorten(check.title, 250), fingerprint(check.title, check.summary))
+
+
+def as_status(check: PostCheck) -> PostedCheck:
+    """A commit status cannot be neutral. It passes instead, and its text keeps the difference for our own rules."""
+    # GitHub refuses characters beyond the basic plane in a status.
+    title = " ".join(re.sub("[\U00010000-\U0010ffff]", "", check.title).split())
+    if check.state == "neutral":
+        return PostedCheck(check.name, "success", shorten(_NEUTRAL + title, 140))
+    return PostedCheck(check.name, check.state, shorten(title.removeprefix(_NEUTRAL), 140))
+
+
+def posted(pull: Pull, name: str) -> PostedCheck | None:
+    return next((check for check in reversed(pull.posted) if check.name == name), None)
+
+
+def is_posted(pull: Pull, check: PostCheck) -> bool:
+    earlier = posted(pull, check.name)
+    return earlier is not None and replace(earlier, run_id=None) == (as_check_run if earlier.run_id else as_status)(
+        check
+    )

@@ -1,0 +1,44 @@
+"""The facts as a merge must see them: whatever another rule could still change is unknown."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pullwright.model.verdict import Incomplete, Unknown
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.ruleset import Rule, Ruleset
+from pullwright.rules.settling import KINDS, Item, Wish, wishes_if_matched
+
+
+def for_merging(ruleset: Ruleset, rule: Rule, settled: Evaluation, unsteady: Mapping[str, Rule]) -> Evaluation:
+    """`settled` leaves out `rule`'s own label changes. `unsteady` has the attributes that other actions may change."""
+    doubts: dict[str, Any] = {name: _because_of(other) for name, other in unsteady.items()}
+    kinds = [kind for kind in KINDS if isinstance(settled.facts[kind], tuple)]
+    state: dict[Item, str] = {(kind, name.casefold()): name for kind in kinds for name in settled.facts[kind]}
+    open_wishes: dict[Item, Wish] = {}
+    # One doubtful label can leave further rules undecided.
+    while True:
+        for kind in kinds:
+            if wishes := [wish for wish in open_wishes.values() if wish.kind == kind]:
+                certain = tuple(name for item, name in state.items() if item[0] == kind and item not in open_wishes)
+                possible = tuple(state.get(wish.item, wish.name) for wish in wishes)
+                doubts[kind] = Incomplete(certain, _because_of(wishes[0].rule), possible)
+        evaluation = Evaluation(settled.facts.changed(doubts)) if doubts else settled
+        others = (other for other in ruleset.rules if other is not rule)
+        new = {wish.item: wish for wish in _unmet(others, evaluation, state) if wish.item not in open_wishes}
+        if not new:
+            return evaluation
+        open_wishes |= new
+
+
+def _unmet(rules: Iterable[Rule], evaluation: Evaluation, state: Mapping[Item, str]) -> Iterator[Wish]:
+    """What rules want, or may want, and have not got: they are undecided, looping, failing or held back."""
+    for rule in rules:
+        truth = evaluation.truth(rule.test)
+        wishes = [] if truth is False else list(wishes_if_matched(rule, evaluation, state))
+        if truth is not True and "label" in rule.actions:
+            wishes += [Wish(rule, "label", name, False) for name in rule.actions["label"].toggle]
+        yield from (wish for wish in wishes if wish.present != (wish.item in state))
+
+
+def _because_of(rule: Rule) -> Unknown:
+    return Unknown(f'the rule "{rule.name}" could still change it')

@@ -1,0 +1,58 @@
+"""A write that the forge refused is reported once, in a comment, and not tried again until something changes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pullwright.language.facts import certain_part
+from pullwright.model import effects
+from pullwright.model.effects import PostComment, Step
+from pullwright.model.verdict import Unknown
+from pullwright.model.wording import code
+from pullwright.rules.memory import Marked, Memory, fingerprint
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.situation import Situation
+
+# These are cheap and safe to try at every look, and the Summary reports them.
+_ALWAYS_RETRIED = (effects.ChangeLabels, effects.ChangeAssignees, PostComment, effects.PostCheck)
+_ENDING = "It is tried again when the pull request changes, or on `@pullwright refresh`."
+
+
+def with_attempt(step: Step, ruleset: Ruleset, situation: Situation) -> Step:
+    """Stamps a step with all that could make the forge answer differently."""
+    if isinstance(step.effect, _ALWAYS_RETRIED):
+        return step
+    pull = situation.pull
+    state: list[object] = [ruleset.file.source.text, step.effect, pull.head_sha, pull.maintainer_can_edit, pull.closed]
+    if isinstance(step.effect, effects.MoveHead | effects.Merge):
+        state += [pull.base, pull.base_sha]
+    if isinstance(step.effect, effects.Merge):
+        lists = (certain_part(situation.facts[f"check-{name}"]) for name in ("success", "failure", "pending"))
+        checks = [sorted(check.name for check in some if not check.is_ours) for some in lists]
+        state += [checks, pull.reviews, pull.threads, pull.protection, sorted(pull.labels), pull.requested_reviewers]
+    return replace(step, attempt=fingerprint(*state))
+
+
+def _subject(step: Step) -> str:
+    return fingerprint(step.action, step.effect.describe())
+
+
+def _report_of(step: Step, memory: Memory | Unknown) -> Marked | None:
+    reports = [] if isinstance(memory, Unknown) else memory.of_kind("refusal")
+    return next((report for report in reports if report.marker.get("of") == _subject(step)), None)
+
+
+def earlier_refusal(step: Step, situation: Situation) -> str | None:
+    report = _report_of(step, situation.memory) if step.attempt else None
+    if report is None or report.marker.get("attempt") != step.attempt:
+        return None
+    return report.text.partition("failed: ")[2].partition("\n")[0] or "the forge refused."
+
+
+def report(step: Step, reason: str, situation: Situation) -> Iterator[Step]:
+    """A later refusal of the same thing rewrites the comment."""
+    if step.attempt is not None and earlier_refusal(step, situation) is None:
+        earlier = _report_of(step, situation.memory)
+        marker = {"kind": "refusal", "of": _subject(step), "attempt": step.attempt}
+        text = f"❌ {code(step.action)} failed: {reason}\n\nThis is the rule {code(step.rule)}."
+        text += "" if isinstance(step.effect, effects.Dispatch) else f" {_ENDING}"
+        yield Step(step.rule, step.action, PostComment(text, marker, earlier.id if earlier else None))

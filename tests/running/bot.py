@@ -1,0 +1,107 @@
+"""Runs Pullwright against a test forge, as its operator would."""
+
+import json
+import os
+import subprocess
+import sys
+
+from tests.support import pullwright, rule_file, write
+
+RULES = ".github/mergify.yml"
+
+
+def repo_with(forge, *rules, files=None, **settings):
+    return forge.repo({RULES: rule_file(*rules, **settings), "README.md": "one\n", **(files or {})})
+
+
+def forge_of(target):
+    return getattr(target, "repo", target).forge
+
+
+def call(command, target, *options, status=0, env=None, url=True):
+    """Afterwards the forge's traffic holds this call's requests, unless faults were set."""
+    variables = {"PULLWRIGHT_TOKEN": forge_of(target).token, **(env or {})}
+    return pullwright(command, *([target.url] if url else []), *options, env=variables, status=status)
+
+
+def run(target, *options, status=0, env=None):
+    return call("run", target, "--format", "json", *options, status=status, env=env)
+
+
+def run_event(target, payload, *options, status=0, env=None):
+    event = write("event.json", json.dumps(payload))
+    return call("run", target, "--event", event, "--format", "json", *options, status=status, env=env, url=False)
+
+
+def command(pull, text, by="maintainer", status=0, env=None):
+    """Posts a comment, and hands its event to `run`."""
+    comment = pull.comment(text, by=by)
+    run_event(pull, pull.event("issue_comment", comment=comment), status=status, env=env)
+    return comment
+
+
+def writes_of(target, *options, status=0):
+    """The writes that one more run makes."""
+    traffic = forge_of(target).traffic
+    traffic.reset()
+    run(target, *options, status=status)
+    return traffic.writes
+
+
+def marker_and_text(comment):
+    first, _, text = comment.body.partition("\n")
+    is_marked = first.startswith("<!-- pullwright ")
+    return (json.loads(first[16:-4]), text) if is_marked else ({}, comment.body)
+
+
+def said(pull):
+    """Our comments' texts, without the Summary and the notes."""
+    ours = [marker_and_text(comment) for comment in pull.comments()]
+    return [text for marker, text in ours if marker and marker["kind"] not in ("summary", "notes")]
+
+
+def summary(pull):
+    runs = [check for check in pull.check_runs() if check.name == "Summary"] if pull.repo.forge.kind == "github" else []
+    comments = [text for marker, text in map(marker_and_text, pull.comments()) if marker.get("kind") == "summary"]
+    (text,) = [check.summary for check in runs] + comments
+    return text
+
+
+def killed_after_write(number, forge, *arguments):
+    """Runs in a process of its own and kills it with signal 9. False if it finished with fewer writes."""
+    forge.traffic.reset()
+    started = []
+    forge.traffic.after_write(number, lambda: os.killpg(started[0].pid, 9))
+    line = [sys.executable, "-m", "pullwright", "run", *map(str, arguments)]
+    variables = os.environ | {"PULLWRIGHT_TOKEN": forge.token}
+    started.append(subprocess.Popen(line, env=variables, stdout=subprocess.DEVNULL, start_new_session=True))
+    status = started[0].wait()
+    forge.traffic.reset()
+    return status == -9
+
+
+def assert_survives_crashes(forge, prepare, observe, status=0):
+    """Kills a run after its first write, then a fresh one after its second, and so on. A rerun must make each good.
+
+    `prepare()` gives a pull request, or that and an event for `run`.
+    """
+
+    def start():
+        prepared = prepare()
+        if not isinstance(prepared, tuple):
+            return prepared, [prepared.url]
+        return prepared[0], ["--event", write("event.json", json.dumps(prepared[1]))]
+
+    pull, arguments = start()
+    forge.traffic.reset()
+    call("run", pull, *arguments, url=False, status=status)
+    expected, writes = observe(pull), len(forge.traffic.writes)
+    crashes = 0
+    for number in range(1, writes + 1):
+        pull, arguments = start()
+        crashes += killed_after_write(number, forge, *arguments)
+        pull.settle()
+        call("run", pull, *arguments, url=False, status=status)
+        assert observe(pull) == expected, f"after a crash at write {number} of {writes}"
+    assert crashes >= 2
+    return expected
