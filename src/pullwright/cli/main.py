@@ -17,6 +17,7 @@ COMMANDS = {
     "test": "Run your own tests of the rules.",
     "init": "Write a first rule file.",
     "run": "Evaluate the rules and act, once.",
+    "queue": "Look at and steer the merge queue, or compare its settings on history.",
     "schema": "Print the JSON Schema of the rule file, for editors.",
 }
 
