@@ -128,3 +128,22 @@ def test_fix_leaves_a_broken_file_alone():
 def test_running_out_of_time_is_said(monkeypatch):
     monkeypatch.setattr(survey, "SECONDS_FOR_A_FAMILY", -1)
     assert [each["code"] for each in findings(rule_file(rule("it", ["files=web/"])))] == ["incomplete"]
+
+
+def test_fix_repairs_both_sides_of_a_choice_or_neither():
+    text = rule_file(rule("it", [{"or": [{"and": ["files=docs/", "check-success=docs"]}, "-files=docs/"]}], merge={}))
+    assert fixed(text) == text
+
+
+def test_a_token_adds_what_the_forge_knows(forge, checkout):
+    repo = forge.repo()
+    repo.add_label("ok-for-ship")
+    checkout.commit("Start", {".mergify.yml": rule_file(rule("it", ["label=ok-to-ship", "author=nobody-at-all"]))})
+    checkout.git("remote", "add", "origin", repo.clone_url)
+    env = {"PULLWRIGHT_TOKEN": forge.token, "PULLWRIGHT_FORGE_URL": forge.url}
+    found = pullwright("check", "--format", "json", env=env, status=0).json["findings"]
+    assert [(each["code"], each["fix"]) for each in found] == [
+        ("unknown-label", "label=ok-for-ship"),
+        ("unknown-user", None),
+    ]
+    assert pullwright("check", "--format", "json", "--offline", env=env).json["findings"] == []

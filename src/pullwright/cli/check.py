@@ -89,11 +89,7 @@ def _known(inputs: Inputs) -> "Known | None":
         return None
     from pullwright.cli.remote import known_on_forge
 
-    try:
-        return known_on_forge(inputs)
-    except PullwrightError as error:
-        _tell(f"Labels, users and teams were not checked: {error}")
-        return None
+    return known_on_forge(inputs)
 
 
 def _findings(inputs: Inputs, project: "Project | None", fix: bool) -> tuple[list[Finding], int]:

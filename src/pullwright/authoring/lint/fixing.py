@@ -1,7 +1,7 @@
 """`check --fix`: removed options first, then the repairs that need no person's judgement."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from pullwright.authoring.lint.codes import Shift
@@ -39,7 +39,7 @@ def fix(source: Source, load: Load, project: Project | None) -> Fixed:
         if errors_left <= errors:
             source, file, changes = upgraded.source, upgraded_file, list(upgraded.notes)
     for _ in range(_MAX_ROUNDS):
-        repairs = list(_safe_repairs(Survey(Ruleset(file), project))) if file else []
+        repairs = _safe_repairs(Survey(Ruleset(file), project)) if file else []
         mended = replace_conditions(source, repairs)
         if mended is source or (file := _attempt(load, mended)[0]) is None:
             break
@@ -58,17 +58,25 @@ def _attempt(load: Load, source: Source) -> tuple[RuleFile | None, int]:
         return None, sum(finding.severity == "error" for finding in error.findings)
 
 
-def _safe_repairs(survey: Survey) -> Iterator[Finding]:
+def _safe_repairs(survey: Survey) -> list[Finding]:
     feeding = _feeding_merges(survey)
     # A condition under an anchor changes wherever the anchor is used.
     at_place: dict[object, list[Use]] = defaultdict(list)
     for use in survey.uses:
         at_place[use.condition.place].append(use)
-    for remark in remarks(survey):
-        if remark.shift and remark.finding.severity == "warning":
-            uses = at_place[remark.finding.place]
-            if all(use.owner not in feeding and _is_no_looser(use, remark.shift) for use in uses):
-                yield remark.finding
+    safe = {
+        remark.finding.place: remark.finding
+        for remark in remarks(survey)
+        if remark.shift and remark.finding.severity == "warning"
+        if all(use.owner not in feeding and _is_no_looser(use, remark.shift) for use in at_place[remark.finding.place])
+    }
+    # In `or: [and: [files=x, check-success=y], -files=x]`, repairing one `files=x` alone would block such changes.
+    left = {_test(use) for use in survey.uses if use.condition.place not in safe}
+    return [finding for place, finding in safe.items() if left.isdisjoint(map(_test, at_place[place]))]
+
+
+def _test(use: Use) -> tuple[ConditionList, str, str]:
+    return use.owner, use.attribute, use.comparison.operand
 
 
 def _is_no_looser(use: Use, shift: Shift) -> bool:

@@ -17,7 +17,6 @@ from pullwright.language.facts import Facts
 from pullwright.language.matching import is_inverted
 from pullwright.model.verdict import Unknown, Verdict
 from pullwright.rules.evaluation import Evaluation, Verdicts
-from pullwright.rules.settling import settle
 
 _MAX_RULES = 30
 """How many of the rules around a label take part in confirming a loop."""
@@ -88,6 +87,8 @@ def _rules_around(
 
 
 def _never_settles(survey: Survey, label: str, around: list[ConditionList], witness: list[Claim]) -> bool:
+    from pullwright.rules.settling import settle
+
     changed = [name for owner in around for name in owner.changed_labels]
     known: Verdicts = {}
     for use in (use for owner in around for use in owner.uses):

@@ -145,8 +145,9 @@ def _with_escaped_dots(pattern: str) -> str:
 
 def _matches_the_same(survey: Survey, use: Use, fix: str) -> bool:
     """Where the tidier pattern would lose a file, the looseness is at work."""
-    tidier = comparison_of(fix)
-    if not survey.project or not tidier:
-        return tidier is not None
+    if not survey.project:
+        return True
+    if (tidier := comparison_of(fix)) is None:
+        return False
     matched = survey.select_once(use.comparison, survey.project.paths)
     return len(survey.select(tidier, matched)) == len(matched)

@@ -144,7 +144,8 @@ def _substituted(pattern: str, is_glob: bool, old: str, new: str) -> str | None:
     if not old:
         return f"{flags}^{escape(new)}{body[1:]}" if body.startswith("^") else None
     parts = tokens(body)
-    found = re.search(rf"(?<![\w-]){re.escape(old)}", "".join(map(as_typed, parts)))
+    typed = "".join(map(as_typed, parts))
+    found = re.search(rf"(?<![\w-]){re.escape(old)}", typed) if old in typed else None
     return flags + "".join([*parts[: found.start()], escape(new), *parts[found.end() :]]) if found else None
 
 

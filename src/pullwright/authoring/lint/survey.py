@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pullwright.authoring.lint.project import Project
 
 SECONDS_FOR_A_FAMILY = 5.0
+_MAX_SELECTIONS = 10_000
 T = TypeVar("T")
 
 
@@ -41,10 +42,12 @@ def on_condition(
     """`weak` makes it a note, and `guess` keeps the fix from `--fix`. A fix that would not load is dropped."""
     text, place = use.condition.text, use.condition.place
     assert place, "the user wrote it"
-    mended = comparison_of(fix) if fix else None
+    if fix and CODES[name].severity != "note" and not comparison_of(fix):
+        fix = None
     if use.owner.holds_globs:
+        mended = comparison_of(fix) if fix else None
         text, fix = use.comparison.operand, mended.operand if mended and mended.operator == "*=" else None
-    finding = Finding(name, _severity(name, weak), place, message, use.owner.rule, text, fix if mended else None)
+    finding = Finding(name, _severity(name, weak), place, message, use.owner.rule, text, fix)
     return Remark(finding, use.owner, use, None if guess or weak or not finding.fix else CODES[name].shift)
 
 
@@ -83,7 +86,6 @@ class Survey:
     budget: Budget = field(default_factory=Budget)
     slow: set[Comparison] = field(default_factory=set)
     was_cut_short: bool = False
-    _selected: dict[tuple[Comparison, int], tuple[Sequence[str], list[str]]] = field(default_factory=dict)
 
     @cached_property
     def lists(self) -> list[ConditionList]:
@@ -117,8 +119,13 @@ class Survey:
             return []
 
     def select_once(self, comparison: Comparison, texts: Sequence[str]) -> list[str]:
-        """For a long list that several checks ask about."""
-        key = comparison, id(texts)
-        if key not in self._selected:
-            self._selected[key] = texts, self.select(comparison, texts)
-        return self._selected[key][1]
+        """For a long list that several checks ask about. The project keeps the answer for the next run."""
+        kept, key = self.project.selections if self.project else {}, (comparison, id(texts))
+        if found := kept.get(key):
+            return found[1]
+        selected = self.select(comparison, texts)
+        if len(kept) > _MAX_SELECTIONS:
+            kept.clear()
+        if comparison not in self.slow:
+            kept[key] = texts, selected  # holding `texts` keeps its id from being used again
+        return selected

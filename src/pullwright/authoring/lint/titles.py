@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Literal
 
+from pullwright.authoring.columns import FALSE, TRUE, UNKNOWN
 from pullwright.authoring.lint.expressions import branches, rewritten, split_flags
 from pullwright.authoring.lint.lists import Use
 from pullwright.authoring.lint.project import Project
 from pullwright.authoring.lint.survey import Remark, Survey, on_condition, quoted, some
+from pullwright.authoring.pullsets import positions_in, where
+from pullwright.language.matching import is_inverted
 from pullwright.language.patterns import TooSlow
 
 _SHARE = 0.1
@@ -28,8 +31,12 @@ def check(survey: Survey, project: Project) -> Iterator[Remark]:
 
 
 def _inside_words(survey: Survey, project: Project, use: Use, mended: str) -> Iterator[Remark]:
-    positions, titles = project.past("title")
-    matched = survey.select_once(use.comparison, titles)
+    column = project.columns.of(use.condition, survey.ruleset) if project.columns else b""
+    if UNKNOWN in column:
+        survey.slow.add(use.comparison)
+        return
+    fitting = where(column, [FALSE if is_inverted(use.comparison) else TRUE])
+    matched = Counter(project.pulls[position].title for position in positions_in(fitting))
 
     @cache
     def own_files() -> str:
@@ -41,10 +48,10 @@ def _inside_words(survey: Survey, project: Project, use: Use, mended: str) -> It
     example = None
     for title in matched:
         if (host := _host(survey, use, title)) and (kind := _kind(*host)) and "".join(host) not in own_files():
-            words["".join(host)] += len(positions[title])
-            kinds[kind] += len(positions[title])
+            words["".join(host)] += matched[title]
+            kinds[kind] += matched[title]
             example = example or title
-    total = sum(len(positions[title]) for title in matched)
+    total = matched.total()
     if example and kinds.total() >= _SHARE * total:
         message = (
             f"In {kinds.total():,} of the {total:,} past titles that this matches, it starts inside another word:"
