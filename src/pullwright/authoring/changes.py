@@ -12,7 +12,6 @@ from pullwright.language.conditions import Condition, leaves
 from pullwright.language.matching import is_inverted
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.ruleset import Rule
-from pullwright.rules.settling import Settled
 
 
 class Change(NamedTuple):
@@ -90,20 +89,21 @@ def reason(change: Change, label: str, new: Replay, old: Replay) -> Reason:
     """What makes the difference for one of a change's labels: if possible, a condition that only one file has."""
     gained = label in change.gained
     having, lacking = (new, old) if gained else (old, new)
-    settled, folded = having.settled(change.position), ("label", label.casefold())
-    rule = next((wish.rule for wish in settled.changes if wish.item == folded), None)
+    settled = having.settled(change.position, having.adding[label.casefold()])
+    rule = next((wish.rule for wish in settled.changes if wish.item == ("label", label.casefold())), None)
     if rule is None:  # a pattern that is barely quick enough may run out of time on this second look
         return Reason("no single condition explains", label)
     matching = next(evaluation for evaluation in settled.rounds if evaluation.truth(rule.test) is True)
     twin = next((other for other in lacking.ruleset.rules if other.name == rule.name), None)
-    other = lacking.settled(change.position)
+    removers = _removers(label, lacking)
+    other = lacking.settled(change.position, [twin, *removers] if twin else removers)
     lead, deciding = "now matches" if gained else "had matched", list(matching.deciding(rule.test))
     if twin and other.ever(twin) is not True:
         if own := _not_in(twin, deciding):
             return _telling(lead, own, matching)
         if blocking := _not_in(rule, other.rounds[0].deciding(twin.test)):
             return _telling("had failed" if gained else "now fails", blocking, other.rounds[0])
-    elif remover := _remover(label, lacking, other):
+    elif remover := next((each for each in removers if other.ever(each) is True), None):
         return Reason("was kept off by the rule" if gained else "is now kept off by the rule", remover.name)
     return _telling(lead, deciding, matching) if deciding else Reason(f"{lead} the rule", rule.name)
 
@@ -119,10 +119,10 @@ def _telling(lead: str, conditions: list[Condition], evaluation: Evaluation) -> 
     return Reason(lead, best.text, evaluation.verdict(best).evidence)
 
 
-def _remover(label: str, replay: Replay, settled: Settled) -> Rule | None:
-    for rule in replay.ruleset.rules:
-        action = rule.actions.get("label")
-        removes = action and (action.remove_all or label.casefold() in map(str.casefold, action.remove))
-        if removes and settled.ever(rule) is True:
-            return rule
-    return None
+def _removers(label: str, replay: Replay) -> list[Rule]:
+    return [
+        rule
+        for rule in replay.ruleset.rules
+        if (action := rule.actions.get("label"))
+        and (action.remove_all or label.casefold() in map(str.casefold, action.remove))
+    ]

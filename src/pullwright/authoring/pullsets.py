@@ -1,14 +1,18 @@
 """Sets of past pull requests as integers, in which bit N stands for the Nth newest. `&`, `|` and counting are quick."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
 
 PullSet = int
 
 
-def where(values: Sequence[object], wanted: Container[object]) -> PullSet:
+def where(values: Sequence[object], wanted: Collection[Any]) -> PullSet:
     """The pull requests whose entry in `values` is a wanted one."""
     if isinstance(values, bytes):
-        digits = values.translate(bytes(b"01"[byte in wanted] for byte in range(256)))
+        table = bytearray(b"0" * 256)
+        for byte in wanted:
+            table[byte] = ord("1")
+        digits = values.translate(table)
     else:
         digits = bytes(b"01"[value in wanted] for value in values)
     return int(digits[::-1] or b"0", 2)

@@ -58,6 +58,7 @@ class Replay:
         self._spellings = {name.casefold(): name for name in reversed(added)}
         self._kinds: Sequence[Kind] = KINDS if _assignees_matter(ruleset) else ("label",)
         circles = _circles(ruleset, self._kinds) if self.pulls else []
+        self._circles = {rule: circle for circle in circles for rule in circle}
         # One bar at a time: the largest circle, which may hold nearly every rule, gets bars of its own.
         *others, largest = sorted(circles, key=len) or [()]
         for circle in progress(others):
@@ -71,8 +72,7 @@ class Replay:
         keys = [node.comparison if isinstance(node, Condition) else node for node in stable]
         told = self._told_while_settling(rules)
         classes, examples = self._classify(rows, told)
-        part = copy(self.ruleset)
-        part.rules = rules
+        part = self._only(rules)
         found: dict[tuple[str, Any], set[Hashable]] = defaultdict(set)
         for position in progress(examples):
             known: Verdicts = {key: _VERDICTS[row[position]] for key, row in zip(keys, rows, strict=True)}
@@ -82,6 +82,11 @@ class Replay:
                 found[outcome].add(classes[position])
         for (table, key), wanted in found.items():
             getattr(self, table)[key] = where(classes, wanted)
+
+    def _only(self, rules: tuple[Rule, ...]) -> Ruleset:
+        part = copy(self.ruleset)
+        part.rules, part.volatile = rules, self.ruleset.volatile
+        return part
 
     def _outcomes(self, rules: Sequence[Rule], settled: Settled) -> Iterator[tuple[str, Any]]:
         yield from (("labels", self._spellings[wish.item[1]]) for wish in settled.changes if wish.kind == "label")
@@ -129,10 +134,21 @@ class Replay:
         counts = ((label, pulls.bit_count()) for label, pulls in self.labels.items())
         return dict(sorted(counts, key=lambda pair: (-pair[1], pair[0])))
 
-    def settled(self, position: int) -> Settled:
-        """One pull request on its own, with the files and words that decided each condition."""
+    def settled(self, position: int, rules: Iterable[Rule]) -> Settled:
+        """One pull request under these rules and their circles, with the files and words behind each verdict."""
+        circles = {self._circles[rule][0]: self._circles[rule] for rule in rules}
+        part = self._only(tuple(rule for circle in circles.values() for rule in circle))
         facts = self.columns.facts(position, self._wanted, self.ruleset)
-        return settle(self.ruleset, Evaluation(facts, self.ruleset.volatile))
+        return settle(part, Evaluation(facts, part.volatile), kinds=self._kinds)
+
+    @cached_property
+    def adding(self) -> dict[str, list[Rule]]:
+        """The rules that can add each label, by its case-folded name."""
+        rules: dict[str, list[Rule]] = {}
+        for rule in self.ruleset.rules:
+            for label in labels_added_by(rule):
+                rules.setdefault(label.casefold(), []).append(rule)
+        return rules
 
     @cached_property
     def _wanted(self) -> frozenset[str]:

@@ -91,7 +91,7 @@ def change_lines(new: Replay, old: Replay) -> Iterator[str]:
     if assumed := untested(new, old):
         yield from (
             "",
-            styled(f"Changed conditions depend on {listed(assumed)}.", "yellow"),
+            styled(f"Changed conditions depend on {listed(f'`{name}`' for name in assumed)}.", "yellow"),
             styled(_ASSUMED, dim=True),
         )
     if changes:

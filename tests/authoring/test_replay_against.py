@@ -1,0 +1,94 @@
+import pytest
+
+from tests.support import pullwright, rule, rule_file, write
+
+
+def labelling(label, *conditions):
+    return rule(label, list(conditions), label={"add": [label]})
+
+
+BEFORE = rule_file(labelling("docs", {"or": ["files~=^docs/", "files~=^site/"]}))
+
+
+def against(other, *options, output="json", status=0):
+    return pullwright("replay", "--against", other, "--format", output, *options, status=status)
+
+
+@pytest.fixture
+def commits(checkout):
+    return [
+        checkout.commit("Start", {".github/mergify.yml": BEFORE}),
+        checkout.commit("WIP guide (#2)", {"docs/a.md": "1"}),
+        checkout.commit("New look (#3)", {"site/a.css": "1"}),
+        checkout.commit("Say hello", {"README.md": "1"}),
+    ]
+
+
+def test_the_work_tree_against_a_revision(commits):
+    write(".github/mergify.yml", rule_file(labelling("docs", {"or": ["files~=^docs/", "files~=^README"]})))
+    assert against("HEAD").json["changes"] == [
+        {"commit": commits[3], "number": None, "title": "Say hello", "gained": ["docs"], "lost": []},
+        {"commit": commits[2], "number": 3, "title": "New look", "gained": [], "lost": ["docs"]},
+    ]
+    text = against("HEAD", output="text").out
+    assert "2 would get other labels than under HEAD:.github/mergify.yml" in text
+    assert "docs  +1 -1  (2 → 2)" in text
+    assert "now matches files~=^README  ← README.md" in text
+    assert "had matched files~=^site/  ← site/a.css" in text
+
+
+@pytest.mark.parametrize(
+    ("rules", "why"),
+    [
+        ([labelling("docs", "files~=^docs/", "-title~=WIP")], "now fails -title~=WIP  ← WIP"),
+        (
+            [labelling("docs", "files~=^docs/"), rule("tidy", ["title~=WIP"], label={"remove": ["docs"]})],
+            "is now kept off by the rule tidy",
+        ),
+        ([], "had matched files~=^docs/  ← docs/a.md"),
+        ([labelling("docs", "files~=^docs/", "-draft")], "Changed conditions depend on `draft`"),
+    ],
+)
+def test_what_made_the_difference(commits, rules, why):
+    write(".github/mergify.yml", rule_file(*rules))
+    assert why in against("HEAD", output="text").out
+
+
+def test_no_difference(commits):
+    respelled = write("other.yml", rule_file(labelling("DOCS", "files~=^(docs|site)/")))
+    assert against(respelled).json["changes"] == []
+    assert "None would get other labels" in against(respelled, output="text").out
+    assert "changes" not in pullwright("replay", "--format", "json").json
+
+
+def test_a_revision_is_read_at_the_path_that_config_names(commits, checkout):
+    checkout.commit("Other rules", {"ci/rules.yml": rule_file(labelling("hello", "title~=hello"))})
+    write("ci/rules.yml", rule_file())
+    assert [change["lost"] for change in against("HEAD", "--config", "ci/rules.yml").json["changes"]] == [["hello"]]
+
+
+def test_a_branch_named_like_a_directory(commits, checkout):
+    checkout.git("branch", "docs")
+    assert against("docs").json["changes"] == []
+
+
+def test_the_other_file_may_have_removed_options(commits):
+    old = write(
+        "old.yml", rule_file(labelling("docs", "files~=^docs/"), rule("m", ["label=go"], merge={"strict": True}))
+    )
+    assert [(change["number"], change["gained"]) for change in against(old).json["changes"]] == [(3, ["docs"])]
+
+
+def test_what_cannot_be_compared_with(commits, checkout):
+    for name in ("nope", "", "--all", "x" * 5000):
+        assert "neither a file nor a commit" in against(name, status=2).err
+    assert "bad.yml:" in against(write("bad.yml", rule_file(labelling("a", "fiels=a"))), status=2).err
+    checkout.commit("Drop the rules", {".github/mergify.yml": None})
+    assert "no rule file at HEAD" in against("HEAD", "--config", write("new.yml", BEFORE), status=2).err
+
+
+def test_vllm_19929_gains_performance(shared, vllm):
+    rules = shared / "vllm/rules"
+    options = ("--repo", vllm, "--config", rules / "2025-06-22-c305a2109.yml")
+    changes = against(rules / "2025-06-18-735a9de71.yml", *options).json["changes"]
+    assert [(c["gained"], c["lost"]) for c in changes if c["number"] == 19929] == [(["performance"], [])]
