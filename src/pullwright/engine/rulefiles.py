@@ -25,7 +25,7 @@ def merged_result(forge: Forge, pull: Pull) -> str:
     """A commit with what the base branch would hold after the merge, or the head where that conflicts."""
     with forge.rewriting(ends_of(pull)) as rewriter:
         tree, conflicts = rewriter.merge_trees(pull.base_sha, pull.head_sha)
-        return pull.head_sha if conflicts is not None else rewriter.commit(tree, [pull.base_sha], pull.title or "-")
+        return pull.head_sha if conflicts is not None else rewriter.commit(tree, [pull.base_sha], "Merge")
 
 
 def source_at(forge: Forge, commit: str) -> Source | None:

@@ -1,0 +1,151 @@
+"""Reviews a change to a repository for what it does to the rules. The proposed rule file is only read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from pullwright.authoring.changes import LabelChange, by_label, compare, untested
+from pullwright.authoring.differences import differences, is_touched
+from pullwright.authoring.history import History
+from pullwright.authoring.lint import Known, Project, broken_by, lint
+from pullwright.authoring.replay import Replay
+from pullwright.authoring.repository import Repository
+from pullwright.authoring.suggest import Suggester, Suggestion
+from pullwright.config.conditions import yaml_scalar
+from pullwright.config.document import decode
+from pullwright.config.rulefile import RuleFile
+from pullwright.language.conditions import Condition
+from pullwright.language.facts import RULE_FILES
+from pullwright.model.finding import Finding, InvalidFile, Source
+from pullwright.model.verdict import Unknown
+from pullwright.model.wording import code, counted, listed, plain, shorten
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.summary import finding_as_markdown
+
+_MOST_LINES = 25
+_MOST_RULES_WITH_SUGGESTIONS = 5
+_SIZES = ("#files", "#added-lines", "#deleted-lines")
+
+
+@dataclass
+class Review:
+    changes_rule_file: bool
+    findings: list[Finding] = field(default_factory=list)
+    """Only those that the change brings."""
+    differences: list[str] = field(default_factory=list)
+    replayed: int = 0
+    labels: list[LabelChange] = field(default_factory=list)
+    untested: list[str] = field(default_factory=list)
+    suggestions: list[Suggestion] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+
+class _PathsOnly(History):
+    """Counting lines would have a partial clone download every version of every file."""
+
+    def facts(self, index: int, attributes: frozenset[str]) -> dict[str, Any]:
+        without_sizes = attributes - {"#files", "added-lines", "deleted-lines", "modified-lines"}
+        return super().facts(index, without_sizes) | dict.fromkeys(_SIZES, Unknown("history is read without sizes"))
+
+
+def review(
+    current: Ruleset,
+    before: Repository,
+    after: Repository,
+    load: Callable[[Source], RuleFile],
+    known: Callable[[], Known | None],
+) -> Review:
+    found = after.read_first(RULE_FILES)
+    if found == before.read_first(RULE_FILES):
+        return Review(False, broken_by(current, Project(before), Project(after)))
+    if found is None:
+        return Review(True, differences=["Removes the rule file, so that **no rule will run**."])
+    with closing(_PathsOnly(before)) as history:
+        try:
+            proposed = Ruleset(load(decode(*found)))
+        except InvalidFile as invalid:
+            return Review(True, invalid.findings)
+        on_forge = known()
+        return _compared(current, proposed, Project(before, history, on_forge), Project(after, history, on_forge))
+
+
+def _compared(current: Ruleset, proposed: Ruleset, before: Project, after: Project) -> Review:
+    def kind(finding: Finding) -> tuple[str, str | None, str | None]:
+        return finding.code, finding.condition, None if finding.condition else finding.rule
+
+    # What the change itself moved is told best by `broken_by`, which knows where it went.
+    findings = {(f.place.line, f.code): f for f in (*proposed.file.warnings, *lint(proposed, after))}
+    old_kinds = set(map(kind, (*current.file.warnings, *lint(current, before))))
+    findings = {key: finding for key, finding in findings.items() if kind(finding) not in old_kinds}
+    findings |= {(f.place.line, f.code): f for f in broken_by(proposed, before, after)}
+    result = Review(True, [findings[key] for key in sorted(findings)], list(differences(current, proposed)))
+    if before.columns and before.pulls:
+        old, new = Replay(current, before.columns), Replay(proposed, before.columns)
+        result.replayed, result.untested = len(before.pulls), untested(new, old)
+        result.labels = by_label(compare(new, old), old)
+    touched = [rule for rule in proposed.rules if is_touched(rule, current)][:_MOST_RULES_WITH_SUGGESTIONS]
+    if touched:
+        suggester = Suggester(after.paths, before.pulls)
+        result.suggestions = [s for rule in touched for s in suggester.for_rule(rule, most=3, others=proposed.rules)]
+    return result
+
+
+def title(result: Review) -> str:
+    if result.errors:
+        return f"The new rule file has {counted(len(result.errors), 'error')}"
+    warnings = sum(finding.severity == "warning" for finding in result.findings)
+    if not result.changes_rule_file:
+        return f"This change affects {counted(len(result.findings), 'condition')} of the rules"
+    return "The new rule file is valid" + (f", with {counted(warnings, 'new warning')}" if warnings else "")
+
+
+def as_markdown(result: Review) -> str:
+    if not result.changes_rule_file and not result.findings:
+        return "✅ This pull request leaves the rule file alone, and moves nothing out from under a rule."
+    is_clean = all(finding.severity == "note" for finding in result.findings)
+    parts = [f"### {'❌' if result.errors else '✅' if is_clean else '⚠️'} {title(result)}"]
+    if result.changes_rule_file and not result.errors:
+        parts += _section("What it does", result.differences or ["Nothing that changes a rule's meaning."], "- ")
+    findings = sorted(result.findings, key=lambda finding: ("error", "warning", "note").index(finding.severity))
+    parts += _section("Findings", [_finding(finding) for finding in findings])
+    if result.replayed:
+        parts += _section(
+            f"Replayed on the last {counted(result.replayed, 'pull request')}", list(_replay(result)), "- "
+        )
+    parts += _section("Paths that it may miss", [_suggestion(suggestion) for suggestion in result.suggestions], "- ")
+    return "\n\n".join(parts)
+
+
+def _section(heading: str, lines: Sequence[str], bullet: str = "") -> list[str]:
+    more = [f"- …and {len(lines) - _MOST_LINES:,} more."] if len(lines) > _MOST_LINES else []
+    return [f"**{heading}**", "\n".join([*(bullet + line for line in lines[:_MOST_LINES]), *more])] if lines else []
+
+
+def _finding(finding: Finding) -> str:
+    text = finding_as_markdown(finding).replace("- ", f"- **{finding.severity}** ", 1)
+    return text + (f" → {code(shorten(yaml_scalar(finding.fix), 1000))}" if finding.fix else "")
+
+
+def _replay(result: Review) -> Iterator[str]:
+    for entry in result.labels:
+        for verb, changes in (("gain", entry.gained), ("lose", entry.lost)):
+            if changes:
+                # In a code span, a number neither links nor notifies the old pull request.
+                examples = "; ".join(f"{code(c.pull.name)} {code(shorten(c.pull.title, 60))}" for c in changes[:3])
+                totals = f"{entry.before:,} → {entry.after:,}"
+                yield f"{len(changes):,} would {verb} {code(entry.label)} ({totals}), such as {examples}"
+    if not result.labels:
+        yield "None would have had other labels."
+    if result.untested:
+        yield f"History cannot show the effect of the conditions on {listed(map(code, result.untested))}."
+
+
+def _suggestion(suggestion: Suggestion) -> str:
+    beside = suggestion.beside
+    where = f", in an `or` with {code(shorten(beside.text))}" if isinstance(beside, Condition) else ""
+    reason = "".join(code(part) if n % 2 else plain(part) for n, part in enumerate(suggestion.reason.split("`")))
+    return f"{code(suggestion.condition)} for {code(suggestion.rule)}{where}: {reason}"
