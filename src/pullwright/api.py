@@ -1,0 +1,96 @@
+"""The Python API: load rules, and evaluate them on facts. docs/python.md describes it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pullwright.config import rulefile
+from pullwright.config.document import decode
+from pullwright.config.facts import read_facts
+from pullwright.model.finding import Finding, Source
+from pullwright.model.verdict import Unknown
+from pullwright.rules.plan import Plan, make_plan
+from pullwright.rules.report import Report
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.scopes import with_scopes
+from pullwright.rules.situation import Situation
+from pullwright.rules.summary import summarise
+
+
+@dataclass(frozen=True)
+class Result:
+    """What `pullwright simulate` would print."""
+
+    matched: list[str]
+    undecided: list[str]
+    actions: list[dict[str, Any]]
+    failed: list[dict[str, str]]
+    """Actions that cannot be carried out as written, each with `rule`, `action` and `error`."""
+    next_change: datetime | None
+    """When time alone could next change a verdict."""
+    _plan: Plan = field(repr=False, compare=False)
+
+    @cached_property
+    def summary(self) -> str:
+        """The Summary, as Markdown."""
+        return summarise(self._plan).text
+
+
+class Rules:
+    """A loaded rule file. Threads may share one."""
+
+    def __init__(self, source: Source, extends: Source | None) -> None:
+        self._ruleset = Ruleset(rulefile.load(source, (lambda name: extends) if extends else None))
+
+    @property
+    def names(self) -> list[str]:
+        return [rule.name for rule in self._ruleset.rules]
+
+    def check(self) -> list[Finding]:
+        """The warnings and notes that `pullwright check` gives for the file alone."""
+        from pullwright.authoring.lint import lint
+
+        return [*self._ruleset.file.warnings, *lint(self._ruleset, None)]
+
+    def evaluate(self, facts: Mapping[str, Any], now: datetime | None = None) -> Result:
+        """Raises InvalidFile for an unknown key or a value of the wrong type. A time without a zone is in UTC."""
+        now = now.replace(tzinfo=now.tzinfo or UTC) if now else datetime.now(UTC)
+        (given,) = read_facts(Source("facts", json.dumps(dict(facts), default=_as_json)), now)
+        report = Report.without_acting(make_plan(self._ruleset, Situation(with_scopes(given, self._ruleset.settings))))
+        outcomes = report.plan.outcomes
+        return Result(
+            [outcome.rule.name for outcome in outcomes if outcome.truth is True],
+            [outcome.rule.name for outcome in outcomes if isinstance(outcome.truth, Unknown)],
+            [
+                {k: list(v) if isinstance(v, tuple) else v for k, v in s.as_json().items()}
+                for s in report.steps_in_file_order
+            ],
+            [{"rule": rule, "action": action, "error": why} for rule, action, why in report.failures],
+            report.plan.next_flip,
+            report.plan,
+        )
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    raise TypeError(f"a fact cannot be a {type(value).__name__}")
+
+
+def load(path: str | PathLike[str], extends: str | PathLike[str] | None = None) -> Rules:
+    """Reads a rule file. `extends` is the file that its `extends` key stands for. Raises InvalidFile and OSError."""
+    source, base = (None if file is None else decode(str(file), Path(file).read_bytes()) for file in (path, extends))
+    assert source
+    return Rules(source, base)
+
+
+def loads(text: str, extends: str | None = None) -> Rules:
+    """As `load`, from text."""
+    return Rules(decode("rules", text.encode()), None if extends is None else decode("extends", extends.encode()))
