@@ -16,6 +16,7 @@ COMMANDS = {
     "suggest": "Propose paths that a rule probably misses.",
     "test": "Run your own tests of the rules.",
     "init": "Write a first rule file.",
+    "edit": "Edit the rule file in a browser, with feedback as you type.",
     "run": "Evaluate the rules and act, once.",
     "queue": "Look at and steer the merge queue, or compare its settings on history.",
     "schema": "Print the JSON Schema of the rule file, for editors.",
