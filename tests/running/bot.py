@@ -2,8 +2,8 @@
 
 import json
 import os
-import subprocess
-import sys
+import queue
+import signal
 
 from tests.support import pullwright, rule_file, write
 
@@ -68,16 +68,20 @@ def summary(pull):
 
 
 def killed_after_write(number, forge, *arguments):
-    """Runs in a process of its own and kills it with signal 9. False if it finished with fewer writes."""
+    """Runs in a fork of this process, and kills that and its git with signal 9. False if it made fewer writes."""
     forge.traffic.reset()
-    started = []
-    forge.traffic.after_write(number, lambda: os.killpg(started[0].pid, 9))
-    line = [sys.executable, "-m", "pullwright", "run", *map(str, arguments)]
-    variables = os.environ | {"PULLWRIGHT_TOKEN": forge.token}
-    started.append(subprocess.Popen(line, env=variables, stdout=subprocess.DEVNULL, start_new_session=True))
-    status = started[0].wait()
+    started = queue.SimpleQueue()
+    forge.traffic.after_write(number, lambda: os.killpg(started.get(), signal.SIGKILL))
+    if (child := os.fork()) == 0:
+        try:
+            os.setsid()
+            pullwright("run", *arguments, env={"PULLWRIGHT_TOKEN": forge.token})
+        finally:
+            os._exit(0)
+    started.put(child)
+    _, status = os.waitpid(child, 0)
     forge.traffic.reset()
-    return status == -9
+    return os.WIFSIGNALED(status)
 
 
 def assert_survives_crashes(forge, prepare, observe, status=0):
@@ -95,13 +99,14 @@ def assert_survives_crashes(forge, prepare, observe, status=0):
     pull, arguments = start()
     forge.traffic.reset()
     call("run", pull, *arguments, url=False, status=status)
-    expected, writes = observe(pull), len(forge.traffic.writes)
-    crashes = 0
+    writes = sum(write.status < 400 for write in forge.traffic.writes)
+    expected = observe(pull)
+    assert writes
     for number in range(1, writes + 1):
         pull, arguments = start()
-        crashes += killed_after_write(number, forge, *arguments)
+        assert killed_after_write(number, forge, *arguments), f"there was no write {number} of {writes}"
         pull.settle()
-        call("run", pull, *arguments, url=False, status=status)
+        # A failure that was reported before the crash need not be the rerun's too.
+        assert call("run", pull, *arguments, url=False, status=None).status in (0, status)
         assert observe(pull) == expected, f"after a crash at write {number} of {writes}"
-    assert crashes >= 2
     return expected

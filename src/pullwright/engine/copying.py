@@ -12,10 +12,16 @@ from pullwright.rules.memory import with_marker
 
 def copy(effect: Copy, pull: Pull, forge: Forge) -> None:
     left_over = forge.branch_tip(effect.head)
+    # Its pull request may have been given another base, and people's commits that we have rebased since.
+    if left_over and any(link.head == effect.head and not link.from_fork for link in forge.open_pulls()):
+        raise Refused(f"another pull request is open from {effect.head}")
     wanted = {**ends_of(pull), f"branch-{effect.branch}": effect.onto}
     wanted |= {f"merge-{pull.number}": pull.merge_commit_sha} if pull.merged and pull.merge_commit_sha else {}
     wanted |= {f"copy-{pull.number}": left_over} if left_over else {}
     with forge.rewriting(wanted, {"merge.conflictStyle": effect.conflict_style}) as rewriter:
+        # In a branch that was made after the merge, later changes to the same lines would pass for conflicts.
+        if pull.merged and rewriter.contains(effect.onto, pull.merge_commit_sha or pull.head_sha):
+            raise Refused(f"{effect.branch} already has all of these changes")
         picks = _picks(pull, rewriter)
         picked = rewriter.cherry_pick(picks, effect.onto, cite=True)
         if picked.conflicts and effect.conflict_label is None:

@@ -1,30 +1,38 @@
 """Brings one pull request in line with the rules: look, write, and look again until nothing is left to do."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from enum import Enum, auto
 from functools import partial
 
+from pullwright.engine.attempts import Attempts, as_sentence, batches
 from pullwright.engine.engine import Engine
 from pullwright.engine.writer import Writer
-from pullwright.forge.errors import ForgeDown, Overtaken, Refused
+from pullwright.forge.errors import ForgeDown, Refused
 from pullwright.language.facts import Facts
-from pullwright.model import effects
-from pullwright.model.effects import Failure, Step
+from pullwright.model.effects import ChangeAssignees, ChangeLabels, Copy, Merge, PostComment, React, Step
 from pullwright.model.finding import InvalidFile
-from pullwright.model.pull import CommentLink
-from pullwright.model.wording import plain
+from pullwright.model.pull import CommentLink, Protection
+from pullwright.rules.checks import is_glob
+from pullwright.rules.commands import answers_without_rules
 from pullwright.rules.plan import Plan
 from pullwright.rules.report import Report, failures_in
 from pullwright.rules.situation import Situation
 from pullwright.rules.summary import NAME, summarise, summarise_errors
 
 MAX_LOOKS = 20
+"""How often one event makes us read a pull request and act on it."""
 RETRY_SECONDS = (0.5, 1, 2, 4)
 """The pauses before further looks, while the forge is still working something out."""
 
 # The plan has already taken these into account, so they call for no second look.
-_FORESEEN = (effects.ChangeLabels, effects.ChangeAssignees, effects.React)
+_FORESEEN = (ChangeLabels, ChangeAssignees, React, PostComment)
+
+
+class _Next(Enum):
+    REST = auto()
+    LOOK = auto()
+    CONFIRM_MERGE = auto()
 
 
 class Visit:
@@ -38,146 +46,134 @@ class Visit:
         self.is_pausing = False
         """It counts on being run again shortly, and has kept the Summary for then."""
         self.on_step: Callable[[Step, Plan, str | None], None] = lambda step, plan, failure: None
-        self._report: Report | None = None
-        self._failed: list[Failure] = []
-        self._troubles: list[tuple[str, str, str]] = []
-        self._done: set[tuple[str, str]] = set()
-        self._doubts: Counter[tuple[str, str]] = Counter()
+        self._attempts = Attempts(self._hear)
         self._pauses = iter(RETRY_SECONDS)
-        self._forge_is_busy = False
+        self._failures: dict[tuple[str, str, str], None] = {}
+        self._found: Plan | None = None
+        self._plan: Plan
 
     def run(self, patient: bool = True) -> Report:
         """Raises InvalidFile, after posting it as the Summary. Unless `patient`, no short pause is counted on."""
         try:
-            plan, writer = self._converge()
+            writer = self._converge()
         except InvalidFile as invalid:
-            _, pull = self.engine.read(self.number, self.head_sha)
-            situation = Situation(
-                Facts({"updated-at": pull.updated_at}, self.engine.setup.clock()), pull, self.engine.me
-            )
-            Writer(situation, self.engine.account).post_summary(summarise_errors(invalid.findings), only_write=True)
+            self._post_errors(invalid)
             raise
-        computing = self._forge_is_busy or any(unknown.computing for unknown in plan.waiting)
+        plan, is_stalled = self._plan, self._attempts.is_stalled
+        computing = is_stalled or any(unknown.computing for unknown in plan.waiting)
         pause = next(self._pauses, None) if computing and patient else None
         self.is_pausing = pause is not None
         if pause is not None:
             self.due = self.engine.setup.clock() + timedelta(seconds=pause)
         else:
             self.due = min((unknown.until for unknown in plan.waiting if unknown.until), default=None)
-            self._publish(plan, writer)
+            self._carry_out(plan.commands.postponements, writer)
+            self._post_review(writer)
+            self._post_summary(writer)
         self._aside("notes", partial(writer.comments.note, plan.notes))
-        assert self._report
-        self._report.failures = failures_in(plan) + self._troubles
-        if self._forge_is_busy and pause is None:
-            self._report.failures.append((NAME, "wait", "the forge has not caught up with the last change."))
-        return self._report
+        behind = [(NAME, "wait", "the forge has not caught up with the last change.")] * (is_stalled and pause is None)
+        steps = list(filter(_is_news, self._attempts.done))
+        return Report(self._found or plan, steps, [*self._failures, *behind], applied=True)
 
-    def _converge(self) -> tuple[Plan, Writer]:
+    def _converge(self) -> Writer:
         confirming = None
         for _ in range(MAX_LOOKS):
-            self._forge_is_busy = False
-            plan = self.engine.look(self.number, self.head_sha, self.comments, tuple(self._failed), confirming)
-            self.head_sha, writer = plan.situation.pull.head_sha, Writer(plan.situation, self.engine.account)
-            # The verdicts that are reported are those on the pull request as we found it.
-            if self._report is None or (self._report.plan.waiting and not self._report.steps):
-                self._report = Report(plan, applied=True)
-            again, merge = self._carry_out(plan, writer, is_confirmed=confirming is not None)
-            confirming = plan if merge else None
-            if merge:
-                # Branch protection may ask for the Summary and the review, and nothing slow may follow the last read.
-                self._publish(plan, writer)
-            elif not again:
-                return plan, writer
-        self._troubles.append((NAME, "wait", f"the pull request was still changing after {MAX_LOOKS} looks."))
-        return plan, writer
+            writer = self._look(confirming)
+            # The Summary and the review were posted for that head, and protection may ask for them.
+            is_confirmed = confirming is not None and confirming.situation.pull.head_sha == self.head_sha
+            then = self._carry_out(self._plan.steps, writer, may_merge=is_confirmed)
+            if then is _Next.REST or self._attempts.is_stalled:
+                return writer
+            confirming = self._plan if then is _Next.CONFIRM_MERGE else None
+            if confirming:
+                # Now, because nothing slow may come between the last read and the merge.
+                self._post_review(writer)
+                if _may_require_summary(writer.pull.protection):
+                    self._post_summary(writer)
+        self._failures[NAME, "wait", f"the pull request was still changing after {MAX_LOOKS} looks."] = None
+        return writer
 
-    def _carry_out(self, plan: Plan, writer: Writer, is_confirmed: bool) -> tuple[bool, bool]:
-        """Whether to look again, and whether that look is to confirm a merge."""
-        again = wrote = labels_failed = False
-        for steps in self._batches(plan):
-            effect = steps[0].effect
-            if steps[0].needs_labels and labels_failed:
-                continue
-            if self._identity(steps[0], plan) in self._done:
-                # The forge accepted it and does not show it yet.
-                self._forge_is_busy |= not isinstance(effect, effects.React)
+    def _look(self, confirming: Plan | None) -> Writer:
+        plan = self.engine.look(self.number, self.head_sha, self.comments, tuple(self._attempts.failed), confirming)
+        self._plan, self.head_sha, self._attempts.is_stalled = plan, plan.situation.pull.head_sha, False
+        # The verdicts that are reported are those on the pull request as we found it.
+        if self._found is None or (self._found.waiting and not self._attempts.done):
+            self._found = plan
+        # A later look may no longer show a failure, since its rule may have stopped matching.
+        self._failures |= dict.fromkeys(failures_in(plan))
+        return Writer(plan.situation, self.engine.account)
+
+    def _carry_out(self, steps: Sequence[Step], writer: Writer, may_merge: bool = False) -> _Next:
+        attempts, then, is_unsettled = self._attempts, _Next.REST, False
+        for batch in batches(steps):
+            step, effect = batch[0], batch[0].effect
+            if is_unsettled and _may_end_a_match(step):
+                break
+            if attempts.was_accepted(step, writer):
+                # The forge does not show it yet. Reactions are never read back.
+                attempts.is_stalled |= not isinstance(effect, React)
+                is_unsettled |= attempts.is_stalled
                 if effect.ends_plan:
                     break
                 continue
-            if isinstance(effect, effects.Merge) and (wrote or not is_confirmed):
-                return True, True
-            if effect.ends_plan and not isinstance(effect, effects.Merge):
+            if isinstance(effect, Merge) and not may_merge:
+                return _Next.CONFIRM_MERGE
+            if effect.ends_plan and not isinstance(effect, Merge):
                 # The next look may no longer see what these notes record.
-                self._aside("notes", partial(writer.comments.note, plan.notes))
-            succeeded, wrote = self._attempt(steps, plan, writer), True
-            labels_failed |= not succeeded and isinstance(effect, effects.ChangeLabels | effects.ChangeAssignees)
-            is_comment = type(effect) is effects.PostComment
-            again |= not succeeded or plan.look_again or not (is_comment or isinstance(effect, _FORESEEN))
-            if effect.ends_plan or (not succeeded and steps[0].action == "close"):
+                self._aside("notes", partial(writer.comments.note, self._plan.notes))
+            succeeded, may_merge = attempts.attempt(batch, writer), False
+            # A failure has yet to be retried or reported, and so has a copy, while their rule still matches.
+            is_unsettled |= not succeeded or isinstance(effect, Copy)
+            if not succeeded or self._plan.look_again or type(effect) not in _FORESEEN:
+                then = _Next.LOOK
+            if effect.ends_plan:
+                for owed in batches([later for later in steps if later.is_owed and later.rule == step.rule]):
+                    succeeded = succeeded and attempts.attempt(owed, writer)
                 break
-        return again and not self._forge_is_busy, False
+        return then
 
-    @staticmethod
-    def _batches(plan: Plan) -> list[list[Step]]:
-        """All labels are written together. Every other step is on its own."""
-        labels = [step for step in plan.steps if isinstance(step.effect, effects.ChangeLabels)]
-        return [labels if step in labels else [step] for step in plan.steps if step not in labels[1:]]
+    def _hear(self, step: Step, failure: str | None) -> None:
+        if failure is None and _is_news(step):
+            self._failures = {key: None for key in self._failures if key[:2] != (step.rule, step.action)}
+        elif failure and step.action == "command" and not isinstance(step.effect, React):
+            self._failures[step.rule, "answer", as_sentence(failure)] = None
+        self.on_step(step, self._plan, failure)
 
-    @staticmethod
-    def _identity(step: Step, plan: Plan) -> tuple[str, str]:
-        return step.key, plan.situation.pull.head_sha
-
-    def _attempt(self, steps: list[Step], plan: Plan, writer: Writer) -> bool:
-        identity = self._identity(steps[0], plan)
-        try:
-            if len(steps) > 1:
-                writer.change_labels([step.effect for step in steps if isinstance(step.effect, effects.ChangeLabels)])
-            else:
-                writer.apply(steps[0].effect)
-        except Overtaken:
-            self._doubts[identity] += 1
-            self._forge_is_busy = self._doubts[identity] > 1
-        except ForgeDown as error:
-            # It may have happened, so only another look can tell whether to try again.
-            self._doubts[identity] += 1
-            if self._doubts[identity] > 1 or isinstance(steps[0].effect, effects.Dispatch):
-                self._fail(steps, plan, str(error), is_refusal=False)
-        except Refused as refusal:
-            if len(steps) > 1:
-                # One bad label must not cost the other rules theirs.
-                results = [self._attempt([step], plan, writer) for step in steps]
-                return all(results)
-            hint = "; check the token's permissions" if refusal.status == 403 and "token" not in str(refusal) else ""
-            self._fail(steps, plan, f"{refusal}{hint}", is_refusal=True)
-        else:
-            assert self._report
-            for step in steps:
-                self._done.add(self._identity(step, plan))
-                self._report.steps += [step] * (not isinstance(step.effect, effects.React) and not _is_report(step))
-                self.on_step(step, plan, None)
-            return True
-        return False
-
-    def _fail(self, steps: list[Step], plan: Plan, reason: str, is_refusal: bool) -> None:
-        for step in steps:
-            self._failed.append(Failure(step, plain(reason.rstrip(".")) + ".", is_refusal))
-            self.on_step(step, plan, reason)
-            if step.action == "command" and not isinstance(step.effect, effects.React):
-                self._troubles.append((step.rule, "answer", self._failed[-1].reason))
-
-    def _publish(self, plan: Plan, writer: Writer) -> None:
+    def _post_review(self, writer: Writer) -> None:
         from pullwright.engine.reviewing import post_review
 
-        self._aside("review", partial(post_review, self.engine, plan, writer))
-        self._aside("post", partial(writer.post_summary, summarise(plan), only_write=not self._done))
+        self._aside("review", partial(post_review, self.engine, self._plan, writer))
+
+    def _post_summary(self, writer: Writer) -> None:
+        self._aside("post", partial(writer.post_summary, summarise(self._plan), only_write=not self._attempts.done))
+
+    def _post_errors(self, invalid: InvalidFile) -> None:
+        _, pull = self.engine.read(self.number, self.head_sha)
+        facts = Facts({"updated-at": pull.updated_at}, self.engine.setup.clock())
+        situation = Situation(facts, pull, self.engine.me, comments=self.comments)
+        writer, answers = Writer(situation, self.engine.account), list(answers_without_rules(situation))
+        writer.post_summary(summarise_errors(invalid.findings), only_write=not answers)
+        for step in answers:
+            self._aside("answer", partial(writer.apply, step.effect))
 
     def _aside(self, what: str, write: Callable[[], None]) -> None:
         """A write that no rule asked for. If it fails, that is reported and stops nothing."""
         try:
             write()
         except (Refused, ForgeDown) as error:
-            self._troubles.append((NAME, what, plain(str(error).rstrip(".")) + "."))
+            self._failures[NAME, what, as_sentence(str(error))] = None
 
 
-def _is_report(step: Step) -> bool:
-    return isinstance(step.effect, effects.PostComment) and step.effect.marker.get("kind") == "refusal"
+def _may_end_a_match(step: Step) -> bool:
+    """Or rests on steps before it. A `refresh` retries only until it is answered."""
+    changes_labels = isinstance(step.effect, ChangeLabels | ChangeAssignees)
+    return changes_labels or step.needs_labels or step.effect.ends_plan or step.action == "command"
+
+
+def _is_news(step: Step) -> bool:
+    effect = step.effect
+    return not isinstance(effect, React) and not (isinstance(effect, PostComment) and effect.is_failure_report)
+
+
+def _may_require_summary(protection: object) -> bool:
+    return isinstance(protection, Protection) and any(n == NAME or is_glob(n, protection) for n in protection.checks)

@@ -51,6 +51,17 @@ class Rewriter:
     def tree(self, commit: str) -> str:
         return self._git("rev-parse", f"{commit}^{{tree}}")
 
+    def contains(self, tip: str, commit: str) -> bool:
+        return self._git.attempt("merge-base", "--is-ancestor", commit, tip)[0] == 0
+
+    def fork_point(self, base: str, head: str) -> str:
+        status, output, errors = self._git.attempt("merge-base", base, head)
+        if status == 1:
+            raise Refused("the branch has no history in common with its base")
+        if status:
+            raise GitError("merge-base", errors)
+        return output.decode().strip()
+
     def committer_of(self, commit: str) -> str:
         return self._git("log", "-1", "--format=%cn", commit)
 
@@ -101,7 +112,11 @@ class Rewriter:
     def rebase(self, head: str, base: str, autosquash: bool) -> str:
         expected, tip = self._clean_merge(head, base), base
         picks = self.log("--no-merges", f"{base}..{head}")
-        for first, *folded in _fold(picks) if autosquash else [[pick] for pick in picks]:
+        groups = _fold(picks) if autosquash else [[pick] for pick in picks]
+        # New ids for the same commits would set the rule off again, for ever.
+        if len(groups) == len(self.log(f"{base}..{head}")) and self.contains(head, base):
+            raise Refused("a fixup!, squash! or amend! commit names no earlier commit of the pull request")
+        for first, *folded in groups:
             picked = self.cherry_pick([first, *folded], tip)
             for sha, paths in picked.conflicts.items():
                 raise Refused(f"commit {sha[:7]} conflicts with the base branch in {listed(paths[:10])}")
@@ -115,18 +130,17 @@ class Rewriter:
         return tip
 
     def squash(self, head: str, base: str, message: str) -> str:
-        fork_point = self._git("merge-base", base, head)
+        fork_point = self.fork_point(base, head)
         first = next(iter(self.log("--no-merges", f"{fork_point}..{head}")), None)
         return self.commit(self.tree(head), [fork_point], message, first)
 
     def is_same_change(self, before: str, after: str, base: str) -> bool:
         """Whether `after` is exactly `before`, brought up to date with some commit of the base branch."""
-        tree, conflicts = self.merge_trees(before, self._git("merge-base", base, after))
+        tree, conflicts = self.merge_trees(before, self.fork_point(base, after))
         return conflicts is None and tree == self.tree(after)
 
     def of_open_pull(self, head: str, base: str, title: str) -> list[Pick]:
-        fork_point = self._git("merge-base", base, head)
-        return self._linear(self.log(f"{base}..{head}"), fork_point, head, title)
+        return self._linear(self.log(f"{base}..{head}"), self.fork_point(base, head), head, title)
 
     def of_merged_pull(self, merge: str, head: str, commits: Sequence[Commit], title: str) -> list[Pick]:
         """What the merge brought to the base branch, whichever method made it."""

@@ -25,6 +25,11 @@ class Effect(ABC):
     @abstractmethod
     def describe(self) -> str: ...
 
+    @property
+    def subject(self) -> str:
+        """Of several effects with the same subject, only the first is carried out."""
+        return repr(self)
+
     def as_json(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self) if not part.metadata.get("internal")}
 
@@ -57,6 +62,14 @@ class PostComment(Effect):
     marker: Mapping[str, Any] = internal()
     replaces: int | None = internal()
     """The comment of ours to rewrite, in place of posting a new one."""
+
+    @property
+    def subject(self) -> str:
+        return f"say {self.message}" if self.marker.get("kind") in ("comment", "close") else repr(self)
+
+    @property
+    def is_failure_report(self) -> bool:
+        return self.marker.get("kind") == "refusal"
 
     def describe(self) -> str:
         return f"{'rewrite the comment' if self.replaces else 'comment'}: {shorten(' '.join(self.message.split()))}"
@@ -140,6 +153,10 @@ class Copy(Effect):
     texts: Callable[[str, str], tuple[str, str]] = field(kw_only=True, repr=False, metadata={"internal": True})
     """The title and description, given `cherry_pick_error` and `cherry_picked_commits`."""
 
+    @property
+    def subject(self) -> str:
+        return f"copy to {self.head}"
+
     def describe(self) -> str:
         return f"open a pull request with these commits on {self.branch}"
 
@@ -153,6 +170,10 @@ class FinishCopy(Effect):
     assignees: tuple[str, ...]
     body: str = internal("")
 
+    @property
+    def subject(self) -> str:
+        return f"finish #{self.number}"
+
     def describe(self) -> str:
         return f"label and assign #{self.number}"
 
@@ -161,6 +182,10 @@ class FinishCopy(Effect):
 class Review(Effect):
     type: str
     message: str
+
+    @property
+    def subject(self) -> str:
+        return repr(self) if self.type == "COMMENT" else f"{self.type} as {self.as_login}"
 
     def describe(self) -> str:
         return {"APPROVE": "approve", "REQUEST_CHANGES": "request changes"}.get(self.type, "review with a comment")
@@ -180,6 +205,10 @@ class DismissReview(Effect):
     reviewer: str
     message: str
     id: int = internal(0)
+
+    @property
+    def subject(self) -> str:
+        return f"dismiss {self.reviewer}"
 
     def describe(self) -> str:
         return f"dismiss the review of {self.reviewer}"
@@ -232,6 +261,8 @@ class Step:
     effect: Effect
     needs_labels: bool = field(default=False, repr=False)
     """Its rule matches only once this plan's labels and assignees are written."""
+    is_owed: bool = field(default=False, repr=False)
+    """It follows its own rule's merge, close or push, after which the rule may no longer match."""
     attempt: str | None = field(default=None, repr=False)
     """If set, a refusal is remembered under it, and the step is not tried again until it changes."""
 

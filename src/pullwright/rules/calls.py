@@ -20,3 +20,9 @@ def parse_command(text: str) -> Call | None:
     return Call(
         match[1].lower().rstrip(".!,"), tuple(word.strip("`,") for word in match[2].split() if word.strip("`,"))
     )
+
+
+def given_by(template: str, text: str) -> Call | None:
+    """The command in a rule's rendered message. The template itself must name it, whatever fills in its arguments."""
+    written, call = parse_command(template), parse_command(text)
+    return call if written and call and re.split(r"\{[{%#]", written.name)[0] == call.name else None

@@ -3,15 +3,21 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from pullwright.model.verdict import Incomplete, Unknown
-from pullwright.rules.evaluation import Evaluation
+from pullwright.language.conditions import Group, leaves
+from pullwright.model.verdict import Incomplete, Unknown, Verdict
+from pullwright.rules.evaluation import Evaluation, Verdicts
 from pullwright.rules.ruleset import Rule, Ruleset
 from pullwright.rules.settling import KINDS, Item, Wish, wishes_if_matched
 
 
-def for_merging(ruleset: Ruleset, rule: Rule, settled: Evaluation, unsteady: Mapping[str, Rule]) -> Evaluation:
+def for_merging(
+    ruleset: Ruleset, rule: Rule, test: Group, settled: Evaluation, unsteady: Mapping[str, Rule]
+) -> Evaluation:
     """`settled` leaves out `rule`'s own label changes. `unsteady` has the attributes that other actions may change."""
     doubts: dict[str, Any] = {name: _because_of(other) for name, other in unsteady.items()}
+    # A requirement that its action has decided does not read the facts again.
+    decided = [leaf.comparison for leaf in leaves(test) if leaf.comparison.given]
+    undone: Verdicts = {c: Verdict(doubts[c.attribute.name]) for c in decided if c.attribute.name in doubts}
     kinds = [kind for kind in KINDS if isinstance(settled.facts[kind], tuple)]
     state: dict[Item, str] = {(kind, name.casefold()): name for kind in kinds for name in settled.facts[kind]}
     open_wishes: dict[Item, Wish] = {}
@@ -22,7 +28,7 @@ def for_merging(ruleset: Ruleset, rule: Rule, settled: Evaluation, unsteady: Map
                 certain = tuple(name for item, name in state.items() if item[0] == kind and item not in open_wishes)
                 possible = tuple(state.get(wish.item, wish.name) for wish in wishes)
                 doubts[kind] = Incomplete(certain, _because_of(wishes[0].rule), possible)
-        evaluation = Evaluation(settled.facts.changed(doubts)) if doubts else settled
+        evaluation = Evaluation(settled.facts.changed(doubts), known=dict(undone)) if doubts else settled
         others = (other for other in ruleset.rules if other is not rule)
         new = {wish.item: wish for wish in _unmet(others, evaluation, state) if wish.item not in open_wishes}
         if not new:

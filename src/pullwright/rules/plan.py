@@ -1,6 +1,5 @@
 """From rules and a situation to a plan: every verdict, and the effects that would change something."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import reduce
@@ -8,7 +7,7 @@ from operator import or_
 
 from pullwright.language.conditions import Group, Node, leaves
 from pullwright.language.matching import next_flip
-from pullwright.model.effects import ChangeAssignees, ChangeLabels, Dispatch, PostComment, Step
+from pullwright.model.effects import Dispatch, Failure, Step
 from pullwright.model.pull import Need
 from pullwright.model.verdict import Truth, Unknown
 from pullwright.model.wording import code, listed, plain
@@ -20,9 +19,10 @@ from pullwright.rules.commands import Commands, plan_commands
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.explanation import why_unknown
 from pullwright.rules.gate import for_merging
+from pullwright.rules.ordering import in_order, without_twins
 from pullwright.rules.restraint import Restraint
 from pullwright.rules.ruleset import Rule, Ruleset, needs_of
-from pullwright.rules.settling import ACTION_OF, Settled, Wish, settle
+from pullwright.rules.settling import ACTION_OF, Settled, settle
 from pullwright.rules.situation import Situation
 
 _FED_BACK = tuple(ACTION_OF.values())
@@ -52,7 +52,7 @@ class Plan:
     commands: Commands
     outcomes: list[Outcome] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    """In the order in which to carry them out. Nothing after one that ends the plan is."""
+    """In the order in which to carry them out. After one that ends the plan, only what `is_owed` is."""
     notes: list[str] = field(default_factory=list)
     """To be added to our memory of the pull request."""
     waiting: list[Unknown] = field(default_factory=list)
@@ -84,6 +84,8 @@ class _Planner:
         self.plan = Plan(situation, self.start, self.settled.rounds[-1], plan_commands(ruleset, situation, self.start))
         self.unsteady: dict[str, Rule] = {}
         """Attributes that some action may yet change."""
+        self.holds_labels = any(unknown.computing for unknown in self.plan.commands.waiting)
+        """The labels would end a match before the forge has told whether its action can run."""
 
     def plan_all(self) -> Plan:
         plan, situation = self.plan, self.situation
@@ -139,7 +141,7 @@ class _Planner:
         undecided = [] if matching else [e for e, truth in zip(rounds, truths, strict=True) if truth is not False]
         if undecided or rule in self.settled.looping:
             leaf_truths = (evaluation.truth(leaf) for evaluation in undecided for leaf in evaluation.deciding(test))
-            plan.waiting += [truth for truth in leaf_truths if isinstance(truth, Unknown)]
+            self._wait(rule, [truth for truth in leaf_truths if isinstance(truth, Unknown)])
             self.unsteady |= dict.fromkeys(action.changes, rule)
             return
         turn = Turn(self.ruleset, rule, self.situation, matching[-1] if matching else rounds[-1], outcome.remarks)
@@ -154,6 +156,11 @@ class _Planner:
             except Undecided:
                 return  # unknown re-arms nothing
 
+    def _wait(self, rule: Rule, unknowns: list[Unknown]) -> None:
+        self.plan.waiting += unknowns
+        if any(unknown.computing for unknown in unknowns):
+            self.holds_labels |= self.start.truth(rule.test) is True and self.plan.settled.truth(rule.test) is False
+
     def _gate(self, outcome: Outcome, test: Group) -> Evaluation:
         rule, settled = outcome.rule, self.settled
         # The rule may remove the very label that set it off.
@@ -162,7 +169,7 @@ class _Planner:
             settled = settle(self.ruleset, self.start, self.restraint, skipped=self.stuck | own)
         if settled.rounds[-1].truth(test) is not True:
             return settled.rounds[-1]
-        gate = for_merging(self.ruleset, rule, settled.rounds[-1], self.unsteady)
+        gate = for_merging(self.ruleset, rule, test, settled.rounds[-1], self.unsteady)
         for leaf in gate.deciding(test):
             if isinstance(truth := gate.truth(leaf), Unknown):
                 outcome.remarks.append(f"The merge waits, because {plain(why_unknown(leaf, truth))}.")
@@ -172,11 +179,11 @@ class _Planner:
     def _take(self, acted: Acted, outcome: Outcome, name: str, needs_labels: bool) -> None:
         plan, reasons = self.plan, list(acted.failures)
         if acted.waiting is not None:
-            plan.waiting.append(acted.waiting)
+            self._wait(outcome.rule, [acted.waiting])
             outcome.remarks.append(f"{code(name)} waits for something unknown: {plain(acted.waiting.reason)}.")
         for step in acted.steps:
             step = refusals.with_attempt(replace(step, needs_labels=needs_labels), self.ruleset, self.situation)
-            if failure := self.failed.get(step.key):
+            if failure := self._failure_of(step):
                 reasons.append(failure.reason)
                 reports = refusals.report(step, failure.reason, self.situation) if failure.is_refusal else ()
                 plan.steps += [report for report in reports if report.key not in self.failed]
@@ -189,6 +196,12 @@ class _Planner:
                 plan.steps.append(step)
         outcome.failures += [(name, reason) for reason in reasons]
 
+    def _failure_of(self, step: Step) -> Failure | None:
+        """A refusal says nothing about a pull request that has changed since."""
+        failure = self.failed.get(step.key)
+        has_changed = failure and failure.step.attempt not in (None, step.attempt)
+        return None if has_changed and not isinstance(step.effect, Dispatch) else failure
+
     def _report_lost_dispatches(self) -> None:
         """A dispatch is noted before it is sent, so one that failed is not among this plan's steps."""
         for failure in self.situation.failed:
@@ -198,19 +211,10 @@ class _Planner:
                     self._take(Acted([failure.step]), outcome, failure.step.action, needs_labels=False)
 
     def _in_order(self) -> list[Step]:
-        """Labels come after what a label set off, so that a crash in between loses nothing."""
-        plan, rules = self.plan, {rule.name: rule for rule in self.ruleset.rules}
-        position = {name: index for index, name in enumerate(rules)}
-        steps = list(_without_twins(sorted(plan.steps, key=lambda step: position[step.rule])))
-        ordinary = [step for step in steps if not step.effect.ends_plan]
-        first, later = ([step for step in ordinary if step.needs_labels is flag] for flag in (False, True))
-        commands = [step for step in plan.commands.steps if step.key not in self.failed]
-        labels, last = _label_steps(self.ruleset, self.settled), [step for step in steps if step.effect.ends_plan][:1]
+        of_rules = in_order(self.ruleset, self.settled, self.plan.steps, self.holds_labels)
+        commands = [step for step in self.plan.commands.steps if step.key not in self.failed]
         # Were `refresh` answered first, a crash could leave its retries undone.
-        before, after = ([], commands) if plan.commands.refreshes else (commands, [])
-        if last and not last[0].needs_labels and plan.settled.truth(rules[last[0].rule].test) is not True:
-            return [*before, *first, *last, *labels, *later, *after]
-        return [*before, *first, *labels, *later, *last, *after]
+        return list(without_twins(of_rules + commands if self.plan.commands.refreshes else commands + of_rules))
 
 
 def _loop_remark(rule: Rule, settled: Settled) -> str:
@@ -221,30 +225,3 @@ def _loop_remark(rule: Rule, settled: Settled) -> str:
     partners = listed(code(other.name) for other in others[:6] if other is not rule)
     who = f"This rule and {partners}" if partners else "This rule"
     return f"🔁 {who} would add and remove {names} for ever, in a loop, so nothing is done."
-
-
-def _label_steps(ruleset: Ruleset, settled: Settled) -> list[Step]:
-    grouped: dict[tuple[Rule, str], list[Wish]] = {}
-    for wish in settled.changes:
-        grouped.setdefault((wish.rule, wish.kind), []).append(wish)
-    steps = []
-    changes = [("assignee", "assign", ChangeAssignees), ("label", "label", ChangeLabels)]
-    # What conditions read goes last: it may end the match that a retry after a crash would need.
-    for kind, action, change in reversed(changes) if "assignee" in ruleset.attributes else changes:
-        for rule in ruleset.rules if grouped else ():
-            if wishes := grouped.get((rule, kind)):
-                add, remove = (tuple(w.name for w in wishes if w.present is present) for present in (True, False))
-                steps.append(Step(rule.name, action, change(add, remove)))
-    return steps
-
-
-def _without_twins(steps: Iterable[Step]) -> Iterator[Step]:
-    """Two rules that ask for the same thing get it once."""
-    seen: set[str] = set()
-    for step in steps:
-        effect = step.effect
-        is_message = isinstance(effect, PostComment) and effect.marker.get("kind") in said.KINDS
-        key = repr(effect.as_json() if is_message else getattr(effect, "head", effect))
-        if key not in seen:
-            seen.add(key)
-            yield step

@@ -238,7 +238,9 @@ class GitHub(Forge):
     # GitHub moves the head itself, guarded by its id. That needs no clone, and reaches forks that git may not.
 
     def rebase(self, pull: Pull, autosquash: bool) -> None:
-        if autosquash or pull.behind == 0:
+        # GitHub's rebase leaves out merge commits without a word, and with them whatever was changed in one.
+        is_linear = isinstance(pull.commits, tuple) and all(len(commit.parents) < 2 for commit in pull.commits)
+        if autosquash or not is_linear:
             super().rebase(pull, autosquash)
         else:
             self._update_branch(pull, "REBASE")

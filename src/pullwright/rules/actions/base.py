@@ -8,7 +8,7 @@ from pullwright.language.conditions import Node
 from pullwright.language.facts import Facts
 from pullwright.language.templates import Template
 from pullwright.model.effects import Effect
-from pullwright.model.pull import Need, Pull
+from pullwright.model.pull import NOT_READ, Need, Pull
 from pullwright.model.questions import Answer, Question
 from pullwright.model.verdict import Incomplete, Unknown
 from pullwright.rules.evaluation import Evaluation
@@ -35,6 +35,12 @@ def known(value: T | Incomplete | Unknown) -> T:
     if isinstance(value, Unknown | Incomplete):
         raise Undecided(value if isinstance(value, Unknown) else value.why)
     return value
+
+
+def require(situation: Situation, needs: Need) -> None:
+    """Parts of the pull request that no rule needs are read on demand."""
+    if not situation.has_read(needs):
+        raise Undecided(NOT_READ)
 
 
 @dataclass

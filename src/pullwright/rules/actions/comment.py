@@ -6,7 +6,7 @@ from pullwright.config.actions import Comment
 from pullwright.model.effects import Effect, GiveCommand, PostComment
 from pullwright.rules.actions import said
 from pullwright.rules.actions.base import Action, Turn
-from pullwright.rules.calls import parse_command
+from pullwright.rules.calls import given_by
 from pullwright.rules.memory import Marked
 
 _RESOLVED = "✅ Resolved.\n\n<details><summary>The earlier comment</summary>\n\n{}\n\n</details>"
@@ -18,7 +18,7 @@ def _plan(options: Comment, turn: Turn) -> Iterator[Effect]:
     as_login = turn.login(options.bot_account)
     if not options.sticky:
         for comment in said.say_once("comment", options.message, text, turn, as_login):
-            is_command = parse_command(options.message.source) is not None
+            is_command = given_by(options.message.source, text) is not None
             yield GiveCommand(text, comment.marker, as_login=as_login) if is_command else comment
         return
     marker, earlier = said.marker_for("sticky", turn.rule, options.message), _sticky_comment(options, turn)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pullwright.config import actions
+from pullwright.config.fields import is_branch_name
 from pullwright.language.conditions import Node, requirement
 from pullwright.language.matching import TOO_SLOW
 from pullwright.language.patterns import Budget, TooSlow
@@ -12,12 +13,14 @@ from pullwright.model.pull import Need, PullLink
 from pullwright.model.questions import Branches, BranchTip, PullsFrom
 from pullwright.model.verdict import Unknown
 from pullwright.model.wording import code, shorten
-from pullwright.rules.actions.base import Action, Turn, Undecided
+from pullwright.rules.actions.base import Action, Turn, Undecided, known
 from pullwright.rules.memory import split_marker
 from pullwright.rules.situation import Situation
 
 MAX_TARGETS = 50
+"""How many branches one rule copies a pull request to."""
 MAX_BODY = 60_000
+"""Characters in a copy's description. The middle of a longer one is left out."""
 
 
 def _kind_of(options: actions.Copy) -> str:
@@ -32,13 +35,9 @@ def _branches(options: actions.Copy, turn: Turn) -> list[str]:
             found += [match[1] for match in matches if match and match[1]]
         # Without a forge the named branches are still worth showing.
         if options.regexes and (turn.situation.lookups or not found):
-            for name in turn.ask(Branches()):
-                starts = (match.start() == 0 for pattern in options.regexes if (match := pattern.search(name, budget)))
-                if (
-                    any(starts)
-                    and not name.startswith("mergify/")
-                    and name not in (turn.fact("base"), turn.fact("head"))
-                ):
+            own = (turn.fact("base"), None if turn.fact("from-fork") else turn.fact("head"))
+            for name in (name for name in turn.ask(Branches()) if name not in own and not name.startswith("mergify/")):
+                if any(match.start() == 0 for pattern in options.regexes if (match := pattern.search(name, budget))):
                     found.append(name)
     except TooSlow:
         raise Undecided(TOO_SLOW) from None
@@ -50,30 +49,38 @@ def _plan(options: actions.Copy, turn: Turn) -> Iterator[Effect]:
     if len(branches) > MAX_TARGETS:
         turn.fail(f"{len(branches)} branches match, and the limit is {MAX_TARGETS}.")
         return
+    heads = {b: f"mergify/{'bp' if kind == 'backport' else 'copy'}/{b}/pr-{turn.fact('number')}" for b in branches}
+    # All at once: each question that is missed costs another plan.
+    copies = {b: turn.situation.ask(PullsFrom(head, b)) for b, head in heads.items() if is_branch_name(b)}
     opened: list[str] = []
     effects: list[Effect] = []
-    for branch in branches:
-        head = f"mergify/{'bp' if kind == 'backport' else 'copy'}/{branch}/pr-{turn.fact('number')}"
-        earlier = turn.ask(PullsFrom(head, branch))
-        if earlier:
+    for branch, head in heads.items():
+        if earlier := known(copies.get(branch, ())):
             opened.append(f"#{earlier[-1].number} is the {kind} to {code(branch)}.")
             effects += _unfinished(options, earlier[-1], turn)
         elif branch == turn.fact("base"):
             turn.fail(f"{code(branch)} is this pull request's own base branch.")
-        elif (tip := turn.ask(BranchTip(branch))) is None:
-            turn.fail(f"there is no branch {code(branch)}{_other_branch(branch, turn)}")
+        elif why := missing_branch(branch, turn):
+            turn.fail(why)
         else:
-            effects.append(_copy(options, branch, head, tip, turn))
+            effects.append(_copy(options, branch, head, turn.ask(BranchTip(branch)) or "", turn))
     turn.remarks += opened
     yield from effects
-    if opened and not effects and "comment" in options.report_mode:
-        yield from _report(kind, "\n".join(f"- {line}" for line in opened), turn)
+    lines = [*opened, *(f"❌ {code(kind)} failed: {why}" for why in turn.failures)]
+    # A copy that the forge refuses has a comment of its own, and must not keep the others from being reported.
+    refused = {failure.step.effect.subject for failure in turn.situation.failed}
+    if lines and "comment" in options.report_mode and all(effect.subject in refused for effect in effects):
+        yield from _report(kind, "\n".join(f"- {line}" for line in lines), turn)
 
 
-def _other_branch(branch: str, turn: Turn) -> str:
+def missing_branch(branch: str, turn: Turn) -> str | None:
+    if not is_branch_name(branch):
+        return f"{code(branch)} is not a branch name."
+    if turn.ask(BranchTip(branch)) is not None:
+        return None
     branches = turn.situation.ask(Branches())
     meant = None if isinstance(branches, Unknown) else nearest(branch, branches)
-    return f"; did you mean {code(meant)}?" if meant else "."
+    return f"there is no branch {code(branch)}" + (f"; did you mean {code(meant)}?" if meant else ".")
 
 
 def _copy(options: actions.Copy, branch: str, head: str, tip: str, turn: Turn) -> Copy:

@@ -52,12 +52,12 @@ def required_reviews(action: str, protection: Protection, situation: Situation) 
         yield requirement(action, f"#approved-reviews-by >= {protection.approvals}")
         yield requirement(action, "#changes-requested-reviews-by = 0")
     if protection.code_owners:
-        name = "github-code-owner-review-satisfied"
-        yield decided_requirement(action, name, name, owners_have_approved(situation))
+        verdict = owners_have_approved(situation)
+        yield decided_requirement(action, "approved-reviews-by", "github-code-owner-review-satisfied", verdict)
     if protection.approvals or protection.code_owners:
         decision = situation.facts["github-review-decision"]
         truth = decision if isinstance(decision, Unknown) else decision in ("APPROVED", None)
-        yield decided_requirement(action, "github-review-approved", "github-review-approved", Verdict(truth))
+        yield decided_requirement(action, "github-review-decision", "github-review-approved", Verdict(truth))
     if protection.resolved_threads:
         yield requirement(action, "#review-threads-unresolved = 0")
 

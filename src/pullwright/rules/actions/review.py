@@ -45,4 +45,4 @@ def _another_rule_objects(as_login: str | None, turn: Turn) -> bool:
     )
 
 
-ACTION = Action(_plan, needs=Need.REVIEWS, changes=("changes-requested-reviews-by",))
+ACTION = Action(_plan, needs=Need.REVIEWS, changes=("changes-requested-reviews-by", "github-review-decision"))

@@ -1,0 +1,76 @@
+"""Carries out plans' steps, and keeps track of what became of each during one visit."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+from pullwright.engine.writer import Writer
+from pullwright.forge.errors import ForgeDown, Overtaken, Refused
+from pullwright.model.effects import ChangeLabels, Dispatch, Failure, React, Step
+from pullwright.model.wording import plain
+
+
+class Attempts:
+    def __init__(self, tell: Callable[[Step, str | None], None]) -> None:
+        """`tell` hears of each step that is done, and of each that has failed, with the reason."""
+        self.done: list[Step] = []
+        self.failed: list[Failure] = []
+        self.is_stalled = False
+        """The forge is behind its own writes, so looking again at once is of no use."""
+        self._tell = tell
+        self._accepted: set[tuple[str, str]] = set()
+        self._doubts: Counter[tuple[str, str]] = Counter()
+
+    def was_accepted(self, step: Step, writer: Writer) -> bool:
+        return _identity(step, writer) in self._accepted
+
+    def attempt(self, steps: Sequence[Step], writer: Writer) -> bool:
+        """One step, or several that change labels."""
+        identity = _identity(steps[0], writer)
+        try:
+            if len(steps) > 1:
+                writer.change_labels([step.effect for step in steps if isinstance(step.effect, ChangeLabels)])
+            else:
+                writer.apply(steps[0].effect)
+        except Overtaken:
+            self._doubts[identity] += 1
+            self.is_stalled |= self._doubts[identity] > 1
+        except ForgeDown as error:
+            # It may have happened, so only another look can tell whether to try again.
+            self._doubts[identity] += 1
+            if self._doubts[identity] > 1 or isinstance(steps[0].effect, Dispatch):
+                self._fail(steps, str(error), is_refusal=False)
+        except Refused as refusal:
+            if len(steps) > 1:
+                # One bad label must not cost the other rules theirs.
+                results = [self.attempt([step], writer) for step in steps]
+                return all(results)
+            hint = "; check the token's permissions" if refusal.status == 403 and "token" not in str(refusal) else ""
+            self._fail(steps, f"{refusal}{hint}", is_refusal=True)
+        else:
+            for step in steps:
+                self._accepted.add(_identity(step, writer))
+                self.done.append(step)
+                self._tell(step, None)
+            return True
+        return False
+
+    def _fail(self, steps: Sequence[Step], reason: str, is_refusal: bool) -> None:
+        for step in steps:
+            self.failed.append(Failure(step, as_sentence(reason), is_refusal))
+            self._tell(step, reason)
+
+
+def as_sentence(reason: str) -> str:
+    return plain(reason.rstrip(".")) + "."
+
+
+def batches(steps: Sequence[Step]) -> Iterator[list[Step]]:
+    """Labels are written together. Every other step is on its own."""
+    for are_labels, group in groupby(steps, lambda step: isinstance(step.effect, ChangeLabels)):
+        run = list(group)
+        yield from [run] if are_labels else ([step] for step in run)
+
+
+def _identity(step: Step, writer: Writer) -> tuple[str, str]:
+    return step.key, "" if isinstance(step.effect, React) else writer.pull.head_sha

@@ -1,0 +1,66 @@
+"""A command's reaction and its one answer, which is also the record that it ran."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pullwright.language.conditions import Group
+from pullwright.model.effects import PostComment, React, Step
+from pullwright.model.pull import CommentLink
+from pullwright.model.wording import code, shorten
+from pullwright.rules.calls import Call
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.explanation import as_markdown, explain
+from pullwright.rules.memory import Marked, Memory, fingerprint
+
+
+class Answer(NamedTuple):
+    text: str
+    waits_for: Literal["merge", "forge"] | None = None
+    accepted: bool = True
+
+
+def needing(sentence: str, conditions: Group, evaluation: Evaluation) -> str:
+    return f"❌ {sentence} It needs:\n\n" + "\n".join(map(as_markdown, explain(conditions, evaluation)))
+
+
+def answers_in(memory: Memory) -> dict[CommentLink, Marked]:
+    answers = (answer for answer in memory.of_kind("answer") if isinstance(answer.marker.get("to"), int))
+    return {CommentLink(answer.marker["to"], bool(answer.marker.get("review"))): answer for answer in answers}
+
+
+def bare(link: CommentLink) -> CommentLink:
+    """Without what its event told."""
+    return CommentLink(link.id, link.in_review)
+
+
+@dataclass(frozen=True)
+class Reply:
+    link: CommentLink
+    call: Call | None
+    """None once the comment is no longer that command."""
+    earlier: Marked | None = None
+    """The answer that said it waits."""
+
+    @property
+    def name(self) -> str:
+        return f"@pullwright {shorten(self.call.name, 40) if self.call else 'command'}"
+
+    def reaction(self, accepted: bool = True) -> Iterator[Step]:
+        if self.earlier is None:
+            yield Step(self.name, "command", React("+1" if accepted else "confused", bare(self.link)))
+
+    def answer(self, answer: Answer) -> Iterator[Step]:
+        marker = {
+            "kind": "answer",
+            "to": self.link.id,
+            "review": self.link.in_review or None,
+            "refused": not answer.accepted or None,
+            "waits": answer.waits_for,
+            "call": fingerprint(self.call) if answer.waits_for else None,
+        }
+        quote = f"> {code(shorten(' '.join([self.call.name, *self.call.arguments]), 200))}\n\n" if self.call else ""
+        text = quote + answer.text
+        yield from self.reaction(answer.accepted)
+        if self.earlier is None or self.earlier.text.strip() != text.strip():
+            yield Step(self.name, "command", PostComment(text, marker, self.earlier.id if self.earlier else None))

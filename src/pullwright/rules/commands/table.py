@@ -1,0 +1,52 @@
+"""The commands that there are, and who may give each unless the rule file says otherwise."""
+
+from typing import NamedTuple
+
+from pullwright.language.conditions import Condition, Group, Node, parse_comparison
+from pullwright.rules.ruleset import Ruleset
+
+_WRITER, _AUTHOR, _FORK = (
+    Condition(text, parse_comparison(text))
+    for text in ("sender-permission >= write", "sender = {{author}}", "from-fork")
+)
+WRITERS = (_WRITER,)
+# A reader can open a pull request from any branch of the repository, and must not get it rewritten.
+WRITERS_AND_FORK_AUTHOR = (Group("or", (_WRITER, Group("and", (_AUTHOR, _FORK)))),)
+WRITERS_AND_AUTHOR = (Group("or", (_WRITER, _AUTHOR)),)
+
+
+class Command(NamedTuple):
+    usage: str
+    doc: str
+    who: tuple[Node, ...]
+
+
+COMMANDS = {
+    "refresh": Command("", "evaluate the rules again, and retry what the forge refused", WRITERS_AND_FORK_AUTHOR),
+    "rebase": Command("", "rebase the branch on its base", WRITERS_AND_FORK_AUTHOR),
+    "update": Command("", "merge the base into the branch", WRITERS_AND_FORK_AUTHOR),
+    "squash": Command(" [all-commits|first-commit|title+body]", "squash the commits into one", WRITERS_AND_FORK_AUTHOR),
+    "backport": Command(
+        " BRANCH…", "once this is merged, open a pull request with its commits on each branch", WRITERS
+    ),
+    "copy": Command(" BRANCH…", "the same, without waiting for the merge", WRITERS),
+    "summary": Command("", "say what this pull request touches, and which rules apply and why", WRITERS_AND_AUTHOR),
+    "review": Command("", "say what this pull request does to the rules", WRITERS_AND_AUTHOR),
+    "help": Command("", "list the commands", ()),
+}
+
+
+def help_text() -> str:
+    lines = (f"- `@pullwright {name}{command.usage}`: {command.doc}" for name, command in COMMANDS.items())
+    return "\n".join(lines) + "\n\nA command opens its comment. `@Mergifyio` works too."
+
+
+def commands_line() -> str:
+    """One sentence of Markdown, for the Summary's footer."""
+    names = ", ".join(f"`{name}`" for name in COMMANDS)
+    return f"To give a command, open a comment with `@pullwright` and one of {names}."
+
+
+def restriction(ruleset: Ruleset, name: str) -> Group:
+    own = getattr(ruleset.settings.commands_restrictions, "copy_" if name == "copy" else name, None)
+    return own.conditions if own and own.conditions is not None else Group("and", COMMANDS[name].who)
