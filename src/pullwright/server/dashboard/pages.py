@@ -1,0 +1,96 @@
+"""Rendering. Templates extend `base.html`, and `parts.html` has the pieces that they share."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+
+from pullwright.language.conditions import Group
+from pullwright.model.verdict import Truth, Unknown
+from pullwright.model.wording import counted, listed, printable, shorten
+from pullwright.rules.explanation import GROUP_TITLES, explain, why_unknown
+
+STATIC = Path(__file__).with_name("static")
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
+_HEADINGS = {
+    400: "That cannot be done",
+    403: "That is not allowed",
+    404: "There is no such page",
+    405: "That cannot be done here",
+    413: "That is too large",
+    503: "The server is busy",
+}
+
+
+class Link(NamedTuple):
+    """An entry of the navigation."""
+
+    text: str
+    path: str
+
+
+def prose(text: str) -> Markup:
+    """One of our messages, with what stands between backticks set as code. Nothing else in it is markup."""
+    pieces, position = [], 0
+    for span in _CODE_SPAN.finditer(text):
+        inside = span[2][1:-1] if len(span[1]) > 1 and span[2][0] == span[2][-1] == " " else span[2]
+        pieces += [printable(text[position : span.start()]), Markup("<code>{}</code>").format(printable(inside))]
+        position = span.end()
+    return Markup().join([*pieces, printable(text[position:])])
+
+
+@cache
+def asset(name: str) -> str | None:
+    """A static file's address, which changes with its content. None if this installation was built without it."""
+    path = STATIC / name
+    return f"/static/{name}?v={crc32(path.read_bytes()):x}" if path.is_file() else None
+
+
+def _truth_name(truth: Truth) -> str:
+    return "unknown" if isinstance(truth, Unknown) else "true" if truth else "false"
+
+
+templates = Environment(
+    loader=PackageLoader("pullwright.server.dashboard"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters |= {
+    "prose": prose,
+    "counted": counted,
+    "listed": listed,
+    "truth": _truth_name,
+    "number": "{:,}".format,
+    # For titles, paths and names, in which nothing may be invisible or turn the text around.
+    "line": lambda text, limit=200: printable(shorten(str(text), limit)),
+}
+templates.tests["group"] = lambda node: isinstance(node, Group)
+templates.tests["leads_to"] = lambda link, path: link == path or (link != "/" and path.startswith(f"{link}/"))
+templates.globals |= {"asset": asset, "explain": explain, "why_unknown": why_unknown, "GROUP_TITLES": GROUP_TITLES}
+
+
+def page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    """Templates also get `request`, `visitor`, `nonce` and `navigation`, which a stranger gets empty."""
+    state = request.state
+    navigation = request.app.state.navigation(request) if state.visitor else ()
+    shared = {"request": request, "visitor": state.visitor, "nonce": state.nonce, "navigation": navigation}
+    return HTMLResponse(templates.get_template(template).render(shared | values), status)
+
+
+def wants_json(request: Request) -> bool:
+    return request.headers.get("accept") == "application/json"
+
+
+def failure(request: Request, status: int, message: str) -> Response:
+    if wants_json(request):
+        return JSONResponse({"error": message}, status)
+    return page(request, "error.html", status, heading=_HEADINGS.get(status, "Something went wrong"), message=message)
