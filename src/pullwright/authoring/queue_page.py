@@ -1,0 +1,82 @@
+"""A comparison of queue settings as one HTML page that loads nothing and runs no script."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from math import ceil, hypot, log
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pullwright.authoring.repository import Repository
+from pullwright.model.wording import counted, printable
+from pullwright.queue.simulation.comparing import CHOICE, LEGEND, Comparison
+from pullwright.queue.timing import spoken
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 70, 940, 20, 400
+_RADIUS = 11
+_WAIT_TICKS = (1, 10, 30, *(60 * m for m in (1, 2, 5, 10, 20, 30, 45, 60, 90, 120, 180, 360, 720, 1440, 4320, 14400)))
+_LEAST_TICK_GAP = 28
+_SLOWEST_DRAWN = 12
+"""Times the best mean wait. A queue that cannot keep up would squeeze all the others into a corner."""
+
+
+@dataclass(frozen=True)
+class _Axes:
+    most_runs: float
+    shortest: float
+    longest: float
+
+    def x(self, runs: float) -> float:
+        return round(_LEFT + (_RIGHT - _LEFT) * runs / self.most_runs, 1)
+
+    def y(self, wait: float) -> float:
+        share = log(min(wait, self.longest) / self.shortest) / log(self.longest / self.shortest)
+        return round(_BOTTOM - (_BOTTOM - _TOP) * share, 1)
+
+    def wait_ticks(self) -> list[float]:
+        ticks: list[float] = []
+        for wait in _WAIT_TICKS:
+            has_room = not ticks or self.y(ticks[-1]) - self.y(wait) >= _LEAST_TICK_GAP
+            if self.shortest <= wait <= self.longest and has_room:
+                ticks.append(wait)
+        return ticks
+
+
+def render(comparison: Comparison, repository: Repository) -> str:
+    results = comparison.results
+    longest = min(max(result.mean for result in results), _SLOWEST_DRAWN * min(result.mean for result in results))
+    most_runs = ceil(4.2 * max(result.runs_per_merge for result in results)) / 4
+    axes = _Axes(most_runs, 0.9 * comparison.ci.seconds, 1.25 * longest)
+    bound = [(runs, comparison.bound.mean_wait(runs)) for runs in (most_runs * part / 400 for part in range(401))]
+    points = [(axes.x(result.runs_per_merge), axes.y(result.mean)) for result in results]
+    environment = Environment(loader=PackageLoader("pullwright.authoring"), autoescape=True, undefined=StrictUndefined)
+    environment.filters |= {"text": printable, "number": "{:,}".format, "counted": counted}
+    environment.filters |= {"spoken": spoken, "day": lambda time: f"{datetime.fromtimestamp(time, UTC):%F}"}
+    return environment.get_template("queue.html").render(
+        name=repository.root.resolve().name.removesuffix(".git"),
+        comparison=comparison,
+        best=comparison.recommended,
+        axes=axes,
+        frame={"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM, "radius": _RADIUS},
+        run_ticks=[quarters / 4 for quarters in range(0, round(most_runs * 4) + 1, ceil(most_runs / 3))],
+        curve=" ".join(f"{axes.x(runs)},{axes.y(wait)}" for runs, wait in bound),
+        marks=list(zip(results, points, _label_places(points), strict=True)),
+        choice=CHOICE,
+        legend=LEGEND,
+    )
+
+
+def _label_places(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Each number stands beside its point, on the nearest spot that covers no other point or number."""
+    places: list[tuple[float, float]] = []
+    for x, y in points:
+        ways = ((0, -1), (1, 0), (-1, 0), (0, 1), (0.7, -0.7), (-0.7, -0.7))
+        spots = [(x + dx * far, y + dy * far) for far in range(19, 400, 12) for dx, dy in ways]
+        free = (
+            (left, top)
+            for left, top in spots
+            if _RADIUS < top < _BOTTOM - _RADIUS
+            and all(hypot(left - a, top - b) > 2 * _RADIUS for a, b in places)
+            and all(hypot(left - a, top - b) > _RADIUS + 5 for a, b in points)
+        )
+        places.append(next(free, spots[0]))
+    return places

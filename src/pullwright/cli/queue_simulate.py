@@ -1,0 +1,184 @@
+"""`pullwright queue simulate`."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from math import isnan
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pullwright.authoring.history import History, PastPull
+from pullwright.cli.inputs import Inputs, format_option, with_inputs
+from pullwright.cli.terminal import show, show_json, styled, with_progress
+from pullwright.model.errors import PullwrightError
+from pullwright.model.wording import counted
+
+if TYPE_CHECKING:
+    from pullwright.config.schema import Settings
+    from pullwright.queue.simulation.comparing import Comparison
+    from pullwright.queue.simulation.running import Arrival
+
+_DAY = 86400
+
+
+def _duration(context: click.Context, option: click.Parameter, text: str) -> float:
+    from pullwright.language.times import parse_duration
+
+    try:
+        seconds = 60.0 * int(text) if text.isdecimal() and len(text) < 9 else parse_duration(text).total_seconds()
+    except ValueError:
+        seconds = 0
+    if not 1 <= seconds <= 7 * _DAY:
+        raise click.BadParameter("give a time from 1 second to 7 days, such as `45m` or `1h 30m`.")
+    return seconds
+
+
+def _rate(context: click.Context, option: click.Parameter, text: str) -> float:
+    try:
+        rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        rate = -1
+    if isnan(rate) or not 0 <= rate <= 0.5:
+        raise click.BadParameter("give a share of at most a half, such as `5%` or `0.05`.")
+    return rate
+
+
+@click.command("simulate", context_settings={"show_default": True})
+@click.option(
+    "--days",
+    type=click.IntRange(1, 36500),
+    default=90,
+    metavar="N",
+    help="How much history, back from the last commit.",
+)
+@click.option("--ci-time", default="30m", callback=_duration, metavar="TIME", help="How long a CI run takes.")
+@click.option("--failure-rate", default="5%", callback=_rate, metavar="SHARE", help="Pull requests that are broken.")
+@click.option("--flake-rate", default="2%", callback=_rate, metavar="SHARE", help="CI runs that fail by chance.")
+@click.option("--seed", type=int, default=1, metavar="N", help="Decides which ones fail.")
+@with_inputs
+@format_option("json", "html")
+def command(
+    inputs: Inputs, days: int, ci_time: float, failure_rate: float, flake_rate: float, seed: int, output: str
+) -> None:
+    """Compare queue settings on the repository's own merge history, and recommend one."""
+    with closing(History(inputs.repository)) as history:
+        from pullwright.queue.settings import settings_of
+        from pullwright.queue.simulation.comparing import compare
+        from pullwright.queue.simulation.running import Ci
+
+        pulls = _recent(history, days)
+    file = _rule_file(inputs)
+    has_queue = file and (
+        file.queue_rules or file.merge_queue or any(rule.actions.queue for rule in file.pull_request_rules)
+    )
+    current = settings_of(file, "") if file and has_queue else None
+    arrivals = _arrivals(pulls, file if current and current.mode != "serial" else None)
+    ci = Ci(ci_time, failure_rate, flake_rate, seed)
+    comparison = compare(arrivals, ci, current, lambda tried: with_progress(tried, "Simulating"))
+    if output == "json":
+        show_json(_as_json(comparison))
+    elif output == "html":
+        from pullwright.authoring.queue_page import render
+
+        click.echo(render(comparison, inputs.repository))
+    else:
+        show(_lines(comparison))
+
+
+def _rule_file(inputs: Inputs) -> "Settings | None":
+    from pullwright.language.facts import RULE_FILES
+
+    return inputs.ruleset().settings if inputs.config or inputs.repository.read_first(RULE_FILES) else None
+
+
+def _recent(history: History, days: int) -> list[PastPull]:
+    """Oldest first. git is stopped as soon as it is past the period."""
+    pulls: list[PastPull] = []
+    for batch in history.batches():
+        pulls += batch
+        if pulls and pulls[-1].timestamp <= pulls[0].timestamp - days * _DAY:
+            break
+    else:
+        history.require_whole()
+    recent = [pull for pull in reversed(pulls) if pull.timestamp > pulls[0].timestamp - days * _DAY]
+    if len(recent) < 2:
+        raise PullwrightError(f"There is only one commit in the last {counted(days, 'day')}, and so no queue.")
+    return sorted(recent, key=lambda pull: pull.timestamp)
+
+
+def _arrivals(pulls: list[PastPull], file: "Settings | None") -> "list[Arrival]":
+    from pullwright.language.patterns import Budget, TooSlow
+    from pullwright.queue.simulation.running import Arrival
+    from pullwright.rules.scopes import selects_any
+
+    scopes = file.scopes if file else None
+    filters = (scopes and scopes.source and scopes.source.files) or {}
+
+    def arrival(pull: PastPull) -> Arrival:
+        budget = Budget()
+        try:
+            names = tuple(name for name, wanted in filters.items() if selects_any(wanted, pull.files, budget))
+            barrier = bool(scopes and scopes.barrier_files and selects_any(scopes.barrier_files, pull.files, budget))
+        except TooSlow:
+            return Arrival(pull.timestamp, barrier=True)
+        return Arrival(pull.timestamp, names, barrier)
+
+    return list(map(arrival, pulls))
+
+
+def _as_json(comparison: "Comparison") -> dict[str, Any]:
+    ci, best = comparison.ci, comparison.recommended
+    rows = [
+        {
+            "name": result.name,
+            "current": result.is_current,
+            "median_wait_seconds": round(result.median),
+            "p95_wait_seconds": round(result.p95),
+            "mean_wait_seconds": round(result.mean),
+            "least_mean_wait_seconds": round(result.least_mean),
+            "runs_per_merge": round(result.runs_per_merge, 3),
+            "good_dequeued": result.thrown_out,
+            "yaml": result.yaml(comparison.queue_name),
+        }
+        for result in comparison.results
+    ]
+    return {
+        "pull_requests": len(comparison.arrivals),
+        "merges": comparison.merges,
+        "ci": {"seconds": ci.seconds, "failure_rate": ci.failure_rate, "flake_rate": ci.flake_rate, "seed": ci.seed},
+        "settings": rows,
+        "recommended": rows[comparison.results.index(best)],
+        "assumptions": comparison.assumptions,
+    }
+
+
+def _lines(comparison: "Comparison") -> Iterator[str]:
+    from textwrap import wrap
+
+    from pullwright.queue.simulation.comparing import CHOICE, LEGEND
+    from pullwright.queue.timing import spoken
+
+    first, last = (datetime.fromtimestamp(comparison.arrivals[end].time, UTC) for end in (0, -1))
+    pulls, best = counted(len(comparison.arrivals), "pull request"), comparison.recommended
+    yield f"{pulls} from {first:%F} to {last:%F}, of which {comparison.merges:,} merge.\n"
+    names = [result.name + " (yours)" * result.is_current for result in comparison.results]
+    row = f"{{}} {{:<{max(map(len, names))}}}" + " {:>10}" * 4 + " {:>11} {:>9}"
+    yield styled(row.format(" ", "Settings", "Median", "p95", "Mean", "Bound", "Runs/merge", "Requeued"), bold=True)
+    for name, result in zip(names, comparison.results, strict=True):
+        waits = map(spoken, (result.median, result.p95, result.mean, result.least_mean))
+        figures = (*waits, f"{result.runs_per_merge:.2f}", f"{result.thrown_out:,}")
+        yield styled(row.format("*" if result is best else " ", name, *figures), "green" if result is best else None)
+    yield ""
+    for word, meaning in LEGEND.items():
+        yield from (styled(line, dim=True) for line in wrap(f"{word}: {meaning}", 100, subsequent_indent="  "))
+    yield "\n" + styled(f"* Recommended: {best.name}", bold=True)
+    yield f"It has {CHOICE}."
+    if best.is_current:
+        yield "These are your present settings."
+    else:
+        yield "Set these keys in your rule file:\n"
+        yield from map(styled, best.yaml(comparison.queue_name).split("\n"))
+    yield "\n" + styled("Assumptions", bold=True)
+    for assumption in comparison.assumptions:
+        yield from wrap(assumption, 100, initial_indent="- ", subsequent_indent="  ")

@@ -1,0 +1,220 @@
+"""Who is tested next, with whom, and on top of what."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from math import ceil
+
+from pullwright.queue.attempts import start
+from pullwright.queue.moves import announce, void, with_stacked
+from pullwright.queue.observations import Wanted
+from pullwright.queue.pulls import drop_if_queue_is_missing
+from pullwright.queue.state import Batch, State
+from pullwright.queue.timing import wake_by
+
+_LOOK_AHEAD = 64
+"""How far beyond a batch's size similar pull requests are looked for."""
+
+
+def let_unblocked_pass(state: State) -> None:
+    """One that is blocked, as by a freeze, must not hold back one that is not."""
+    blocked = [batch for batch in state.batches if not batch.landing and state.is_blocked(batch)]
+    for batch in blocked:
+        behind = (number for other in with_stacked(state, [batch]) for number in other.pulls)
+        if any(state.entries[number].pull.blocked is None for number in behind):
+            void(state, [batch], "SCHEDULED_FREEZE_STATUS_CHANGED")
+
+
+def release_held(state: State) -> None:
+    """Once one that it conflicts with has merged or left, composing it again tells whether the conflict remains."""
+    testing = {number for batch in state.batches for number in batch.pulls}
+    for number in [number for number, ahead in state.held.items() if not testing.issuperset(ahead)]:
+        del state.held[number]
+        announce(state, number, "queued")
+
+
+def start_parts(state: State) -> None:
+    """Batches that were made but have no attempt yet: the parts of a split, or what a conflict left."""
+    for batch in state.batches:
+        if batch.attempt is None:
+            parents = state.parents_of(batch)
+            if _can_build_on(parents) and _has_room(state, batch.scopes, state.batches):
+                start(state, batch)
+
+
+def _can_build_on(parents: Sequence[Batch]) -> bool:
+    for parent in parents:
+        if parent.attempt is None or parent.attempt.commit is None or parent.attempt.failure:
+            return False
+    return True
+
+
+def _has_room(state: State, scopes: Sequence[str], batches: Sequence[Batch]) -> bool:
+    settings, running = state.settings, [batch for batch in batches if batch.holds_slot]
+    for scope in scopes:
+        capacity = settings.capacities.get(scope, settings.default_capacity)
+        if capacity is not None and sum(scope in batch.scopes for batch in running) >= capacity:
+            return False
+    return len(running) < settings.max_parallel_checks
+
+
+def form_batches(state: State) -> None:
+    while state.waiting and _form_next(state):
+        pass
+
+
+def _form_next(state: State) -> bool:
+    """Whether anything changed. Nobody passes one that waits for room in the same lane."""
+    reserved: set[str] = set()
+    is_full = not _has_room(state, (), state.batches)
+    for number in state.waiting:
+        pull = state.entries[number].pull
+        if is_full and not any(_outranks(state, pull, batch) for batch in state.batches):
+            return False
+        if pull.queue not in state.settings.queues:
+            drop_if_queue_is_missing(state, number)
+            return True
+        if not _is_ready(state, pull, ()):
+            continue
+        lanes = _lanes(state, pull.scopes)
+        if reserved.isdisjoint(lanes) and _try_to_form(state, pull):
+            return True
+        if pull.barrier or state.settings.mode == "serial":
+            return _interrupt_for_later(state, pull)
+        reserved.update(lanes)
+    return False
+
+
+def _interrupt_for_later(state: State, first: Wanted) -> bool:
+    """The first in line may not interrupt, and nobody passes it. It must not stop one behind it that may."""
+    if not any(_outranks(state, first, batch) for batch in state.batches):
+        return False
+    for number in state.waiting[state.waiting.index(first.number) + 1 :]:
+        pull = state.entries[number].pull
+        if pull.interrupts and _is_ready(state, pull, ()) and (victims := _victims(state, pull)):
+            void(state, victims, "PR_WITH_HIGHER_PRIORITY_QUEUED")
+            return True
+    return False
+
+
+def _lanes(state: State, scopes: Sequence[str]) -> Sequence[str]:
+    """Batches that share a lane are tested on top of each other. Those with no scope share one too."""
+    mode = state.settings.mode
+    return () if mode == "isolated" else (scopes or ("",)) if mode == "parallel" else ("",)
+
+
+def _is_ready(state: State, pull: Wanted, chosen: Sequence[int]) -> bool:
+    for number in pull.depends_on:
+        if number not in chosen and not state.batch_of(number):
+            return False
+        if pull.blocked is None and state.entries[number].pull.blocked is not None:
+            return False
+    return pull.number not in state.held
+
+
+def _outranks(state: State, pull: Wanted, batch: Batch) -> bool:
+    rank = (pull.blocked is not None, -pull.priority)
+    return not batch.landing and all(rank < state.entries[number].rank[:2] for number in batch.pulls)
+
+
+def _victims(state: State, pull: Wanted) -> list[Batch]:
+    """The batches that must give way to it: those in its lane, and the last other one if it needs the slot."""
+    yielding = [
+        batch
+        for batch in state.batches
+        if (pull.interrupts or (pull.blocked is None and state.is_blocked(batch))) and _outranks(state, pull, batch)
+        if all(number not in pull.depends_on for number in batch.pulls)
+    ]
+    if not yielding:
+        return []
+    ids = {batch.id for batch in yielding}
+    yielding = [batch for batch in yielding if all(other.id in ids for other in state.stacked_on(batch))]
+    lanes = set(_lanes(state, pull.scopes))
+    in_lane = (b for b in yielding if pull.barrier or b.barrier or not lanes.isdisjoint(_lanes(state, b.scopes)))
+    victims = with_stacked(state, in_lane)
+    for batch in [*reversed(yielding), None]:
+        if _has_room(state, pull.scopes, [other for other in state.batches if other not in victims]) or not batch:
+            break
+        victims = with_stacked(state, [*victims, batch])
+    return victims
+
+
+def _try_to_form(state: State, pull: Wanted) -> bool:
+    """Running checks are interrupted only at the moment at which the new batch can start."""
+    victims = _victims(state, pull)
+    staying = [batch for batch in state.batches if batch not in victims] if victims else state.batches
+    if (staying and (pull.barrier or staying[0].barrier)) or not _has_room(state, pull.scopes, staying):
+        return False
+    if not _can_build_on(_parents(state, [pull], staying)):
+        return False
+    queue, members = state.settings.queues[pull.queue], _members(state, pull, staying)
+    if len(members) < queue.min_batch and not pull.barrier:
+        due = min(state.entries[member.number].queued_at for member in members) + queue.batch_wait
+        if state.now < due:
+            wake_by(state, due)
+            return False
+    if victims:
+        void(state, victims, "PR_WITH_HIGHER_PRIORITY_QUEUED" if pull.interrupts else "SCHEDULE_BLOCKED_AHEAD_YIELDED")
+        members = _members(state, pull, staying)
+    numbers = tuple([member.number for member in members])
+    parents = tuple([parent.id for parent in _parents(state, members, staying)])
+    batch = Batch(state.next_serial(), pull.queue, queue.merge_method, numbers, parents, retries_left=queue.retries)
+    batch.scopes, batch.barrier = tuple(sorted({scope for m in members for scope in m.scopes})), pull.barrier
+    for number in numbers:
+        state.waiting.remove(number)
+    state.batches.append(batch)
+    start(state, batch)
+    return True
+
+
+def _parents(state: State, members: Sequence[Wanted], batches: Sequence[Batch]) -> Sequence[Batch]:
+    if state.settings.mode == "serial":
+        return batches
+    lanes = set(_lanes(state, members[0].scopes))
+    needed = {number for member in members for number in member.depends_on}
+    direct = [b for b in batches if not lanes.isdisjoint(_lanes(state, b.scopes)) or not needed.isdisjoint(b.pulls)]
+    ids = {other for batch in direct for other in (batch.id, *batch.parents)}
+    return [batch for batch in batches if batch.id in ids]
+
+
+def _members(state: State, seed: Wanted, staying: Sequence[Batch]) -> list[Wanted]:
+    """By priority, then those that depend on a member, then shared scopes, shared directories and arrival."""
+    queue, members = state.settings.queues[seed.queue], [seed]
+    if queue.max_batch == 1 or seed.barrier:
+        return members
+    free = state.settings.max_parallel_checks - sum(batch.holds_slot for batch in staying)
+    size = min(queue.max_batch, max(queue.min_batch, ceil(len(state.waiting) / free)))
+    candidates = list(islice(_candidates(state, seed, staying), size + _LOOK_AHEAD)) if size > 1 else []
+    if not any(pull.depends_on or pull.scopes or pull.directories for pull in candidates):
+        return members + candidates[: size - 1]
+    chosen, scopes, directories = [seed.number], set(seed.scopes), set(seed.directories)
+
+    def likeness(pull: Wanted) -> tuple[int, bool, int, int]:
+        follows = any(number in chosen for number in pull.depends_on)
+        return pull.priority, follows, len(scopes.intersection(pull.scopes)), len(directories & {*pull.directories})
+
+    while len(members) < size and (ready := [pull for pull in candidates if _is_ready(state, pull, chosen)]):
+        best = max(ready, key=likeness)
+        candidates.remove(best)
+        members.append(best)
+        chosen.append(best.number)
+        scopes.update(best.scopes)
+        directories.update(best.directories)
+    return members
+
+
+def _candidates(state: State, seed: Wanted, staying: Sequence[Batch]) -> Iterator[Wanted]:
+    mode = state.settings.mode
+    for number in state.waiting:
+        pull = state.entries[number].pull
+        if pull.barrier and _is_ready(state, pull, ()):
+            return
+        if pull is seed or pull.queue != seed.queue or pull.barrier or number in state.held:
+            continue
+        if (pull.blocked is None) != (seed.blocked is None) or (
+            mode == "parallel" and {*pull.scopes} != {*seed.scopes}
+        ):
+            continue
+        if mode == "serial" or (
+            _has_room(state, pull.scopes, staying) and _can_build_on(_parents(state, [pull], staying))
+        ):
+            yield pull

@@ -1,0 +1,146 @@
+"""What the machine asks for. Any effect on an attempt may also be answered with `Refused` or `Outdated`."""
+
+from typing import NamedTuple
+
+from pullwright.queue.settings import lands_branch
+from pullwright.queue.state import Announce, Attempt, Batch, Head, Remove, State
+
+__all__ = ["Announce", "Compose", "Effect", "Merge", "Publish", "Remove", "Update", "owed"]
+
+
+class Compose(NamedTuple):
+    """Merge `ahead` and then `pulls` onto `base`, in order, writing nothing to the forge.
+
+    Put the attempt's id in the last commit's message, so that a retry has no old checks. Answer `Composed` or
+    `Conflicted`. Where a batch ahead will land as a branch, `ahead` has its commit, under its last number.
+    """
+
+    attempt: str
+    queue: str
+    base: str
+    ahead: tuple[Head, ...]
+    pulls: tuple[Head, ...]
+
+
+class Publish(NamedTuple):
+    """Push the commit as a new branch and open a draft from it, each unless done already.
+
+    Answer `Published`, or `Outdated` if the commit is neither in the clone nor on that branch.
+    """
+
+    attempt: str
+    queue: str
+    branch: str
+    commit: str
+    pulls: tuple[int, ...]
+    ahead: tuple[int, ...]
+
+
+class Update(NamedTuple):
+    """Test in place: bring the pull request up to date with `base`, with a lease on its head.
+
+    Answer `Composed` with the new head, also if the head is already that update, or `Conflicted`. If someone else has
+    moved the head, answer `Outdated` and then the pull request's own fact.
+    """
+
+    attempt: str
+    queue: str
+    base: str
+    pull: Head
+    method: str
+    is_up_to_date: bool
+    """It is known to need no write."""
+
+
+class Merge(NamedTuple):
+    """Merge one pull request at its head; or with `fast-forward` and `merge-batch`, `commit` for all of `pulls`.
+
+    In this order: if it is merged already, answer `Merged`. If the base's tip is not `base`, answer `Base` with
+    `stopped_merge`. Read `pulls` afresh, and unless `landing`, also `following` and the verdict of `proof`; if any has
+    changed, answer with that, though a new `blocked` does not stop what is `landing`. If `commit` cannot be
+    fast-forwarded to, answer `Outdated`. Then merge, and answer `Merged` with the tree that came of it.
+    """
+
+    attempt: str
+    queue: str
+    method: str | None
+    pulls: tuple[Head, ...]
+    base: str
+    tree: str | None
+    """What must come of it. None where the settings allow merging onto another tree than the tested one."""
+    commit: str
+    draft: int | None
+    landing: bool
+    """Some that were tested with it are merged already."""
+    proof: str
+    """The attempt whose pass allows this. With `skip_intermediate_results` it can be a later one."""
+    following: tuple[Head, ...]
+    """Those that must be merged next for the base to be a tree that passed."""
+
+
+Work = Compose | Publish | Update | Merge
+Effect = Work | Remove | Announce
+
+
+def owed(state: State) -> list[Effect]:
+    """Voided attempts are closed before new ones start, so that CI is never asked for more than its share."""
+    todo = work(state)
+    merges = 0 if state.merging is None else 1
+    return [*todo[:merges], *state.to_remove.values(), *todo[merges:], *state.to_announce.values()]
+
+
+def work(state: State) -> list[Work]:
+    todo: list[Work] = []
+    for batch in state.batches:
+        if batch.id == state.merging:
+            todo.insert(0, merge_of(state, batch))
+        elif batch.attempt and batch.attempt.stage in ("composing", "publishing") and state.paused is None:
+            todo.append(_preparation(state, batch, batch.attempt))
+    return todo
+
+
+def _preparation(state: State, batch: Batch, attempt: Attempt) -> Work:
+    if attempt.branch is None:
+        method = state.settings.queues[batch.queue].update_method
+        is_up_to_date = state.entries[batch.pulls[0]].pull.up_to_date_with == attempt.base
+        return Update(attempt.id, batch.queue, attempt.base, state.heads(batch)[0], method, is_up_to_date)
+    if attempt.commit is None:
+        return Compose(attempt.id, batch.queue, attempt.base, attempt.ahead, state.heads(batch))
+    ahead = tuple([number for parent in state.parents_of(batch) for number in parent.pulls])
+    return Publish(attempt.id, batch.queue, attempt.branch, attempt.commit, batch.pulls, ahead)
+
+
+def merge_of(state: State, batch: Batch) -> Merge:
+    attempt, method, proof = batch.attempt, batch.merge_method, proof_of(state, batch)
+    assert attempt and attempt.commit and state.base and proof and proof.attempt
+    count = len(batch.pulls) if lands_branch(method) else 1
+    tree = attempt.trees[count] if attempt.trees[0] == state.base_tree else None
+    later = (head for part in (*state.parents_of(proof), proof) if part is not batch for head in state.heads(part))
+    heads = (*state.heads(batch), *later)
+    what = (method, heads[:count], state.base, tree, attempt.commit, attempt.draft)
+    return Merge(attempt.id, batch.queue, *what, batch.landing, proof.attempt.id, heads[count:])
+
+
+def proof_of(state: State, batch: Batch) -> Batch | None:
+    """The batch whose pass lets this one merge: itself, or a later one that can follow at once."""
+    if batch.is_passed:
+        return batch
+    if state.settings.skip_intermediate_results or batch.landing:
+        for other in state.stacked_on(batch):
+            if other.is_passed and (other.landing or _can_vouch(state, other)):
+                return other
+    return None
+
+
+def _can_vouch(state: State, batch: Batch) -> bool:
+    parents = state.parents_of(batch)
+    are_ready = all(parent.attempt and parent.attempt.stage in ("checking", "closed") for parent in parents)
+    return state.settings.skip_intermediate_results and are_ready and not any(map(state.is_blocked, (*parents, batch)))
+
+
+def owed_merge(state: State) -> Merge | None:
+    """Within a step, an earlier fact may have taken away the pass that the merge was chosen on."""
+    for batch in state.batches:
+        if batch.id == state.merging and proof_of(state, batch):
+            return merge_of(state, batch)
+    return None

@@ -1,0 +1,170 @@
+"""What the machine is told. `attempt` is always the id that an effect or the state gave."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pullwright.queue.settings import QueueSettings
+
+Verdict = Literal["pending", "passed", "failed", "interrupted", "unknown"]
+
+
+class Configured(NamedTuple):
+    """Any change voids every attempt. While the rule file is broken, say nothing or pause."""
+
+    settings: QueueSettings
+
+
+class Base(NamedTuple):
+    """The base branch's tip."""
+
+    commit: str
+    tree: str
+    stopped_merge: bool = False
+    """This answers a `Merge` that was not made, because the tip was not the expected one."""
+
+
+class BaseDeleted(NamedTuple):
+    pass
+
+
+class Paused(NamedTuple):
+    reason: str | None
+    """None resumes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """A pull request asks to be in a queue. After a failure it comes back only with a new head or a new `request`."""
+
+    number: int
+    head: str
+    queue: str = "default"
+    priority: int = 2000
+    interrupts: bool = False
+    """`allow_checks_interruption` of its priority rule."""
+    request: int = 0
+    """Grows with each `queue`, `requeue` and `dequeue` command, as a comment's id does. 0 if there was none."""
+    depends_on: tuple[int, ...] = ()
+    """The unmerged pull requests into the same branch that must go first."""
+    stacked: bool = False
+    """It is built on those, and so leaves the queue with them."""
+    scopes: tuple[str, ...] = ()
+    barrier: bool = False
+    """It affects every scope. In parallel mode, set it too where the scopes are unknown."""
+    directories: tuple[str, ...] = ()
+    """A few that it changes, for batching like with like."""
+    up_to_date_with: str | None = None
+    """The base's tip, if the head is known to contain it."""
+    blocked: str | None = None
+    """Why it may be tested but not yet merged. Those that are not blocked go past it."""
+
+
+class Withdrawn(NamedTuple):
+    """It no longer asks to be queued. It may come back at any time."""
+
+    number: int
+    detail: str = ""
+    reason: str = "PR_DEQUEUED"
+
+
+class Dequeued(NamedTuple):
+    """The `dequeue` command. Only a later `request` brings it back."""
+
+    number: int
+    request: int
+    detail: str = ""
+
+
+class Closed(NamedTuple):
+    number: int
+    merged: bool = False
+
+
+class Composed(NamedTuple):
+    attempt: str
+    commit: str
+    trees: tuple[str, ...]
+    """The tree beneath the batch's own pull requests, then the tree after each of them."""
+
+
+class Conflicted(NamedTuple):
+    attempt: str
+    number: int
+    """The first that does not merge, which may be one of those ahead."""
+    with_base: bool
+    """It does not merge into the base alone either."""
+    against: tuple[int, ...] = ()
+    """Those before it that it conflicts with. Empty: any of them."""
+
+
+class Published(NamedTuple):
+    attempt: str
+    draft: int
+
+
+class Checked(NamedTuple):
+    """`interrupted`: cancelled and not replaced, with no failure. `unknown` neither merges, fails nor times out."""
+
+    attempt: str
+    commit: str
+    verdict: Verdict
+    detail: str = ""
+    """For the author: which checks."""
+
+
+class DraftEdited(NamedTuple):
+    """The queue's branch is at a commit that we did not push."""
+
+    attempt: str
+    commit: str
+    tree: str
+
+
+class DraftClosed(NamedTuple):
+    attempt: str
+
+
+class Merged(NamedTuple):
+    numbers: tuple[int, ...]
+    commit: str
+    """What that merge left on the base branch, which need no longer be its tip."""
+    tree: str
+    onto: str | None = None
+    """The base's tip just before it, if that can be told."""
+
+
+class Outdated(NamedTuple):
+    """The attempt cannot go on, through nobody's fault. Its pull requests keep their places and are tested again."""
+
+    attempt: str
+
+
+class Refused(NamedTuple):
+    """The forge will not do it, and asking again would not help. The pull requests concerned leave the queue."""
+
+    attempt: str
+    detail: str
+    reason: str | None = None
+    """A dequeue reason. By default, the one that goes with the effect."""
+
+
+class Removed(NamedTuple):
+    branch: str
+
+
+class Announced(NamedTuple):
+    number: int
+    serial: int
+
+
+PullFact = Wanted | Withdrawn | Dequeued | Closed
+AttemptFact = Composed | Conflicted | Published | Checked | DraftEdited | DraftClosed | Outdated | Refused
+Fact = Configured | Base | BaseDeleted | Paused | PullFact | AttemptFact | Merged | Removed | Announced
+
+
+class Observation(NamedTuple):
+    now: float
+    facts: Sequence[Fact] = ()
+    read_at: float | None = None
+    """When the reading of these facts began. By default, now."""

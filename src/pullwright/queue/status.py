@@ -1,0 +1,149 @@
+"""The queue as people see it. `dataclasses.asdict` gives JSON."""
+
+from dataclasses import dataclass
+from heapq import heappop, heappush
+
+from pullwright.model.wording import listed
+from pullwright.queue.attempts import why_held
+from pullwright.queue.state import Batch, State
+from pullwright.queue.timing import usual_duration
+
+
+@dataclass(frozen=True)
+class BatchStatus:
+    queue: str
+    pulls: tuple[int, ...]
+    on_top_of: tuple[int, ...]
+    """The unmerged pull requests that it is tested with."""
+    status: str
+    """`preparing`, `running`, `bisecting`, `failed`, `waiting_for_previous_batches`, `frozen` or `merging`."""
+    base: str | None
+    attempt: str | None
+    commit: str | None
+    branch: str | None
+    draft: int | None
+    started_at: float | None
+    deadline: float | None
+    retried: int
+
+
+@dataclass(frozen=True)
+class PullStatus:
+    number: int
+    position: int
+    """From 0, as `queue-position` counts."""
+    queue: str
+    priority: int
+    queued_at: float
+    is_checking: bool
+    why: str
+    """Plain text, which may quote users."""
+    expected_at: float | None
+    """When it merges if every run passes in the usual time. None before the first run, or if that cannot be told."""
+
+
+@dataclass(frozen=True)
+class Status:
+    base: str | None
+    mode: str
+    paused: str | None
+    batches: list[BatchStatus]
+    pulls: list[PullStatus]
+    wake_at: float | None
+
+
+_WORDS = {
+    "preparing": "its checks are about to start",
+    "running": "its checks are running",
+    "bisecting": "its batch failed, and is being split to find the cause",
+    "failed": "its checks failed, which may be the fault of one ahead or a flake",
+    "waiting_for_previous_batches": "its checks passed, and it waits for those ahead",
+    "frozen": "its checks passed, and its merge is held",
+    "merging": "it is being merged",
+}
+
+
+def status(state: State, now: float) -> Status:
+    expected, pulls = _expected_times(state, now), list[PullStatus]()
+    batches = [_batch_status(state, batch) for batch in state.batches]
+    testing = {number: batch.status for batch in batches for number in batch.pulls}
+    for position, number in enumerate([*testing, *state.waiting]):
+        entry, is_checking = state.entries[number], number in testing
+        why = _WORDS[testing[number]] if is_checking else _why_waiting(state, number, testing)
+        if state.paused is not None:
+            why = f"the queue is paused: {state.paused}"
+        elif entry.pull.blocked is not None:
+            why += f"; {entry.pull.blocked}"
+        queue, priority, time = entry.pull.queue, entry.pull.priority, expected.get(number)
+        pulls.append(PullStatus(number, position, queue, priority, entry.queued_at, is_checking, why, time))
+    return Status(state.base, state.settings.mode, state.paused, batches, pulls, state.wake_at)
+
+
+def _batch_status(state: State, batch: Batch) -> BatchStatus:
+    attempt = batch.attempt
+    if batch.id == state.merging or batch.landing:
+        word = "merging"
+    elif batch.is_passed:
+        word = "frozen" if state.is_blocked(batch) or state.paused is not None else "waiting_for_previous_batches"
+    elif batch.splits:
+        word = "bisecting"
+    else:
+        word = "failed" if batch.has_failed else "running" if attempt and attempt.stage == "checking" else "preparing"
+    ahead = tuple(number for parent in state.parents_of(batch) for number in parent.pulls)
+    if attempt is None:
+        return BatchStatus(batch.queue, batch.pulls, ahead, word, None, None, None, None, None, None, None, 0)
+    where = (attempt.base, attempt.id, attempt.commit, attempt.branch, attempt.draft)
+    return BatchStatus(
+        batch.queue, batch.pulls, ahead, word, *where, attempt.started_at, attempt.deadline, batch.retried
+    )
+
+
+def _why_waiting(state: State, number: int, testing: dict[int, str]) -> str:
+    pull = state.entries[number].pull
+    if number in state.held:
+        return why_held(state, number)
+    if unmet := [n for n in pull.depends_on if n not in testing or state.entries[n].pull.blocked is not None]:
+        return f"it depends on {listed(f'#{n}' + ('' if n in state.entries else ' (not queued)') for n in unmet)}"
+    if state.batches and pull.barrier:
+        return "it affects every scope, and waits for the running checks to end"
+    if state.batches and state.batches[0].barrier:
+        return f"it waits for #{state.batches[0].pulls[0]}, which affects every scope"
+    if sum(batch.holds_slot for batch in state.batches) >= state.settings.max_parallel_checks:
+        return "it waits for a free check"
+    if any(batch.has_failed for batch in state.batches):
+        return "it waits for a failure ahead to be resolved"
+    queue = state.settings.queues.get(pull.queue)
+    if queue and queue.min_batch > 1 and state.now < state.entries[number].queued_at + queue.batch_wait:
+        return "it waits for its batch to fill"
+    return "it waits for its turn"
+
+
+def _expected_times(state: State, now: float) -> dict[int, float]:
+    """Those that wait are taken to fill the largest batches, in order."""
+    usual = {name: usual_duration(state, name) for name in state.settings.queues}
+    times: dict[int, float] = {}
+    free_at = [now] * max(0, state.settings.max_parallel_checks - len(state.batches))
+    if state.paused is not None:
+        return times
+    for batch in state.batches:
+        duration, ahead = usual.get(batch.queue), [parent.pulls[0] for parent in state.parents_of(batch)]
+        if duration is None or batch.has_failed or state.is_blocked(batch) or any(n not in times for n in ahead):
+            continue
+        began = batch.attempt.started_at if batch.attempt and batch.attempt.started_at is not None else now
+        end = max(now, now if batch.is_passed else began + duration, *(times[number] for number in ahead))
+        times |= dict.fromkeys(batch.pulls, end)
+        heappush(free_at, end)
+    if len(times) < len(state.entries) - len(state.waiting):
+        return times
+    room, filling, end = 0, "", max(times.values(), default=now)
+    for number in state.waiting:
+        pull = state.entries[number].pull
+        duration, is_stuck = usual.get(pull.queue), pull.blocked is not None or number in state.held
+        if duration is None or is_stuck or any(other not in times for other in pull.depends_on):
+            continue
+        if not room or pull.queue != filling:
+            room, filling = state.settings.queues[pull.queue].max_batch, pull.queue
+            end = max(heappop(free_at) + duration, end if state.settings.mode == "serial" else now)
+            heappush(free_at, end)
+        times[number], room = end, room - 1
+    return times

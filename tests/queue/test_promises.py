@@ -1,0 +1,18 @@
+import pytest
+
+from tests.queue import mistakes
+from tests.queue.disturbances import disturb
+
+
+def test_the_promises_hold_under_every_disturbance():
+    done = disturb(worlds=30)
+    assert done["steps"] > 2000
+    assert done["merges"] > 100
+
+
+@pytest.mark.parametrize(
+    "mistake", [mistakes.take_a_pending_check_for_a_pass, mistakes.ignore_priority, mistakes.ignore_dependencies]
+)
+def test_a_deliberate_mistake_is_caught(mistake):
+    """`python -m bench.queue` tries the others too."""
+    mistakes.must_be_caught(mistake)
