@@ -11,7 +11,7 @@ from tests.queue.mistakes import COMPLAINTS, must_be_caught
 from tests.queue.world import World, settings
 
 QUEUED = 500
-LEAST_STEPS = 200_000
+LEAST_DISTURBANCES = 100_000
 SETTINGS = {
     "serial": {},
     "serial, batches of 1 to 16": {"max_batch": 16},
@@ -49,7 +49,7 @@ def main() -> None:
         print(f"  {name}: " + ", ".join(f"{event} {time:.1f} ms" for event, time in step_times(options).items()))
     totals: dict[str, int] = {}
     seed = 0
-    while totals.get("steps", 0) < LEAST_STEPS:
+    while totals.get("disturbances", 0) < LEAST_DISTURBANCES:
         seed += 1
         totals = {name: totals.get(name, 0) + count for name, count in disturb(200, seed).items()}
     print("The promises held over " + ", ".join(f"{count:,} {name}" for name, count in totals.items()) + ".")

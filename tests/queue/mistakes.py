@@ -14,8 +14,12 @@ def ignore_a_moved_base(patch):
     patch.setitem(machine._HANDLERS, seen.Base, on_base)
 
 
-def take_a_pending_check_for_a_pass(patch):
-    patch.setattr(state.Batch, "is_passed", property(lambda b: bool(b.attempt and b.attempt.stage == "checking")))
+def reuse_the_pass_of_another_tree(patch):
+    def on_composed(queue, batch, attempt, fact, original=attempts._on_composed):
+        queue.passed += [(batch.queue, fact.trees[-1])] * bool(queue.passed)
+        original(queue, batch, attempt, fact)
+
+    patch.setattr(attempts, "_on_composed", on_composed)
 
 
 def ignore_the_dequeue_command(patch):
@@ -50,7 +54,7 @@ def forget_a_branch_that_may_exist(patch):
 
 COMPLAINTS = {
     ignore_a_moved_base: "untested tree",
-    take_a_pending_check_for_a_pass: "untested tree",
+    reuse_the_pass_of_another_tree: "untested tree",
     ignore_the_dequeue_command: "merging after a dequeue",
     ignore_priority: "passed over a higher priority",
     ignore_dependencies: "merged before a dependency",

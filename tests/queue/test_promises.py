@@ -11,7 +11,7 @@ def test_the_promises_hold_under_every_disturbance():
 
 
 @pytest.mark.parametrize(
-    "mistake", [mistakes.take_a_pending_check_for_a_pass, mistakes.ignore_priority, mistakes.ignore_dependencies]
+    "mistake", [mistakes.reuse_the_pass_of_another_tree, mistakes.ignore_priority, mistakes.ignore_dependencies]
 )
 def test_a_deliberate_mistake_is_caught(mistake):
     """`python -m bench.queue` tries the others too."""

@@ -189,12 +189,13 @@ def _members(state: State, seed: Wanted, staying: Sequence[Batch]) -> list[Wante
     chosen, scopes, directories = [seed.number], set(seed.scopes), set(seed.directories)
 
     def likeness(pull: Wanted) -> tuple[int, bool, int, int]:
-        follows = any(number in chosen for number in pull.depends_on)
-        return pull.priority, follows, len(scopes.intersection(pull.scopes)), len(directories & {*pull.directories})
+        follows = bool(pull.depends_on) and any(number in chosen for number in pull.depends_on)
+        shared_directories = len(directories.intersection(pull.directories))
+        return pull.priority, follows, len(scopes.intersection(pull.scopes)), shared_directories
 
     while len(members) < size and (ready := [pull for pull in candidates if _is_ready(state, pull, chosen)]):
         best = max(ready, key=likeness)
-        candidates.remove(best)
+        candidates = [pull for pull in candidates if pull is not best]
         members.append(best)
         chosen.append(best.number)
         scopes.update(best.scopes)
@@ -203,18 +204,17 @@ def _members(state: State, seed: Wanted, staying: Sequence[Batch]) -> list[Wante
 
 
 def _candidates(state: State, seed: Wanted, staying: Sequence[Batch]) -> Iterator[Wanted]:
-    mode = state.settings.mode
+    mode, scopes = state.settings.mode, set(seed.scopes)
     for number in state.waiting:
         pull = state.entries[number].pull
         if pull.barrier and _is_ready(state, pull, ()):
             return
-        if pull is seed or pull.queue != seed.queue or pull.barrier or number in state.held:
+        if pull is seed or pull.queue != seed.queue or (mode == "parallel" and scopes != set(pull.scopes)):
             continue
-        if (pull.blocked is None) != (seed.blocked is None) or (
-            mode == "parallel" and {*pull.scopes} != {*seed.scopes}
-        ):
+        if pull.barrier or number in state.held or (pull.blocked is None) != (seed.blocked is None):
             continue
-        if mode == "serial" or (
-            _has_room(state, pull.scopes, staying) and _can_build_on(_parents(state, [pull], staying))
-        ):
+        # Other scopes can be full, and a dependency can bring a parent that the first member does not have.
+        if mode == "isolated" and not _has_room(state, pull.scopes, staying):
+            continue
+        if not pull.depends_on or _can_build_on(_parents(state, [pull], staying)):
             yield pull

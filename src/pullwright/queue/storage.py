@@ -3,10 +3,10 @@
 A new field with a default needs nothing here. Any other change raises `VERSION`, and converts older data in `load`.
 """
 
+from dataclasses import dataclass
 from functools import cache
 
-from pydantic import TypeAdapter
-from pydantic_core import from_json
+from pydantic import TypeAdapter, ValidationError
 
 from pullwright.model.errors import PullwrightError
 from pullwright.queue.state import State
@@ -14,20 +14,31 @@ from pullwright.queue.state import State
 VERSION = 1
 
 
+@dataclass
+class _Stored:
+    version: int
+    state: State
+
+
+@dataclass
+class _Header:
+    version: int
+
+
 @cache
-def _adapter() -> TypeAdapter[State]:
-    return TypeAdapter(State)
+def _adapters() -> tuple[TypeAdapter[_Header], TypeAdapter[_Stored]]:
+    return TypeAdapter(_Header), TypeAdapter(_Stored)
 
 
 def dump(state: State) -> str:
-    return f'{{"version":{VERSION},"state":{_adapter().dump_json(state).decode()}}}'
+    return _adapters()[1].dump_json(_Stored(VERSION, state)).decode()
 
 
 def load(text: str) -> State:
+    header, whole = _adapters()
     try:
-        stored = from_json(text)
-        if stored["version"] > VERSION:
+        if header.validate_json(text).version > VERSION:
             raise PullwrightError("This merge queue was stored by a newer Pullwright. Upgrade this one.")
-        return _adapter().validate_python(stored["state"])
-    except (ValueError, KeyError, TypeError) as error:
+        return whole.validate_json(text).state
+    except ValidationError as error:
         raise PullwrightError("The stored state of this merge queue is damaged.") from error
