@@ -18,6 +18,9 @@ COMMANDS = {
     "init": "Write a first rule file.",
     "edit": "Edit the rule file in a browser, with feedback as you type.",
     "run": "Evaluate the rules and act, once.",
+    "serve": "Run the rules on every event, for every repository that it is installed on.",
+    "doctor": "Check the server's credentials, permissions, webhook and rule files.",
+    "shadow": "Show where `serve --shadow` would have acted otherwise than Mergify did.",
     "queue": "Look at and steer the merge queue, or compare its settings on history.",
     "schema": "Print the JSON Schema of the rule file, for editors.",
 }

@@ -11,11 +11,12 @@ from pullwright.config.rulefile import load
 from pullwright.engine.answers import answer
 from pullwright.engine.rulefiles import extended_source, no_rule_file
 from pullwright.forge.base import Forge, Overview
-from pullwright.forge.errors import BadToken, ForgeDown, Overtaken, Refused
+from pullwright.forge.errors import BadToken, ForgeDown, ForgeError, Overtaken, RateLimited, Refused
 from pullwright.model.effects import Failure
 from pullwright.model.finding import InvalidFile, Source
 from pullwright.model.pull import CommentLink, Need, Pull
 from pullwright.model.questions import Question, RuleReview
+from pullwright.rules.memory import fingerprint
 from pullwright.rules.observing import facts_of
 from pullwright.rules.plan import Plan, make_plan, needs
 from pullwright.rules.ruleset import Ruleset
@@ -34,6 +35,9 @@ class Setup:
     job: Identity = field(default_factory=Identity)
     """The CI job that we run in. Its logins are filled in."""
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+    also_read: Need = Need.NOTHING
+    on_plan: Callable[[Plan], None] = lambda plan: None
+    """Sees the result of every look."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Rules:
 
     overview: Overview
     loaded: Ruleset | InvalidFile
+    digest: str = ""
+    """Of the rule file and the one that it extends."""
 
     @property
     def ruleset(self) -> Ruleset:
@@ -70,9 +76,11 @@ class Engine:
             return self.forge
         if (key := login.casefold()) not in self._accounts:
             try:
-                self._accounts[key] = self.forge.acting_as(login, self.setup.bot_tokens[key])
+                other = self.forge.acting_as(login, self.setup.bot_tokens[key])
             except BadToken:
                 raise Refused(f"the forge refused the token that is set for {login}", 403) from None
+            other.http.permit, other.http.on_down = self.forge.http.permit, self.forge.http.on_down
+            self._accounts[key] = other
         return self._accounts[key]
 
     def find_extended(self, name: str) -> Source:
@@ -83,13 +91,31 @@ class Engine:
         with self._loading:
             if self._rules is None or self._rules is stale:
                 overview = self.forge.overview(number)
-                self._rules = Rules(overview, self._load(overview, self._rules))
+                self._rules = self._load(overview, self._rules)
             return self._rules
 
-    def _load(self, overview: Overview, before: Rules | None) -> Ruleset | InvalidFile:
-        same = before.loaded if before and before.overview.rule_file == overview.rule_file else None
-        if isinstance(same, Ruleset) and same.settings.extends is None:
-            return same
+    def refreshed(self) -> Rules:
+        """As they are on the forge now."""
+        return self.rules(stale=self._rules)
+
+    def _load(self, overview: Overview, before: Rules | None) -> Rules:
+        same = before if before and before.overview.rule_file == overview.rule_file else None
+        if same and isinstance(same.loaded, Ruleset) and same.loaded.settings.extends is None:
+            return Rules(overview, same.loaded, same.digest)
+        texts: list[object] = [overview.rule_file]
+
+        outages: list[ForgeError] = []
+
+        def find_extended(name: str) -> Source:
+            try:
+                source = self.find_extended(name)
+            except (ForgeDown, RateLimited, BadToken) as outage:
+                outages.append(outage)
+                raise
+            texts.append(source.text)
+            return source
+
+        loaded: Ruleset | InvalidFile
         try:
             if self.setup.source:
                 source = self.setup.source()
@@ -97,9 +123,13 @@ class Engine:
                 source = decode(*overview.rule_file)
             else:
                 raise no_rule_file(self.forge)
-            return Ruleset(load(source, self.find_extended, self.setup.acting))
+            loaded = Ruleset(load(source, find_extended, self.setup.acting))
         except InvalidFile as invalid:
-            return invalid
+            # The loader takes any failure to read `extends` for a mistake in the file, and that would be kept.
+            if outages:
+                raise outages[0] from None
+            loaded = invalid
+        return Rules(overview, loaded, fingerprint(*texts))
 
     def read(
         self, number: int, head_sha: str | None, more: Need = Need.NOTHING, final: bool = False
@@ -135,7 +165,7 @@ class Engine:
         if confirming and confirming.situation.lookups:
             self._answer(confirming.situation.lookups.answers, lookups, self.rules(), confirming.situation.pull)
         # A pull request that changes the rule file is reviewed, whatever the rules need.
-        more = Need.FILES if self.setup.acting else Need.NOTHING
+        more = self.setup.also_read | (Need.FILES if self.setup.acting else Need.NOTHING)
         rules, pull = self.read(number, head_sha, more, final=confirming is not None)
         while True:
             ruleset, me = rules.ruleset, self.me
@@ -147,6 +177,7 @@ class Engine:
             elif lookups.unanswered:
                 self._answer(list(lookups.unanswered), lookups, rules, pull)
             else:
+                self.setup.on_plan(plan)
                 return plan
             lookups.unanswered.clear()
 

@@ -42,6 +42,10 @@ class Http:
         self.host = urlsplit(api).netloc
         self.patience = PATIENCE_SECONDS
         self.observe: Callable[[httpx2.Response, bool], None] = lambda response, is_write: None
+        self.permit: Callable[[bool], None] = lambda is_write: None
+        """Called before each request. It stops one by raising."""
+        self.on_down: Callable[[], None] = lambda: None
+        """Called when a request is given up, since callers may turn ForgeDown into an unknown fact."""
         self._writes: deque[float] = deque(maxlen=WRITES_PER_MINUTE)
         self._pacing = threading.Lock()
 
@@ -105,6 +109,7 @@ class Http:
         url = path if "://" in path else self.api + path
         delays, patience, limited = iter(() if urgent else RETRY_SECONDS), 0.0 if urgent else self.patience, 0
         while True:
+            self.permit(is_write)
             if is_write and self.paced:
                 self._pace(patience)
             try:
@@ -125,6 +130,7 @@ class Http:
                 problem, unsent = f"it answered {response.status_code}", False
             delay = next(delays, None) if unsent or repeatable or not is_write else None
             if delay is None:
+                self.on_down()
                 raise ForgeDown(f"{self.host} is not working ({problem}). Check the address, or try again later.")
             time.sleep(delay)
 

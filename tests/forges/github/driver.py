@@ -9,8 +9,9 @@ from ..driver import MAINTAINER, Forge, Pull, Refused, Repo
 from ..loopback import Reply, Request, Server
 from ..records import CheckRun, Comment
 from ..traffic import Traffic
-from . import git_http, lifecycle, model, payloads, server
+from . import apps, git_http, lifecycle, model, payloads, server
 from .graph_pulls import set_draft
+from .hooks import Hooks
 
 REVIEW_EVENTS = {"APPROVED": "APPROVE", "CHANGES_REQUESTED": "REQUEST_CHANGES", "COMMENTED": "COMMENT"}
 OUTPUT = ("title", "summary", "text")
@@ -64,7 +65,9 @@ class GitHubPull(Pull):
         self._model.milestone = title
 
     def _set_draft(self, draft):
-        set_draft(self._model, draft, self._model.author)
+        with self.repo.forge.hub.lock:
+            set_draft(self._model, draft, self._model.author)
+            self.repo.forge.hooks.notice(self._model.author, self.repo.model)
 
     def dismiss(self, review, by=MAINTAINER):
         self.repo.api("PUT", f"{self._path}/reviews/{review.id}/dismissals", {"message": "Dismissed."}, by)
@@ -133,6 +136,7 @@ class GitHubRepo(Repo):
     def move(self, branch, oid, by):
         with self._hub.lock:
             lifecycle.move_branch(self.model, branch, oid, self._hub.user(by))
+            self._hub.hooks.notice(self._hub.user(by), self.model)
 
     def allow_merges(self, merge=True, squash=True, rebase=True):
         allowed = {"merge": merge, "squash": squash, "rebase": rebase}
@@ -166,6 +170,7 @@ class GitHubRepo(Repo):
             if conclusion:
                 run.completed_at = model.timestamp(completed_at)
                 run.started_at = min(run.started_at, run.completed_at)
+            self._hub.hooks.notice(run.app, self.model)
         return run.id
 
     def dispatches(self):
@@ -201,6 +206,7 @@ class GitHub(Forge):
         self._server = Server(self.traffic.answer)
         self.url = self._server.url
         self.hub = model.Hub(folder, self.url)
+        self.hooks = self.hub.hooks = Hooks(self.hub)
         self.token_of = self.hub.token_of
         self.hub.user(self.bot_login)
         git_http.install_hook(folder)
@@ -226,6 +232,14 @@ class GitHub(Forge):
         repo.add_user(MAINTAINER, "admin")
         return repo
 
+    def create_app(self, permissions, events, **options):
+        """The App of `bot_login`, installed on the organisation. Its key is `apps.private_key()`."""
+        owner = self.hub.user(self.org, "Organization")
+        app = self.hub.app = apps.App(self.hub.user(self.bot_login), owner, dict(permissions), list(events), **options)
+        self.hooks.installation = app.installation and app.installation.id
+        return app
+
     def close(self):
+        self.hooks.close()
         self.traffic.reset()
         self._server.close()

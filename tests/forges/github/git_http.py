@@ -33,7 +33,7 @@ def answer(hub, request):
     pushing = service == "git-receive-pack"
     scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
     password = base64.b64decode(credentials).decode().partition(":")[2] if scheme.lower() == "basic" else None
-    user = hub.tokens.get(password)
+    user = hub.user_of(password)
     repo = hub.visible_repo(owner, name.removesuffix(".git"), user)
     if user is None and (scheme or pushing or repo is None):
         return Reply(401, b"Invalid username or token.", {"WWW-Authenticate": 'Basic realm="GitHub"'})
@@ -60,6 +60,7 @@ def _serve(repo, user, service, request):
     output = repo.git.call(*command, stdin=body, env=env, check=False).stdout
     if request.is_write:
         lifecycle.notice_pushes(repo, user)
+        repo.hub.hooks.notice(user, repo)
     return Reply(200, output, {"Content-Type": f"application/x-{service}-result"})
 
 

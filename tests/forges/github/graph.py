@@ -6,6 +6,7 @@ connection is a plain list, paged here. A field or an argument that is not there
 
 import base64
 import json
+from collections import Counter
 from functools import cache, lru_cache
 
 import graphql
@@ -102,12 +103,25 @@ def _resolve(source, info, **arguments):
     elif arguments:
         raise Violation(f"the stand-in does not implement the arguments of {name}")
     if graphql.get_named_type(info.return_type).name.endswith("Connection") and value is not None:
-        return _connection(name, *(value if isinstance(value, tuple) else (value, len(value))), **paging)
+        page = _connection(name, *(value if isinstance(value, tuple) else (value, len(value))), **paging)
+        return page | (_counts_by_state(value) if name == "StatusCheckRollup.contexts" else {})
     return value
 
 
+def _counts_by_state(contexts):
+    def counts(kind):
+        of_kind = (each for each in contexts if each["__typename"] == kind)
+        states = Counter(each.get("state") or each["conclusion"] or each["status"] for each in of_kind)
+        return [{"state": state, "count": count} for state, count in states.items()]
+
+    return {"checkRunCountsByState": counts("CheckRun"), "statusContextCountsByState": counts("StatusContext")}
+
+
 def _connection(name, items, total, first=None, last=None, after=None, before=None):
-    """Cursors hold a node's `_position` if it has one, so that they stay right when earlier nodes leave the list."""
+    """Cursors hold a node's `_position` if it has one, so that they stay right when earlier nodes leave the list.
+
+    An item with `_make` is built only if it is on the page.
+    """
     if not all(0 <= size <= MAX_PAGE for size in (first or 0, last or 0)) or None not in (first, last):
         raise Violation(f"{name} takes either `first` or `last`, of at most {MAX_PAGE}")
     rows = [(item.get("_position", [index]), item) for index, item in enumerate(items)]
@@ -121,7 +135,10 @@ def _connection(name, items, total, first=None, last=None, after=None, before=No
     def edges():
         if first is None and last is None:
             raise Violation(f"{name} needs `first` or `last`")
-        return [{"cursor": _cursor(position), "node": item} for position, item in rows[start:end]]
+        return [
+            {"cursor": _cursor(position), "node": item["_make"]() if "_make" in item else item}
+            for position, item in rows[start:end]
+        ]
 
     page = {
         "hasPreviousPage": start > 0,

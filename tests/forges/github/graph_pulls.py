@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import datetime
+from functools import partial
 
 from . import changes, lifecycle, protection
 from .graph_nodes import actor, commit, git_object, label, node, ref
@@ -119,7 +120,9 @@ class Root:
 
         pulls = [pull for pull in repo.pulls.values() if not states or _state(pull) in states]
         pulls = [pull for pull in pulls if baseRefName in (None, pull.base) and headRefName in (None, pull.head)]
-        return [self._pull(pull) | {"_position": position(pull)} for pull in sorted(pulls, key=position)]
+        return [
+            {"_make": partial(self._pull, pull), "_position": position(pull)} for pull in sorted(pulls, key=position)
+        ]
 
     def _pull(self, pull):
         repo, source = pull.repo, pull.head_repo

@@ -3,6 +3,7 @@
 import itertools
 import secrets
 import threading
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -275,6 +276,7 @@ class Hub:
         self.folder, self.url = folder, url
         self.lock = threading.RLock()
         self.users, self.tokens, self.teams, self.repos = {}, {}, {}, {}
+        self.app = self.hooks = None
 
     def user(self, login, kind="User"):
         """Creates the account at its first mention. A login that ends in [bot] is an App."""
@@ -291,6 +293,11 @@ class Hub:
         token = token or ("ghs_" if user.type == "Bot" else "ghp_") + secrets.token_hex(18)
         self.tokens[token] = user
         return token
+
+    def user_of(self, token):
+        if self.app and self.app.expiries.get(token, 0) > time.time():
+            return self.app.bot
+        return self.tokens.get(token)
 
     def visible_repo(self, owner, name, user):
         repo = self.repos.get(f"{owner}/{name}".lower())

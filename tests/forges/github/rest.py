@@ -93,7 +93,7 @@ def answer(hub, request, user):
 
 def _run(chosen, call):
     request = call.request
-    if call.user is None and request.is_write:
+    if call.user is None and request.is_write and chosen.role != "anyone":
         raise Refusal(401, "Requires authentication")
     if "repo" in call.path:
         call.repo = found(call.hub.visible_repo(call.path["owner"], call.path["repo"], call.user))

@@ -1,7 +1,7 @@
 """The stand-in's front door: who is asking, and which of its three protocols they speak."""
 
 from ..loopback import Reply
-from . import git_http, graph, rest, rest_issues, rest_pulls, rest_repos  # noqa: F401 - importing registers routes
+from . import apps, git_http, graph, rest, rest_issues, rest_pulls, rest_repos  # noqa: F401 - importing registers routes
 
 
 def answer(hub, request):
@@ -12,10 +12,12 @@ def answer(hub, request):
         if not is_graphql and not request.path.startswith(f"{rest.PREFIX}/"):
             return Reply.of(404, {"message": "Not Found"})
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        user = hub.tokens.get(token) if scheme.lower() in ("bearer", "token") else None
+        user = (hub.user_of(token) or apps.signed_in(hub, token)) if scheme.lower() in ("bearer", "token") else None
         if scheme and user is None:
             reply = Reply.of(401, {"message": "Bad credentials", "status": "401"})
         else:
             reply = (graph if is_graphql else rest).answer(hub, request, user)
+        if request.is_write and reply.status < 400 and not request.path.startswith(f"{rest.PREFIX}/app"):
+            hub.hooks.notice(user, hub.repos.get("/".join(request.path.split("/")[4:6]).lower()))
         reply.headers["X-GitHub-Enterprise-Version"] = rest_repos.VERSION
         return reply

@@ -1,0 +1,41 @@
+"""`pullwright doctor`."""
+
+import sys
+
+import click
+
+from pullwright.cli.inputs import format_option
+from pullwright.cli.serve import needing_the_extra
+from pullwright.cli.terminal import show, show_json, styled
+from pullwright.model.wording import counted
+
+_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+
+
+@click.command("doctor")
+@click.argument("repositories", metavar="[OWNER/NAME]...", nargs=-1)
+@format_option("json")
+def command(repositories: tuple[str, ...], output: str) -> None:
+    """Check the server's credentials, permissions, webhook and rule files. Run it with the server's settings."""
+    with needing_the_extra():
+        from pullwright.server import credentials
+        from pullwright.server.doctor import examine
+        from pullwright.server.settings import Settings, repository_names
+
+    settings, names = Settings.from_environment(), repository_names(" ".join(repositories), "the arguments")
+    results, heading = [], None
+    for result in examine(settings, credentials.load(settings.data_dir), names):
+        results.append(result)
+        if output == "json":
+            continue
+        if result.repository != heading:
+            heading = result.repository
+            show(["", styled(heading or "The server", bold=True)])
+        lines = [f"{styled(f'{result.status:<7}', _COLOURS[result.status])} {result.subject}: {styled(result.message)}"]
+        show(lines + [f"{'':<7} {styled(result.advice, dim=True)}"] if result.advice else lines)
+    errors, warnings = (sum(result.status == status for result in results) for status in ("error", "warning"))
+    if output == "json":
+        show_json({"results": [result._asdict() for result in results]})
+    else:
+        show(["", f"{counted(errors, 'error')}, {counted(warnings, 'warning')}."])
+    sys.exit(1 if errors else 0)

@@ -1,0 +1,43 @@
+"""`pullwright shadow`."""
+
+from itertools import groupby
+
+import click
+
+from pullwright.cli.inputs import format_option
+from pullwright.cli.serve import needing_the_extra
+from pullwright.cli.terminal import show, show_json, styled
+from pullwright.model.wording import counted
+
+
+@click.command("shadow")
+@click.argument("repository", metavar="[OWNER/NAME]", required=False)
+@format_option("json")
+def command(repository: str | None, output: str) -> None:
+    """Show where `serve --shadow` would have acted otherwise than Mergify did. Run it with the server's settings."""
+    with needing_the_extra():
+        from pullwright.server.settings import Settings
+        from pullwright.store import shadow
+        from pullwright.store.database import reading
+
+    settings, name = Settings.from_environment(), repository and repository.lower()
+    with reading(settings.database_url, settings.data_dir) as connection:
+        differences = shadow.differences(connection, name)
+        agreed, ours = shadow.count(connection, "both", name), shadow.count(connection, "ours", name)
+    pending = ours - sum(deed.side == "ours" for deed in differences)
+    if output == "json":
+        rows = [{k: getattr(deed, k) for k in ("repository", "number", "side", "rule", "what")} for deed in differences]
+        show_json({"agreed": agreed, "pending": pending, "differences": rows})
+        return
+    if not (agreed or ours or differences):
+        show(["Nothing has been recorded yet. Run `pullwright serve --shadow` beside Mergify for a while."])
+        return
+    for (where, number), deeds in groupby(differences, lambda deed: (deed.repository, deed.number)):
+        lines = [styled(f"{where}#{number}", bold=True)]
+        for deed in deeds:
+            who = "only Pullwright would" if deed.side == "ours" else f"only {settings.shadow_login} did"
+            rule = styled(f"  (rule: {deed.rule})", dim=True) if deed.rule else ""
+            lines.append(f"  {styled(who, 'yellow')}: {styled(deed.what)}{rule}")
+        show([*lines, ""])
+    waiting = f", {pending:,} still waiting for {settings.shadow_login}" * bool(pending)
+    show([f"{counted(len(differences), 'difference')}, {counted(agreed, 'action')} in agreement{waiting}."])

@@ -1,0 +1,143 @@
+"""A webhook delivery of either forge, reduced to where to look and to what may have changed."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from pullwright.forge.address import is_repository_name
+from pullwright.forge.base import parse_time
+from pullwright.forge.events import Hint, hint_of
+from pullwright.language.attributes import Change
+from pullwright.language.facts import Check
+from pullwright.rules.memory import fingerprint
+
+_ACTIONS = {
+    **dict.fromkeys(("labeled", "unlabeled", "label_updated", "label_cleared"), Change.LABEL),
+    **dict.fromkeys(("assigned", "unassigned"), Change.ASSIGN),
+    **dict.fromkeys(("review_requested", "review_request_removed", "reviewed"), Change.REVIEW),
+    **dict.fromkeys(("edited", "milestoned", "demilestoned"), Change.EDIT),
+    **dict.fromkeys(("auto_merge_enabled", "auto_merge_disabled", "enqueued", "dequeued"), Change.NEVER),
+}
+_CHECKS = ("check_run", "status", "deployment_status")
+_ACCESS = ("member", "membership", "team", "team_add", "branch_protection_rule", "repository_ruleset")
+_INSTALLATIONS = ("installation", "installation_repositories")
+
+
+@dataclass(frozen=True)
+class Delivery:
+    event: str
+    repository: str | None = None
+    """In lower case."""
+    installation: int | None = None
+    sender: str | None = None
+    hint: Hint = Hint(is_idle=True)  # noqa: RUF009
+    change: Change = Change.NEVER
+    label: str | None = None
+    """None where the forge does not say which."""
+    check: Check | None = None
+    echo: str | None = None
+    """What it would be the echo of. See `label_echo`."""
+    commented_at: datetime | None = None
+    removes_comment: bool = False
+    pushed_default: bool = False
+    former_name: str | None = None
+
+    @property
+    def changes_installations(self) -> bool:
+        return self.event in _INSTALLATIONS or self.event == "repository"
+
+    @property
+    def changes_access(self) -> bool:
+        """Teams, permissions or branch protection."""
+        return self.event in _ACCESS
+
+
+def label_echo(name: str, added: bool) -> str:
+    return fingerprint("label", name.casefold(), added)
+
+
+def labels_echo(names: Iterable[str]) -> str:
+    """Gitea does not name the label, but lists those that are left."""
+    return fingerprint("labels", *sorted({name.casefold() for name in names}))
+
+
+def delivery_of(event: str, payload: Any) -> Delivery:
+    """Raises ValueError for a payload that neither forge would send."""
+    try:
+        return _parse(event, payload)
+    except (KeyError, TypeError, AttributeError, OverflowError) as error:
+        raise ValueError(f"it is not a `{event}` event") from error
+
+
+def _parse(event: str, payload: dict[str, Any]) -> Delivery:
+    repository = payload.get("repository") or {}
+    name, installation = repository.get("full_name"), (payload.get("installation") or {}).get("id")
+    if name is not None and not (is_repository_name(name) and len(name) < 250):
+        raise ValueError("the repository's name is not one")
+    sender = _text((payload.get("sender") or {}).get("login"))
+    delivery = Delivery(event, name and name.lower(), installation and _number(installation, 63), sender)
+    if name and event == "repository" and payload.get("action") == "renamed":
+        before = f"{name.partition('/')[0]}/{payload['changes']['repository']['name']['from']}"
+        return replace(delivery, former_name=before.lower())
+    is_about_pull = event.startswith("pull_request") or event == "issue_comment"
+    if name is None or not (is_about_pull or event in (*_CHECKS, "push")):
+        return delivery
+    delivery = replace(delivery, hint=_checked(hint_of(payload)))
+    if is_about_pull:
+        return _of_pull(delivery, payload)
+    if event == "push":
+        return replace(delivery, pushed_default=delivery.hint.base == repository.get("default_branch"))
+    if event == "check_run":
+        run = payload["check_run"]
+        # The "Re-run" button on a check of ours asks for a look, whatever the rules read.
+        change = Change.STATE if payload.get("action") == "rerequested" else Change.CHECK
+        return replace(
+            delivery, change=change, check=Check(str(run["name"]), _text((run.get("app") or {}).get("slug")))
+        )
+    return replace(delivery, change=Change.CHECK, check=Check(str(payload["context"])) if event == "status" else None)
+
+
+def _of_pull(delivery: Delivery, payload: dict[str, Any]) -> Delivery:
+    action, comment = payload.get("action"), payload.get("comment")
+    if delivery.event != "pull_request":
+        change = Change.COMMENT if delivery.event == "issue_comment" else Change.REVIEW
+        made = parse_time(comment["created_at"]) if comment else None
+        return replace(delivery, change=change, commented_at=made, removes_comment=action in ("deleted", "edited"))
+    # A new base is as good as a new pull request.
+    is_moved = bool({"base", "ref"} & (payload.get("changes") or {}).keys())
+    change = Change.STATE if is_moved else _ACTIONS.get(str(action), Change.STATE)
+    if change is not Change.LABEL:
+        return replace(delivery, change=change)
+    if action in ("labeled", "unlabeled"):
+        label = _text((payload.get("label") or {}).get("name"))
+        return replace(delivery, change=change, label=label, echo=label and label_echo(label, action == "labeled"))
+    names = [row["name"] for row in payload["pull_request"]["labels"] or ()]
+    return replace(delivery, change=change, echo=labels_echo(names))
+
+
+def _checked(hint: Hint) -> Hint:
+    """These go into keys and columns."""
+    for number in hint.numbers:
+        _number(number, 31)
+    if hint.comment:
+        _number(hint.comment.id, 63)
+        _text(hint.comment.body)
+    if hint.head_sha and not re.fullmatch("[0-9a-f]{40,64}", hint.head_sha):
+        raise ValueError("the commit's id is not one")
+    if hint.base and not (hint.base.isprintable() and len(hint.base) < 500):
+        return Hint(is_idle=True)
+    return hint
+
+
+def _number(value: Any, bits: int) -> int:
+    if not 0 < int(value) < 2**bits:
+        raise ValueError("a number is out of range")
+    return int(value)
+
+
+def _text(value: Any) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise TypeError
+    return value

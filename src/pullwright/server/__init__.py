@@ -1,0 +1,1 @@
+"""`pullwright serve`: webhooks, jobs and sweeps."""

@@ -1,0 +1,92 @@
+"""What one installation may still ask of the forge, and who goes first when that runs short."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from pullwright.store.wakes import Priority
+
+HOUR = 3600.0
+WRITES_PER_HOUR = 480
+"""github.com allows 500 requests an hour that create content, and 80 a minute."""
+_WRITES_PER_MINUTE = 72
+_RESERVE = {Priority.EVENT: 0.0, Priority.CATCH_UP: 0.2, Priority.BACKLOG: 0.5}
+"""The share of each limit that work of a priority leaves to more urgent work."""
+_LEFT_TO_OTHERS = 0.1
+"""The share that the busiest repository leaves to the others, even for its own events."""
+_LONGEST_PAUSE = 30.0
+
+
+class Quota(NamedTuple):
+    limit: int
+    remaining: int
+    reset: float
+
+
+class Budget:
+    def __init__(self, clock: Callable[[], float], writes_per_hour: int) -> None:
+        self._clock, self.writes_per_hour = clock, writes_per_hour
+        self.quotas: dict[str, Quota] = {}
+        self.nodes = 1
+        """Each counts its own writes, so each gets a share."""
+        self.repositories = 1
+        self._writes: deque[float] = deque()
+        self._use: deque[tuple[float, str]] = deque(maxlen=20_000)
+        self._used: Counter[str] = Counter()
+        self._paused_until, self._outages = 0.0, 0
+        self._lock = threading.Lock()
+
+    def spend(self, repository: str, headers: Mapping[str, str], is_write: bool) -> None:
+        now = self._clock()
+        numbers = [headers.get(f"x-ratelimit-{name}", "") for name in Quota._fields]
+        with self._lock:
+            if all(number.isdecimal() for number in numbers):
+                limit, remaining, reset = map(int, numbers)
+                quota = Quota(limit, remaining, min(reset, now + HOUR))
+                self.quotas[headers.get("x-ratelimit-resource", "core")] = quota
+            if is_write and self.writes_per_hour:
+                self._writes.append(now)
+            while self._use and (self._use[0][0] < now - HOUR or len(self._use) == self._use.maxlen):
+                self._used[self._use.popleft()[1]] -= 1
+            self._use.append((now, repository))
+            self._used[repository] += 1
+
+    def allows(self, repository: str, priority: Priority) -> bool:
+        now = self._clock()
+        with self._lock:
+            if now < self._paused_until:
+                return False
+            is_busiest = self.repositories > 1 and self._used[repository] * 2 > len(self._use)
+            return self._share_left(now) > _RESERVE[priority] + _LEFT_TO_OTHERS * is_busiest
+
+    def share_left(self) -> float:
+        """Of the limit that is nearest."""
+        with self._lock:
+            return self._share_left(self._clock())
+
+    def _share_left(self, now: float) -> float:
+        shares = [quota.remaining / quota.limit for quota in self.quotas.values() if quota.reset > now and quota.limit]
+        if self.writes_per_hour:
+            while self._writes and self._writes[0] <= now - HOUR:
+                self._writes.popleft()
+            shares.append(1 - len(self._writes) * self.nodes / self.writes_per_hour)
+            if self.writes_per_hour <= WRITES_PER_HOUR:
+                shares.append(1 - sum(at > now - 60 for at in self._writes) * self.nodes / _WRITES_PER_MINUTE)
+        return max(0.0, min(shares, default=1.0))
+
+    def pause(self, until: float) -> None:
+        """The forge has said to wait."""
+        self._paused_until = max(self._paused_until, until)
+
+    def note_outage(self) -> None:
+        """One job's failure may be its own. After several in a row all work waits, and is tried now and then."""
+        now = self._clock()
+        with self._lock:
+            if now >= self._paused_until:
+                self._outages += 1
+                if self._outages >= 3:
+                    self._paused_until = now + min(_LONGEST_PAUSE, 2.0 ** min(self._outages - 3, 10))
+
+    def note_answer(self) -> None:
+        self._outages = 0

@@ -1,0 +1,56 @@
+"""A plan's verdicts and reasons, in the form in which they are stored."""
+
+from typing import Any
+
+from pullwright.language.conditions import Condition
+from pullwright.model.effects import Step
+from pullwright.model.verdict import Truth, Unknown
+from pullwright.model.wording import shorten
+from pullwright.rules.explanation import GROUP_TITLES, Line, explain, telling, why_unknown
+from pullwright.rules.plan import Plan
+
+
+def explained(plan: Plan) -> list[dict[str, Any]]:
+    """One object for each rule. A truth is true, false, or None for unknown.
+
+    `lines` are the Summary's, each as [depth, text, truth, evidence, the action that added it]. `remarks` and the
+    reasons in `failures` are Markdown.
+    """
+    return [
+        {
+            "rule": outcome.rule.name,
+            "actions": list(outcome.rule.actions),
+            "disabled": outcome.rule.disabled,
+            "matched": outcome.truth is True or plan.settled.truth(outcome.rule.test) is True,
+            "truth": outcome.rule.disabled is None and _known(plan.settled.truth(outcome.conditions)),
+            "lines": [_line(line) for line in explain(outcome.conditions, plan.settled)],
+            "remarks": outcome.remarks,
+            "failures": outcome.failures,
+        }
+        for outcome in plan.outcomes
+    ]
+
+
+def _known(truth: Truth) -> bool | None:
+    return None if isinstance(truth, Unknown) else truth
+
+
+def _line(line: Line) -> list[Any]:
+    node = line.node
+    if not isinstance(node, Condition):
+        return [line.depth, GROUP_TITLES[node.word], _known(line.truth), None, None]
+    evidence = why_unknown(node, line.truth) if isinstance(line.truth, Unknown) else line.evidence
+    return [line.depth, node.text, _known(line.truth), evidence and shorten(evidence, 200), node.required_by]
+
+
+def reason_for(step: Step, plan: Plan) -> str:
+    """The conditions that decided it, each with the file or the words that fitted."""
+    outcome = next((outcome for outcome in plan.outcomes if outcome.rule.name == step.rule), None)
+    if outcome is None:
+        return "a command"
+    evaluation = plan.given if outcome.truth is True else plan.settled
+    texts = []
+    for leaf in telling(outcome.rule.conditions, evaluation):
+        truth, evidence = evaluation.verdict(leaf)
+        texts.append(("" if truth is True else "not: ") + leaf.text + (f" ({shorten(evidence)})" if evidence else ""))
+    return "; ".join(texts) or "the rule has no conditions"

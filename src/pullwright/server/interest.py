@@ -1,0 +1,105 @@
+"""Which events can matter to a rule file. When in doubt, one does."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from operator import or_
+from typing import Any
+
+from pullwright.forge.deliveries import Delivery
+from pullwright.language.attributes import ATTRIBUTES, EQUALITY, Change, Kind
+from pullwright.language.conditions import Condition, Group, leaves, parse_comparison
+from pullwright.language.facts import Check
+from pullwright.language.matching import fitting
+from pullwright.language.patterns import Budget, TooSlow
+from pullwright.language.templates import Template
+from pullwright.model.pull import Need
+from pullwright.rules.actions import ACTIONS
+from pullwright.rules.ruleset import Ruleset, attributes_in, parts_of
+
+_ALWAYS = Change.PUSH | Change.STATE
+"""A new head needs its Summary, and a waiting command its merge."""
+_GATES = Change.CHECK | Change.REVIEW | Change.EDIT | Change.BASE_PUSH
+"""What branch protection and `Depends-On:` can hang on."""
+_OF_ACTIONS = {"label": Change.LABEL, "assign": Change.ASSIGN, "edit": Change.EDIT, "merge": _GATES, "queue": _GATES}
+
+
+@dataclass(frozen=True)
+class Interest:
+    changes: Change = _ALWAYS
+    labels: tuple[str, ...] | None = ()
+    """The conditions on labels. None if any label matters."""
+    named_labels: tuple[str, ...] = ()
+    """Those that actions add or remove."""
+    checks: tuple[str, ...] = ()
+    """The conditions on checks."""
+    any_check: bool = False
+    access: bool = False
+    """Teams or branch protection matter."""
+
+    @classmethod
+    def of(cls, ruleset: Ruleset) -> "Interest":
+        # From the whole file, since queues and protections have conditions too.
+        parts = list(parts_of([ruleset.settings]))
+        conditions = [leaf for part in parts if isinstance(part, Group) for leaf in leaves(part)]
+        in_templates = {ATTRIBUTES[name] for part in parts if isinstance(part, Template) for name in part.attributes}
+        actions = {name for rule in ruleset.rules for name in rule.actions}
+        actions |= {"queue"} if ruleset.settings.queue_rules or ruleset.settings.merge_protections else set()
+        needs = reduce(or_, (ACTIONS[name].needs for name in actions if name in ACTIONS), Need.NOTHING)
+        read = {ATTRIBUTES[name] for name in attributes_in([ruleset.settings])}
+        changes = [row.changed_by for row in ATTRIBUTES.values() if row in read or (row.need and row.need in needs)]
+        changes += [_OF_ACTIONS.get(name, Change.NEVER) for name in actions]
+        gates = bool(actions & {"merge", "queue"})
+        labels = [name for a in ruleset.label_actions for name in (*a.add, *a.remove, *a.toggle)]
+        any_label = ATTRIBUTES["updated-at"] in read or ATTRIBUTES["label"] in in_templates
+        any_label |= any(action.remove_all for action in ruleset.label_actions)
+        return cls(
+            changes=reduce(or_, changes, _ALWAYS),
+            labels=None if any_label else _texts(c for c in conditions if c.comparison.attribute.name == "label"),
+            named_labels=tuple(sorted({name.casefold() for name in labels})),
+            checks=_texts(c for c in conditions if c.comparison.attribute.kind is Kind.CHECK),
+            any_check=gates or any(row.kind is Kind.CHECK for row in in_templates),
+            access=gates or bool(ruleset.teams) or any(Need.REVIEW_DECISION in row.need for row in read),
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"changes": [change.name for change in self.changes]}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Interest":
+        values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
+        values["changes"] = reduce(or_, (Change[name] for name in data["changes"]))
+        return cls(**values)
+
+    def covers(self, delivery: Delivery) -> bool:
+        if not delivery.change & self.changes:
+            return False
+        if delivery.change is Change.LABEL and delivery.label and self.labels is not None:
+            label = delivery.label
+            return label.casefold() in self.named_labels or any(_could_fit(text, label) for text in self.labels)
+        if delivery.change is Change.CHECK and delivery.check:
+            return self._covers_check(delivery.check)
+        return True
+
+    def _covers_check(self, check: Check) -> bool:
+        names = (check.name, f"@{check.app}/{check.name}")
+        if check.is_ours:
+            return any(parse_comparison(text).operand in names for text in self.checks)
+        return self.any_check or any(_could_fit(text, name) for text in self.checks for name in names)
+
+
+def _texts(conditions: Iterable[Condition]) -> tuple[str, ...]:
+    return tuple(sorted({condition.text for condition in conditions}))
+
+
+@lru_cache(maxsize=16_384)
+def _could_fit(condition: str, name: str) -> bool:
+    comparison = parse_comparison(condition)
+    if comparison.counted or comparison.value is None:
+        return True
+    if comparison.operator in EQUALITY and comparison.operand.casefold() == name.casefold():
+        return True
+    try:
+        return any(fitting(comparison.operator, comparison.value, (name,), Budget()))
+    except TooSlow:
+        return True

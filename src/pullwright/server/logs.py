@@ -1,0 +1,53 @@
+"""Logs on standard error: a JSON object a line, or plain lines on a terminal. Secrets are blanked out."""
+
+import json
+import logging
+import re
+import sys
+from datetime import UTC, datetime
+from typing import Any
+
+from pullwright.model.wording import printable
+
+_logger = logging.getLogger("pullwright.server")
+_SHAPES = re.compile(r"gh[pousr]_\w{20,}|github_pat_\w+|eyJ[\w-]+\.[\w-]+\.[\w-]+|(?<=://)[^/\s@\"]+(?=@)")
+_secrets: set[str] = set()
+
+
+def conceal(*secrets: str | None) -> None:
+    """No log line will hold these, even if an error quotes one."""
+    _secrets.update(secret for secret in secrets if secret and len(secret) >= 8)
+
+
+def without_secrets(text: str) -> str:
+    for secret in _secrets.copy():
+        text = text.replace(secret, "***")
+    return _SHAPES.sub("***", text)
+
+
+def log(message: str, level: int = logging.INFO, error: BaseException | None = None, /, **fields: Any) -> None:
+    _logger.log(level, "%s", message, exc_info=error, extra={"fields": fields})
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        fields = {"message": record.getMessage(), **getattr(record, "fields", {})}
+        if record.exc_info:
+            fields["traceback"] = self.formatException(record.exc_info)
+        fields = {k: without_secrets(v) if isinstance(v, str) else v for k, v in fields.items() if v not in (None, "")}
+        if not sys.stderr.isatty():
+            return json.dumps({"time": time, "level": record.levelname.lower(), **fields})
+        message, traceback = fields.pop("message", ""), fields.pop("traceback", "")
+        line = " ".join([time[11:19], record.levelname.lower(), message, *(f"{k}={v!r}" for k, v in fields.items())])
+        return f"{printable(line)}\n{traceback}".rstrip()
+
+
+def configure() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("pullwright").setLevel(logging.INFO)
+    # With a handler in place DBOS adds none of its own.
+    logging.getLogger("dbos").addHandler(handler)
+    logging.getLogger("dbos").propagate = False

@@ -1,0 +1,197 @@
+"""The job for one pull request: a visit, and what is remembered of it."""
+
+import logging
+from collections import Counter
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from pullwright.engine.visit import Visit
+from pullwright.forge.base import NotFound
+from pullwright.forge.deliveries import label_echo, labels_echo
+from pullwright.forge.errors import ForgeDown
+from pullwright.model.effects import ChangeLabels, Step
+from pullwright.model.finding import InvalidFile
+from pullwright.model.verdict import Unknown
+from pullwright.rules.plan import Plan
+from pullwright.server import shadowing
+from pullwright.server.explaining import explained, reason_for
+from pullwright.server.intake import is_new_command
+from pullwright.server.rulebook import current_rules, publish
+from pullwright.server.running import running
+from pullwright.server.watch import timer_of, watch_of
+from pullwright.store import effects, pulls
+from pullwright.store.repositories import Repository
+from pullwright.store.wakes import Job
+
+if TYPE_CHECKING:
+    from pullwright.server.server import Server
+
+_ECHO_SECONDS = 300
+_CLOSED_FOR_GOOD = timedelta(days=90)
+_WAIT_SECONDS = (15, 60, 300, 1800)
+"""Between further looks, once a visit has given up pausing for what the forge is working out."""
+
+
+def look(server: "Server", repository: Repository, job: Job) -> float | None:
+    return _Look(server, repository, job).run()
+
+
+class _Look:
+    def __init__(self, server: "Server", repository: Repository, job: Job) -> None:
+        self.server, self.repository, self.job = server, repository, job
+        self.number, self.now = int(job.key.subject), server.clock()
+        self.where = repository.name, self.number
+        with server.database.read() as connection:
+            row = pulls.find(connection, *self.where)
+            self.commands = pulls.commands(connection, *self.where)
+        self.before: dict[str, Any] = dict(row._mapping) if row else {}
+        self.head = self.before.get("told_sha") or self.before.get("head_sha")
+        self.pending = tuple(link for link, is_done in self.commands.items() if not is_done)
+        self.written: list[list[Any]] = [e for e in self.before.get("written") or () if e[1] > self.now]
+        self.labels: tuple[Plan, set[str]] | None = None
+        self.has_acted = False
+
+    def run(self) -> float | None:
+        if self._is_only_echoes():
+            with self.server.database.write() as connection:
+                pulls.save(connection, *self.where, written=self.written)
+            return self.before.get("timer")
+        if (rules := current_rules(self.server, self.repository)) is None:
+            return None
+        self.engine, self.digest = self.server.link.engine(self.repository), rules.digest
+        try:
+            timer = self._shadow() if self.server.settings.shadow else self._visit()
+        except InvalidFile:
+            timer = None
+            self._note_broken()
+        except NotFound:
+            if current_rules(self.server, self.repository, afresh=True):
+                with self.server.database.write() as connection:
+                    pulls.forget(connection, *self.where)
+            return None
+        if (latest := self.engine.rules()) is not rules:
+            publish(self.server, self.repository._replace(digest=rules.digest), latest)
+        return timer
+
+    def _is_only_echoes(self) -> bool:
+        """Each recorded write accounts for one delivery, so a person who shares our account is not taken for us."""
+        unexplained = Counter(self.job.causes)
+        for entry in self.written.copy():
+            if unexplained[entry[0]] > 0:
+                unexplained[entry[0]] -= 1
+                self.written.remove(entry)
+        timer = self.before.get("timer")
+        is_due = self.job.failures or self.pending or (timer is not None and timer <= self.now)
+        return bool(self.job.causes) and not unexplained.total() and not is_due
+
+    def _visit(self) -> float | None:
+        # A visit that pauses remembers what the forge has accepted and does not show yet.
+        visit = self.server.pausing.pop(self.job.key, None)
+        if visit is None or visit.engine is not self.engine or visit.comments != self.pending:
+            visit = Visit(self.engine, self.number, self.head, self.pending)
+        visit.head_sha, visit.on_step = self.head, self._record
+        report, waits = visit.run(patient=not self.before.get("waits")), self.before.get("waits") or 0
+        plan = running().plan
+        assert plan
+        is_cut_short = running().met_outage or any(not failure.is_refusal for failure in plan.situation.failed)
+        if is_cut_short and report.failures:
+            raise ForgeDown("{}: {} failed: {}".format(*report.failures[0]))
+        timers = [visit.due.timestamp()] if visit.due else []
+        is_waiting = any(unknown.computing for unknown in plan.waiting) or any(f[1] == "wait" for f in report.failures)
+        if visit.is_pausing:
+            self.server.pausing[self.job.key] = visit
+        elif is_waiting:
+            timers.append(self.now + _WAIT_SECONDS[min(waits, len(_WAIT_SECONDS) - 1)])
+        # Our own write is an update too, and a rule that it ends has to be seen to end.
+        if self.has_acted and "updated-at" in self.engine.rules().ruleset.attributes:
+            timers.append(self.now)
+        return self._save(plan, timers, waits + 1 if is_waiting and not visit.is_pausing else 0)
+
+    def _shadow(self) -> float | None:
+        plan, waits = self.engine.look(self.number, self.head), self.before.get("waits") or 0
+        is_waiting = any(unknown.computing for unknown in plan.waiting)
+        timers = [unknown.until.timestamp() for unknown in plan.waiting if unknown.until]
+        timers += [self.now + _WAIT_SECONDS[min(waits, len(_WAIT_SECONDS) - 1)]] * is_waiting
+        with self.server.database.write() as connection:
+            timers += shadowing.compare(self.server, connection, self.repository, plan, self.now)
+        return self._save(plan, timers, waits + 1 if is_waiting else 0)
+
+    def _note_broken(self) -> None:
+        with self.server.database.write() as connection:
+            pulls.save(connection, *self.where, digest=self.engine.rules().digest, looked_at=self.now, timer=None)
+            # They have been answered, with the news that the rule file is broken.
+            for link in () if running().met_outage else self.pending:
+                pulls.finish_command(connection, *self.where, link)
+
+    def _record(self, step: Step, plan: Plan, failure: str | None) -> None:
+        what, reason = step.effect.describe(), reason_for(step, plan)
+        entry = effects.Entry(
+            self.server.clock(),
+            *self.where,
+            step.rule,
+            step.action,
+            what,
+            reason,
+            "failed" if failure else "done",
+            failure,
+        )
+        self.server.record(entry, logging.WARNING if failure else logging.INFO)
+        self.has_acted |= not failure
+        if isinstance(step.effect, ChangeLabels) and not failure:
+            self._expect_echoes(step.effect, plan)
+
+    def _expect_echoes(self, change: ChangeLabels, plan: Plan) -> None:
+        if self.server.link.kind == "github":
+            echoes = [label_echo(name, name in change.add) for name in (*change.add, *change.remove)]
+        elif self.labels and self.labels[0] is plan:
+            return
+        else:
+            # Gitea sends one event for all that a plan adds, and one for each removal.
+            changes = [step.effect for step in plan.steps if isinstance(step.effect, ChangeLabels)]
+            added = {name.casefold() for each in changes for name in each.add}
+            self.labels = plan, added | {name.casefold() for name in plan.situation.pull.labels}
+            echoes = [labels_echo(self.labels[1])] if added else []
+            for name in (name for each in changes for name in each.remove):
+                self.labels[1].discard(name.casefold())
+                echoes.append(labels_echo(self.labels[1]))
+        self.written += [[echo, self.now + _ECHO_SECONDS] for echo in echoes]
+
+    def _settle_commands(self, connection: sa.Connection, plan: Plan) -> bool:
+        """Closes those that have been dealt with. True if the comments hold one whose delivery has not come."""
+        if not any(unknown.computing for unknown in plan.waiting) or not plan.commands.waiting:
+            for link in self.pending:
+                pulls.finish_command(connection, *self.where, link)
+        memory = plan.situation.memory
+        if isinstance(memory, Unknown):
+            return False
+        known = {link.id for link in self.commands}
+        known |= {answer.marker.get("to", 0) for answer in memory.of_kind("answer")}
+        lost = [
+            comment
+            for comment in memory.others
+            if comment.id not in known and is_new_command(self.repository, comment.body, comment.created_at.timestamp())
+        ]
+        for comment in lost:
+            pulls.add_found_command(connection, *self.where, comment.id)
+        return bool(lost)
+
+    def _save(self, plan: Plan, timers: list[float], waits: int) -> float | None:
+        pull, flip, verdicts = plan.situation.pull, timer_of(plan), explained(plan)
+        # A schedule flips for ever, and must not keep a pull request that is long closed awake.
+        if flip and not (pull.closed and pull.closed_at and flip > pull.closed_at + _CLOSED_FOR_GOOD):
+            timers.append(flip.timestamp())
+        values = {name: getattr(pull, name) for name in ("head_sha", "base", "title", "author", "url")}
+        values |= {"is_open": not pull.closed, "looked_at": self.now, "digest": self.digest, "waits": waits}
+        values |= {"watch": None if pull.closed else watch_of(plan), "written": self.written}
+        with self.server.database.write() as connection:
+            if not self.server.settings.shadow and self._settle_commands(connection, plan):
+                timers.append(self.now)
+            pulls.save(connection, *self.where, **values, timer=min(timers, default=None))
+            if told := self.before.get("told_sha"):
+                pulls.forget_told(connection, *self.where, told)
+            pulls.save_verdicts(connection, *self.where, verdicts, self.now)
+            for listener in self.server.after_look:
+                listener(connection, self.repository, plan)
+        return min(timers, default=None)

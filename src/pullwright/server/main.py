@@ -1,0 +1,95 @@
+"""Starts a node, and stops it cleanly."""
+
+import fcntl
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+import uvicorn
+
+from pullwright.model.errors import PullwrightError
+from pullwright.server import logs
+from pullwright.server.jobs import Jobs
+from pullwright.server.logs import log
+from pullwright.server.server import Server
+from pullwright.server.settings import Settings
+from pullwright.server.web import application
+from pullwright.store.database import Unavailable, why
+
+
+def serve(settings: Settings, host: str, port: int, announce: Callable[[Server, str], None]) -> None:
+    logs.configure()
+    # A thread that has waited for SQLite gets its turn again sooner, which keeps transactions short.
+    sys.setswitchinterval(0.001)
+    server = Server(settings)
+    with _listener(host, port) as listener, _sole_use(server):
+        _migrate(server)
+        jobs = Jobs(server)
+        jobs.start()
+        try:
+            server.catch_up()
+            gc.freeze()
+            gc.set_threshold(20_000)
+            app = application(server, lambda: jobs.is_healthy)
+            # No access log: the set-up address holds a secret.
+            config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5)
+            web = uvicorn.Server(config)
+            # uvicorn raises the signal again once it has stopped, which would end us before the jobs have.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, web.handle_exit)
+            announce(server, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+            web.run([listener])
+        finally:
+            jobs.stop()
+    log("Stopped.")
+    # A thread may still be waiting for a forge that hangs. Its job is safe in the database.
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise PullwrightError(f"Cannot listen on {host}:{port} ({reason}). Change --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def _sole_use(server: Server) -> Iterator[None]:
+    if server.database.is_shared:
+        yield
+        return
+    with (server.settings.data_dir / "serve.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise PullwrightError(
+                f"Another server is using {server.settings.data_dir}. Several nodes need PULLWRIGHT_DATABASE_URL."
+            ) from None
+        yield
+
+
+def _migrate(server: Server) -> None:
+    """PostgreSQL may still be starting, so it is waited for."""
+    said = None
+    while True:
+        try:
+            return server.database.migrate()
+        except sa.exc.DatabaseError as error:
+            if not (server.database.is_shared and isinstance(error, Unavailable)):
+                raise PullwrightError(f"The database cannot be used: {why(error)}.") from None
+            if said != why(error):
+                log("Waiting for the database.", logging.WARNING, problem=(said := why(error)))
+            time.sleep(1)

@@ -1,0 +1,176 @@
+"""One node of the server: its parts, the kinds of job, and what becomes of a job that fails."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from pullwright.engine.visit import Visit
+from pullwright.forge.deliveries import Delivery
+from pullwright.forge.errors import BadToken, ForgeDown, RateLimited
+from pullwright.model.errors import PullwrightError
+from pullwright.model.wording import shorten
+from pullwright.rules.plan import Plan
+from pullwright.server import credentials as stored_credentials
+from pullwright.server import keys, looking, rulebook, sweeping, upkeep
+from pullwright.server.credentials import Credentials
+from pullwright.server.link import Link
+from pullwright.server.logs import conceal, log, without_secrets
+from pullwright.server.metrics import Metrics
+from pullwright.server.running import RUNNING, Fenced, Running
+from pullwright.server.settings import Settings
+from pullwright.store import effects, repositories, wakes
+from pullwright.store.database import Database, Unavailable, remember, remembered
+from pullwright.store.repositories import Repository
+from pullwright.store.wakes import Job, Key, Priority, Wake
+
+MAX_BACKOFF_SECONDS = 900
+"""Seconds between the tries of a server's job that keeps failing. The pause doubles up to this, from one second."""
+_BACKOFF_FOR_EVENTS = 30
+"""A new event, or the end of an outage, does not wait longer than this."""
+_SWEEP_SECONDS, _POLL_SECONDS = 600, 60
+
+Handler = Callable[["Server", Repository, Job], float | None]
+"""Gives the time at which its key is to run again. It is run again as well if it raises, or its node dies."""
+
+
+class Server:
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
+        self.settings, self.clock = settings, clock
+        self.node = secrets.token_hex(8)
+        self.secret = secrets.token_urlsafe(24)
+        """Printed at start. Whoever shows it is the operator."""
+        self.metrics = Metrics()
+        self._use(stored_credentials.load(settings.data_dir))
+        self.database = Database(settings.database_url, settings.data_dir)
+        self.kinds: dict[str, Handler] = {
+            "pull": looking.look,
+            "base": sweeping.compare_with_base,
+            "sweep": sweeping.sweep,
+            "rules": rulebook.reread,
+        }
+        self.chores: dict[Key, Callable[[Server], float | None]] = {
+            keys.INSTALLATIONS: upkeep.find_installations,
+            keys.REDELIVERY: upkeep.redeliver,
+            keys.PRUNING: upkeep.prune,
+        }
+        self.on_delivery: list[Callable[[sa.Connection, Repository, Delivery], Iterable[Wake]]] = []
+        """Each may add wake-ups to the transaction that stores a delivery."""
+        self.after_look: list[Callable[[sa.Connection, Repository, Plan], None]] = []
+        """Each is given a look's last plan, inside the transaction that stores it."""
+        self.nudge: Callable[[], None] = lambda: None
+        """Says that there is new work, which would otherwise wait for the next poll."""
+        self.pausing: dict[Key, Visit] = {}
+
+    @cached_property
+    def link(self) -> Link:
+        return Link(self.credentials, self.settings, self.clock, self.metrics)
+
+    @property
+    def sweep_seconds(self) -> int:
+        return self.settings.sweep_seconds or (_SWEEP_SECONDS if self.credentials.webhook_secret else _POLL_SECONDS)
+
+    def _use(self, credentials: Credentials) -> None:
+        self.credentials = credentials
+        conceal(credentials.token, credentials.webhook_secret, credentials.client_secret)
+        conceal(*self.settings.bot_tokens.values())
+        vars(self).pop("link", None)
+
+    def connect(self, credentials: Credentials) -> None:
+        """Saves the credentials that set-up has obtained, and starts to serve with them."""
+        stored_credentials.save(credentials, self.settings.data_dir)
+        self._use(credentials)
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """At start, and after the database has been away."""
+        if not self.credentials.is_complete:
+            return
+        now, credentials = self.clock(), self.credentials
+        with self.database.write() as connection:
+            forge = [credentials.site, credentials.app_id]
+            if remembered(connection, "forge") != forge:
+                repositories.change(connection, None, is_active=False)
+            # Commands made while we only watched have been run by the other bot.
+            if remembered(connection, "shadow") != self.settings.shadow:
+                repositories.start_afresh(connection, now)
+            remember(connection, "forge", forge)
+            remember(connection, "shadow", self.settings.shadow)
+            listed, served = () if credentials.app_id else credentials.repositories, repositories.active(connection)
+            for name in (n for n, row in served.items() if row.source == "listed" and n not in listed):
+                repositories.change(connection, name, is_active=False)
+            for name in (name for name in listed if name not in served):
+                repositories.add(connection, name, "listed", None, now)
+            wanted = [*self.chores, *map(keys.sweep, repositories.active(connection))]
+            wakes.wake(connection, (Wake(key, now, Priority.CATCH_UP) for key in wanted))
+        self.nudge()
+
+    def wake(self, *wanted: Wake) -> None:
+        with self.database.write() as connection:
+            wakes.wake(connection, wanted)
+        self.nudge()
+
+    def record(self, entry: effects.Entry, level: int = logging.INFO) -> None:
+        """Adds to the log of effects."""
+        fields = {name: getattr(entry, name) for name in ("repository", "number", "rule", "reason", "outcome", "error")}
+        log(entry.what, level, **fields)
+        self.metrics.effects.labels(entry.action, entry.outcome).inc()
+        with self.database.write() as connection:
+            effects.record(connection, entry)
+
+    def run(self, key: Key, job_id: str, holds_job: Callable[[], bool] = lambda: True) -> None:
+        """Runs a job that has been claimed. Raises only if the database is away."""
+        with self.database.write() as connection:
+            job = wakes.start(connection, key, job_id, self.node)
+            repository = repositories.find(connection, key.repository)
+        if job is None:
+            return
+        token = RUNNING.set(Running(key.repository, holds_job))
+        try:
+            with self.metrics.job_seconds.labels(key.kind).time():
+                timer = self._handle(job, repository)
+        except Unavailable:
+            raise
+        except Exception as error:  # noqa: BLE001 - whatever one job does, the others go on
+            self._put_back(job, repository, error)
+        else:
+            # A timer that is due at once goes on with the same piece of work.
+            is_soon = timer is not None and timer < self.clock() + 10
+            with self.database.write() as connection:
+                wakes.finish(connection, job, timer, job.priority if is_soon else Priority.CATCH_UP)
+            self.metrics.jobs.labels(key.kind, "done").inc()
+        finally:
+            RUNNING.reset(token)
+
+    def _handle(self, job: Job, repository: Repository | None) -> float | None:
+        if job.key in self.chores:
+            return self.chores[job.key](self)
+        return self.kinds[job.key.kind](self, repository, job) if repository else None
+
+    def _put_back(self, job: Job, repository: Repository | None, error: Exception) -> None:
+        now, budget = self.clock(), self.link.budget(repository and repository.installation)
+        where = {"repository": job.key.repository, "kind": job.key.kind, "subject": job.key.subject}
+        problem, until, not_before = None, now + 1, now + 1
+        if isinstance(error, RateLimited):
+            until = not_before = now + max(1.0, error.until.timestamp() - time.time())
+            budget.pause(until)
+            log("Work waits for the forge's rate limit.", logging.WARNING, seconds=round(until - now), **where)
+        elif not isinstance(error, Fenced):
+            is_expected, is_outage = isinstance(error, PullwrightError), isinstance(error, ForgeDown | BadToken)
+            problem = without_secrets(shorten(str(error) if is_expected else f"A bug in Pullwright: {error!r}", 500))
+            pause = min(2 ** min(job.failures, 20), MAX_BACKOFF_SECONDS)
+            until, not_before = now + pause, now + min(pause, _BACKOFF_FOR_EVENTS)
+            if is_outage:
+                budget.note_outage()
+            fields = {"problem": problem, "failures": job.failures + 1, "retry_in": pause, **where}
+            log("A job failed.", logging.WARNING, None if is_expected else error, **fields)
+        with self.database.write() as connection:
+            wakes.postpone(connection, job, until, not_before, problem)
+        self.metrics.jobs.labels(job.key.kind, "failed" if problem else "postponed").inc()
+
+    def close(self) -> None:
+        self.link.client.close()
+        self.database.close()

@@ -1,0 +1,78 @@
+"""The server's settings, from the environment."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pullwright.forge.address import GITHUB, bot_tokens, is_hosted_by_github, is_repository_name, origin_of
+from pullwright.forge.clone import data_directory
+from pullwright.language.facts import MERGIFY_LOGIN
+from pullwright.model.errors import PullwrightError
+from pullwright.model.wording import shorten
+
+
+@dataclass(frozen=True)
+class Settings:
+    data_dir: Path
+    database_url: str | None = field(default=None, repr=False)
+    public_url: str | None = None
+    shadow: bool = False
+    shadow_login: str = MERGIFY_LOGIN
+    sweep_seconds: int | None = None
+    """None: by whether webhooks can arrive."""
+    writes_per_hour: int | None = None
+    """None: by the forge. 0: no limit."""
+    keep_days: int = 30
+    workers: int = 16
+    bot_tokens: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def from_environment(cls, shadow: bool = False) -> "Settings":
+        return cls(
+            data_dir=data_directory(),
+            database_url=variable("DATABASE_URL"),
+            public_url=web_address("PUBLIC_URL"),
+            shadow=shadow,
+            shadow_login=variable("SHADOW_LOGIN") or cls.shadow_login,
+            sweep_seconds=whole_number("SWEEP_SECONDS", 1, 86_400),
+            writes_per_hour=whole_number("WRITES_PER_HOUR", 0, 1_000_000),
+            keep_days=whole_number("KEEP_DAYS", 1, 3_650) or cls.keep_days,
+            workers=whole_number("WORKERS", 2, 64) or cls.workers,
+            bot_tokens=bot_tokens(),
+        )
+
+
+def variable(name: str) -> str | None:
+    return os.environ.get(f"PULLWRIGHT_{name}", "").strip() or None
+
+
+def whole_number(name: str, least: int, most: int) -> int | None:
+    text = variable(name)
+    if text is not None and not (re.fullmatch("[0-9]{1,18}", text) and least <= int(text) <= most):
+        raise PullwrightError(f"PULLWRIGHT_{name} is `{shorten(text)}`. Give a number from {least:,} to {most:,}.")
+    return None if text is None else int(text)
+
+
+def web_address(name: str) -> str | None:
+    text = variable(name)
+    return text and site_of(text, f"PULLWRIGHT_{name}")
+
+
+def site_of(text: str, what: str) -> str:
+    """In one spelling, without a password or a closing slash."""
+    if not (origin := origin_of(text)):
+        raise PullwrightError(f"{what} is not a web address. Write it as in {GITHUB}.")
+    path = urlsplit(text if "//" in text else f"//{text}").path.rstrip("/")
+    if origin == "https://api.github.com" or re.search("/api/v[13]$", path) or (path and is_hosted_by_github(origin)):
+        raise PullwrightError(f"{what} must be the address of the front page, as in {GITHUB}.")
+    return origin + path
+
+
+def repository_names(text: str, what: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(name.lower() for name in re.split(r"[\s,]+", text) if name))
+    for name in names:
+        if not is_repository_name(name):
+            raise PullwrightError(f"`{shorten(name)}` in {what} is not a repository. Write each as OWNER/NAME.")
+    return names

@@ -1,0 +1,16 @@
+"""The servers that share the database. Each counts its heartbeats, so that no two clocks are ever compared."""
+
+import sqlalchemy as sa
+
+from pullwright.store.database import put
+from pullwright.store.tables import nodes
+
+
+def beat(connection: sa.Connection, node: str, beats: int) -> dict[str, int]:
+    """Gives every node's count."""
+    put(connection, nodes, {"id": node, "beats": beats})
+    return dict(connection.execute(sa.select(nodes.c.id, nodes.c.beats)).all())
+
+
+def remove(connection: sa.Connection, node: str) -> None:
+    connection.execute(nodes.delete().where(nodes.c.id == node))

@@ -1,0 +1,78 @@
+"""The repositories that we serve. Names are in lower case."""
+
+from collections.abc import Collection
+from typing import Any, Literal, NamedTuple
+
+import sqlalchemy as sa
+
+from pullwright.store import tables
+from pullwright.store.database import put, storable
+
+Source = Literal["listed", "delivery", "installation"]
+_table, _c = tables.repositories, tables.repositories.c
+
+
+class Repository(NamedTuple):
+    name: str
+    source: Source
+    installation: int | None
+    is_active: bool
+    first_seen: float
+    """Commands from before this are never run."""
+    swept_at: float
+    login: str | None = None
+    default_branch: str | None = None
+    rules: Literal["valid", "broken", "missing"] | None = None
+    problem: str | None = None
+    digest: str | None = None
+    extends: str | None = None
+    interest: dict[str, Any] | None = None
+
+
+def active(connection: sa.Connection, names: Collection[str] | None = None) -> dict[str, Repository]:
+    query = sa.select(_table).where(_c.is_active, sa.true() if names is None else _c.name.in_(names))
+    return {row.name: Repository(**row._mapping) for row in connection.execute(query.order_by(_c.name))}
+
+
+def find(connection: sa.Connection, name: str) -> Repository | None:
+    return active(connection, [name]).get(name)
+
+
+def installations(connection: sa.Connection) -> dict[str, int | None]:
+    return dict(connection.execute(sa.select(_c.name, _c.installation).where(_c.is_active)).all())
+
+
+def add(connection: sa.Connection, name: str, source: Source, installation: int | None, now: float) -> Repository:
+    """One that comes back starts afresh, since others may have served it meanwhile."""
+    repository = Repository(name, source, installation, True, now, now)
+    put(connection, _table, repository._asdict())
+    return repository
+
+
+def change(connection: sa.Connection, name: str | None, **values: Any) -> None:
+    """None stands for all."""
+    connection.execute(_table.update().where(sa.true() if name is None else _c.name == name).values(storable(values)))
+
+
+def extending(connection: sa.Connection, name: str) -> list[str]:
+    """Those whose rule file extends this one's, or is broken and may."""
+    owner = name.partition("/")[0] + "/"
+    may = (_c.extends == name) | ((_c.rules == "broken") & _c.name.startswith(owner, autoescape=True))
+    return list(connection.scalars(sa.select(_c.name).where(_c.is_active, may, _c.name != name)))
+
+
+def tips(connection: sa.Connection, name: str) -> dict[str, str]:
+    """Where each base branch was when its pull requests were last compared with it."""
+    c = tables.branches.c
+    return dict(connection.execute(sa.select(c.name, c.tip).where(c.repository == name)).all())
+
+
+def set_tip(connection: sa.Connection, name: str, branch: str, tip: str) -> None:
+    put(connection, tables.branches, {"repository": name, "name": branch, "tip": tip})
+
+
+def start_afresh(connection: sa.Connection, now: float) -> None:
+    """Every open pull request gets a look, and no command from before now is run."""
+    change(connection, None, first_seen=now)
+    connection.execute(tables.pulls.update().values(digest=None))
+    connection.execute(tables.commands.update().values(is_done=True))

@@ -1,0 +1,163 @@
+"""The tables as they are today. A change here needs a migration. Times are seconds since 1970."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+repositories = Table(
+    "repositories",
+    metadata,
+    Column("name", Text, primary_key=True),  # owner/name, in lower case
+    Column("source", Text, nullable=False),  # listed, delivery or installation
+    Column("installation", BigInteger),
+    Column("is_active", Boolean, nullable=False),
+    Column("first_seen", Double, nullable=False),
+    Column("swept_at", Double, nullable=False),
+    Column("login", Text),  # ours
+    Column("default_branch", Text),
+    Column("rules", Text),  # valid, broken or missing; null until they have been read
+    Column("problem", Text),
+    Column("digest", Text),
+    Column("extends", Text),
+    Column("interest", JSON),
+)
+
+branches = Table(
+    "branches",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("tip", Text, nullable=False),
+)
+
+pulls = Table(
+    "pulls",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("head_sha", Text),  # at the last look
+    Column("told_sha", Text),  # by a delivery or a sweep since
+    Column("base", Text),
+    Column("is_open", Boolean),
+    Column("title", Text),
+    Column("author", Text),
+    Column("url", Text),
+    Column("looked_at", Double),
+    Column("digest", Text),  # of the rules at the last look
+    Column("mark", Text),  # what the last sweep saw
+    Column("timer", Double),
+    Column("waits", Integer),  # looks in a row that found the forge still working something out
+    Column("watch", JSON),
+    Column("base_moved_at", Double),  # null once it has been compared with the moved base
+    Column("written", JSON),  # our writes whose echo is still to come
+    Index("pulls_by_head", "repository", "head_sha"),
+    Index("pulls_by_told_head", "repository", "told_sha"),
+    Index("pulls_by_state", "repository", "is_open", "base"),
+)
+
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("explained", LargeBinary, nullable=False),  # JSON, compressed
+)
+
+matches = Table(
+    "matches",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("rule", Text, primary_key=True),
+    Column("at", Double, nullable=False),  # when it first matched this pull request
+    Index("matches_by_rule", "repository", "rule", "at"),
+)
+
+wakes = Table(
+    "wakes",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("due_at", Double),  # null while its job runs and nothing new has come
+    Column("not_before", Double, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("causes", Text, nullable=False),
+    Column("taken", Text, nullable=False),  # the causes that the running job deals with
+    Column("job", Text),
+    Column("node", Text),
+    Column("failures", Integer, nullable=False),
+    Column("error", Text),
+    Index("wakes_by_time", "job", "due_at", "not_before", "repository", "priority"),
+    Index("wakes_in_turn", "repository", "priority", "due_at"),
+)
+
+commands = Table(
+    "commands",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("comment", BigInteger, primary_key=True, autoincrement=False),
+    Column("in_review", Boolean, primary_key=True),
+    Column("sender", Text),
+    Column("body", Text),
+    Column("is_done", Boolean, nullable=False),
+)
+
+effects = Table(
+    "effects",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("repository", Text, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("rule", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("what", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("outcome", Text, nullable=False),  # done, failed or shadow
+    Column("error", Text),
+    Index("effects_by_repository", "repository", "id"),
+    Index("effects_by_pull", "repository", "number", "id"),
+    Index("effects_by_rule", "repository", "rule", "id"),
+    Index("effects_by_time", "at"),
+)
+
+shadow = Table(
+    "shadow",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("deed", Text, primary_key=True),
+    Column("rule", Text),
+    Column("what", Text, nullable=False),
+    Column("side", Text, nullable=False),  # ours, theirs or both
+    Column("at", Double, nullable=False),
+)
+
+nodes = Table(
+    "nodes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("beats", BigInteger, nullable=False),
+)
+
+state = Table(
+    "state",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)

@@ -1,0 +1,203 @@
+"""Two ways to run the server against a test forge.
+
+Node      `pullwright serve` as a process of its own: real HTTP, real DBOS, and it can be killed.
+Stepped   the same Server in this process, on a clock that the test moves. It runs the jobs that are due, one at a time,
+          when the test calls settle(), so the requests of each event can be counted exactly. GitHub only.
+"""
+
+import contextlib
+import json
+import os
+import re
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx2
+
+from pullwright.forge.deliveries import delivery_of
+from pullwright.forge.github.app import EVENTS, PERMISSIONS
+from pullwright.server import intake
+from pullwright.server.server import Server
+from pullwright.server.settings import Settings
+from pullwright.server.turns import Turns
+from pullwright.store import wakes
+from tests.forges.gitea_server import wait_until
+from tests.forges.github import apps
+
+SECRET = "the-webhook-secret"
+
+
+def with_token(forge, *listed):
+    return {
+        "PULLWRIGHT_FORGE_URL": forge.url,
+        "PULLWRIGHT_TOKEN": forge.token,
+        "PULLWRIGHT_WEBHOOK_SECRET": SECRET,
+        "PULLWRIGHT_REPOSITORIES": ",".join(repo.full_name for repo in listed),
+    }
+
+
+def as_app(github, **options):
+    app = github.create_app(PERMISSIONS, EVENTS, **options)
+    key = github.hub.folder / "app.pem"
+    key.write_text(apps.private_key())
+    return {
+        "PULLWRIGHT_FORGE_URL": github.url,
+        "PULLWRIGHT_APP_ID": str(app.id),
+        "PULLWRIGHT_APP_KEY_FILE": str(key),
+        "PULLWRIGHT_WEBHOOK_SECRET": SECRET,
+    }
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+class Node:
+    def __init__(self, folder, env, *options):
+        self.folder, self.options, self.port, self.process = Path(folder), options, 0, None
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.env = {"PULLWRIGHT_DATA_DIR": str(self.folder / "data"), **env}
+        self.client = httpx2.Client(trust_env=False, timeout=60)
+
+    def start(self):
+        """Started again, it has the same address."""
+        self._log = self.folder / f"serve-{time.monotonic_ns()}.log"
+        line = [sys.executable, "-m", "pullwright", "serve", "--port", str(self.port), *self.options]
+        with self._log.open("w") as output:
+            self.process = subprocess.Popen(line, env=os.environ | self.env, stderr=output, start_new_session=True)
+
+        def listening():
+            assert self.process.poll() is None, self.output
+            return re.search(r"Listening on (http://\S+:(\d+))\n", self._log.read_text())
+
+        found = wait_until(listening, "the server to listen")
+        self.url, self.port = found[1], int(found[2])
+        return self
+
+    def listen_to(self, repo):
+        """Points the repository's webhook here."""
+        if repo.forge.kind == "github":
+            repo.forge.hooks.listen(f"{self.url}/webhook", SECRET)
+        else:
+            config = {"url": f"{self.url}/webhook", "content_type": "json", "secret": SECRET}
+            events = ["pull_request", "push", "status"]
+            repo.api("POST", "/hooks", {"type": "gitea", "active": True, "config": config, "events": events})
+        return self
+
+    @property
+    def output(self):
+        return "".join(path.read_text() for path in sorted(self.folder.glob("serve-*.log")))
+
+    @property
+    def logs(self):
+        return [json.loads(line) for line in self.output.splitlines() if line.startswith("{")]
+
+    def get(self, path, **options):
+        return self.client.get(self.url + path, **options)
+
+    def deliver(self, delivery, secret=SECRET):
+        headers, body = delivery.signed(secret)
+        return self.client.post(f"{self.url}/webhook", content=body, headers=headers)
+
+    def metrics(self):
+        """By name and labels as they are printed, without the prefix: `work{state="waiting"}`."""
+        rows = (line.rpartition(" ") for line in self.get("/metrics").text.splitlines() if not line.startswith("#"))
+        return {name.removeprefix("pullwright_"): float(value) for name, _, value in rows}
+
+    def is_idle(self):
+        metrics = self.metrics()
+        busy = sum(metrics.get(f'work{{state="{state}"}}', 1) for state in ("running", "waiting", "failing"))
+        return metrics["database_up"] and not busy
+
+    def wait_for(self, condition, what="the server", seconds=45):
+        deadline = time.monotonic() + seconds
+        while not (result := condition()):
+            assert time.monotonic() < deadline, f"waited {seconds} s for {what}\n{self.output[-4000:]}"
+            time.sleep(0.05)
+        return result
+
+    def settle(self, forge=None, seconds=45):
+        """Waits until nothing is due, and the stand-in has no delivery on its way."""
+        hooks = getattr(forge, "hooks", None)
+
+        def is_quiet():
+            sent = hooks and len(hooks.attempts)
+            return self.is_idle() and (not hooks or (hooks.is_idle and sent == len(hooks.attempts)))
+
+        self.wait_for(is_quiet, "the server to finish its work", seconds)
+
+    def kill(self):
+        if self.process and self.process.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def close(self):
+        self.kill()
+        self.client.close()
+
+
+class Stepped:
+    """Reads its settings from the environment."""
+
+    def __init__(self, github, shadow=False):
+        self.github, self.ahead = github, 0.0
+        self.server = Server(Settings.from_environment(shadow), lambda: time.time() + self.ahead)
+        self.server.database.migrate()
+        self.turns, self.ran = Turns(self.server), []
+        github.hooks.listen("stepped", SECRET, self.deliver)
+        self.server.catch_up()
+
+    def deliver(self, delivery):
+        intake.accept(self.server, [delivery_of(delivery.event, delivery.payload)])
+        return 202
+
+    def step(self):
+        """Runs the next jobs. False if none is due."""
+        self.github.hooks.flush()
+        keys = self.turns.next(self.server.settings.workers)
+        for key in keys:
+            job = secrets.token_hex(8)
+            with self.server.database.write() as connection:
+                assert wakes.claim(connection, key, job, self.server.clock())
+            self.server.run(key, job)
+        self.ran += keys
+        return bool(keys)
+
+    def settle(self, failing=0):
+        """Runs all that is due, and checks how many jobs are left failing."""
+        while self.step():
+            pass
+        assert failing is None or len(self.read(wakes.failing)) == failing, self.read(wakes.failing)
+        return self
+
+    def advance(self, seconds, failing=0):
+        self.ahead += seconds
+        return self.settle(failing)
+
+    def cost(self, change):
+        """The requests that follow from a change."""
+        self.settle()
+        self.github.traffic.reset()
+        change()
+        self.settle()
+        return self.github.traffic.requests
+
+    def read(self, query, *arguments, **options):
+        with self.server.database.read() as connection:
+            return query(connection, *arguments, **options)
+
+    def close(self):
+        self.github.hooks.flush()
+        self.github.hooks.listen("stepped", SECRET, lambda delivery: 0)
+        self.server.close()
