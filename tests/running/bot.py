@@ -4,6 +4,7 @@ import json
 import os
 import queue
 import signal
+from functools import partial
 
 from tests.support import pullwright, rule_file, write
 
@@ -67,15 +68,22 @@ def summary(pull):
     return text
 
 
-def killed_after_write(number, forge, *arguments):
-    """Runs in a fork of this process, and kills that and its git with signal 9. False if it made fewer writes."""
+def killed_when(is_time, forge, *arguments):
+    """Runs in a fork of this process, and kills that and its git with signal 9 after the write for which
+    `is_time(count, request)` holds. False if there was none."""
+    started, env = queue.SimpleQueue(), {"PULLWRIGHT_TOKEN": forge.token}
+
+    def after(count):
+        if is_time(count, forge.traffic.writes[-1]):
+            os.killpg(started.get(), signal.SIGKILL)
+
     forge.traffic.reset()
-    started = queue.SimpleQueue()
-    forge.traffic.after_write(number, lambda: os.killpg(started.get(), signal.SIGKILL))
+    for count in range(1, 30):
+        forge.traffic.after_write(count, partial(after, count))
     if (child := os.fork()) == 0:
         try:
             os.setsid()
-            pullwright("run", *arguments, env={"PULLWRIGHT_TOKEN": forge.token})
+            pullwright("run", *arguments, env=env)
         finally:
             os._exit(0)
     started.put(child)
@@ -84,10 +92,15 @@ def killed_after_write(number, forge, *arguments):
     return os.WIFSIGNALED(status)
 
 
-def assert_survives_crashes(forge, prepare, observe, status=0):
-    """Kills a run after its first write, then a fresh one after its second, and so on. A rerun must make each good.
+def killed_after_write(number, forge, *arguments):
+    return killed_when(lambda count, _: count == number, forge, *arguments)
 
-    `prepare()` gives a pull request, or that and an event for `run`.
+
+def assert_survives_crashes(forge, prepare, observe, status=0):
+    """Kills a run after each of its writes. What the reruns make of it must be what an undisturbed run does.
+
+    `prepare()` gives a pull request, or that and an event for `run`. On the stand-in each crash has a fresh one. Those
+    are slow to make on Gitea, so there one takes all the crashes, each rerun being killed after its first new write.
     """
 
     def start():
@@ -96,17 +109,38 @@ def assert_survives_crashes(forge, prepare, observe, status=0):
             return prepared, [prepared.url]
         return prepared[0], ["--event", write("event.json", json.dumps(prepared[1]))]
 
+    def assert_made_good(pull, arguments, after):
+        pull.settle()
+        # A failure that was reported before the crash need not be the rerun's too.
+        assert call("run", pull, *arguments, url=False, status=None).status in (0, status)
+        assert observe(pull) == expected, after
+
     pull, arguments = start()
     forge.traffic.reset()
     call("run", pull, *arguments, url=False, status=status)
     writes = sum(write.status < 400 for write in forge.traffic.writes)
     expected = observe(pull)
     assert writes
+    if forge.kind == "gitea":
+        pull, arguments = start()
+        assert _crashes_after_each_new_write(pull, arguments) >= writes
+        assert_made_good(pull, arguments, "after a crash at each write")
+        return expected
     for number in range(1, writes + 1):
         pull, arguments = start()
         assert killed_after_write(number, forge, *arguments), f"there was no write {number} of {writes}"
-        pull.settle()
-        # A failure that was reported before the crash need not be the rerun's too.
-        assert call("run", pull, *arguments, url=False, status=None).status in (0, status)
-        assert observe(pull) == expected, f"after a crash at write {number} of {writes}"
+        assert_made_good(pull, arguments, f"after a crash at write {number} of {writes}")
     return expected
+
+
+def _crashes_after_each_new_write(pull, arguments):
+    seen = []
+
+    def is_new(_, request):
+        key = request.method, request.path, None if request.is_git else request.body
+        return key not in seen and not seen.append(key)
+
+    while killed_when(is_new, forge_of(pull), *arguments):
+        assert len(seen) < 30, "the reruns never come to rest"
+        pull.settle()
+    return len(seen)

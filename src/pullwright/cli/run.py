@@ -78,7 +78,9 @@ def _read_event(path: Path) -> tuple[Address, Hint]:
     try:
         payload = json.loads(Source.decode(str(path), path.read_bytes()).text)
         hint, url = hint_of(payload), (payload.get("repository") or {}).get("html_url")
-        pull_url = (payload.get("pull_request") or {}).get("html_url")
+        # Its shape tells the kind of forge, which saves asking.
+        pull = payload.get("pull_request") or (payload.get("issue") or {}).get("pull_request")
+        pull_url = (pull or {}).get("html_url")
     except json.JSONDecodeError as error:
         raise PullwrightError(f"{path}:{error.lineno}:{error.colno}: the event is not JSON ({error.msg}).") from None
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError, InvalidFile):

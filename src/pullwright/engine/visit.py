@@ -9,8 +9,9 @@ from pullwright.engine.attempts import Attempts, as_sentence, batches
 from pullwright.engine.engine import Engine
 from pullwright.engine.writer import Writer
 from pullwright.forge.errors import ForgeDown, Refused
+from pullwright.language.conditions import leaves
 from pullwright.language.facts import Facts
-from pullwright.model.effects import ChangeAssignees, ChangeLabels, Copy, Merge, PostComment, React, Step
+from pullwright.model.effects import ChangeAssignees, ChangeLabels, Copy, FinishCopy, Merge, PostComment, React, Step
 from pullwright.model.finding import InvalidFile
 from pullwright.model.pull import CommentLink, Protection
 from pullwright.rules.checks import is_glob
@@ -49,6 +50,7 @@ class Visit:
         self._attempts = Attempts(self._hear)
         self._pauses = iter(RETRY_SECONDS)
         self._failures: dict[tuple[str, str, str], None] = {}
+        self._posted: set[tuple[str | None, str]] = set()
         self._found: Plan | None = None
         self._plan: Plan
 
@@ -71,9 +73,13 @@ class Visit:
             self._post_review(writer)
             self._post_summary(writer)
         self._aside("notes", partial(writer.comments.note, plan.notes))
+        if self._has_posted_what_rules_wait_for(writer):
+            return self.run(patient)
         behind = [(NAME, "wait", "the forge has not caught up with the last change.")] * (is_stalled and pause is None)
         steps = list(filter(_is_news, self._attempts.done))
-        return Report(self._found or plan, steps, [*self._failures, *behind], applied=True)
+        return Report(
+            self._found or plan, steps, [*dict.fromkeys([*failures_in(plan), *self._failures]), *behind], applied=True
+        )
 
     def _converge(self) -> Writer:
         confirming = None
@@ -123,7 +129,7 @@ class Visit:
                 self._aside("notes", partial(writer.comments.note, self._plan.notes))
             succeeded, may_merge = attempts.attempt(batch, writer), False
             # A failure has yet to be retried or reported, and so has a copy, while their rule still matches.
-            is_unsettled |= not succeeded or isinstance(effect, Copy)
+            is_unsettled |= not succeeded or isinstance(effect, Copy | FinishCopy)
             if not succeeded or self._plan.look_again or type(effect) not in _FORESEEN:
                 then = _Next.LOOK
             if effect.ends_plan:
@@ -138,6 +144,13 @@ class Visit:
         elif failure and step.action == "command" and not isinstance(step.effect, React):
             self._failures[step.rule, "answer", as_sentence(failure)] = None
         self.on_step(step, self._plan, failure)
+
+    def _has_posted_what_rules_wait_for(self, writer: Writer) -> bool:
+        """No event may follow our own check, such as `Configuration changed`, though a merge requires it."""
+        named = {leaf.comparison.operand for outcome in self._plan.outcomes for leaf in leaves(outcome.conditions)}
+        new = {(self.head_sha, name) for name in writer.new_checks & named} - self._posted
+        self._posted |= new
+        return bool(new)
 
     def _post_review(self, writer: Writer) -> None:
         from pullwright.engine.reviewing import post_review

@@ -21,6 +21,8 @@ class Writer:
         self.pull, self.account, self.situation = situation.pull, account, situation
         self.forge = account(None)
         self.comments = OwnComments(self.pull.number, situation.memory, account)
+        self.new_checks: set[str] = set()
+        """Those that we have posted for the first time, or in another state."""
 
     def apply(self, effect: Effect) -> None:
         forge, pull, number = self.account(effect.as_login), self.pull, self.pull.number
@@ -79,21 +81,30 @@ class Writer:
         try:
             forge.request_reviews(self.pull.number, users, teams)
         except Refused as refusal:
-            if len(users) + len(teams) == 1 or refusal.status == 403:
+            if refusal.status == 403:
                 raise
+            each = {**{user: ([user], []) for user in users}, **{f"@{team}": ([], [team]) for team in teams}}
             # One name without access spoils the whole request.
-            refused = []
-            for name, lists in [*((u, ([u], [])) for u in users), *((f"@{t}", ([], [t])) for t in teams)]:
-                try:
-                    forge.request_reviews(self.pull.number, *lists)
-                except Refused:
-                    refused.append(name)
+            refused = [name for name, lists in each.items() if len(each) == 1 or not self._asks(forge, *lists)]
             if refused:
                 raise Refused(f"{listed(refused)} cannot be asked for a review: {refusal}") from None
 
+    def _asks(self, forge: Forge, users: Sequence[str], teams: Sequence[str]) -> bool:
+        try:
+            forge.request_reviews(self.pull.number, users, teams)
+        except Refused:
+            return False
+        return True
+
     def post_check(self, check: PostCheck, url: str | None = None) -> None:
+        self._notice(check)
         if not checks.is_posted(self.pull, check) and not self._post_check_run(check):
             self.forge.post_status(self.pull.head_sha, checks.as_status(check), url)
+
+    def _notice(self, check: PostCheck) -> None:
+        earlier = checks.posted(self.pull, check.name)
+        if earlier is None or earlier.state not in (check.state, checks.as_status(check).state):
+            self.new_checks.add(check.name)
 
     def _post_check_run(self, check: PostCheck) -> bool:
         earlier = checks.posted(self.pull, check.name)
@@ -104,6 +115,7 @@ class Writer:
     def post_summary(self, summary: Summary, only_write: bool) -> None:
         """A check run where the token may create one. Otherwise one folded comment, and a status that links to it."""
         check = PostCheck(NAME, "failure" if summary.failed else "success", summary.title, summary.text)
+        self._notice(check)
         earlier = checks.posted(self.pull, NAME)
         if earlier and earlier.run_id and checks.is_posted(self.pull, check):
             return

@@ -236,7 +236,11 @@ class Forge(ABC):
 
     def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
         path = f"{self.path}/actions/workflows/{segment(workflow)}/dispatches"
-        self.http.write("POST", path, {"ref": ref, "inputs": dict(inputs)})
+        try:
+            self.http.write("POST", path, {"ref": ref, "inputs": dict(inputs)})
+        except Refused as refusal:
+            why = "there is no such workflow, or Actions are switched off" if refusal.status == 404 else refusal
+            raise Refused(f"{workflow} could not be started on {ref}: {why}", refusal.status) from None
 
     # Moving the head, with git and a lease
 

@@ -46,11 +46,14 @@ class Clone:
                 "credential.helper": "",
                 "commit.gpgSign": "false",
                 "push.gpgSign": "false",
+                "i18n.commitEncoding": "UTF-8",
                 "gc.autoDetach": "false",
                 **(settings or {}),
             }
         )
-        return Git(self._path, {**variables, "GIT_DIR": str(self._path), "GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": ""})
+        # The user's own settings could change a merge, or rewrite the URL and push with their SSH key.
+        isolation = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": ""}
+        return Git(self._path, {**variables, **isolation, "GIT_DIR": str(self._path)})
 
     def _create(self) -> None:
         """Made aside and renamed, so that neither a crash nor a second process can leave half of one."""
