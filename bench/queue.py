@@ -1,7 +1,7 @@
 """The merge queue: its promises over a long disturbed run, and the time of a step. `python -m bench.queue`"""
 
 from statistics import median
-from time import perf_counter
+from time import process_time
 
 from pullwright.queue import observations as seen
 from pullwright.queue import storage
@@ -36,15 +36,15 @@ def step_times(options: dict[str, object]) -> dict[str, float]:
     }
 
     def once(facts: list[seen.Fact]) -> float:
-        started = perf_counter()
+        started = process_time()
         storage.dump(step(storage.load(world.stored), seen.Observation(world.now + 60, facts))[0])
-        return 1000 * (perf_counter() - started)
+        return 1000 * (process_time() - started)
 
     return {name: median(once(facts) for _ in range(30)) for name, facts in events.items()}
 
 
 def main() -> None:
-    print(f"One step with {QUEUED} queued, loading and storing included (median of 30):")
+    print(f"One step with {QUEUED} queued, loading and storing included (CPU time, median of 30):")
     for name, options in SETTINGS.items():
         print(f"  {name}: " + ", ".join(f"{event} {time:.1f} ms" for event, time in step_times(options).items()))
     totals: dict[str, int] = {}

@@ -9,7 +9,9 @@ from tests.queue.disturbances import disturb
 
 def ignore_a_moved_base(patch):
     def on_base(queue, fact, read_at):
-        queue.base, queue.base_tree = fact.commit, fact.tree if queue.base is None else queue.base_tree
+        if not queue.batches:
+            queue.base_tree = fact.tree
+        queue.base = fact.commit
 
     patch.setitem(machine._HANDLERS, seen.Base, on_base)
 
@@ -53,9 +55,9 @@ def forget_a_branch_that_may_exist(patch):
 
 
 COMPLAINTS = {
-    ignore_a_moved_base: "untested tree",
+    ignore_a_moved_base: "untested tree|never comes to rest",
     reuse_the_pass_of_another_tree: "untested tree",
-    ignore_the_dequeue_command: "merging after a dequeue",
+    ignore_the_dequeue_command: "merging after a dequeue|never empties",
     ignore_priority: "passed over a higher priority",
     ignore_dependencies: "merged before a dependency",
     blame_a_whole_batch: "blamed an innocent",

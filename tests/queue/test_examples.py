@@ -307,6 +307,28 @@ def test_a_push_to_the_queues_branch_is_tested_or_dequeues(allowed):
     assert (w.reason(1), w.base == edit) == ("PR_MERGED" if allowed else "DRAFT_PULL_REQUEST_CHANGED", allowed)
 
 
+def test_an_edited_branch_does_not_vouch_for_those_ahead():
+    w = world(merge_method="merge-batch", allow_branch_edit=True, skip_intermediate_results=True)
+    w.queue(1, broken=True)
+    w.queue(2)
+    without_the_first = w.branches[list(w.branches)[1]] = w.commit(w.pulls[2].changes, w.base)
+    w.finish(without_the_first)
+    w.sweep()
+    w.run_out()
+    assert (w.merged, w.reason(1)) == ([2], "CHECKS_FAILED")
+
+
+def test_a_pass_does_not_vouch_where_a_fast_forward_would_stop_halfway():
+    queues = {"default": Queue(merge_method="squash"), "forward": Queue(merge_method="fast-forward")}
+    w = world(queues=queues, skip_intermediate_results=True)
+    w.queue(1)
+    w.queue(2, queue="forward")
+    w.end(2)
+    assert w.merged == []
+    w.end(1)
+    assert (w.merged, len(w.runs)) == ([1, 2], 2)
+
+
 def scoped(w, *scopes):
     for number, names in enumerate(scopes, 1):
         w.open(number, scopes=tuple(names), barrier=names == "*")

@@ -170,5 +170,5 @@ def _on_edit(state: State, batch: Batch, attempt: Attempt, fact: seen.DraftEdite
         return
     void(state, state.stacked_on(batch), "BATCH_AHEAD_BRANCH_EDITED")
     attempt.commit, attempt.trees = fact.commit, (*attempt.trees[:-1], fact.tree)
-    attempt.failure, attempt.read_at, batch.landing = None, read_at, False
+    attempt.failure, attempt.read_at, attempt.is_edited, batch.landing = None, read_at, True, False
     _begin_checks(state, batch, attempt, is_new_run=True)

@@ -1,5 +1,6 @@
 """What the machine asks for. Any effect on an attempt may also be answered with `Refused` or `Outdated`."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from pullwright.queue.settings import lands_branch
@@ -127,15 +128,31 @@ def proof_of(state: State, batch: Batch) -> Batch | None:
         return batch
     if state.settings.skip_intermediate_results or batch.landing:
         for other in state.stacked_on(batch):
-            if other.is_passed and (other.landing or _can_vouch(state, other)):
+            if other.is_passed and (other.landing or _vouches_now(state, other)):
                 return other
     return None
 
 
-def _can_vouch(state: State, batch: Batch) -> bool:
+def may_vouch(state: State, batch: Batch) -> bool:
+    """Whether, if it passes, those ahead and then itself could all be merged without a stop halfway."""
+    if not state.settings.skip_intermediate_results or batch.attempt is None or batch.has_failed:
+        return False
+    for earlier, later in pairwise((*state.parents_of(batch), batch)):
+        if not (earlier.attempt and later.attempt) or earlier.attempt.is_edited or later.attempt.is_edited:
+            return False
+        if later.merge_method == "fast-forward":
+            is_built_on_it = any(head.commit == earlier.attempt.commit for head in later.attempt.ahead)
+            if not (is_built_on_it and earlier.merge_method == "fast-forward"):
+                return False
+    return True
+
+
+def _vouches_now(state: State, batch: Batch) -> bool:
+    if not may_vouch(state, batch):
+        return False
     parents = state.parents_of(batch)
     are_ready = all(parent.attempt and parent.attempt.stage in ("checking", "closed") for parent in parents)
-    return state.settings.skip_intermediate_results and are_ready and not any(map(state.is_blocked, (*parents, batch)))
+    return are_ready and not any(map(state.is_blocked, (*parents, batch)))
 
 
 def owed_merge(state: State) -> Merge | None:

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from pullwright.model.wording import listed
 from pullwright.queue.attempts import start
+from pullwright.queue.effects import may_vouch
 from pullwright.queue.moves import announce, close_attempt, dequeue, void
 from pullwright.queue.state import Batch, State
 
@@ -14,12 +15,13 @@ def resolve_failures(state: State) -> None:
     for batch in [batch for batch in state.batches if batch.has_failed]:
         if batch not in state.batches:
             continue
-        stacked, can_skip = state.stacked_on(batch), state.settings.skip_intermediate_results
-        if batch.landing or (can_skip and any(other.is_passed for other in stacked)):
+        stacked = state.stacked_on(batch)
+        hopes = [other for other in stacked if may_vouch(state, other)]
+        if batch.landing or any(other.is_passed for other in hopes):
             continue
         if batch.retries_left:
             _retry(state, batch)
-        elif not (can_skip and any(other.attempt and not other.has_failed for other in stacked)):
+        elif not hopes:
             void(state, stacked, "BATCH_AHEAD_FAILED")
             if not batch.parents:
                 _blame(state, batch)

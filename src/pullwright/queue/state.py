@@ -64,6 +64,8 @@ class Attempt:
     read_at: float = 0.0
     verdict: Verdict = "pending"
     has_passed: bool = False
+    is_edited: bool = False
+    """Someone pushed to its branch, so it need not hold those ahead any more, and cannot vouch for them."""
     failure: str | None = None
     """A dequeue reason. Unlike a pass, this is final."""
     detail: str = ""
