@@ -1,0 +1,57 @@
+"""From a keystroke in Chromium until the page has drawn its feedback, on vLLM's full history."""
+
+import statistics
+import time
+
+from bench.measuring import vllm
+from tests.dashboard.editing import chromium, editing, go_to, settled
+
+# Each is typed after its anchor. No text comes twice, so that no answer is one that the server has kept.
+TYPING = {
+    "a path": ("files~=^csrc/rocm/", "\n- files~=^vllm/model_executor/layers/fused_moe/"),
+    "a glob": ("files~=^vllm/v1/spec_decode/", "\n- files*=tests/**/*sampl*.py"),
+    "a title": ("title~=(?i)Qwen", "|\\b(fix|bug)s?\\b.*kernel"),
+    "a label": ("- tool-calling", "-and-parsers"),
+}
+_STOPWATCH = """() => {
+  const form = document.getElementById("editor");
+  let pressed;
+  addEventListener("keydown", (event) => {
+    pressed = event.timeStamp;
+    window.drawn = new Promise((resolve) => (window.finish = resolve));
+  }, true);
+  new MutationObserver(() => {
+    if (!("waiting" in form.dataset)) requestAnimationFrame(() => setTimeout(() => finish(performance.now() - pressed)));
+  }).observe(form, { attributeFilter: ["data-waiting"] });
+}"""
+
+
+def _row(name, times):
+    p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
+    figures = f"median {statistics.median(times):4.0f} ms, p95 {p95:4.0f} ms, most {max(times):4.0f} ms"
+    print(f"{name:12} {len(times):4} keystrokes: {figures}")
+
+
+def main():
+    repository = vllm()
+    with chromium() as browser:
+        page, started = browser.new_page(viewport={"width": 1440, "height": 900}), time.perf_counter()
+        with editing(repository) as link:
+            page.goto(link)
+            settled(page)
+            print(f"From the command to the first feedback: {time.perf_counter() - started:.1f} s")
+            page.evaluate(_STOPWATCH)
+            everything = []
+            for name, (anchor, text) in TYPING.items():
+                go_to(page, anchor)
+                times = []
+                for character in text:
+                    page.keyboard.type(character)
+                    times.append(page.evaluate("window.drawn"))
+                _row(name, times)
+                everything += times
+            _row("all", everything)
+
+
+if __name__ == "__main__":
+    main()

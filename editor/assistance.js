@@ -1,0 +1,50 @@
+// Completion and hover help.
+import { acceptCompletion, autocompletion, moveCompletionSelection } from "@codemirror/autocomplete";
+import { Prec } from "@codemirror/state";
+import { hoverTooltip, keymap } from "@codemirror/view";
+import { element } from "./parts.js";
+
+export function assistance(ask) {
+  // Trouble with the server is reported by the feedback that the same keystroke asks for.
+  const quietly = (fields) => ask(fields).catch(() => null);
+
+  async function complete(context) {
+    // After a line break or a key, Enter has to stay a line break.
+    if (!context.explicit && context.matchBefore(/^\s*$|:\s*$|^\s*-$/)) return null;
+    context.addEventListener("abort", () => {}, { onDocChange: true });
+    const answer = await quietly({ ask: "completion", text: context.state.doc.toString(), cursor: context.pos });
+    if (!answer) return null;
+    const { typed, options } = answer;
+    if (!context.explicit && options.some((option) => option.text === typed) && options.length === 1) return null;
+    return {
+      from: context.pos - typed.length,
+      filter: false,
+      options: options.map(({ label, text, detail, goes_on }) => ({ label, apply: text, html: detail, goes_on })),
+    };
+  }
+
+  async function help(view, position) {
+    const answer = await quietly({ ask: "help", cursor: position });
+    if (!answer?.html) return null;
+    const { from, to } = view.state.wordAt(position) ?? { from: position, to: position };
+    return { pos: from, end: to, above: true, create: () => ({ dom: element(answer.html) }) };
+  }
+
+  const detail = ({ html }) => Object.assign(element(html), { className: "detail" });
+  return [
+    autocompletion({
+      override: [complete],
+      icons: false,
+      // Enter must not lengthen a path that is complete as it is.
+      selectOnOpen: false,
+      activateOnCompletion: (option) => option.goes_on,
+      addToOptions: [{ render: detail, position: 80 }],
+    }),
+    Prec.high(keymap.of([{ key: "Tab", run: acceptFirst }])),
+    hoverTooltip(help, { hideOnChange: true }),
+  ];
+}
+
+function acceptFirst(view) {
+  return acceptCompletion(view) || (moveCompletionSelection(true)(view) && acceptCompletion(view));
+}

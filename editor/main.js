@@ -1,0 +1,144 @@
+// Turns the editor's form into a live page. Everything that it shows is worked out by the server.
+import { setDiagnostics } from "@codemirror/lint";
+import { EditorView } from "@codemirror/view";
+import { assistance } from "./assistance.js";
+import { element, show } from "./parts.js";
+import { connect } from "./server.js";
+import { createView, replaceText } from "./text.js";
+
+const MILLISECONDS_BEFORE_FEEDBACK = 40;
+const MILLISECONDS_BEFORE_SUGGESTIONS = 250;
+const MILLISECONDS_OF_GOOD_NEWS = 4000;
+
+const form = document.getElementById("editor");
+const sheet = document.getElementById("new-rule");
+const beside = form.querySelector(".beside");
+const notice = document.getElementById("notice");
+const fields = form.elements;
+
+const ask = connect(form, () => view.state);
+const view = createView(fields.text, form.dataset.attributes.split(" "), document.currentScript.nonce, [
+  assistance(ask),
+  EditorView.updateListener.of((update) => {
+    if (update.docChanged) document.getElementById("unsaved").hidden = !isUnsaved();
+    if (update.docChanged || update.selectionSet) refreshSoon();
+  }),
+]);
+let savedText = "unsaved" in form.dataset ? null : view.state.doc;
+let timer, noticeTimer, trouble;
+let changes = 0;
+let isAsking = false;
+let isActing = false;
+
+function isUnsaved() {
+  return !savedText || !view.state.doc.eq(savedText);
+}
+
+function refreshSoon() {
+  changes++;
+  form.dataset.waiting = "";
+  clearTimeout(timer);
+  timer = setTimeout(refresh, MILLISECONDS_BEFORE_FEEDBACK);
+}
+
+// One question at a time. An answer about an older text is dropped, and the newest text is sent instead.
+async function refresh() {
+  if (isAsking) return;
+  isAsking = true;
+  const asked = changes;
+  const answer = await ask({ ask: "feedback" }).catch(complain);
+  isAsking = false;
+  if (asked !== changes) return refresh();
+  delete form.dataset.waiting;
+  if (!answer) return;
+  trouble?.remove();
+  show(answer.parts);
+  beside.classList.toggle("paused", !answer.loads);
+  view.dispatch(setDiagnostics(view.state, answer.marks.map(diagnostic)));
+  clearTimeout(timer);
+  if (answer.loads) timer = setTimeout(suggest, MILLISECONDS_BEFORE_SUGGESTIONS);
+}
+
+async function suggest() {
+  const asked = changes;
+  const answer = await ask({ ask: "suggestions" }).catch(complain);
+  if (answer && asked === changes) show(answer.parts);
+}
+
+function diagnostic({ span: [from, to], severity, message, html }) {
+  return { from, to, severity: severity === "note" ? "hint" : severity, message, renderMessage: () => element(html) };
+}
+
+function complain(error) {
+  clearTimeout(noticeTimer);
+  trouble = Object.assign(document.createElement("div"), { className: "notice error", textContent: error.message });
+  noticePlace().replaceChildren(trouble);
+}
+
+function noticePlace() {
+  return sheet.matches(":popover-open") ? document.getElementById("form-notice") : notice;
+}
+
+async function act(button, name) {
+  if (isActing) return;
+  isActing = true;
+  const before = view.state.doc;
+  const done = await ask({ do: button }).catch(complain);
+  isActing = false;
+  if (!done) return;
+  fields.version.value = done.version;
+  if (done.saved) savedText = before;
+  if (done.text !== before.toString()) {
+    if (!view.state.doc.eq(before)) return complain(new Error("You typed meanwhile, so that was not applied."));
+    if (name === "label") fields.paths.value = fields.label.value = "";
+    sheet.hidePopover();
+    replaceText(view, done.text, done.cursor);
+  }
+  document.getElementById("unsaved").hidden = !isUnsaved();
+  clearTimeout(noticeTimer);
+  noticePlace().innerHTML = done.notice;
+  const isPassing = ["good", "note"].includes(done.tone) && !notice.querySelector("a");
+  if (isPassing) noticeTimer = setTimeout(() => notice.replaceChildren(), MILLISECONDS_OF_GOOD_NEWS);
+}
+
+form.addEventListener("submit", (event) => {
+  const [name, argument] = JSON.parse(event.submitter.value);
+  if (name === "download") {
+    fields.text.value = view.state.doc.toString();
+    // In a tab of its own, so that a refusal cannot take the place of this page and its text.
+    form.target = "_blank";
+    return;
+  }
+  event.preventDefault();
+  if (name === "go") {
+    // The server counts an emoji as one.
+    const anchor = Array.from(view.state.doc.toString()).slice(0, argument).join("").length;
+    view.dispatch({ selection: { anchor }, effects: EditorView.scrollIntoView(anchor, { y: "center" }) });
+    view.focus();
+  } else if (name === "pull") {
+    fields.pull.value = argument;
+    fields.pull.closest(".card").scrollIntoView({ block: "nearest" });
+    refreshSoon();
+  } else if (name) {
+    act(event.submitter.value, name);
+  }
+});
+
+fields.pull.addEventListener("input", refreshSoon);
+fields.facts.addEventListener("input", refreshSoon);
+sheet.addEventListener("toggle", () => document.getElementById("form-notice").replaceChildren());
+
+addEventListener("keydown", (event) => {
+  const isSave = (event.ctrlKey || event.metaKey) && event.key === "s";
+  const isAdd = event.key === "Enter" && event.target === fields.label;
+  if (!isSave && !isAdd) return;
+  event.preventDefault();
+  form.querySelector(`button[value='["${isSave ? "save" : "label"}"]']`)?.click();
+});
+
+addEventListener("beforeunload", (event) => {
+  if (isUnsaved()) event.preventDefault();
+});
+
+form.classList.add("live");
+refreshSoon();

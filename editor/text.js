@@ -1,0 +1,79 @@
+// CodeMirror, in place of the text area. Its colours are in the stylesheet.
+import { defaultKeymap, history, historyKeymap, indentWithTab, isolateHistory } from "@codemirror/commands";
+import { yaml } from "@codemirror/lang-yaml";
+import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
+import { lintGutter, lintKeymap } from "@codemirror/lint";
+import { searchKeymap } from "@codemirror/search";
+import { Prec } from "@codemirror/state";
+import * as views from "@codemirror/view";
+import { tags } from "@lezer/highlight";
+
+const { Decoration, EditorView, MatchDecorator, ViewPlugin, keymap } = views;
+
+const yamlColours = HighlightStyle.define([
+  { tag: tags.definition(tags.propertyName), class: "yaml-key" },
+  { tag: tags.comment, class: "yaml-comment" },
+  { tag: [tags.string, tags.special(tags.string)], class: "yaml-string" },
+  { tag: [tags.labelName, tags.typeName], class: "yaml-anchor" },
+  { tag: [tags.punctuation, tags.separator, tags.squareBracket, tags.brace], class: "yaml-punctuation" },
+]);
+
+function conditionColours(attributes) {
+  const operators = "[!~*<>=]?=|[<>≠≥≤]";
+  const before = `^\\s*(?:- |not: )+["']?|[\\[,] *["']?`;
+  const decorator = new MatchDecorator({
+    regexp: new RegExp(`(${before})([-¬+]?#?(?:${attributes.join("|")}))(?:( *)(${operators})|(?=["']?\\s*(?:$|#)))`, "g"),
+    decorate(add, from, to, [, lead, name, , operator]) {
+      add(from + lead.length, from + lead.length + name.length, Decoration.mark({ class: "condition-attribute" }));
+      if (operator) add(to - operator.length, to, Decoration.mark({ class: "condition-operator" }));
+    },
+  });
+  const plugin = (view) => ({
+    marks: decorator.createDeco(view),
+    update(update) {
+      this.marks = decorator.updateDeco(update, this.marks);
+    },
+  });
+  return Prec.highest(ViewPlugin.define(plugin, { decorations: (it) => it.marks }));
+}
+
+export function createView(area, attributes, nonce, extensions) {
+  area.hidden = true;
+  return new EditorView({
+    doc: area.value,
+    parent: area.parentElement,
+    extensions: [
+      extensions,
+      EditorView.cspNonce.of(nonce),
+      EditorView.contentAttributes.of({ "aria-label": area.ariaLabel, "aria-description": "Escape, then Tab, leaves it." }),
+      lintGutter(),
+      views.lineNumbers(),
+      views.highlightActiveLine(),
+      views.highlightActiveLineGutter(),
+      views.highlightSpecialChars(),
+      views.placeholder(area.placeholder),
+      history(),
+      yaml(),
+      syntaxHighlighting(yamlColours),
+      conditionColours(attributes),
+      keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap, ...lintKeymap, indentWithTab]),
+    ],
+  });
+}
+
+/** Changes only what differs, as one step to undo. */
+export function replaceText(view, text, cursor) {
+  const old = view.state.doc.toString();
+  const most = Math.min(old.length, text.length);
+  let start = 0;
+  let end = 0;
+  while (start < most && old[start] === text[start]) start++;
+  while (end < most - start && old.at(-1 - end) === text.at(-1 - end)) end++;
+  view.dispatch({
+    changes: { from: start, to: old.length - end, insert: text.slice(start, text.length - end) },
+    selection: { anchor: cursor },
+    effects: EditorView.scrollIntoView(cursor, { y: "center" }),
+    annotations: isolateHistory.of("full"),
+  });
+  view.focus();
+}

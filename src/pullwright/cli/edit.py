@@ -1,0 +1,121 @@
+"""`pullwright edit`."""
+
+import os
+import socket
+import sys
+import threading
+import webbrowser
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pullwright.authoring.repository import Repository
+from pullwright.cli.check import _replace
+from pullwright.cli.inputs import FILE, Inputs
+from pullwright.cli.terminal import show, styled
+from pullwright.language.facts import RULE_FILES
+from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import Source
+
+if TYPE_CHECKING:
+    from pullwright.server.dashboard.editor.workspace import Workspace
+
+_HOST = "127.0.0.1"
+_PLAIN = "The editor is a plain text area. For feedback as you type, install Pullwright again with Node.js on the PATH."
+
+
+@click.command("edit")
+@click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="A checkout. Default: the one around the current directory.",
+)
+@click.option("--rev", metavar="REV", help="Compare with this revision, and match its files. Default: the work tree.")
+@click.option(
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The rule file, which may be new. Default: the repository's own.",
+)
+@click.option("--extends", type=FILE, help="The rule file that `extends` stands for.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any that is free.")
+@click.option("--browser/--no-browser", default=None, help="Open the page. Default: where there is a desktop.")
+def command(
+    repo: Path | None, rev: str | None, config: Path | None, extends: Path | None, port: int, browser: bool | None
+) -> None:
+    """Edit the rule file in a browser, with findings, verdicts and the effect on past pull requests as you type."""
+    try:
+        import starlette  # noqa: F401
+        import uvicorn
+    except ModuleNotFoundError:
+        raise PullwrightError(
+            "`edit` needs the `server` extra. Install `pullwright[server]` from where you installed Pullwright;"
+            " in a clone of it, run `pip install '.[server]'`."
+        ) from None
+    from pullwright.server.dashboard.access import SecretGate
+    from pullwright.server.dashboard.app import dashboard
+    from pullwright.server.dashboard.editor.routes import editor_route
+    from pullwright.server.dashboard.pages import asset
+
+    workspace, gate = _workspace(Inputs(repo, rev, config, extends)), SecretGate()
+
+    async def find(request: object) -> "Workspace":
+        return workspace
+
+    app = dashboard([editor_route("/", find)], gate)
+    with _listen(port) as listener, suppress(KeyboardInterrupt):
+        origin = f"http://{_HOST}:{listener.getsockname()[1]}"
+        show([f"Editing {styled(workspace.study.name, bold=True)}. Open this link, and keep it to yourself:\n"], True)
+        show([gate.link(origin)])
+        notes = ["Ctrl+C stops it."] if asset("editor.js") else [_PLAIN, "Ctrl+C stops it."]
+        show(["", *(styled(note, dim=True) for note in notes)], err=True)
+        if _has_desktop() if browser is None else browser:
+            threading.Thread(target=webbrowser.open, args=[gate.link(origin, once=True)], daemon=True).start()
+        # No access log, which would hold the secret.
+        settings = uvicorn.Config(app, log_level="warning", access_log=False, lifespan="off", server_header=False)
+        uvicorn.Server(settings).run([listener])
+
+
+def _workspace(inputs: Inputs) -> "Workspace":
+    from pullwright.config.rulefile import load
+    from pullwright.server.dashboard.editor.checkout import Checkout
+
+    repository = inputs.repository
+    if inputs.rev:
+        repository.commit  # noqa: B018 - refuses a revision that is not there
+
+    @cache
+    def extended(name: str) -> Source:
+        """Once, since it may come from a forge."""
+        return inputs.find_extended(name)
+
+    path = inputs.config or _own_file(repository)
+    return Checkout(repository, path, lambda source: load(source, extended), _replace)
+
+
+def _own_file(repository: Repository) -> Path:
+    if repository.git("rev-parse", "--is-inside-work-tree") != "true":
+        raise PullwrightError("This repository has no work tree to save to. Name a file with `--config FILE`.")
+    found = replace(repository, rev=None).read_first(RULE_FILES)
+    return repository.root / (found[0] if found else RULE_FILES[0])
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((_HOST, port))
+    except OSError as error:
+        why = os.strerror(error.errno or 0)
+        raise PullwrightError(f"Port {port} cannot be used: {why}. Leave `--port` out to get a free one.") from None
+    # Otherwise the body of each answer waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _has_desktop() -> bool:
+    """Without one, `webbrowser` would start a text browser in this terminal."""
+    has_display = sys.platform != "linux" or bool(os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"})
+    return has_display and sys.stdout.isatty()

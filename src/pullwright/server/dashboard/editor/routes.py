@@ -1,0 +1,145 @@
+"""The editor's addresses. The page works with plain form posts, and its script sends the same form for JSON."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import quote
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from pullwright.config.document import MAX_BYTES
+from pullwright.language.attributes import ALIASES, ATTRIBUTES
+from pullwright.server.dashboard.editor import actions, assistance
+from pullwright.server.dashboard.editor.adding import recipes
+from pullwright.server.dashboard.editor.feedback import Desk, Feedback
+from pullwright.server.dashboard.editor.turns import Turns
+from pullwright.server.dashboard.editor.workspace import Workspace
+from pullwright.server.dashboard.pages import page, prose, templates, wants_json
+
+_MOST_MARKS = 500
+_LONGEST_QUERY = 200
+_STALE = 204
+
+FindWorkspace = Callable[[Request], Awaitable[Workspace]]
+"""Raises HTTPException for a repository that the visitor may not see."""
+
+
+def editor_route(path: str, find: FindWorkspace) -> Route:
+    """`path` may have parameters, as in `/{owner}/{repository}/editor`."""
+    evaluations, lookups = Turns(2), Turns(2)
+
+    async def endpoint(request: Request) -> Response:
+        workspace, form = await find(request), request.state.form
+        if request.method != "POST":
+            return await evaluations.run(lambda: _opened(request, workspace))
+        ask, desk = form.get("ask"), _desk(form, wants_json(request))
+        if form.get("do") == '["download"]':
+            return await lookups.run(lambda: _download(workspace, desk))
+        if ask not in _ANSWERS:
+            return await evaluations.run(lambda: _acted(request, workspace, desk))
+        asker = request.state.visitor.session, form.get("tab"), ask
+        turns = lookups if ask in ("completion", "help") else evaluations
+        answer = await turns.run_latest(asker, lambda: JSONResponse(_ANSWERS[ask](workspace, desk)))
+        return answer or Response(status_code=_STALE)
+
+    return Route(path, endpoint, methods=["GET", "POST"])
+
+
+def _desk(form: Mapping[str, str], from_script: bool) -> Desk:
+    if "text" not in form:
+        raise HTTPException(400, "This form has no rule file in it.")
+    text, facts = (re.sub("\r\n?", "\n", form.get(name, "")) for name in ("text", "facts"))
+    if len(text.encode()) > MAX_BYTES:
+        raise HTTPException(413, f"A rule file may be up to {MAX_BYTES // 2**20} MiB.")
+    given = form.get("cursor" if from_script else "line", "")
+    number = int(given) if re.fullmatch("[0-9]{1,9}", given) else 0
+    if from_script:
+        cursor = len(text.encode("utf-16-le")[: 2 * number].decode("utf-16-le", "ignore"))
+    else:
+        cursor = len("\n".join(text.split("\n")[:number]))
+    pull, paths, label = (form.get(name, "") for name in ("pull", "paths", "label"))
+    return Desk(text, form.get("version", ""), cursor, pull[:_LONGEST_QUERY], facts, paths, label)
+
+
+def _for_script(text: str, offset: int) -> int:
+    """JavaScript counts an emoji as two."""
+    return offset if text.isascii() else len(text[:offset].encode("utf-16-le")) // 2
+
+
+def _opened(request: Request, workspace: Workspace) -> Response:
+    opened = workspace.open()
+    desk = Desk(opened.source.text, opened.version, pull=request.query_params.get("pull", "")[:_LONGEST_QUERY])
+    return _page(request, workspace, actions.Done(desk, is_saved=True))
+
+
+def _page(request: Request, workspace: Workspace, done: actions.Done, status: int = 200) -> Response:
+    study = workspace.study
+    values = {"done": done, "recipes": recipes(), "attributes": " ".join([*ATTRIBUTES, *ALIASES])}
+    with study.lock:
+        feedback, saving = Feedback(workspace, study, done.desk), workspace.saving(request.state.visitor)
+        return page(request, "editor.html", status, feedback=feedback, saving=saving, **values)
+
+
+def _acted(request: Request, workspace: Workspace, desk: Desk) -> Response:
+    study = workspace.study
+    with study.lock:
+        done = actions.do(request.state.form.get("do", ""), Feedback(workspace, study, desk), request.state.visitor)
+    status = 409 if done.conflict else 422 if done.tone == "error" else 200
+    if not wants_json(request):
+        return _page(request, workspace, done, status)
+    after = done.desk
+    state = {"text": after.text, "cursor": _for_script(after.text, after.cursor), "version": after.version}
+    return JSONResponse(state | {"saved": done.is_saved, "tone": done.tone, "notice": _part("notice", done)}, status)
+
+
+def _download(workspace: Workspace, desk: Desk) -> Response:
+    source = replace(workspace.open().source, text=desk.text)
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(PurePath(source.name).name)}"}
+    return Response(source.encode(), headers=headers, media_type="application/yaml")
+
+
+def _part(name: str, value: object) -> str:
+    return str(getattr(templates.get_template("editor_parts.html").module, name)(value))
+
+
+def _feedback(workspace: Workspace, desk: Desk) -> dict[str, Any]:
+    study = workspace.study
+    with study.lock:
+        feedback = Feedback(workspace, study, desk)
+        # While the file has errors, the other parts stay on the page as they were.
+        names = ("status", "findings", *(("cursor", "history", "verdicts") if feedback.checked.ruleset else ()))
+        parts = {name: _part(name, feedback) for name in names}
+    marks = [
+        {
+            "span": [_for_script(desk.text, offset) for offset in feedback.span(finding.place)],
+            "severity": finding.severity,
+            "message": finding.message,
+            "html": _part("mark", finding),
+        }
+        for finding in feedback.findings[:_MOST_MARKS]
+    ]
+    return {"parts": parts, "marks": marks, "loads": feedback.checked.ruleset is not None}
+
+
+def _suggestions(workspace: Workspace, desk: Desk) -> dict[str, Any]:
+    study = workspace.study
+    with study.lock:
+        return {"parts": {"suggestions": _part("suggestions", Feedback(workspace, study, desk))}}
+
+
+def _completion(workspace: Workspace, desk: Desk) -> dict[str, Any]:
+    typed, options = assistance.complete(desk.text[: desk.cursor], workspace.study.paths, workspace.study.labels)
+    return {"typed": typed, "options": [option._asdict() | {"detail": prose(option.detail)} for option in options]}
+
+
+def _help(workspace: Workspace, desk: Desk) -> dict[str, Any]:
+    found = assistance.explain_word(desk.text[: desk.cursor], desk.text[desk.cursor :])
+    return {"html": found and _part("help", found)}
+
+
+_ANSWERS = {"feedback": _feedback, "suggestions": _suggestions, "completion": _completion, "help": _help}
