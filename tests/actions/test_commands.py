@@ -45,8 +45,8 @@ def test_moving_the_head_runs_once(forge, text, history):
     assert (pull.head, len(said(pull))) == (head, 1)
 
 
-def test_in_a_review_comment(forge):
-    pull = behind(forge)
+def test_in_a_review_comment(github):
+    pull = behind(github)
     comment = pull.review_thread("@pullwright rebase")
     run_event(pull, pull.event("pull_request_review_comment"))
     assert (branch_subjects(pull), reactions(pull, comment), len(said(pull))) == (REBASED, ["+1"], 1)

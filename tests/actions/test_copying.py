@@ -142,12 +142,15 @@ def test_or_is_a_failure_that_is_reported_once(forge):
     assert len(copies(pull)) == 1
 
 
-def test_a_failure_is_reported_though_the_rule_removes_its_own_label(github):
-    options = {"branches": [RELEASE], "ignore_conflicts": False}
+@pytest.mark.parametrize(("branch", "reason"), [(RELEASE, "conflict"), ("absent", "there is no branch `absent`")])
+def test_a_failure_is_reported_though_the_rule_removes_its_own_label(github, branch, reason):
+    options = {"branches": [branch], "ignore_conflicts": False}
     pull = conflicting(github, rule("it", ["label=bp"], backport=options, label={"remove": ["bp"]}))
     pull.add_label("bp")
     run(pull, status=1)
-    assert pull.labels() == set() and "conflict" in said(pull)[0]
+    (report,) = said(pull)
+    assert pull.labels() == set() and reason in report
+    assert writes_of(pull) == []
 
 
 def test_a_lost_request_is_retried_before_that_label_goes(github):

@@ -60,14 +60,16 @@ def scene(forge, name, *rules):
 def everything(pull):
     """All that can be seen on the forge, less what differs between two repositories: ids and times."""
     repo = pull.repo
-    pulls = [(p.state(), p.details().title, p.details().draft, p.labels(), p.assignees()) for p in repo.pulls()]
+    rows, branches = [other.data() for other in repo.pulls()], repo.branches()
     return {
-        "names": sorted(repo.branches()),
-        "branches": {name: (subjects(repo, name), files(repo, name)) for name in repo.branches()},
-        "pulls": pulls,
-        "unfinished": ["<!--" in other.details().body for other in repo.pulls()],
+        "names": sorted(branches),
+        "branches": {name: (subjects(repo, name), files(repo, name)) for name in branches},
+        "pulls": [("merged" if row["merged"] else row["state"], row["title"], row["draft"]) for row in rows],
+        "labels": [{label["name"] for label in row["labels"]} for row in rows],
+        "assignees": [{user["login"] for user in row["assignees"] or ()} for row in rows],
+        "unfinished": ["<!--" in (row["body"] or "") for row in rows],
         "said": said(pull),
-        "reactions": [pull.reactions(comment) for comment in pull.comments() if pull.reactions(comment)],
+        "reactions": list(filter(None, map(pull.reactions, pull.comments()))),
         "reviews": ([(review.author, review.state) for review in pull.reviews()], pull.requested_reviewers()),
         "checks": sorted([check.name for check in pull.check_runs()] + list(pull.statuses())),
         "summary": summary(pull),

@@ -53,9 +53,11 @@ def test_opened_passing_approved_merged(github, name):
         result = run(pull, "--wait", "0", status=None)
         assert result.status in (0, 1) and "does not have that action" not in summary(pull)
         errors.update(failure["error"] for failure in result.json.get("failed", ()))
+        if any(rule.name in result.json["matched"] for rule in ruleset.rules if "merge" in rule.actions):
+            assert pull.state() != "open"
 
     look()
-    for check in wanted(ruleset.rules, "check-success") or ["ci"]:
+    for check in set(wanted(ruleset.rules, "check-success") or ["ci"]) - {"Summary"}:
         pull.check(check)
     look()
     for login in ("bob", "carol", *wanted(leading, "approved-reviews-by")):
@@ -65,11 +67,11 @@ def test_opened_passing_approved_merged(github, name):
     for label in wanted([*leading, *porting], "label"):
         pull.add_label(label)
     look()
-    print("LIFE", pull.state(), any("merge" in rule.actions for rule in leading), len(repo.pulls()) - 1, errors)
     if pull.state() == "open" and not pull.details().draft:
         pull.merge("squash")
     look()
-    assert writes_of(pull, "--wait", "0", status=None) == []
+    # Only a login that cannot be assigned is tried at every look.
+    assert all(write.path.endswith("/assignees") for write in writes_of(pull, "--wait", "0", status=None))
     # The people, teams, branches and workflows that a file names are not on this forge.
     absent = ("no token for", "there is no branch", "cannot be assigned", "collaborators", "own base branch")
     assert [error for error in errors if not any(cause in error for cause in absent)] == []

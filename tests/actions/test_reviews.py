@@ -189,6 +189,14 @@ def test_our_update_does_not_hide_a_push_before_it(forge):
     assert dismissed(pull) == {"bob"}
 
 
+def test_a_review_of_a_commit_that_is_gone_is_dismissed(github):
+    pull = reviewed(repo_with(github, STALE))
+    pull.force_push({"other.txt": "other\n"}, author=github.bot_login)
+    pull.repo.git("prune", "--expire=now")
+    run(pull)
+    assert len(dismissed(pull)) == 3
+
+
 def test_gitea_lets_only_an_admin_dismiss(gitea):
     pull = with_writers(repo_with(gitea, rule("stale", [], dismiss_reviews={"when": "always"})), "bob").open()
     pull.review("bob")

@@ -46,8 +46,7 @@ def _look_up(question: object, forge: Forge, overview: Overview, pull: Pull, fin
         case questions.RuleFileErrors():
             return _errors_after_merge(forge, pull, find_extended)
         case questions.IsSameChange(before):
-            with forge.rewriting({**ends_of(pull), f"reviewed-{pull.number}": before}) as rewriter:
-                return rewriter.is_same_change(before, pull.head_sha, pull.base_sha)
+            return _is_same_change(forge, pull, before)
     raise AssertionError(f"nothing answers {question}")
 
 
@@ -57,6 +56,16 @@ def _is_merged(forge: Forge, repository: str, number: int) -> bool | Unknown:
         return Unknown("it belongs to another owner")
     merged = forge.for_repository(repository).is_merged(number) if is_repository_name(repository) else None
     return Unknown("there is no such pull request, or the token may not read it") if merged is None else merged
+
+
+def _is_same_change(forge: Forge, pull: Pull, before: str) -> bool:
+    try:
+        with forge.rewriting({**ends_of(pull), f"reviewed-{pull.number}": before}) as rewriter:
+            return rewriter.is_same_change(before, pull.head_sha, pull.base_sha)
+    except Refused as refusal:
+        if refusal.status == 403:
+            raise
+        return False  # the reviewed commit is gone for good, or has nothing in common with this one
 
 
 def _errors_after_merge(forge: Forge, pull: Pull, find_extended: FindExtended) -> int:

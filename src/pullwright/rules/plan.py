@@ -149,7 +149,12 @@ class _Planner:
         if acted.steps or acted.failures or acted.waiting is not None:
             self.unsteady |= dict.fromkeys(action.changes, rule)
         self._take(acted, outcome, name, needs_labels=bool(matching) and self.start.truth(test) is not True)
-        plan.look_again |= bool(matching) and truths[-1] is False and name in _ONCE
+        if matching and truths[-1] is False:
+            plan.look_again |= name in _ONCE or bool(outcome.remarks or outcome.failures)
+            reports = (
+                s for why in acted.failures for s in refusals.parting_report(rule.name, name, why, turn.situation)
+            )
+            plan.steps += [report for report in reports if report.key not in self.failed]
         if not matching:
             try:
                 plan.notes += action.notes(rule.actions[name], turn)

@@ -36,13 +36,13 @@ def _subject(step: Step) -> str:
     return fingerprint(step.action, step.effect.describe())
 
 
-def _report_of(step: Step, memory: Memory | Unknown) -> Marked | None:
+def _report_on(subject: str, memory: Memory | Unknown) -> Marked | None:
     reports = [] if isinstance(memory, Unknown) else memory.of_kind("refusal")
-    return next((report for report in reports if report.marker.get("of") == _subject(step)), None)
+    return next((report for report in reports if report.marker.get("of") == subject), None)
 
 
 def earlier_refusal(step: Step, situation: Situation) -> str | None:
-    report = _report_of(step, situation.memory) if step.attempt else None
+    report = _report_on(_subject(step), situation.memory) if step.attempt else None
     if report is None or report.marker.get("attempt") != step.attempt:
         return None
     return report.text.partition("failed: ")[2].partition("\n")[0] or "the forge refused."
@@ -51,8 +51,19 @@ def earlier_refusal(step: Step, situation: Situation) -> str | None:
 def report(step: Step, reason: str, situation: Situation) -> Iterator[Step]:
     """A later refusal of the same thing rewrites the comment."""
     if step.attempt is not None and earlier_refusal(step, situation) is None:
-        earlier = _report_of(step, situation.memory)
+        earlier = _report_on(_subject(step), situation.memory)
         marker = {"kind": "refusal", "of": _subject(step), "attempt": step.attempt}
-        text = f"❌ {code(step.action)} failed: {reason}\n\nThis is the rule {code(step.rule)}."
+        text = _text(step.rule, step.action, reason)
         text += "" if isinstance(step.effect, effects.Dispatch) else f" {_ENDING}"
         yield Step(step.rule, step.action, PostComment(text, marker, earlier.id if earlier else None))
+
+
+def parting_report(rule: str, action: str, reason: str, situation: Situation) -> Iterator[Step]:
+    """For a failure that the Summary will not show, since its rule is about to stop matching."""
+    memory, subject = situation.memory, fingerprint(action, reason)
+    if situation.lookups and not isinstance(memory, Unknown) and _report_on(subject, memory) is None:
+        yield Step(rule, action, PostComment(_text(rule, action, reason), {"kind": "refusal", "of": subject}))
+
+
+def _text(rule: str, action: str, reason: str) -> str:
+    return f"❌ {code(action)} failed: {reason}\n\nThis is the rule {code(rule)}."
