@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pullwright.authoring.repository import Repository
 from pullwright.cli.terminal import show_findings
-from pullwright.forge.address import has_token
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Source
 
 if TYPE_CHECKING:
+    from pullwright.authoring.repository import Repository
     from pullwright.config.rulefile import RuleFile
     from pullwright.rules.ruleset import Ruleset
 
@@ -39,14 +38,16 @@ class Inputs:
     extends: Path | None = None
 
     @cached_property
-    def optional_repository(self) -> Repository | None:
+    def optional_repository(self) -> "Repository | None":
+        from pullwright.authoring.repository import Repository
+
         found = Repository.find(self.repo or Path(), self.rev)
         if found is None and (self.repo or self.rev):
             raise PullwrightError(f"{self.repo or 'The current directory'} is not a git repository.")
         return found
 
     @property
-    def repository(self) -> Repository:
+    def repository(self) -> "Repository":
         if self.optional_repository is None:
             raise PullwrightError("This is not a git repository. Run it in a checkout, or name one with `--repo DIR`.")
         return self.optional_repository
@@ -80,6 +81,8 @@ class Inputs:
         return Ruleset(file)
 
     def find_extended(self, name: str) -> Source:
+        from pullwright.forge.address import has_token
+
         if self.extends:
             return read_source(self.extends)
         if not has_token():
@@ -90,7 +93,7 @@ class Inputs:
         return extended_source(forge_of_clone(self), name)
 
 
-def source_in(repository: Repository) -> Source:
+def source_in(repository: "Repository") -> Source:
     from pullwright.config.document import decode
     from pullwright.language.facts import RULE_FILES
 

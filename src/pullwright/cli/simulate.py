@@ -11,14 +11,13 @@ from pullwright.cli import verdicts
 from pullwright.cli.inputs import Inputs, format_option, with_inputs
 from pullwright.cli.terminal import InvalidInput, show, show_findings, show_json
 from pullwright.language.facts import Facts
-from pullwright.language.times import parse_timestamp
+from pullwright.language.times import YEARS, parse_timestamp
 from pullwright.model.finding import InvalidFile, Source
 from pullwright.rules.plan import Plan, make_plan
 from pullwright.rules.report import Report
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.scopes import with_scopes
 from pullwright.rules.situation import Situation
-from pullwright.rules.summary import summarise
 
 
 def _time(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
@@ -26,8 +25,8 @@ def _time(context: click.Context, parameter: click.Parameter, text: str | None) 
         moment = None if text is None else parse_timestamp(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
-    if moment and not 1900 <= moment.year < 9000:
-        raise click.BadParameter("The year must be between 1900 and 9000.")
+    if moment and moment.year not in YEARS:
+        raise click.BadParameter(f"The year must be between {YEARS.start} and {YEARS.stop}.")
     return moment
 
 
@@ -62,6 +61,8 @@ def command(
         if output == "json":
             show_json(verdicts.as_json(report))
         elif output == "markdown":
+            from pullwright.rules.summary import summarise
+
             click.echo(summarise(plan).text, nl=False)
         else:
             show([""] * bool(count) + list(verdicts.report_lines(report, verbose)))

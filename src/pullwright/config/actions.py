@@ -16,6 +16,7 @@ from pullwright.config.fields import (
     Regex,
     one_of,
 )
+from pullwright.config.reading import Reading
 
 BotAccount = Annotated[
     Message | None, Field(description="Act as this login, with the token that the operator has set for it.")
@@ -265,9 +266,9 @@ class Actions(Options):
     update: Update | None = None
 
     @classmethod
-    def _known_part(cls, table: Table, findings: Any) -> dict[str, Any]:
+    def _known_part(cls, table: Table, reading: Reading) -> dict[str, Any]:
         """`merge:` with nothing after it is the action with its defaults."""
-        known = super()._known_part(table, findings)
+        known = super()._known_part(table, reading)
         return {name: Table.at(table.places[name]) if value is None else value for name, value in known.items()}
 
     def by_name(self) -> dict[str, Any]:

@@ -3,8 +3,10 @@
 import re
 from typing import Literal
 
-from pullwright.config.document import Items, Table, Text, Value
-from pullwright.language.conditions import Condition, ConditionError, Group, Node, parse_comparison
+from pullwright.config.document import Items, Table, Text, Value, pasting_damage
+from pullwright.config.reading import Reading
+from pullwright.language.attributes import EQUALITY
+from pullwright.language.conditions import Condition, ConditionError, Group, Node
 from pullwright.model.errors import did_you_mean
 from pullwright.model.finding import Finding, Place
 from pullwright.model.wording import listed, shorten
@@ -12,9 +14,9 @@ from pullwright.model.wording import listed, shorten
 _WORDS: tuple[Literal["and", "or", "not"], ...] = ("and", "or", "not")
 
 
-def read_conditions(value: object, findings: list[Finding], in_commands: bool) -> Group:
-    """Raises ValueError if this is no list at all. Mistakes inside the list go to `findings`."""
-    return _Reader(findings, in_commands).group("and", value)
+def read_conditions(value: object, reading: Reading, in_commands: bool) -> Group:
+    """Raises ValueError if this is no list at all. Mistakes inside the list are reported to `reading`."""
+    return _Reader(reading, in_commands).group("and", value)
 
 
 def yaml_scalar(text: str) -> str:
@@ -25,8 +27,8 @@ def yaml_scalar(text: str) -> str:
 
 
 class _Reader:
-    def __init__(self, findings: list[Finding], in_commands: bool) -> None:
-        self.findings, self.in_commands = findings, in_commands
+    def __init__(self, reading: Reading, in_commands: bool) -> None:
+        self.reading, self.in_commands = reading, in_commands
 
     def group(self, word: Literal["and", "or"], value: object, place: Place | None = None) -> Group:
         if isinstance(value, Text) and value.lower() == "true":
@@ -54,11 +56,14 @@ class _Reader:
         return None
 
     def _condition(self, text: Text) -> Condition | None:
-        try:
-            comparison = parse_comparison(str(text))
-        except ConditionError as error:
-            self._error(error.code, text.place, str(error), str(text), error.fix)
+        comparison = self.reading.comparison(str(text), text.place)
+        if isinstance(comparison, ConditionError):
+            self._error(comparison.code, text.place, str(comparison), str(text), comparison.fix)
             return None
+        # A pattern or a title may well look for such characters. A name hardly has them.
+        is_name = comparison.operator in EQUALITY and comparison.attribute.name not in ("title", "body", "body-raw")
+        if is_name and not text.isascii() and (damage := pasting_damage(comparison.operand)):
+            self.reading.report(Finding("pasted-text", "warning", text.place, damage, condition=str(text)))
         name, only_in = comparison.attribute.name, comparison.attribute.only_in
         if only_in == "protection":
             message = f"`{name}` is added by branch protection, and cannot be written. Use `github-review-decision`."
@@ -100,4 +105,4 @@ class _Reader:
         self._error("unquoted-colon", table.place, message, text, text)
 
     def _error(self, code: str, place: Place, message: str, text: str | None = None, fix: str | None = None) -> None:
-        self.findings.append(Finding(code, "error", place, message, condition=text, fix=fix))
+        self.reading.report(Finding(code, "error", place, message, condition=text, fix=fix))

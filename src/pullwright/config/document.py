@@ -18,6 +18,13 @@ MAX_DEPTH = 100
 MAX_VALUES = 200_000
 """With aliases written out. A long text counts as one value for every 50 characters."""
 
+MAX_ERRORS = 500
+"""Mistakes in one file after which it is not read further."""
+
+_CURLY_QUOTED = re.compile("[“”„‘’].*[“”‘’]", re.DOTALL)
+_ODD_SPACE = "[\xa0\u2000-\u200a\u202f\u3000]"
+_ODD_LAYOUT = re.compile(rf"(?:-|[\w-]+:)?{_ODD_SPACE}")
+_TOO_DEEP = f"This is nested more than {MAX_DEPTH} levels deep."
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -78,6 +85,19 @@ def parse(source: Source, findings: list[Finding]) -> Value:
     return builder.root
 
 
+def pasting_damage(text: str) -> str:
+    """Names what a chat, a web page or a word processor has left in some text, which is hard to see."""
+    if text.lstrip().startswith(("```", "~~~")):
+        return "This is a Markdown code fence. Remove the lines that have one."
+    if re.search(_ODD_SPACE, text):
+        return "There is a non-breaking space here. Replace each with an ordinary one."
+    if re.search("[\u200b\u2060\ufeff]", text):
+        return "There is an invisible zero-width character here. Remove it."
+    if _CURLY_QUOTED.search(text):
+        return "Curly quotes are not quotes here, but part of the text. Use straight ones."
+    return ""
+
+
 def is_null(event: yaml.ScalarEvent) -> bool:
     return not event.style and event.value in _NULLS and event.tag != "tag:yaml.org,2002:str"
 
@@ -122,10 +142,19 @@ class _Builder:
         if not is_null(event):
             text = Text(event.value)
             text.place, text.style = place, event.style or ""
+            if not text.style and not text.isascii():
+                self._check_pasted(text)
         size = 1 + len(event.value) // 50
         if event.anchor:
             self.anchors[event.anchor] = (text, size, 0)
         self._add(text, place, size, 0)
+
+    def _check_pasted(self, text: Text) -> None:
+        """YAML takes these for text, so what follows from them would be baffling, or go unnoticed."""
+        if _ODD_LAYOUT.match(text):
+            self._refuse("yaml", text.place, pasting_damage("\xa0"))
+        if _CURLY_QUOTED.fullmatch(text):
+            self.findings.append(Finding("pasted-text", "warning", text.place, pasting_damage(text)))
 
     def _open(self, event: yaml.CollectionStartEvent, place: Place) -> None:
         self._check_depth(1, place)
@@ -154,8 +183,12 @@ class _Builder:
     def _alias(self, name: str, place: Place) -> None:
         if name not in self.anchors:
             if any(parent.anchor == name for parent in self.stack):
-                self._refuse("alias-cycle", place, f"The alias `*{name}` stands inside its own anchor, in a cycle.")
-            self._refuse("yaml", place, f"No anchor `&{name}` comes before this alias. If it is text, quote it.")
+                self._refuse(
+                    "alias-cycle", place, f"The alias `*{shorten(name)}` stands inside its own anchor, in a cycle."
+                )
+            self._refuse(
+                "yaml", place, f"No anchor `&{shorten(name)}` comes before this alias. If it is text, quote it."
+            )
         value, size, height = self.anchors[name]
         self._check_depth(height, place)
         self._add(value, place, size, height)
@@ -198,7 +231,7 @@ class _Builder:
 
     def _check_depth(self, height: int, place: Place) -> None:
         if len(self.stack) + height > MAX_DEPTH:
-            self._refuse("too-deep", place, f"This is nested more than {MAX_DEPTH} levels deep.")
+            self._refuse("too-deep", place, _TOO_DEEP)
 
     def _refuse(self, code: str, place: Place, message: str) -> None:
         raise InvalidFile([*self.findings, Finding(code, "error", place, message)])
@@ -211,6 +244,8 @@ def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> Finding:
     mark = error.context_mark if started_earlier and "escape" not in problem else error.problem_mark
     line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
     place = Place(source, line, column, line, column + 1)
+    if "nesting depth" in problem:
+        return Finding("too-deep", "error", place, _TOO_DEEP)
     return Finding("yaml", "error", place, f"This is not valid YAML: {problem}. {_likely_cause(place, error)}".strip())
 
 
@@ -219,10 +254,13 @@ def _likely_cause(place: Place, error: yaml.MarkedYAMLError) -> str:
     indentation = line[: len(line) - len(line.lstrip())]
     if re.match("<{7}|={7}|>{7}", line):
         return "It has the markers of a merge conflict."
+    if any(text.lstrip().startswith(("//", "/*")) for text in place.source.lines[max(0, place.line - 3) : place.line]):
+        return "A comment starts with `#` in YAML, and JSON has none."
     if "\t" in indentation:
         return "Indent with spaces, not tabs."
-    if any(re.match(r"[ -]*[\xa0\u3000]", text) for text in place.source.lines[max(0, place.line - 2) : place.line]):
-        return "The indentation has non-breaking spaces. Replace them with ordinary ones."
+    for text in (line, *place.source.lines[max(0, place.line - 2) : place.line - 1]):
+        if damage := pasting_damage(text):
+            return damage
     if "escape" in problem:
         return "In double quotes a backslash starts an escape. Use single quotes."
     if "quoted scalar" in str(error.context):

@@ -7,10 +7,10 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from pullwright.config.document import Items, Table, Text, Value, parse
+from pullwright.config.document import MAX_ERRORS, Items, Table, Text, Value, parse, pasting_damage
 from pullwright.language.attributes import ALIASES, ATTRIBUTES, COMMIT_FIELDS, Attribute, Kind, attribute_named
 from pullwright.language.facts import Check, Facts
-from pullwright.language.times import parse_moment
+from pullwright.language.times import YEARS, parse_moment
 from pullwright.model.errors import did_you_mean
 from pullwright.model.finding import Finding, InvalidFile, Place, Source
 from pullwright.model.pull import Commit, Person
@@ -20,6 +20,7 @@ from pullwright.model.wording import listed, shorten
 _COUNTS = [f"#{name}" for name, row in ATTRIBUTES.items() if row.is_list]
 _KEYS = [*ATTRIBUTES, *ALIASES, *_COUNTS, "teams", "unknown"]
 _NOT_SPACE = re.compile(r"\S")
+_TWO_OBJECTS = re.compile(r"\{.*\s*\n\{")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -42,15 +43,18 @@ def _objects(source: Source) -> Iterator[tuple[Any, Place]]:
         try:
             value, end = decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
-            if not found:
+            # One object that is not JSON may still be YAML. Several cannot.
+            if not found and not _TWO_OBJECTS.match(text, position):
                 break
             place = source.place_at(getattr(error, "pos", position))
-            message = f"This is not valid JSON: {getattr(error, 'msg', error)}."
+            problem = "it is nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
+            message = f"This is not valid JSON: {problem}. {pasting_damage(place.line_text)}".strip()
             raise InvalidFile([Finding("json", "error", place, message)]) from None
         if not found and not isinstance(value, dict | list):
             break
-        line, counted_to, found = line + text.count("\n", counted_to, position), position, True
-        for member in value if isinstance(value, list) else [value]:
+        found = True
+        for member, offset in _members(decoder, text, position) if isinstance(value, list) else [(value, position)]:
+            line, counted_to = line + text.count("\n", counted_to, offset), offset
             yield member, Place(source, line, 1, line, 2)
         position = following.start() if (following := _NOT_SPACE.search(text, end)) else len(text)
     if not found:
@@ -60,6 +64,14 @@ def _objects(source: Source) -> Iterator[tuple[Any, Place]]:
             raise InvalidFile(findings)
         for member in document if isinstance(document, Items) else [document]:
             yield member, source.place_at(0)
+
+
+def _members(decoder: json.JSONDecoder, text: str, position: int) -> Iterator[tuple[Any, int]]:
+    """Those of the valid array at `position`, each with its offset."""
+    while text[position] != "]" and (start := _NOT_SPACE.search(text, position + 1)) and start[0] != "]":
+        member, end = decoder.raw_decode(text, start.start())
+        yield member, start.start()
+        position = next(_NOT_SPACE.finditer(text, end)).start()
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -81,12 +93,16 @@ def facts_from(document: Value | dict[str, Any], start: Place, now: datetime, fi
             if key == "teams":
                 teams = {"@" + name.lstrip("@"): _each(members, _text) for name, members in _mapping(value).items()}
             elif key == "unknown":
-                given.update(pair for name in _each(value, _text) for pair in _unknown(name))
+                names = _each(value, _text)
+                teams = {} if "teams" in names else teams
+                given.update(pair for name in names if name != "teams" for pair in _unknown(name))
             else:
                 given.update(_entry(key, value, now))
         except ValueError as error:
             problem = str(error) if str(error).startswith("`") else f"`{key}` must be {error}."
             findings.append(Finding("bad-facts", "error", _place_of(key, document, start), problem))
+            if len(findings) >= MAX_ERRORS:
+                break
     now = given.pop("current-datetime", None) or now
     return Facts(given, now, teams)
 
@@ -148,14 +164,17 @@ def _scalar(kind: Kind, value: Any, now: datetime) -> Any:
             moment = parse_moment(_text(value))
         except ValueError:
             raise ValueError("a time such as `2027-04-05T14:00Z` or `3 days ago`") from None
-        return moment if isinstance(moment, datetime) else now - moment
+        moment = moment if isinstance(moment, datetime) else now - moment
+        if moment.year not in YEARS:
+            raise ValueError(f"a time between the years {YEARS.start} and {YEARS.stop}")
+        return moment
     return _number(value) if kind is Kind.NUMBER else _text(value).replace("\r\n", "\n")
 
 
 def _number(value: Any, signed: bool = True) -> int:
-    if not isinstance(value, str) or not re.fullmatch("-?[0-9]{1,19}" if signed else "[0-9]{1,19}", value):
+    if not isinstance(value, str) or not re.fullmatch("-?" * signed + r"[0-9]{1,19}(\.0)?", value):
         raise ValueError("a whole number")
-    return int(value)
+    return int(value.removesuffix(".0"))
 
 
 def _text(value: Any) -> str:

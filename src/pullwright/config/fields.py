@@ -1,6 +1,6 @@
 """The kinds of value that the schema is made of.
 
-Mistakes that need words of our own go to the list of findings that is passed as pydantic's context.
+Mistakes that need words of our own go to the `Reading` that is passed as pydantic's context.
 """
 
 import re
@@ -24,6 +24,7 @@ from pydantic import (
 
 from pullwright.config.conditions import read_conditions
 from pullwright.config.document import Table, Text, Value
+from pullwright.config.reading import Reading
 from pullwright.config.retired import RETIRED
 from pullwright.language import globs
 from pullwright.language.conditions import Group
@@ -54,12 +55,12 @@ class Options(BaseModel):
     def _read(cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
         if not isinstance(data, Table):
             return handler({} if data is None else data)
-        options = handler(cls._known_part(data, findings_of(info)))
+        options = handler(cls._known_part(data, _reading(info)))
         options._written = data
         return options
 
     @classmethod
-    def _known_part(cls, table: Table, findings: list[Finding]) -> dict[str, Value]:
+    def _known_part(cls, table: Table, reading: Reading) -> dict[str, Value]:
         fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         known: dict[str, Value] = {}
         for key, value in table.items():
@@ -71,10 +72,10 @@ class Options(BaseModel):
             meant = nearest(key, fields.keys() - table.keys())
             if key in RETIRED.get(cls.__name__, ()):
                 message = f"`{key}` has been removed. {RETIRED[cls.__name__][key]}"
-                findings.append(Finding("removed-option", "error", table.places[key], message))
+                reading.report(Finding("removed-option", "error", table.places[key], message))
             else:
                 message = _unknown_key(key, meant, [name for name in fields if name != "$schema"])
-                findings.append(Finding("unknown-key", "error", table.places[key], message))
+                reading.report(Finding("unknown-key", "error", table.places[key], message))
                 # Read on as if it were spelled right, so that one slip gives one message.
                 if meant and fields[meant].is_required():
                     known[meant] = value
@@ -92,9 +93,13 @@ def _unknown_key(key: str, meant: str | None, known: list[str]) -> str:
     return f"`{shorten(key)}` is not a key here{ending}"
 
 
-def findings_of(info: ValidationInfo) -> list[Finding]:
-    assert isinstance(info.context, list)
+def _reading(info: ValidationInfo) -> Reading:
+    assert isinstance(info.context, Reading)
     return info.context
+
+
+def findings_of(info: ValidationInfo) -> list[Finding]:
+    return _reading(info).findings
 
 
 def one_of(description: str) -> WrapValidator:
@@ -127,17 +132,21 @@ def _template(*extra: str) -> PlainValidator:
 
 
 def _pattern(compile_pattern: Callable[[str], Pattern], what: str) -> PlainValidator:
-    def convert(source: str) -> Pattern:
+    def validate(source: Any, info: ValidationInfo) -> Pattern:
+        if not isinstance(source, Text):
+            raise ValueError(f"This must be a {what}.")
         try:
-            return compile_pattern(source)
+            pattern = compile_pattern(str(source))
         except ValueError as error:
             raise ValueError(f"This {what} is not valid: {error}.") from None
+        _reading(info).count(pattern, source.place)
+        return pattern
 
-    return _from_text(convert, f"a {what}")
+    return PlainValidator(validate)
 
 
 def _conditions(in_commands: bool) -> PlainValidator:
-    return PlainValidator(lambda value, info: read_conditions(value, findings_of(info), in_commands))
+    return PlainValidator(lambda value, info: read_conditions(value, _reading(info), in_commands))
 
 
 def _duration(value: Any, info: ValidationInfo) -> timedelta:

@@ -3,8 +3,9 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
-from pullwright.config.document import Items, Table, Text, Value, parse
+from pullwright.config.document import MAX_ERRORS, Items, Table, Text, Value, parse, pasting_damage
 from pullwright.config.schema import Settings
 from pullwright.config.validation import validate
 from pullwright.model.errors import PullwrightError, did_you_mean
@@ -35,8 +36,8 @@ def load(source: Source, find_extended: FindExtended | None = None, acting: bool
     settings = validate(Settings, table, source.place_at(0), findings)
     findings += _repeated_names(document)
     if merged is not None:
-        findings += _unknown_queues(table)
-    findings = in_file_order(_name_rules(findings, table))
+        findings += islice(_unknown_queues(table), MAX_ERRORS)
+    findings = in_file_order(_name_rules(_with_causes(findings), table))
     if settings is None or any(finding.severity == "error" for finding in findings):
         raise InvalidFile(findings)
     return RuleFile(source, document, settings, findings)
@@ -177,6 +178,17 @@ def _unknown_queues(document: Table) -> Iterator[Finding]:
         if name and name not in queues:
             message = f"`queue_rules` has no queue `{shorten(name)}`{did_you_mean(name, queues)}"
             yield Finding("unknown-queue", "error", name.place, message)
+
+
+def _with_causes(findings: list[Finding]) -> Iterator[Finding]:
+    """An error on a line that was damaged in pasting says so, in place of the warning that would."""
+    lines = {finding.place[:2]: finding.place.line_text for finding in findings if finding.severity == "error"}
+    damage = {line: pasting_damage(text) for line, text in lines.items()}
+    for finding in findings:
+        if finding.severity == "error":
+            yield replace(finding, message=f"{finding.message} {damage[finding.place[:2]]}".rstrip())
+        elif finding.code != "pasted-text" or finding.place[:2] not in damage:
+            yield finding
 
 
 def _name_rules(findings: Iterable[Finding], document: Table) -> Iterator[Finding]:

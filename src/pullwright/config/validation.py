@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from pullwright.config.document import Items, Table, Value
+from pullwright.config.document import MAX_ERRORS, Items, Table, Value
 from pullwright.config.fields import Options
+from pullwright.config.reading import Reading
 from pullwright.model.errors import nearest
 from pullwright.model.finding import Finding, Place
 from pullwright.model.wording import shorten
@@ -31,9 +32,9 @@ _EXPECTED = {
 def validate(model: type[Model], document: Value, start: Place, findings: list[Finding]) -> Model | None:
     """Adds every mistake to `findings`. A result does not mean that there were none."""
     try:
-        return model.model_validate(document, context=findings)
+        return model.model_validate(document, context=Reading(findings))
     except ValidationError as error:
-        details = error.errors(include_url=False)
+        details = error.errors(include_url=False)[:MAX_ERRORS]
     # A list whose only item is wrong is not also too short.
     outer = {detail["loc"][:depth] for detail in details for depth in range(len(detail["loc"]))}
     for detail in details:

@@ -192,7 +192,8 @@ _ROWS = (
     _protection("github-require-last-push-approval", _N.REVIEW_DECISION, "Covered by `github-review-approved`."),
     _protection("github-require-review-from-specific-teams", _N.REVIEW_DECISION, "As the one above."),
 
-    _checks("check", "Every check and commit status on the head commit."),
+    _list("check", _K.CHECK, _N.CHECKS | _N.PROTECTION, _C.CHECK | _C.PUSH,
+          "Every check and commit status on the head commit, and required ones that have not reported."),
     _checks("check-success", "Checks that passed, if no other of that name has failed or is running."),
     _checks("check-failure", "Checks that failed, timed out, were cancelled or need action."),
     _list("check-pending", _K.CHECK, _N.CHECKS | _N.PROTECTION, _C.CHECK | _C.PUSH,

@@ -12,8 +12,7 @@ _DEPENDS_ON = re.compile(
 _CO_AUTHOR = re.compile(r"^Co-authored-by:([^<\n]*)<([^>\n]*)>", re.IGNORECASE | re.MULTILINE)
 
 
-def depends_on(body: str, repository: object) -> Iterable[str]:
-    here = repository if isinstance(repository, str) else ""
+def depends_on(body: str, here: str) -> Iterable[str]:
     return dict.fromkeys(f"{url or name or here}#{int(number)}" for url, name, number in _DEPENDS_ON.findall(body))
 
 

@@ -13,6 +13,7 @@ from pullwright.model.verdict import Incomplete, Unknown, any_of, negate
 
 RULE_FILES = (".pullwright.yml", ".github/pullwright.yml", ".mergify.yml", ".mergify/config.yml", ".github/mergify.yml")
 MERGIFY_LOGIN = "mergify[bot]"
+UNREPORTED = Unknown("branch protection could not be read, and may require checks that have not reported")
 
 # `post_check` is left out: the user defines that check, so it counts like any other.
 _OWN_CHECK = re.compile(
@@ -73,10 +74,11 @@ class Facts:
 
     def team(self, name: str) -> tuple[str, ...] | Unknown:
         """`@slug` and `@org/slug` are the same team."""
-        wanted = name.casefold()
-        for known, members in self.teams.items():
-            if wanted in team_spellings(known.casefold()) or known.casefold() in team_spellings(wanted):
-                return members
+        wanted, teams = name.casefold(), {known.casefold(): members for known, members in self.teams.items()}
+        # The exact name first: another organisation may have a team with the same slug.
+        for known in sorted(teams, key=lambda known: known != wanted):
+            if wanted in team_spellings(known) or known in team_spellings(wanted):
+                return teams[known]
         return Unknown(f"the members of {name} are not known")
 
 
@@ -128,7 +130,8 @@ def _body(facts: Facts) -> Any:
 
 
 def _depends_on(facts: Facts) -> Any:
-    return mapped(facts["body"], lambda body: derived.depends_on(body, facts["repository-full-name"]))
+    here = facts["repository-full-name"]
+    return here if isinstance(here, Unknown) else mapped(facts["body"], lambda body: derived.depends_on(body, here))
 
 
 def _dependabot(key: str) -> Callable[[Facts], Any]:

@@ -1,14 +1,25 @@
-"""The template filters that we supply. MiniJinja's fuel does not see their work, so they have a meter of their own."""
+"""The template filters and string methods that we supply, metered because MiniJinja's fuel does not see them."""
 
 import re
-import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 from pullwright.language.markdown import section, without_comments
 
 MAX_CHARACTERS = 500_000
-_STRAY_BRACKET = re.compile(r"""<(?!/?[A-Za-z](?:"[^"<>]*"|'[^'<>]*'|[^<>"'])*+>)""")
+METHOD_CALL = "_method"
+METHODS = frozenset(
+    """casefold center index isdecimal istitle ljust partition removeprefix removesuffix rindex rjust rpartition rsplit
+    swapcase zfill""".split()  # noqa: SIM905
+)
+"""Python's string methods that MiniJinja lacks."""
+
+# MiniJinja lacks these, takes no positional arguments for them, or gives another result.
+_FROM_JINJA2 = """center dictsort e escape float forceescape groupby indent int max min sort title truncate unique
+    urlize wordcount wordwrap""".split()  # noqa: SIM905
+_REPEAT_THEIR_ARGUMENTS = ("indent", "urlize", "wordwrap")
+_STRAY_BRACKET = r"""<(?!/?[A-Za-z](?:"[^"<>]*"|'[^'<>]*'|[^<>"'])*+>)"""
 
 
 class TemplateFailed(Exception):
@@ -17,64 +28,83 @@ class TemplateFailed(Exception):
 
 def metered_filters() -> dict[str, Callable[..., Any]]:
     """The filters for one rendering."""
-    spent = 0
+    left = MAX_CHARACTERS
 
-    def metered(function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(text: object, *arguments: Any, **keywords: Any) -> Any:
-            nonlocal spent
-            spent += len(str(text)) + sum(n for n in (*arguments, *keywords.values()) if isinstance(n, int) and n > 0)
-            if spent > MAX_CHARACTERS:
+    def call(name: str, /, *arguments: Any, **keywords: Any) -> Any:
+        nonlocal left
+        value, *options = *arguments, *keywords.values()
+        widths = sum(abs(option) for option in options if isinstance(option, int)) * (name != "truncate")
+        times = max((len(str(option)) for option in options), default=0) * (name in _REPEAT_THEIR_ARGUMENTS)
+        times += widths * (name == "indent")
+        for size in _sizes([value, options]):
+            left -= size * (1 + times // 8)
+            if left < widths:
                 raise TemplateFailed("the template does too much work")
-            return function(str(text), *arguments, **keywords)
+        left -= widths
+        return _FILTERS[name](*arguments, **keywords)
 
-        return call
-
-    return {name: metered(function) for name, function in _FILTERS.items()}
+    return {name: partial(call, name) for name in _FILTERS}
 
 
-def _get_section(text: str, heading: str, default: str | None = None) -> str:
-    found = section(text, heading)
+def _sizes(value: Any) -> Iterator[int]:
+    yield len(value) + 1 if isinstance(value, str) else 1
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        for member in value.values() if isinstance(value, Mapping) else value:
+            yield from _sizes(member)
+
+
+def _get_section(text: object, section_name: object, default: object = None) -> str:
+    found = section(str(text), str(section_name))
     if found is None and default is None:
-        raise TemplateFailed(f"there is no section `{heading}`; give `get_section` a default as its second argument")
+        raise TemplateFailed(
+            f"there is no section `{section_name}`; give `get_section` a default as its second argument"
+        )
     return found if found is not None else str(default)
 
 
-def _markdownify(html: str) -> str:
+def _markdownify(html: object) -> str:
     from markdownify import markdownify
 
     try:
         # Python's HTML parser is quadratic on tags and comments that never close.
-        return markdownify(_STRAY_BRACKET.sub("&lt;", without_comments(html)))
+        return markdownify(re.sub(_STRAY_BRACKET, "&lt;", without_comments(str(html))))
     except RecursionError:
         raise TemplateFailed("the HTML given to `markdownify` is nested too deeply") from None
 
 
-def _truncate(text: str, length: int = 255, killwords: bool = False, end: str = "...", leeway: int = 5) -> str:
-    if len(text) <= length + leeway:
-        return text
-    kept = text[: max(0, length - len(end))]
-    return (kept if killwords else kept.rsplit(" ", 1)[0]) + end
+def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
+    """What is undefined arrives as None."""
+    return default_value if value is None or (boolean and not value) else value
 
 
-def _wordwrap(
-    text: str, width: int = 79, break_long_words: bool = True, wrapstring: str = "\n", break_on_hyphens: bool = True
-) -> str:
-    wrapper = textwrap.TextWrapper(
-        width,
-        expand_tabs=False,
-        replace_whitespace=False,
-        break_long_words=break_long_words,
-        break_on_hyphens=break_on_hyphens,
-    )
-    return wrapstring[:16].join(line for paragraph in text.splitlines() for line in wrapper.wrap(paragraph) or [""])
+def _method(value: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
+    if name not in METHODS or not isinstance(value, str | list):
+        raise TemplateFailed(f"`{name}` is not a method of this value")
+    return getattr(value, name)(*arguments, **keywords)
+
+
+@cache
+def _jinja2() -> Any:
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    return ImmutableSandboxedEnvironment()
+
+
+def _from_jinja2(name: str, value: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    from jinja2 import TemplateError, Undefined
+
+    try:
+        result = _jinja2().call_filter(name, value, arguments, keywords)
+        return "" if isinstance(result, Undefined) else list(result) if isinstance(result, Iterator) else result
+    except (TemplateError, AssertionError, ArithmeticError) as error:
+        raise TemplateFailed(f"`{name}` failed: {error}") from None
 
 
 _FILTERS: dict[str, Callable[..., Any]] = {
     "get_section": _get_section,
     "markdownify": _markdownify,
-    # Jinja2 has these. MiniJinja lacks them, or takes no positional arguments for them.
-    "truncate": _truncate,
-    "wordwrap": _wordwrap,
-    "center": lambda text, width=80: text.center(width),
-    "wordcount": lambda text: len(re.findall(r"\w+", text)),
+    "default": _default,
+    "d": _default,
+    METHOD_CALL: _method,
+    **{name: partial(_from_jinja2, name) for name in _FROM_JINJA2},
 }

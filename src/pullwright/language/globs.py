@@ -1,4 +1,4 @@
-"""Globs. Braces are expanded here, because in a rule file an empty branch is dropped and a stray brace is an error."""
+"""Globs, as regular expressions that are plain enough for the quick paths of `Pattern`."""
 
 import re
 from collections.abc import Iterator
@@ -8,18 +8,38 @@ from pullwright.language.patterns import MAX_LENGTH, Pattern
 
 MAX_ALTERNATIVES = 128
 MAX_BRACE_DEPTH = 32
-_TOKEN = re.compile(r"\\.|\[[!^]?\]?[^\]/]{0,100}\]|.", re.DOTALL)
+_TOKEN = re.compile(r"\\.|\[[!^]?\]?[^\]/]{0,100}\]|[^\\\[{},]+|.", re.DOTALL)
+
+_PART = re.compile(
+    r"(?<![^/])(?:(?P<segments>\*\*(?:/\*\*)*(?:/|\Z))|(?P<segment>\*+)(?![^/]))"
+    r"|\*+|\[(?P<negated>[!^]?+)(?P<members>[^/][^\]/]{0,100})\]|\\.|[^\w/]",
+    re.DOTALL,
+)
 
 
 @lru_cache(maxsize=8192)
 def glob(source: str) -> Pattern:
     """Raises ValueError."""
-    from wcmatch.glob import DOTGLOB, FORCEUNIX, GLOBSTAR, translate
-
     if len(source) > MAX_LENGTH:
         raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")
-    expressions, _ = translate(expand_braces(source), flags=GLOBSTAR | DOTGLOB | FORCEUNIX)
-    return Pattern("|".join(expressions) or "(?!)", max_length=50 * MAX_LENGTH)
+    alternatives = expand_braces(source)
+    if sum(map(len, alternatives)) > MAX_LENGTH:
+        raise ValueError(f"with its braces written out, it is longer than {MAX_LENGTH:,} characters")
+    return Pattern(rf"(?s)^(?:{'|'.join(map(_translate, alternatives))})\Z", max_length=50 * MAX_LENGTH)
+
+
+def _translate(source: str) -> str:
+    def translate(part: re.Match[str]) -> str:
+        if part["members"]:
+            members = "-".join(map(re.escape, part["members"].split("-")))
+            return f"(?!/)[{'^' * bool(part['negated'])}{members}]"
+        if part["segments"]:
+            return "(?:.*/)?" if part[0].endswith("/") else ".*"
+        if part[0].startswith("*"):
+            return "[^/]+" if part["segment"] else "[^/]*"
+        return "[^/]" if part[0] == "?" else re.escape(part[0][-1])
+
+    return _PART.sub(translate, source)
 
 
 def escape(text: str) -> str:
@@ -27,6 +47,7 @@ def escape(text: str) -> str:
 
 
 def expand_braces(source: str) -> list[str]:
+    """An empty branch is dropped, and a stray brace is an error."""
     return _expand(iter(_TOKEN.findall(source)), depth=0)
 
 

@@ -7,9 +7,18 @@ from typing import Any
 
 from pullwright.language.attributes import EQUALITY, PERMISSIONS, Kind
 from pullwright.language.conditions import Comparison, ConditionError, text_value
-from pullwright.language.facts import MERGIFY_LOGIN, Check, Facts, certain_part, mapped, team_spellings
+from pullwright.language.facts import (
+    MERGIFY_LOGIN,
+    UNREPORTED,
+    Check,
+    Facts,
+    certain_part,
+    mapped,
+    team_spellings,
+    union,
+)
 from pullwright.language.patterns import Budget, Pattern, TooSlow
-from pullwright.language.times import Period
+from pullwright.language.times import YEARS, Period
 from pullwright.model.verdict import Incomplete, Unknown, Verdict, negate
 
 _COMPARE: dict[str, Callable[[Any, Any], bool]] = {
@@ -108,6 +117,10 @@ def _members(comparison: Comparison, facts: Facts) -> Any:
         return _commit_fields(comparison, value)
     if attribute.name in _RECORDS:
         return mapped(value, lambda records: map(str, records))
+    if attribute.name == "depends-on" and comparison.operand.lstrip("^").startswith("#"):
+        # `#12` is short for a pull request of this repository.
+        here = facts["repository-full-name"]
+        return here if isinstance(here, Unknown) else mapped(value, lambda links: (k.removeprefix(here) for k in links))
     if attribute.kind is Kind.PERMISSION and not comparison.counted:
         return (PERMISSIONS.index(value),)
     if not attribute.is_list:
@@ -147,19 +160,20 @@ def _check_names(comparison: Comparison, facts: Facts) -> Any:
     if comparison.attribute.name not in ("check-success", "check-success-or-neutral", "check-neutral", "check-skipped"):
         return found
     # Merge gates accept these states, so one of them must not hide a failure or a run of the same name.
-    for blocking in ("check-failure", "check-pending"):
-        if not isinstance(facts[blocking], Unknown):
-            found = _without(found, mapped(facts[blocking], names))
+    for blocking in (facts["check-failure"], facts["check-pending"]):
+        if isinstance(blocking, Incomplete) and blocking.why is UNREPORTED:
+            blocking = blocking.certain
+        found = _without(found, mapped(union(blocking), names))
     return found
 
 
 def _without(found: Any, blocking: Any) -> Any:
     blocked = set(certain_part(blocking))
     found = mapped(found, lambda names: (name for name in names if name not in blocked))
-    if not isinstance(blocking, Incomplete) or not blocking.possible:
+    if not isinstance(blocking, Incomplete) or blocking.possible == ():
         return found
     certain, possible = (found.certain, found.possible) if isinstance(found, Incomplete) else (found, ())
-    doubtful = tuple(name for name in certain if name in blocking.possible)
+    doubtful = tuple(name for name in certain if blocking.possible is None or name in blocking.possible)
     certain = tuple(name for name in certain if name not in doubtful)
     return Incomplete(certain, blocking.why, None if possible is None else possible + doubtful)
 
@@ -193,7 +207,7 @@ def next_flip(comparison: Comparison, facts: Facts) -> datetime | None:
     if comparison.attribute.kind is Kind.NOW:
         moments = [value] if isinstance(value, datetime) else []
     elif isinstance(value, timedelta):
-        moments = [moment + value for moment in certain_part(_members(comparison, facts)) if moment.year < 9000]
+        moments = [moment + value for moment in certain_part(_members(comparison, facts)) if moment.year in YEARS]
     else:
         return None
     # `>=` and `<=` on the one hand, `>` and `<` on the other, change sides a moment apart.

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from re import _compiler, _parser  # type: ignore[attr-defined]  # the only way to Python's own reading of a pattern
 from time import thread_time
@@ -12,9 +12,14 @@ MAX_LENGTH = 20_000
 MAX_REPEATS = 20_000
 SECONDS_FOR_A_SEARCH = 0.25
 SECONDS_FOR_AN_EVALUATION = 1.0
-_SAFE_STEPS = 2e7
-# Searches quicker than this are ordinary work, however many there are, and are not charged to the budget.
-_ORDINARY_SECONDS = 0.0005
+MAX_GROUP_DEPTH = 100
+"""Levels of groups and repeats in a regular expression."""
+_SAFE_STEPS = 1e8
+_TRIVIAL_STEPS = 2e4
+# A search this quick is ordinary work, however many there are, and is not charged to the budget.
+_ORDINARY_SECONDS, _ORDINARY_SECONDS_A_CHARACTER = 2e-5, 1e-7
+_LEAST_TIMEOUT = 0.001
+_OVERDRAFT_SECONDS = 0.25
 
 
 class TooSlow(Exception):
@@ -42,23 +47,40 @@ class Pattern:
             raise ValueError(f"it is longer than {max_length:,} characters")
         try:
             tree = parse(source)
-            if _unrolled_size(tree) > MAX_REPEATS + len(source):
-                raise ValueError(f"its counted repeats multiply to more than {MAX_REPEATS:,}")
-            self._plain: re.Pattern[str] = _compiler.compile(tree)
-            choices, degree = _cost(tree)
+            self.size = _unrolled_size(tree)
+            if self.size > MAX_REPEATS + len(source):
+                raise ValueError(f"its counted repeats and ranges multiply to more than {MAX_REPEATS:,}")
+            # Compiling can wait for a text that has the literal, but only it refuses a look-behind of varying width.
+            if "(?<" in source:
+                _compiler.compile(tree)
         except (re.error, OverflowError) as error:
             raise ValueError(str(error)) from None
         except RecursionError:
             raise ValueError("its groups are nested too deeply") from None
-        self.source, self.groups = source, self._plain.groups
+        self.source, self.groups = source, tree.state.groups - 1
         self._ignores_case = bool(tree.state.flags & re.IGNORECASE)
         self.literal = _required_literal(tree, self._ignores_case)
-        # A search from each start tries at most choices * length^degree ways.
-        self._safe_length = (_SAFE_STEPS / choices) ** (1 / (degree + 1)) if choices <= _SAFE_STEPS else -1.0
 
     def search(self, text: str, budget: Budget) -> re.Match[str] | None:
         """Raises TooSlow."""
-        return self._plain.search(text) if len(text) <= self._safe_length else self._timed_search(text, budget)
+        plain, trivial_length, safe_length = self._plain
+        if len(text) <= trivial_length:
+            return plain.search(text)
+        if budget.seconds < -_OVERDRAFT_SECONDS:
+            raise TooSlow
+        # Quick patterns are still tried once slow ones have used up the time, but then compiling them counts too.
+        is_overdrawn, before = budget.seconds <= 0, thread_time()
+        timed = self._timed if is_overdrawn or len(text) > safe_length else None
+        ordinary, started = _ORDINARY_SECONDS + len(text) * _ORDINARY_SECONDS_A_CHARACTER, thread_time()
+        budget.seconds -= (started - before) * is_overdrawn
+        try:
+            timeout = min(SECONDS_FOR_A_SEARCH, max(budget.seconds, _LEAST_TIMEOUT))
+            found: re.Match[str] | None = timed.search(text, timeout=timeout) if timed else plain.search(text)
+        except (TimeoutError, MemoryError):
+            raise TooSlow from None
+        finally:
+            budget.seconds -= max(0.0, thread_time() - started - ordinary)
+        return found
 
     def candidates(self, texts: Sequence[str]) -> Sequence[str]:
         """Drops the texts that lack a word which every match has: many times quicker than searching them."""
@@ -75,35 +97,29 @@ class Pattern:
         budget = budget or Budget()
         return (text for text in self.candidates(texts) if self.search(text, budget))
 
-    def _timed_search(self, text: str, budget: Budget) -> re.Match[str] | None:
-        search: Callable[..., re.Match[str] | None] = self._timed.search
-        started = thread_time()
-        try:
-            return search(text, timeout=min(SECONDS_FOR_A_SEARCH, max(budget.seconds, _ORDINARY_SECONDS)))
-        except (TimeoutError, MemoryError):
-            raise TooSlow from None
-        finally:
-            budget.seconds -= max(0.0, thread_time() - started - _ORDINARY_SECONDS)
+    @cached_property
+    def _plain(self) -> tuple[re.Pattern[str], float, float]:
+        """With the lengths of text up to which a search is sure to be instant, and sure to end soon."""
+        tree = parse(self.source)
+        choices, degree = _cost(tree)
+        # A search from each start tries at most choices * length^degree ways, and `^` leaves it one start.
+        root = 1 / max(1, degree + (not _is_anchored(tree)))
+        safe = (_SAFE_STEPS / choices / (self.size or 1)) ** root
+        if safe < 1:  # even an empty text has all those choices
+            return _compiler.compile(tree), -1, -1
+        return _compiler.compile(tree), min(safe, (_TRIVIAL_STEPS / choices) ** root), safe
 
     @cached_property
     def _timed(self) -> Any:
         import regex
 
+        from pullwright.language.respelling import respell
+
         try:
-            return regex.compile(_without_extensions(self.source), regex.VERSION0)
+            tree = parse(self.source)
+            return regex.compile(respell(tree, tree.state.flags), regex.VERSION0)
         except (regex.error, RecursionError):
             raise TooSlow from None
-
-
-def _without_extensions(source: str) -> str:
-    """Escapes what is plain text to `re`, but fuzzy matching (`{e}`) or a POSIX class (`[:alpha:]`) to `regex`."""
-    tokens = r"\\N\{|\\.|(\{(?!\d*,?\d*\})|\[(?=:\^?\w+:\]))"
-    return re.sub(tokens, lambda m: "\\" + m[0] if m[1] and _in_effect(source, m) else m[0], source, flags=re.DOTALL)
-
-
-def _in_effect(source: str, match: re.Match[str]) -> bool:
-    before = re.sub(r"\\.", "", source[: match.start()])
-    return match[0] == "{" or before.rfind("[") > before.rfind("]")
 
 
 @lru_cache(maxsize=8192)
@@ -125,19 +141,33 @@ def _parts(operation: Any, argument: Any) -> Iterable[Any]:
     return ()
 
 
-def _unrolled_size(tree: Any) -> int:
-    """`regex` unrolls counted repeats while it compiles, which no timeout covers."""
+def _unrolled_size(tree: Any, depth: int = 0) -> int:
+    """The work of compiling, which no timeout covers: `regex` unrolls counted repeats, and `re` walks ranges."""
+    if depth > MAX_GROUP_DEPTH:
+        raise ValueError("its groups are nested too deeply")
     size = 0
-    for operation, argument in tree:
-        inner = sum(map(_unrolled_size, _parts(operation, argument))) or 1
-        size += inner * max(argument[0], 1) if operation.name.endswith("_REPEAT") else inner
+    for operation, argument in tree.data:
+        if operation is _parser.LITERAL:
+            size += 1
+        elif operation is _parser.IN:
+            widths = (min(ends[1], 0xFFFF) - ends[0] for kind, ends in argument if kind is _parser.RANGE)
+            size += 1 + sum(max(0, width) for width in widths) // 50
+        else:
+            inner = sum(_unrolled_size(part, depth + 1) for part in _parts(operation, argument)) or 1
+            size += inner * max(argument[0], 1) if operation.name.endswith("_REPEAT") else inner
     return size
+
+
+def _is_anchored(tree: Any) -> bool:
+    return bool(tree) and tree[0] == (_parser.AT, _parser.AT_BEGINNING) and not tree.state.flags & re.MULTILINE
 
 
 def _cost(tree: Any) -> tuple[float, int]:
     """Bounds backtracking from one start as choices * length^degree. Infinite where it may be exponential."""
     choices, degree = 1.0, 0
-    for operation, argument in tree:
+    for operation, argument in tree.data:
+        if operation is _parser.LITERAL:
+            continue
         if operation.name == "GROUPREF":
             degree += 1
         inner = [_cost(part) for part in _parts(operation, argument)]
@@ -159,12 +189,11 @@ def _cost(tree: Any) -> tuple[float, int]:
 def _required_literal(tree: Any, ignores_case: bool) -> str:
     """A run of plain characters that every match contains. One after the start is preferred: prefixes are common."""
     runs = [""]
-    for operation, argument in tree:
-        if operation.name == "LITERAL" and (argument < 128 or not ignores_case):
+    for operation, argument in tree.data:
+        if operation is _parser.LITERAL and (argument < 128 or not ignores_case):
             runs[-1] += chr(argument)
         else:
             runs.append("")
-    anchored = len(runs) > 1 and tree[0][0].name == "AT"
     later = max(runs[2:], key=len, default="")
-    literal = later if anchored and len(later) > 3 else max(runs, key=len)
+    literal = later if _is_anchored(tree) and len(later) > 3 else max(runs, key=len)
     return literal.lower() if ignores_case else literal

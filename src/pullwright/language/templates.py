@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from pullwright.language.attributes import ALIASES, ATTRIBUTES, Kind
 from pullwright.language.facts import Check, Facts
 from pullwright.language.filters import TemplateFailed, metered_filters
+from pullwright.language.tags import names_in, with_methods_as_filters
 from pullwright.model.errors import did_you_mean
 from pullwright.model.verdict import Incomplete, Unknown
+from pullwright.model.wording import shorten
 
 if TYPE_CHECKING:
     from minijinja import Environment
@@ -27,7 +29,6 @@ _ATTRIBUTE_OF = {
     "assignees": "assignee",
     "approvers": "approved-reviews-by",
 }
-_STRING = r"""(?:"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?)"""
 _JINJA_GLOBALS = {"range", "dict", "namespace", "loop", "True", "False", "None"}
 
 
@@ -39,11 +40,9 @@ class Template:
         self.is_plain = re.search(r"\{[{%#]", source) is None
         if len(source) > (MAX_PLAIN_TEXT if self.is_plain else MAX_SOURCE):
             raise ValueError(f"A message has at most {MAX_PLAIN_TEXT:,} characters, or {MAX_SOURCE:,} as a template.")
-        self._variables = frozenset() if self.is_plain else _variables_of(source) - _JINJA_GLOBALS
-        for name in sorted(self._variables - _ATTRIBUTE_OF.keys() - extra_variables):
-            ending = did_you_mean(name, [*_ATTRIBUTE_OF, *extra_variables])
-            raise ValueError(f"The template uses `{name}`, which is not a variable{ending}")
-        self._variables -= extra_variables
+        self._runnable = source if self.is_plain else with_methods_as_filters(source)
+        self._extra_variables = extra_variables
+        self._variables = frozenset() if self.is_plain else _variables_of(self._runnable, extra_variables)
         self.attributes = frozenset(_ATTRIBUTE_OF[name] for name in self._variables)
 
     def render(
@@ -54,13 +53,13 @@ class Template:
             return self.source.removesuffix("\n")
         from minijinja import TemplateError
 
-        values = dict(extra or {})
+        values: dict[str, Any] = {**dict.fromkeys(self._extra_variables, ""), **(extra or {})}
         for name in self._variables:
             values[name] = value = _variable(name, facts, quote or (lambda _, text: text))
             if isinstance(value, Unknown):
                 return value
         try:
-            text = _environment().render_str(self.source, **values)
+            text = _environment().render_str(self._runnable, **values)
         except TemplateError as error:
             too_much = "fuel" in error.message
             raise TemplateFailed("the template does too much work" if too_much else _explain(error)) from None
@@ -71,25 +70,31 @@ class Template:
         return text
 
 
-def _variables_of(source: str) -> frozenset[str]:
+def logins_in(text: str) -> list[str]:
+    """Those that a filled-in template names: one, none, or several from a loop or `{{ approvers }}`."""
+    return re.findall(r"[^\s,@]+", text)
+
+
+def _variables_of(source: str, extra_variables: frozenset[str]) -> frozenset[str]:
+    """Those that stand for attributes."""
     from minijinja import TemplateError
 
-    environment = _environment()
+    environment, names = _environment(), dict.fromkeys(names_in(source))
     try:
         environment.add_template("template", source)
     except TemplateError as error:
         raise ValueError(f"The template is not valid: {_explain(error)}.") from None
-    for used in dict.fromkeys(_filters_in(source)):
-        if not environment.eval_expr("name is filter", name=used):
-            raise ValueError(f"The template uses `{used}`, which is not a filter.")
-    return frozenset(environment.undeclared_variables_in_str(source))
-
-
-def _filters_in(source: str) -> list[str]:
-    """MiniJinja looks a filter up only when it runs, which would be on somebody's pull request."""
-    source = re.sub(r"\{%[-+]?\s*raw\b.*?(endraw|\Z)|\{#.*?(#\}|\Z)", "", source, flags=re.DOTALL)
-    tags = re.findall(rf"\{{[{{%]((?:{_STRING}|[^\"'])*?)(?:[%}}]\}}|\Z)", source, flags=re.DOTALL)
-    return re.findall(r"\|\s*([A-Za-z_]\w*)", re.sub(_STRING, "", " ".join(tags), flags=re.DOTALL))
+    # MiniJinja looks a filter up only when it runs, which would be on somebody's pull request.
+    for before, name in names:
+        if before == "|" and not environment.eval_expr("name is filter", name=name):
+            raise ValueError(f"The template uses `{shorten(name)}`, which is not a filter.")
+    for name in sorted(
+        environment.undeclared_variables_in_str(source) - _ATTRIBUTE_OF.keys() - extra_variables - _JINJA_GLOBALS
+    ):
+        ending = did_you_mean(name, [*_ATTRIBUTE_OF, *extra_variables])
+        raise ValueError(f"The template uses `{shorten(name)}`, which is not a variable{ending}")
+    # MiniJinja's own list misses some, such as one that is sliced.
+    return frozenset(name for before, name in names if before not in ("|", ".") and name in _ATTRIBUTE_OF)
 
 
 def _explain(error: Any) -> str:
@@ -140,8 +145,4 @@ def _plain_data(value: Any, quote: Callable[[str], str]) -> Any:
 def _environment() -> "Environment":
     from minijinja import Environment
 
-    return Environment(fuel=FUEL, filters=metered_filters(), debug=False, finalizer=_print_record)
-
-
-def _print_record(value: Any) -> Any:
-    return str(value) if isinstance(value, _Record) else NotImplemented
+    return Environment(fuel=FUEL, filters=metered_filters(), debug=False, undefined_behavior="strict")

@@ -2,15 +2,18 @@
 
 import re
 from abc import ABC, abstractmethod
+from calendar import monthrange
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from zoneinfo import ZoneInfo, available_timezones
+from itertools import islice
 
 from pullwright.model.errors import did_you_mean
 
 DAY = timedelta(days=1)
 MAX_DURATION = 36_500 * DAY
+YEARS = range(1900, 9000)
+"""Those in which rules can be evaluated: far enough from the calendar's ends for any sum of times."""
 _UNITS = {
     name: seconds
     for names, seconds in (
@@ -47,6 +50,8 @@ def _split_zone(text: str) -> tuple[str, tzinfo]:
         raise ValueError("Both ends must be in the same time zone.")
     if not names:
         return text, UTC
+    from zoneinfo import ZoneInfo, available_timezones
+
     name = names.pop()
     try:
         return _ZONE.sub("", text), ZoneInfo(name)
@@ -82,19 +87,25 @@ class Period(ABC):
         """In order, starting with one that began before `now` if there is one."""
 
     def contains(self, now: datetime) -> bool:
-        return next((start <= now for start, end in self.stretches(now) if now <= end), False)
+        return next((start <= now for start, end in self.stretches(now) if now < _after(end)), False)
 
     def next_flip(self, now: datetime) -> datetime | None:
         inside_until = None
-        for start, end in self.stretches(now):
-            if end < now:
+        # Stretches may join up without end, and to answer early costs only another look.
+        for start, end in islice(self.stretches(now), 40):
+            if _after(end) <= now:
                 continue
             if inside_until is None and now < start:
                 return start
             if inside_until is not None and start > inside_until:
                 break
-            inside_until = end + timedelta(seconds=1)
+            inside_until = _after(end)
         return inside_until
+
+
+def _after(end: datetime) -> datetime:
+    """The first moment outside: 17:00:01 for a stretch that ends at 17:00."""
+    return end + (timedelta.resolution if end.microsecond else timedelta(seconds=1))
 
 
 @dataclass(frozen=True)
@@ -123,29 +134,46 @@ class Schedule(Period):
 
 
 @dataclass(frozen=True)
+class _Days:
+    """The dates that fit a pattern such as `XXXX-12-2X`."""
+
+    years: re.Pattern[str]
+    months: tuple[int, ...]
+    days: tuple[int, ...]
+
+    def since(self, first: date, backwards: bool = False, or_month_end: bool = False) -> Iterator[date]:
+        step = -1 if backwards else 1
+        for year in range(first.year, YEARS.start - 2 if backwards else YEARS.stop + 1, step):
+            for month in self.months[::step] if self.years.fullmatch(str(year)) else ():
+                length = monthrange(year, month)[1]
+                for number in self.days[::step]:
+                    day = date(year, month, min(number, length))
+                    if (number <= length or or_month_end) and (day <= first if backwards else day >= first):
+                        yield day
+
+
+@dataclass(frozen=True)
 class Recurrence(Period):
     """An interval with wildcards: from each day that fits the first date to the next that fits the last."""
 
-    first_day: re.Pattern[str]
+    first_day: _Days
     start: time
-    last_day: re.Pattern[str]
+    last_day: _Days
     end: time
     zone: tzinfo
 
     def stretches(self, now: datetime) -> Iterator[tuple[datetime, datetime]]:
         today = now.astimezone(self.zone).date()
-        earlier = next(_days(self.first_day, today - DAY, -DAY), today)
+        earlier = next(self.first_day.since(today - 2 * DAY, backwards=True), today - DAY)
         overnight = self.end.replace(tzinfo=None) < self.start.replace(tzinfo=None)
-        for day in _days(self.first_day, earlier, DAY):
-            last = next(_days(self.last_day, day + DAY if overnight else day, DAY), None)
+        # "Every night in July" ends on 1 August, and does not wait for the next July.
+        nightly = overnight and self.first_day == self.last_day and len(self.last_day.days) > 1
+        for day in self.first_day.since(earlier):
+            last_days = self.last_day.since(day + DAY if overnight else day, or_month_end=True)
+            last = day + DAY if nightly else next(last_days, None)
             if last is None:
                 return
             yield _at(day, self.start, self.zone), _at(last, self.end, self.zone)
-
-
-def _days(pattern: re.Pattern[str], since: date, step: timedelta) -> Iterator[date]:
-    """Looks eight years far, which is the longest wait for a 29 February."""
-    return (day for count in range(8 * 366) if pattern.fullmatch((day := since + count * step).isoformat()))
 
 
 def _at(day: date, clock: time, zone: tzinfo) -> datetime:
@@ -165,7 +193,7 @@ def parse_interval(text: str) -> Period:
     return Recurrence(*_wildcard_date(first), *_wildcard_date(last), zone)
 
 
-def _wildcard_date(text: str) -> tuple[re.Pattern[str], time]:
+def _wildcard_date(text: str) -> tuple[_Days, time]:
     match = re.fullmatch(r"([\dX]{4}-[01X][\dX]-[0-3X][\dX])(?:[T ]([^X]+))?", text)
     try:
         clock = time.fromisoformat(match[2] or "00:00") if match else None
@@ -173,7 +201,13 @@ def _wildcard_date(text: str) -> tuple[re.Pattern[str], time]:
         clock = None
     if not match or clock is None:
         raise ValueError("`X` stands for a digit of the date, as in `XXXX-07-14T14:00/XXXX-07-14T19:00`.")
-    return re.compile(match[1].replace("X", r"\d")), clock
+    year, month, day = (re.compile(part.replace("X", ".")) for part in match[1].split("-"))
+    months = tuple(number for number in range(1, 13) if month.fullmatch(f"{number:02}"))
+    longest = max((monthrange(2000, number)[1] for number in months), default=0)
+    days = tuple(number for number in range(1, longest + 1) if day.fullmatch(f"{number:02}"))
+    if not days:
+        raise ValueError(f"No date fits `{match[1]}`.")
+    return _Days(year, months, days), clock
 
 
 def parse_schedule(text: str) -> Schedule:

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pullwright.language.attributes import ATTRIBUTES, Kind
-from pullwright.language.facts import Check
+from pullwright.language.facts import UNREPORTED, Check
 from pullwright.model.effects import PostCheck
-from pullwright.model.pull import CheckRun, PostedCheck, Protection, Pull
+from pullwright.model.pull import CheckRun, Need, PostedCheck, Protection, Pull
 from pullwright.model.verdict import Incomplete, Unknown
 from pullwright.model.wording import shorten
 from pullwright.rules.memory import fingerprint
@@ -50,6 +50,8 @@ def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
     for check in _unreported(pull.protection, {run.name for run in pull.checks}):
         certain["check-pending"][check] = certain["check"][check] = None
     facts: dict[str, Any] = {name: tuple(checks) for name, checks in certain.items()}
+    if Need.PROTECTION in pull.parts and isinstance(pull.protection, Unknown):
+        facts |= {name: Incomplete(facts[name], UNREPORTED) for name in ("check", "check-pending")}
     if waiting:
         why = Unknown("a check was cancelled, and may be about to run again", until=max(waiting.values()))
         facts |= {name: Incomplete(facts[name], why, tuple(waiting)) for name in _LISTS["cancelled"]}
@@ -59,16 +61,12 @@ def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
 def current_runs(runs: Iterable[CheckRun]) -> list[CheckRun]:
     """The newest for each app, workflow, event and name. A skipped run does not stand in for a cancelled one."""
     newest: dict[object, CheckRun] = {}
-    for run in sorted(runs, key=lambda run: run.order):
+    for run in (in_order := sorted(runs, key=lambda run: run.order)):
         key = (run.app, run.workflow, run.event, run.name)
         if not (run.state == "skipped" and key in newest and newest[key].state == "cancelled"):
             newest[key] = run
     # Where the token may not read workflows, each suite stands for one, and a rerun is in another suite.
-    last = {
-        (run.app, run.name): run.order
-        for run in sorted(newest.values(), key=lambda r: r.order)
-        if run.state != "skipped"
-    }
+    last = {(run.app, run.name): run.order for run in in_order if run.state != "skipped"}
     return [
         run
         for run in newest.values()
@@ -119,7 +117,6 @@ def posted(pull: Pull, name: str) -> PostedCheck | None:
 
 
 def is_posted(pull: Pull, check: PostCheck) -> bool:
-    earlier = posted(pull, check.name)
-    return earlier is not None and replace(earlier, run_id=None) == (as_check_run if earlier.run_id else as_status)(
-        check
-    )
+    if (earlier := posted(pull, check.name)) is None:
+        return False
+    return replace(earlier, run_id=None) == (as_check_run(check) if earlier.run_id else as_status(check))

@@ -106,7 +106,9 @@ def last_activity(pull: Pull, me: Identity) -> datetime | None:
     for summary in Memory(comments, [me.login]).of_kind("summary"):
         if pull.updated_at and summary.updated_at and abs(pull.updated_at - summary.updated_at) <= _SAME_MOMENT:
             try:
-                return min(pull.updated_at, datetime.fromisoformat(summary.marker["idle"]))
+                idle = datetime.fromisoformat(summary.marker["idle"])
+                # Someone may have written in the same moment as we did.
+                return min(pull.updated_at, max([idle, *(c.updated_at for c in comments if c.login != me.login)]))
             except (KeyError, TypeError, ValueError):
                 break
     return pull.updated_at

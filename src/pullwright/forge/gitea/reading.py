@@ -218,14 +218,18 @@ class PullReader:
     @cached_property
     def _reviews(self) -> tuple[Review, ...]:
         rows = [row for row in self._review_rows if row["state"] in _VERDICTS and row["user"]]
-        # Anyone can approve, and only `official` tells that it counts. A comment is never official.
-        writers = self.forge.assignable() if any(row["state"] == "COMMENT" for row in rows) else {}
+        # Anyone can approve, and only `official` tells that it counts. A comment is never official, and when a person
+        # is asked again, the mark moves from their verdict to the request.
+        marked = {login_of(row["user"]) for row in self._review_rows if row["official"]}
+        doubtful = [r for r in rows if not r["official"] and (r["state"] == "COMMENT" or login_of(r["user"]) in marked)]
+        writers = self.forge.assignable() if doubtful else {}
+        counting = {row["id"] for row in doubtful if login_of(row["user"]).casefold() in writers}
         return tuple(
             Review(
                 row["id"],
                 login_of(row["user"]),
                 "dismissed" if row["dismissed"] else _VERDICTS[row["state"]],
-                login_of(row["user"]).casefold() in writers if row["state"] == "COMMENT" else row["official"],
+                row["official"] or row["id"] in counting,
                 row["commit_id"],
                 row["body"],
                 parse_time(row["submitted_at"]),
@@ -244,10 +248,10 @@ class PullReader:
     def _decision(self, pull: Pull) -> str | None:
         if not self._protection.approvals:
             return None
-        states = list({r.login: r.state for r in self._reviews if r.by_writer and r.state != "commented"}.values())
-        if "changes-requested" in states:
+        states = [row["state"] for row in self._review_rows if row["official"] and not row["dismissed"]]
+        if "REQUEST_CHANGES" in states:
             return "CHANGES_REQUESTED"
-        return "APPROVED" if states.count("approved") >= self._protection.approvals else "REVIEW_REQUIRED"
+        return "APPROVED" if states.count("APPROVED") >= self._protection.approvals else "REVIEW_REQUIRED"
 
     def _threads(self, pull: Pull) -> dict[str, bool]:
         """A conversation is the comments on one line, and its first comment carries the resolution."""

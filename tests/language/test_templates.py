@@ -1,0 +1,150 @@
+"""Templates, with Jinja2 as the reference."""
+
+import jinja2
+import pytest
+
+from pullwright.language.templates import logins_in
+from tests.support import findings, rule, rule_file, simulate
+
+BODY = "Intro text\n\n## Description\nIt's a long-winded line of words.\n### Part\nMore\n## Tests\n----------\nNone"
+COMMITS = [
+    {"commit_message": "One\n\nWhy", "author": "Ana", "email_author": "ana@example.com", "sha": "abcdef0123"},
+    {"commit_message": "Two", "author": "Bo", "email_author": "bo@example.com", "sha": "1234567890"},
+    {"commit_message": "Three", "author": "Bo", "email_author": "BO@example.com", "sha": "fedcba9876"},
+]
+FACTS = {
+    "number": 7,
+    "title": "fix(parser): don't drop the last line of a file",
+    "author": "ana",
+    "head": "feature/x/ABC-12",
+    "body": BODY,
+    "draft": False,
+    "label": ["bug", "Area: ui", "backport-1.2"],
+    "assignee": [],
+    "approved-reviews-by": ["cy", "bo"],
+    "commits": COMMITS,
+}
+LIKE_JINJA2 = r"""
+{{ title }} (#{{number}}) {{ draft }} {{ label }} {{ none }} {{ 7 / 2 }} {{ 7 // 2 }} {{ number ~ "x" }}
+{{ title[:10] }}|{{ head[-6:] }}|{{ label[1:] | join }}|{{ (title | upper)[::2] }}
+{% set body = body | trim %}{{ body }}
+{{ "" | default("none", true) }} {{ assignee | first | default("nobody") }} {{ assignee | d("x", boolean=true) }}
+@{{ approved_reviews_by | join(', @') }} {{ commits | join(", ", attribute="author") }} {{ commits | join("+", "sha") }}
+{{ title | replace("e", "E") }} {{ title | replace("e", "E", 2) }} {{ title | replace("e", "E", count=1) }}
+{{ body | indent }}|{{ body | indent(2, true) }}|{{ body | indent(width=2, blank=true) }}|{{ body | indent("> ") }}
+{{ title | truncate(20) }} {{ title | truncate(20, true, "~", 0) }} {{ title | truncate(length=9, end="") }}
+{{ body | wordwrap(12) }}|{{ body | wordwrap(5, false) }}|{{ title | wordwrap(9, wrapstring=";") }}
+{{ 2.567 | round }} {{ 2.567 | round(2) }} {{ 2.567 | round(1, "floor") }} {{ 2.5 | round }} {{ number | round }}
+{{ title | title }} {{ title | capitalize }} {{ title | lower | length }} {{ title | wordcount }} {{ author | center(9) }}
+{{ title | int }} {{ title | int(3) }} {{ "12" | int + 1 }} {{ "1.5" | float }} {{ -3 | abs }} {{ [1, 2] | sum }}
+{{ label | sort | join }} {{ label | sort(true) | join }} {{ label | max }} {{ label | reverse | list | last }}
+{{ title | e }} {{ "<b>a</b>  b" | striptags }} {{ title | urlencode }} {{ label | tojson }} {{ "%s-%03d" | format(author, 7) }}
+{{ title | trim("fe") }} {{ label | batch(2) | list }} {{ label | map("upper") | join }} {{ label | count }}
+{{ body.split('----------')[0] | trim }}|{{ head.split("/", 1)[-1] }}|{{ body.splitlines()[0] }}|{{ title.strip("f") }}
+{{ head.rsplit("/", 1)[1].lower() }} {{ title.partition(": ")[2] }} {{ "a" ~ head.removeprefix("feature/").zfill(12) }}
+{{ label[2].removeprefix("backport-").rpartition(".")[0] }} {{ (head | upper).ljust(20, ".") }} {{ label.index("bug") }}
+{% if not head.rsplit(author.removesuffix("na"))[0].istitle() %}a.rsplit("b"){% endif %} {{- "x.rsplit(" -}} !
+{{ title.startswith(("fix", "feat")) }} {{ title.replace("x", "y").upper() }} {{ "{} {}".format(author, number) }}
+{{ ", ".join(label) }} {{ title.find("p") }} {{ title.count("e") }} {{ "bug" in label }} {{ "x" if draft }}.
+{% for commit in commits %}{{ loop.index }}. {{ commit.sha[:7] }} {{ commit.commit_message.split("\n")[0] }};{% endfor %}
+{% for c in commits | unique(false, "email_author") | rejectattr("author", "==", "Ana") %}{{ c.author }};{% endfor %}
+{{ commits | map(attribute="author") | unique | join(",") }} {{ (commits | last).author }} {{ commits | length }}
+{% for name, some in commits | groupby("author") %}{{ name }}={{ some | length }} {% endfor %}.
+{{ commits | sort(attribute="sha") | map(attribute="author") | join }} {{ commits | selectattr("author", "eq", "Bo") | list | length }}
+{% for label in label if label.startswith("b") -%} {{ label }}{{ ", " if not loop.last }} {%- else %}none{% endfor %}
+{% set n = namespace(found=false) %}{% for l in label %}{% set n.found = n.found or ":" in l %}{% endfor %}{{ n.found }}
+{% macro at(login) %}@{{ login }}{% endmacro %}{{ at(author) }}{# {{ x | y }} #}{% raw %}{{ x | y }}{% endraw %}
+{% filter upper %}{{ author }}{% endfilter %} {% set text %}{{ head }}{% endset %}{{ text }} {{ number is odd }}
+""".strip().splitlines()  # noqa: E501
+
+
+def result_of(template, **facts):
+    return simulate(rule_file(rule("it", [], comment={"message": template})), FACTS | facts).json
+
+
+def rendered(template, **facts):
+    result = result_of(template, **facts)
+    assert "failed" not in result, result
+    return result["actions"][0]["message"]
+
+
+@pytest.mark.parametrize("template", LIKE_JINJA2)
+def test_a_template_gives_what_jinja2_gives(template):
+    variables = {name.replace("-", "_"): value for name, value in FACTS.items()}
+    assert rendered(template).strip() == jinja2.Template(template).render(variables).strip()
+
+
+@pytest.mark.parametrize(
+    ("template", "facts", "expected"),
+    [
+        ('{{ body | get_section("## Description") }}', {}, "It's a long-winded line of words.\n### Part\nMore"),
+        ('{{ body | get_section("## Nothing", "none") }}', {}, "none"),
+        ('{{ body | get_section("## Nothing", default="") }}.', {}, "."),
+        ('{{ body | get_section("# A") }}', {"body": "# A\r\n```\r\n# B\r\n```\r\n# C"}, "```\n# B\n```"),
+        ("{{ body | markdownify }}", {"body": '<b>a</b> <a href="/x">b</a> 1 < 2'}, "**a** [b](/x) 1 < 2"),
+        ("{{ approvers }}; {{ labels }}", {}, "@cy, @bo; bug, Area: ui, backport-1.2"),
+        ("{% for commit in commits[1:] %}{{ commit }};{% endfor %}", {}, "Two;Three;"),
+        ("{{ commits[1:] | join('+') }} {{ commits[1] | upper }} {{ 'a' ~ commits[1] }}", {}, "Two+Three TWO aTwo"),
+        (
+            "{% for p in co_authors %}{{ p.name }} ({{ p.email }}){% endfor %}",
+            {"commits": COMMITS[1:]},
+            "Bo (bo@example.com)",
+        ),
+        ("{{ milestone }}{{ merged_by }}.", {}, "."),
+        ("{{ title }}", {"title": "{{ 7 * 7 }}"}, "{{ 7 * 7 }}"),
+    ],
+)
+def test_what_rule_files_add_to_jinja(template, facts, expected):
+    assert rendered(template, **facts) == expected
+
+
+@pytest.mark.parametrize(
+    ("template", "reason"),
+    [
+        ('{{ body | get_section("## Nothing") }}', "no section `## Nothing`"),
+        ("{{ commits[0].autor }}", "undefined"),
+        ("{{ titel[:3] }}", "undefined"),
+        ("{{ title | truncate('x') }}", "wrong arguments"),
+        ("{{ title | truncate(1) }}", "`truncate` failed"),
+        ("{{ title | _method('format') }}", "not a method"),
+    ],
+)
+def test_a_template_that_fails_posts_nothing(template, reason):
+    result = result_of(template)
+    assert result["actions"] == []
+    assert reason in result["failed"][0]["error"]
+
+
+def test_a_template_waits_for_an_unknown_fact():
+    result = result_of("{{ title[:3] }}", unknown=["title"])
+    assert (result["actions"], "failed" in result) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("template", "cause"),
+    [("{{ autor }}", "did you mean `author`"), ("{{ title | shout }}", "`shout`"), ("{% if draft %}", "not valid")],
+)
+def test_a_template_that_cannot_work_is_refused_at_load(template, cause):
+    (finding,) = findings(rule_file(rule("it", [], comment={"message": template})))
+    assert finding["severity"] == "error"
+    assert cause in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("template", "logins"),
+    [
+        ("{{ author }}", ["ana"]),
+        ("{% for login in approved_reviews_by %}{% if loop.first %}\n{{ login }}\n{% endif %}{% endfor %}", ["cy"]),
+        ("{% for login in assignee %}{{ login }}{% endfor %}", []),
+    ],
+)
+def test_an_assignee_can_be_a_template(template, logins):
+    actions = simulate(rule_file(rule("it", [], assign={"add_users": [template]})), FACTS).json["actions"]
+    assert [login for action in actions for login in action["add"]] == logins
+
+
+@pytest.mark.parametrize(
+    "template", ["{{ approvers }}", "{% for login in approved_reviews_by %}{{ login }} {% endfor %}"]
+)
+def test_a_template_can_name_several_people(template):
+    assert logins_in(rendered(template)) == ["cy", "bo"]
