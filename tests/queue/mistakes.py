@@ -1,19 +1,25 @@
 """Deliberate mistakes in the queue, each with the complaint that the disturbed run must make of it."""
 
+from dataclasses import replace
+
 import pytest
 
-from pullwright.queue import attempts, batching, failures, machine, moves, pulls, state
+from pullwright.queue import attempts, batching, failures, landing, machine, moves, pulls, state
 from pullwright.queue import observations as seen
 from tests.queue.disturbances import disturb
 
 
 def ignore_a_moved_base(patch):
-    def on_base(queue, fact, read_at):
-        if not queue.batches:
-            queue.base_tree = fact.tree
-        queue.base = fact.commit
+    def without_reset(original):
+        def call(queue, *arguments):
+            settings, queue.settings = queue.settings, replace(queue.settings, reset_on_external_merge=False)
+            original(queue, *arguments)
+            queue.settings = settings
 
-    patch.setitem(machine._HANDLERS, seen.Base, on_base)
+        return call
+
+    patch.setitem(machine._HANDLERS, seen.Base, without_reset(landing.on_base))
+    patch.setattr(landing, "choose_merge", without_reset(landing.choose_merge))
 
 
 def reuse_the_pass_of_another_tree(patch):
@@ -55,7 +61,7 @@ def forget_a_branch_that_may_exist(patch):
 
 
 COMPLAINTS = {
-    ignore_a_moved_base: "untested tree|never comes to rest",
+    ignore_a_moved_base: "untested tree",
     reuse_the_pass_of_another_tree: "untested tree",
     ignore_the_dequeue_command: "merging after a dequeue|never empties",
     ignore_priority: "passed over a higher priority",
