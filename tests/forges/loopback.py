@@ -18,6 +18,7 @@ class Request:
     target: str
     headers: Message = field(default_factory=Message)
     body: bytes = b""
+    is_counted: bool = False  # against the quota, as the product's requests are and the driver's are not
     status: int | None = None  # of the reply; None until there is one, and if the connection was dropped
 
     @property

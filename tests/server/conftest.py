@@ -3,7 +3,22 @@ import itertools
 
 import pytest
 
+from tests.forges import tools
 from tests.server.harness import Node, Stepped
+from tests.server.postgresql import PostgreSQL
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    tools.require(tools.INITDB)
+    with contextlib.closing(PostgreSQL()) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request):
+    """The settings for an empty database of each kind."""
+    return {} if request.param == "sqlite" else request.getfixturevalue("postgresql").new_database()
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ from pullwright.server.turns import Turns
 from pullwright.store import wakes
 from tests.forges.gitea_server import wait_until
 from tests.forges.github import apps
+from tests.forges.github.model import Clock, now
 
 SECRET = "the-webhook-secret"
 
@@ -51,6 +52,14 @@ def as_app(github, **options):
         "PULLWRIGHT_APP_KEY_FILE": str(key),
         "PULLWRIGHT_WEBHOOK_SECRET": SECRET,
     }
+
+
+def add_webhook(repo, url, events=("pull_request", "push", "status")):
+    if repo.forge.kind == "github":
+        repo.forge.hooks.listen(url, SECRET)
+    else:
+        config = {"url": url, "content_type": "json", "secret": SECRET}
+        repo.api("POST", "/hooks", {"type": "gitea", "active": True, "config": config, "events": list(events)})
 
 
 def free_port():
@@ -81,13 +90,7 @@ class Node:
         return self
 
     def listen_to(self, repo):
-        """Points the repository's webhook here."""
-        if repo.forge.kind == "github":
-            repo.forge.hooks.listen(f"{self.url}/webhook", SECRET)
-        else:
-            config = {"url": f"{self.url}/webhook", "content_type": "json", "secret": SECRET}
-            events = ["pull_request", "push", "status"]
-            repo.api("POST", "/hooks", {"type": "gitea", "active": True, "config": config, "events": events})
+        add_webhook(repo, f"{self.url}/webhook")
         return self
 
     @property
@@ -151,8 +154,8 @@ class Stepped:
     """Reads its settings from the environment."""
 
     def __init__(self, github, shadow=False):
-        self.github, self.ahead = github, 0.0
-        self.server = Server(Settings.from_environment(shadow), lambda: time.time() + self.ahead)
+        self.github, Clock.at = github, Clock.at or time.time()
+        self.server = Server(Settings.from_environment(shadow), lambda: now().timestamp())
         self.server.database.migrate()
         self.turns, self.ran = Turns(self.server), []
         github.hooks.listen("stepped", SECRET, self.deliver)
@@ -182,7 +185,7 @@ class Stepped:
         return self
 
     def advance(self, seconds, failing=0):
-        self.ahead += seconds
+        Clock.at += seconds
         return self.settle(failing)
 
     def cost(self, change):
@@ -201,3 +204,4 @@ class Stepped:
         self.github.hooks.flush()
         self.github.hooks.listen("stepped", SECRET, lambda delivery: 0)
         self.server.close()
+        Clock.at = None

@@ -29,3 +29,22 @@ def test_the_life_of_a_pull_request(forge, serve):
     node.settle(forge)
     assert [text[:15] for text in said(pull)].count("Thanks, @alice.") == 1
     assert node.stop() == 0
+
+
+def test_on_gitea_echoes_and_irrelevant_events_cost_nothing(gitea, serve):
+    repo = repo_with(gitea, rule("seen", ["label!=skip"], label={"add": ["a", "b"]}, assign={"add_users": ["alice"]}))
+    node = serve(with_token(gitea, repo)).listen_to(repo)
+    node.settle()
+    gitea.traffic.reset()
+    pull = repo.open()
+    node.wait_for(lambda: "Summary" in pull.statuses())
+    pull.status("ci")
+    pull.comment("Looks good.")
+
+    def delivered():
+        return sum(count for name, count in node.metrics().items() if name.startswith("deliveries_total"))
+
+    # The push, the opening, our labels, assignee, comment and status, and the two above.
+    node.wait_for(lambda: delivered() >= 8)
+    node.settle()
+    assert len([r for r in gitea.traffic.requests if r.path.endswith(f"/pulls/{pull.number}")]) == 1

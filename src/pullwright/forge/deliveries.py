@@ -63,6 +63,11 @@ def labels_echo(names: Iterable[str]) -> str:
     return fingerprint("labels", *sorted({name.casefold() for name in names}))
 
 
+def assignee_echo(login: str | None, added: bool) -> str:
+    """Gitea sends one event for each login, and does not name it."""
+    return fingerprint("assignee", login and login.casefold(), added)
+
+
 def delivery_of(event: str, payload: Any) -> Delivery:
     """Raises ValueError for a payload that neither forge would send."""
     try:
@@ -108,6 +113,9 @@ def _of_pull(delivery: Delivery, payload: dict[str, Any]) -> Delivery:
     # A new base is as good as a new pull request.
     is_moved = bool({"base", "ref"} & (payload.get("changes") or {}).keys())
     change = Change.STATE if is_moved else _ACTIONS.get(str(action), Change.STATE)
+    if change is Change.ASSIGN:
+        login = _text((payload.get("assignee") or {}).get("login"))
+        return replace(delivery, change=change, echo=assignee_echo(login, action == "assigned"))
     if change is not Change.LABEL:
         return replace(delivery, change=change)
     if action in ("labeled", "unlabeled"):

@@ -1,8 +1,9 @@
 """What one installation may still ask of the forge, and who goes first when that runs short."""
 
+import math
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from pullwright.store.wakes import Priority
@@ -10,7 +11,8 @@ from pullwright.store.wakes import Priority
 HOUR = 3600.0
 WRITES_PER_HOUR = 480
 """github.com allows 500 requests an hour that create content, and 80 a minute."""
-_WRITES_PER_MINUTE = 72
+_AS_ON_GITHUB, _WRITES_PER_MINUTE = 500, 72
+_REQUESTS_OF_A_JOB, _PLENTY = 4, 1_000_000
 _RESERVE = {Priority.EVENT: 0.0, Priority.CATCH_UP: 0.2, Priority.BACKLOG: 0.5}
 """The share of each limit that work of a priority leaves to more urgent work."""
 _LEFT_TO_OTHERS = 0.1
@@ -52,28 +54,31 @@ class Budget:
             self._use.append((now, repository))
             self._used[repository] += 1
 
-    def allows(self, repository: str, priority: Priority) -> bool:
+    def room(self, repository: str, priority: Priority, running: int) -> int:
+        """How many more jobs may start, beside those of the installation that are `running` and have yet to spend."""
         now = self._clock()
         with self._lock:
             if now < self._paused_until:
-                return False
+                return 0
             is_busiest = self.repositories > 1 and self._used[repository] * 2 > len(self._use)
-            return self._share_left(now) > _RESERVE[priority] + _LEFT_TO_OTHERS * is_busiest
+            reserve = _RESERVE[priority] + _LEFT_TO_OTHERS * is_busiest
+            spare = min((left - limit * reserve for left, limit in self._limits(now)), default=_PLENTY)
+        return max(0, math.ceil(spare / _REQUESTS_OF_A_JOB) - running)
 
     def share_left(self) -> float:
         """Of the limit that is nearest."""
         with self._lock:
-            return self._share_left(self._clock())
+            return max(0.0, min((left / limit for left, limit in self._limits(self._clock())), default=1.0))
 
-    def _share_left(self, now: float) -> float:
-        shares = [quota.remaining / quota.limit for quota in self.quotas.values() if quota.reset > now and quota.limit]
+    def _limits(self, now: float) -> Iterator[tuple[int, int]]:
+        """What is left of each, and its size."""
+        yield from ((q.remaining, q.limit) for q in self.quotas.values() if q.reset > now and q.limit)
+        while self._writes and self._writes[0] <= now - HOUR:
+            self._writes.popleft()
         if self.writes_per_hour:
-            while self._writes and self._writes[0] <= now - HOUR:
-                self._writes.popleft()
-            shares.append(1 - len(self._writes) * self.nodes / self.writes_per_hour)
-            if self.writes_per_hour <= WRITES_PER_HOUR:
-                shares.append(1 - sum(at > now - 60 for at in self._writes) * self.nodes / _WRITES_PER_MINUTE)
-        return max(0.0, min(shares, default=1.0))
+            yield self.writes_per_hour - len(self._writes) * self.nodes, self.writes_per_hour
+        if 0 < self.writes_per_hour <= _AS_ON_GITHUB:
+            yield _WRITES_PER_MINUTE - sum(at > now - 60 for at in self._writes) * self.nodes, _WRITES_PER_MINUTE
 
     def pause(self, until: float) -> None:
         """The forge has said to wait."""

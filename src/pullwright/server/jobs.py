@@ -139,7 +139,8 @@ class Jobs:
         server, sent = self.server, time.monotonic()
         self._beats += 1
         with server.database.write() as connection:
-            counts = nodes.beat(connection, server.node, self._beats)
+            nodes.beat(connection, server.node, self._beats)
+            counts = nodes.beats(connection)
         now = time.monotonic()
         if server.database.is_shared and now - self._beat_at > LEASE_SECONDS:
             # Others may have taken our jobs meanwhile, and their own silence may have had the same cause as ours.
@@ -174,3 +175,8 @@ class Jobs:
             with self.server.database.write() as connection:
                 wakes.release(connection, ended, self.server.clock())
             DBOS.delete_workflows(ended)
+        # A node that was taken for dead can start a job, and really die before its next beat.
+        runners = {job.executor_id for job in DBOS.list_workflows(status="PENDING", load_input=False)}
+        with self.server.database.read() as connection:
+            strays = runners - {self.server.node, *nodes.beats(connection)}
+        DBOS.recover_workflows(list(filter(None, strays)))

@@ -9,13 +9,13 @@ import sqlalchemy as sa
 
 from pullwright.engine.visit import Visit
 from pullwright.forge.base import NotFound
-from pullwright.forge.deliveries import label_echo, labels_echo
 from pullwright.forge.errors import ForgeDown
-from pullwright.model.effects import ChangeLabels, Step
+from pullwright.model.effects import Step
 from pullwright.model.finding import InvalidFile
 from pullwright.model.verdict import Unknown
 from pullwright.rules.plan import Plan
 from pullwright.server import shadowing
+from pullwright.server.echoes import echoes_of
 from pullwright.server.explaining import explained, reason_for
 from pullwright.server.intake import is_new_command
 from pullwright.server.rulebook import current_rules, publish
@@ -50,7 +50,6 @@ class _Look:
         self.head = self.before.get("told_sha") or self.before.get("head_sha")
         self.pending = tuple(link for link, is_done in self.commands.items() if not is_done)
         self.written: list[list[Any]] = [e for e in self.before.get("written") or () if e[1] > self.now]
-        self.labels: tuple[Plan, set[str]] | None = None
         self.has_acted = False
 
     def run(self) -> float | None:
@@ -139,24 +138,8 @@ class _Look:
         )
         self.server.record(entry, logging.WARNING if failure else logging.INFO)
         self.has_acted |= not failure
-        if isinstance(step.effect, ChangeLabels) and not failure:
-            self._expect_echoes(step.effect, plan)
-
-    def _expect_echoes(self, change: ChangeLabels, plan: Plan) -> None:
-        if self.server.link.kind == "github":
-            echoes = [label_echo(name, name in change.add) for name in (*change.add, *change.remove)]
-        elif self.labels and self.labels[0] is plan:
-            return
-        else:
-            # Gitea sends one event for all that a plan adds, and one for each removal.
-            changes = [step.effect for step in plan.steps if isinstance(step.effect, ChangeLabels)]
-            added = {name.casefold() for each in changes for name in each.add}
-            self.labels = plan, added | {name.casefold() for name in plan.situation.pull.labels}
-            echoes = [labels_echo(self.labels[1])] if added else []
-            for name in (name for each in changes for name in each.remove):
-                self.labels[1].discard(name.casefold())
-                echoes.append(labels_echo(self.labels[1]))
-        self.written += [[echo, self.now + _ECHO_SECONDS] for echo in echoes]
+        if not failure:
+            self.written += [[echo, self.now + _ECHO_SECONDS] for echo in echoes_of(step, plan, self.server.link.kind)]
 
     def _settle_commands(self, connection: sa.Connection, plan: Plan) -> bool:
         """Closes those that have been dealt with. True if the comments hold one whose delivery has not come."""

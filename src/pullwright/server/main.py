@@ -25,10 +25,10 @@ from pullwright.store.database import Unavailable, why
 
 
 def serve(settings: Settings, host: str, port: int, announce: Callable[[Server, str], None]) -> None:
+    server = Server(settings)
     logs.configure()
     # A thread that has waited for SQLite gets its turn again sooner, which keeps transactions short.
     sys.setswitchinterval(0.001)
-    server = Server(settings)
     with _listener(host, port) as listener, _sole_use(server):
         _migrate(server)
         jobs = Jobs(server)

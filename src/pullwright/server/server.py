@@ -124,7 +124,7 @@ class Server:
     def run(self, key: Key, job_id: str, holds_job: Callable[[], bool] = lambda: True) -> None:
         """Runs a job that has been claimed. Raises only if the database is away."""
         with self.database.write() as connection:
-            job = wakes.start(connection, key, job_id, self.node)
+            job = wakes.start(connection, key, job_id, f"{self.node}-{secrets.token_hex(4)}")
             repository = repositories.find(connection, key.repository)
         if job is None:
             return

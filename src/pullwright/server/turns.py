@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from pullwright.server.link import Link
 from pullwright.store import repositories, wakes
 from pullwright.store.wakes import Key, Priority
 
@@ -29,18 +30,42 @@ class Turns:
                 return []
             installations = repositories.installations(connection)
             server.link.share_out(installations)
-            busy = Counter(row.repository for row in claimed)
-            free = places - len(claimed)
-            # Sweeps leave half the places to events, and one repository leaves a quarter to the others.
-            free_for_sweeps = places // 2 - sum(row.priority != Priority.EVENT for row in claimed)
-            names = [n for n in due if server.link.budget(installations.get(n)).allows(n, due[n])]
+            seats = _Seats(server.link, installations, places)
+            for row in claimed:
+                seats.take(row.repository, Priority(row.priority), 1)
+            names = [name for name in due if seats.room(name, due[name])]
+            share = max(1, (places - len(claimed)) // max(1, len(names)))
             chosen: list[Key] = []
-            for name in sorted(names, key=lambda n: (due[n], busy[n], self._last_turn.get(n, 0))):
-                is_event = due[name] is Priority.EVENT
-                most = min(max(1, free // len(names)), free - len(chosen), places * 3 // 4 - busy[name])
-                most = most if is_event else min(most, free_for_sweeps, max(1, places // 4) - busy[name])
-                if most > 0:
+            for name in sorted(names, key=lambda n: (due[n], seats.of_repository[n], self._last_turn.get(n, 0))):
+                if most := min(share, seats.room(name, due[name])):
                     keys = wakes.next_of(connection, name, due[name], now, most)
+                    seats.take(name, due[name], len(keys))
                     chosen, self._last_turn[name] = chosen + keys, next(self._turns)
-                    free_for_sweeps -= 0 if is_event else len(keys)
         return chosen
+
+
+class _Seats:
+    """Who holds the places. Sweeps leave half of them to events, and a repository leaves a quarter to the others."""
+
+    def __init__(self, link: Link, installations: dict[str, int | None], places: int) -> None:
+        self.link, self.installations, self.places = link, installations, places
+        self.of_repository: Counter[str] = Counter()
+        self.of_installation: Counter[int | None] = Counter()
+        self.of_all = self.of_sweeps = 0
+
+    def take(self, repository: str, priority: Priority, count: int) -> None:
+        self.of_repository[repository] += count
+        self.of_installation[self.installations.get(repository)] += count
+        self.of_all += count
+        self.of_sweeps += 0 if priority is Priority.EVENT else count
+
+    def room(self, repository: str, priority: Priority) -> int:
+        installation, held = self.installations.get(repository), self.of_repository[repository]
+        limits = [self.places - self.of_all, self.places * 3 // 4 - held]
+        if priority is not Priority.EVENT:
+            limits += [self.places // 2 - self.of_sweeps, max(1, self.places // 4) - held]
+        if min(limits) <= 0:
+            return 0
+        return min(
+            *limits, self.link.budget(installation).room(repository, priority, self.of_installation[installation])
+        )

@@ -36,7 +36,7 @@ def find_installations(server: "Server") -> float | None:
     with server.database.write() as connection:
         served = repositories.active(connection)
         for name, row in served.items():
-            if name not in found and row.installation not in unread and row.first_seen < started:
+            if name not in found and row.installation not in unread and row.first_seen <= started:
                 repositories.change(connection, name, is_active=False)
         new = [name for name in found if name not in served or served[name].installation != found[name]]
         for name in new:

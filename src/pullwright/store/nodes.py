@@ -6,9 +6,11 @@ from pullwright.store.database import put
 from pullwright.store.tables import nodes
 
 
-def beat(connection: sa.Connection, node: str, beats: int) -> dict[str, int]:
-    """Gives every node's count."""
-    put(connection, nodes, {"id": node, "beats": beats})
+def beat(connection: sa.Connection, node: str, count: int) -> None:
+    put(connection, nodes, {"id": node, "beats": count})
+
+
+def beats(connection: sa.Connection) -> dict[str, int]:
     return dict(connection.execute(sa.select(nodes.c.id, nodes.c.beats)).all())
 
 

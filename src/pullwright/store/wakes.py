@@ -46,6 +46,7 @@ class Job(NamedTuple):
     key: Key
     id: str
     node: str
+    """With a suffix for this run: a job that is taken over keeps its id, and may come back to the same node."""
     priority: Priority
     causes: tuple[str, ...]
     failures: int

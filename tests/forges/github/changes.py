@@ -19,10 +19,14 @@ class File:
 
 
 def files(pull):
+    if shortcut := pull.repo.shortcuts.get(pull.head_oid):
+        return shortcut.files
     return diff(pull.repo.git, pull.base_oid, pull.head_oid)
 
 
 def commits(pull):
+    if shortcut := pull.repo.shortcuts.get(pull.head_oid):
+        return [shortcut.commit]
     return log(pull.repo.git, f"{pull.base_oid}..{pull.head_oid}")
 
 
@@ -71,6 +75,17 @@ def shows_line(pull, path, line, side):
 def pulls_with(repo, oid):
     pulls = repo.pulls.values()
     return [pull for pull in pulls if oid == pull.merge_commit or any(commit.oid == oid for commit in commits(pull))]
+
+
+@lru_cache(4096)
+def distance(git, base, head):
+    """How far the head is behind, and how far ahead."""
+    return tuple(map(int, git.text("rev-list", "--left-right", "--count", f"{base}...{head}").split()))
+
+
+@lru_cache(4096)
+def file_at(git, commit, path):
+    return git.read(f"{commit}:{path}")
 
 
 def relation(ahead, behind):

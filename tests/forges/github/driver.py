@@ -136,7 +136,7 @@ class GitHubRepo(Repo):
     def move(self, branch, oid, by):
         with self._hub.lock:
             lifecycle.move_branch(self.model, branch, oid, self._hub.user(by))
-            self._hub.hooks.notice(self._hub.user(by), self.model)
+            self._hub.hooks.notice(self._hub.user(by), self.model, checks=())
 
     def allow_merges(self, merge=True, squash=True, rebase=True):
         allowed = {"merge": merge, "squash": squash, "rebase": rebase}
@@ -165,12 +165,12 @@ class GitHubRepo(Repo):
             if going and conclusion:
                 run = going[-1]
             else:
-                self.model.check_runs.append(run)
+                self.model.add_check_run(run)
             run.status, run.conclusion = ("completed", conclusion.lower()) if conclusion else ("in_progress", None)
             if conclusion:
                 run.completed_at = model.timestamp(completed_at)
                 run.started_at = min(run.started_at, run.completed_at)
-            self._hub.hooks.notice(run.app, self.model)
+            self._hub.hooks.notice(run.app, self.model, pulls=(), checks=[run])
         return run.id
 
     def dispatches(self):
@@ -212,6 +212,7 @@ class GitHub(Forge):
         git_http.install_hook(folder)
 
     def _answer(self, request):
+        request.is_counted = True
         try:
             return server.answer(self.hub, request)
         except model.Violation as violation:

@@ -50,6 +50,8 @@ def answer(hub, request, user):
     document, variables = _document(request.graphql), request.json.get("variables") or {}
     sizes = list(_connection_sizes(document, variables))
     nodes, cost = sum(calls * size for calls, size in sizes), max(1, round(sum(calls for calls, _ in sizes) / 100))
+    if hub.quota and request.is_counted:
+        hub.quota.spend("graphql", cost)
     if nodes > MAX_NODES:
         raise Violation(f"the query may return {nodes} nodes, and GitHub allows {MAX_NODES}")
     result = graphql.execute_sync(

@@ -31,7 +31,12 @@ def label(tag):
 
 
 def git_object(repo, expression=None, oid=None):
-    entry = repo.git.read(expression or oid)
+    tip, (revision, _, path) = repo.branches.get(repo.default_branch), (expression or "").partition(":")
+    entry = (
+        changes.file_at(repo.git, tip, path)
+        if tip and path and revision == "HEAD"
+        else repo.git.read(expression or oid)
+    )
     if entry is None:
         return None
     oid, kind, content = entry
@@ -76,7 +81,8 @@ def ref(repo, branch, viewer):
 def _comparison(repo, base, head):
     if head is None:
         return None
-    behind, ahead = map(int, repo.git.text("rev-list", "--left-right", "--count", f"{base}...{head}").split())
+    shortcut = repo.shortcuts.get(head)
+    behind, ahead = (shortcut.behind(base), 1) if shortcut else changes.distance(repo.git, base, head)
     ends = {"baseTarget": commit(repo, base), "headTarget": commit(repo, head)}
     return {"aheadBy": ahead, "behindBy": behind, "status": changes.relation(ahead, behind).upper(), **ends}
 

@@ -8,8 +8,10 @@ import threading
 import uuid
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import urlsplit
 
+from ..git import NO_COMMIT
 from . import payloads
 from .model import BusyNode
 
@@ -61,19 +63,18 @@ class Hooks:
         """`receive(delivery) -> status` takes the place of HTTP."""
         with self.hub.lock:
             if self.url is None:
-                self._seen = {repo: _snapshot(repo) for repo in self.hub.repos.values()}
+                for repo in self.hub.repos.values():
+                    list(_changes(repo, self._seen, None, None))
                 threading.Thread(target=self._send_all, daemon=True).start()
             self.url, self.secret, self._receive = url, secret, receive
 
-    def notice(self, actor, repo=None):
-        """Call it with the hub's lock held, after a change. Without `repo`, all are compared."""
+    def notice(self, actor, repo=None, pulls=None, checks=None):
+        """Call it with the hub's lock held, after a change. The other arguments narrow down what is compared."""
         if self.url is None:
             return
-        for each in filter(None, (repo, repo.parent)) if repo else list(self.hub.repos.values()):
-            before, after = self._seen.get(each) or ({}, {}, {}), _snapshot(each)
-            self._seen[each] = after
-            for event, fields in _changes(each, before, after) if each.parent is None else ():
-                self.announce(event, each, actor, **fields)
+        for each in [repo.parent or repo] if repo else list(self.hub.repos.values()):
+            for event, fields in _changes(each, self._seen, pulls, checks):
+                self.announce(event, each, actor, **fields())
 
     def announce(self, event, repo, actor, **fields):
         for delivery in self.meddle(self.delivery(event, repo, actor, **fields)):
@@ -118,38 +119,41 @@ class Hooks:
             return 0
 
 
-def _snapshot(repo):
-    pulls = {
-        pull: (
-            pull.head_oid,
-            (pull.title, pull.body, pull.base, pull.milestone),
-            len(pull.timeline),
-            {note: note.body for note in (*pull.comments, *pull.review_comments)},
-            {review: review.state for review in pull.reviews},
-        )
-        for pull in repo.pulls.values()
-    }
-    checks = {run: (run.status, run.conclusion) for run in repo.check_runs}
-    checks |= {status: oid for oid, statuses in repo.statuses.items() for status in statuses}
-    return dict(repo.branches), pulls, checks
+def _state(pull):
+    return (
+        pull.head_oid,
+        (pull.title, pull.body, pull.base, pull.milestone),
+        len(pull.timeline),
+        {note: note.body for note in (*pull.comments, *pull.review_comments)},
+        {review: review.state for review in pull.reviews},
+    )
 
 
-def _changes(repo, before, after):
-    for branch in before[0].keys() | after[0].keys():
-        old, new = (side[0].get(branch, "0" * 40) for side in (before, after))
-        if old != new:
-            yield "push", {"ref": f"refs/heads/{branch}", "before": old, "after": new}
-    for pull, state in after[1].items():
-        if state != before[1].get(pull):
-            yield from _of_pull(pull, before[1].get(pull), state)
-    for check, state in after[2].items():
-        if check in before[2] and state == before[2][check]:
-            continue
-        if isinstance(state, str):
-            yield "status", payloads.status(repo.hub, check) | {"sha": state}
-        else:
-            action = "completed" if check.conclusion else "created"
-            yield "check_run", {"action": action, "check_run": payloads.check_run(repo, check)}
+def _changes(repo, seen, pulls, checks):
+    """Each event with a function that gives its fields. `seen` is brought up to date."""
+    if repo.parent:
+        return
+    if pulls is None:
+        before, seen[repo] = seen.get(repo, {}), dict(repo.branches)
+        for branch in sorted({branch for branch, _ in before.items() ^ repo.branches.items()}):
+            ends = {"before": before.get(branch, NO_COMMIT), "after": repo.branches.get(branch, NO_COMMIT)}
+            yield "push", partial(dict, ref=f"refs/heads/{branch}", **ends)
+    for pull in repo.pulls.values() if pulls is None else pulls:
+        before, seen[pull] = seen.get(pull), _state(pull)
+        if before != seen[pull]:
+            yield from _of_pull(pull, before, seen[pull])
+    for run in repo.check_runs.values() if checks is None else checks:
+        before, seen[run] = seen.get(run), (run.status, run.conclusion)
+        if before != seen[run]:
+            yield "check_run", partial(of_check_run, repo, run)
+    for oid, statuses in repo.statuses.items() if checks is None else ():
+        for status in (status for status in statuses if status not in seen):
+            seen[status] = True
+            yield "status", partial(dict, payloads.status(repo.hub, status), sha=oid)
+
+
+def of_check_run(repo, run):
+    return {"action": "completed" if run.conclusion else "created", "check_run": payloads.check_run(repo, run)}
 
 
 def of_pull(pull, action, **fields):
@@ -158,27 +162,31 @@ def of_pull(pull, action, **fields):
 
 def _of_pull(pull, before, after):
     if before is None:
-        yield "pull_request", of_pull(pull, "opened")
+        yield "pull_request", partial(of_pull, pull, "opened")
         before = (*after[:2], 0, {}, {})
     if before[0] != after[0]:
-        yield "pull_request", of_pull(pull, "synchronize", before=before[0], after=after[0])
+        yield "pull_request", partial(of_pull, pull, "synchronize", before=before[0], after=after[0])
     if before[1] != after[1]:
         names = ("title", "body", "base", "milestone")
         changes = {name: {"from": old} for name, old, new in zip(names, before[1], after[1], strict=True) if old != new}
-        yield "pull_request", of_pull(pull, "edited", changes=changes)
+        yield "pull_request", partial(of_pull, pull, "edited", changes=changes)
     for event in pull.timeline[before[2] :]:
         if action := ACTIONS.get(event.type):
             label = {"label": payloads.label(pull.repo.hub, event.subject)} if action.endswith("labeled") else {}
-            yield "pull_request", of_pull(pull, action, **label)
+            who = {"assignee": payloads.user(pull.repo.hub, event.subject)} if action.endswith("assigned") else {}
+            yield "pull_request", partial(of_pull, pull, action, **label, **who)
     for note in before[3] | after[3]:
         if before[3].get(note) != after[3].get(note):
             action = "deleted" if note not in after[3] else "edited" if note in before[3] else "created"
             if note.review:
-                yield "pull_request_review_comment", of_pull(pull, action, comment=payloads.review_comment(note))
+                yield (
+                    "pull_request_review_comment",
+                    partial(of_pull, pull, action, comment=payloads.review_comment(note)),
+                )
             else:
                 issue = payloads.issue(pull) | {"pull_request": {"html_url": pull.url}}
-                yield "issue_comment", {"action": action, "issue": issue, "comment": payloads.comment(note)}
+                yield "issue_comment", partial(dict, action=action, issue=issue, comment=payloads.comment(note))
     for review, state in after[4].items():
         if state != before[4].get(review):
             action = "dismissed" if state == "DISMISSED" else "submitted"
-            yield "pull_request_review", of_pull(pull, action, review=payloads.review(pull.repo, review))
+            yield "pull_request_review", partial(of_pull, pull, action, review=payloads.review(pull.repo, review))

@@ -25,7 +25,11 @@ def notice_pushes(repo, actor):
         tip = repo.branches.get(pull.base)
         if tip is None:
             close(pull, actor)
-        elif tip != before.get(pull.base) and repo.git.contains(tip, pull.head_oid):
+        elif (
+            tip != before.get(pull.base)
+            and pull.head_oid not in repo.shortcuts
+            and repo.git.contains(tip, pull.head_oid)
+        ):
             _mark_merged(pull, actor, pull.head_oid)  # [docs: indirect merges]
 
 
@@ -64,6 +68,8 @@ def mergeable(pull):
         return None
     if pull.repo.mergeability_held or pull.state != "open":
         return None
+    if shortcut := pull.repo.shortcuts.get(pull.head_oid):
+        return not shortcut.conflicts_with(pull.repo.branches[pull.base])
     return _merge_tree(pull.repo.git, pull.repo.branches[pull.base], pull.head_oid)[1]
 
 

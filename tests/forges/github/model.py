@@ -38,9 +38,17 @@ def found(thing):
     return thing
 
 
+class Clock:
+    at = None  # if set, time stands still at these seconds; whoever sets it puts it back
+
+
+def now():
+    return datetime.fromtimestamp(Clock.at or time.time(), UTC)
+
+
 def timestamp(when=None):
     """GitHub's times are whole seconds, so they cannot order what happened within one."""
-    when = datetime.fromtimestamp(when, UTC) if isinstance(when, int) else when or datetime.now(UTC)
+    when = datetime.fromtimestamp(when, UTC) if isinstance(when, int) else when or now()
     return when.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -218,7 +226,9 @@ class Repository(Node):
     labels: dict = field(default_factory=dict)  # by lower-case name [git-bug/git-bug#176]
     pulls: dict = field(default_factory=dict)
     protections: list = field(default_factory=list)
-    check_runs: list = field(default_factory=list)
+    check_runs: dict = field(default_factory=dict)  # by id
+    runs_by_commit: dict = field(default_factory=lambda: defaultdict(list))
+    shortcuts: dict = field(default_factory=dict)  # by head commit; see bulk.py
     dispatches: list = field(default_factory=list)
     statuses: dict = field(default_factory=lambda: defaultdict(list))  # these three by commit
     deployments: dict = field(default_factory=lambda: defaultdict(list))
@@ -260,13 +270,19 @@ class Repository(Node):
             owner, *_, branch = name.split(":")
             network = [repo for repo in self.hub.repos.values() if self in (repo, repo.parent)]
             return next((repo.branches.get(branch) for repo in network if repo.owner.login == owner), None)
+        if name in self.shortcuts:
+            return name
         return self.branches.get(name) or self.git.resolve(f"{name}^{{commit}}")
 
     def newest_statuses(self, oid):
         return list({status.context: status for status in self.statuses[oid]}.values())
 
     def check_runs_of(self, oid):
-        return [run for run in self.check_runs if run.head_sha == oid]
+        return self.runs_by_commit[oid]
+
+    def add_check_run(self, run):
+        self.check_runs[run.id] = run
+        self.runs_by_commit[run.head_sha].append(run)
 
 
 class Hub:
@@ -276,7 +292,8 @@ class Hub:
         self.folder, self.url = folder, url
         self.lock = threading.RLock()
         self.users, self.tokens, self.teams, self.repos = {}, {}, {}, {}
-        self.app = self.hooks = None
+        self.app = self.hooks = self.quota = None
+        self.checks_schemas = True
 
     def user(self, login, kind="User"):
         """Creates the account at its first mention. A login that ends in [bot] is an App."""

@@ -75,7 +75,8 @@ def answer(hub, request, user):
     if chosen is None:
         raise Violation("the stand-in has no such operation")
     operation = Operation(chosen.method, chosen.template)
-    operation.check_request(request)
+    if hub.checks_schemas:
+        operation.check_request(request)
     path = {name: int(value) if _is_number(name) else unquote(value) for name, value in match.groupdict().items()}
     call, headers = Call(hub, request, user, path, chosen.status), {}
     try:
@@ -87,7 +88,8 @@ def answer(hub, request, user):
         return value
     if isinstance(value, list) and "per_page" in operation.query:
         value, headers = _page(hub, request, value)
-    operation.check_reply(call.status, value)
+    if hub.checks_schemas:
+        operation.check_reply(call.status, value)
     return Reply(204) if call.status == 204 else _with_etag(request, Reply.of(call.status, value, headers))
 
 

@@ -238,13 +238,13 @@ def _write_check_run(call, run, fields):
 def create_check_run(call, name, head_sha, **fields):
     run = CheckRun(call.user, _existing_commit(call.repo, head_sha), name)
     payload = _write_check_run(call, run, fields)
-    call.repo.check_runs.append(run)
+    call.repo.add_check_run(run)
     return payload
 
 
 @route("PATCH", REPO + "/check-runs/{check_run_id}", "write")
 def update_check_run(call, **fields):
-    run = found(next((run for run in call.repo.check_runs if run.id == call.path["check_run_id"]), None))
+    run = found(call.repo.check_runs.get(call.path["check_run_id"]))
     return _write_check_run(call, run, fields)
 
 

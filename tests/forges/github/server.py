@@ -1,5 +1,7 @@
 """The stand-in's front door: who is asking, and which of its three protocols they speak."""
 
+import json
+
 from ..loopback import Reply
 from . import apps, git_http, graph, rest, rest_issues, rest_pulls, rest_repos  # noqa: F401 - importing registers routes
 
@@ -15,9 +17,23 @@ def answer(hub, request):
         user = (hub.user_of(token) or apps.signed_in(hub, token)) if scheme.lower() in ("bearer", "token") else None
         if scheme and user is None:
             reply = Reply.of(401, {"message": "Bad credentials", "status": "401"})
+        elif hub.quota and request.is_counted and not isinstance(user, apps.App):
+            reply = hub.quota.answer(request, lambda: (graph if is_graphql else rest).answer(hub, request, user))
         else:
             reply = (graph if is_graphql else rest).answer(hub, request, user)
         if request.is_write and reply.status < 400 and not request.path.startswith(f"{rest.PREFIX}/app"):
-            hub.hooks.notice(user, hub.repos.get("/".join(request.path.split("/")[4:6]).lower()))
+            _announce(hub, request, reply, user)
         reply.headers["X-GitHub-Enterprise-Version"] = rest_repos.VERSION
         return reply
+
+
+def _announce(hub, request, reply, user):
+    """Compares no more than the write can have changed, which counts with thousands of pull requests."""
+    owner, name, kind, number = [*request.path.split("/"), "", "", "", "", ""][4:8]
+    repo = hub.repos.get(f"{owner}/{name}".lower())
+    if repo and kind == "issues" and number.isdigit():
+        hub.hooks.notice(user, repo, pulls=[repo.pulls[int(number)]], checks=())
+    elif repo and kind == "check-runs":
+        hub.hooks.notice(user, repo, pulls=(), checks=[repo.check_runs[json.loads(reply.body)["id"]]])
+    else:
+        hub.hooks.notice(user, repo, checks=() if kind == "pulls" else None)

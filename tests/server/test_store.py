@@ -1,0 +1,85 @@
+"""The schema, its migrations, and the wake rows, on both databases."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from pullwright.model.errors import PullwrightError
+from pullwright.server.logs import conceal, without_secrets
+from pullwright.store import effects, pulls, repositories, tables, wakes
+from pullwright.store.database import FILE_NAME, Database
+from pullwright.store.wakes import Key, Priority, Wake
+from tests.running.bot import repo_with, said
+from tests.server.harness import with_token
+from tests.support import rule
+
+FIRST_VERSION = Path(__file__).with_name("first-version.sql")
+KEY = Key("acme/repo1", "pull", "1")
+
+
+@pytest.fixture
+def store(database, tmp_path):
+    with closing(Database(database.get("PULLWRIGHT_DATABASE_URL"), tmp_path)) as opened:
+        opened.migrate()
+        yield opened
+
+
+def test_the_migrations_give_the_tables_as_they_are_declared(store):
+    store.migrate()
+    with store.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_database_from_the_future_is_refused(store):
+    with store.write() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(PullwrightError, match="newer Pullwright"):
+        store.migrate()
+
+
+def test_the_first_version_s_database_is_upgraded_and_its_work_is_done(github, stepped, tmp_path):
+    repo = repo_with(github, rule("seen", [], label={"add": ["seen"]}))
+    pull = repo.open()
+    (tmp_path / ".data").mkdir()
+    with closing(sqlite3.connect(tmp_path / ".data" / FILE_NAME)) as old:
+        old.executescript(FIRST_VERSION.read_text().replace("https://forge.example.com", github.url))
+    server = stepped(with_token(github) | {"PULLWRIGHT_KEEP_DAYS": "3650"})
+    assert (pull.labels(), said(pull)) == ({"seen"}, [])
+    assert [entry.rule for entry in server.read(effects.search, "acme/repo1")] == ["seen", "docs"]
+    assert server.read(repositories.find, "acme/repo1").source == "delivery"
+
+
+def test_an_event_during_a_job_gives_one_more_job_and_never_two_at_once(store):
+    with store.write() as connection:
+        wakes.wake(connection, [Wake(KEY, 10, Priority.BACKLOG, "one"), Wake(KEY, 12, Priority.EVENT, "two")])
+        assert (wakes.due(connection, 9), wakes.due(connection, 10)) == ({}, {KEY.repository: Priority.EVENT})
+        assert wakes.claim(connection, KEY, "first", 10)
+        dead = wakes.start(connection, KEY, "first", "dead node")
+        wakes.wake(connection, [Wake(KEY, 11, cause="three")])
+        assert not wakes.claim(connection, KEY, "second", 20)
+        job = wakes.start(connection, KEY, "first", "live node")
+        assert job.causes == ("one", "two", "three")
+        wakes.finish(connection, dead, None, Priority.EVENT)
+        assert len(wakes.claimed(connection)) == 1
+        wakes.wake(connection, [Wake(KEY, 21)])
+        wakes.finish(connection, job, 500, Priority.CATCH_UP)
+        assert wakes.claim(connection, KEY, "second", 21)
+        wakes.finish(connection, wakes.start(connection, KEY, "second", "live node"), None, Priority.EVENT)
+        assert not wakes.census(connection, 1000)
+
+
+def test_any_text_can_be_stored(store):
+    with store.write() as connection:
+        pulls.save(connection, "acme/repo1", 1, title="a\0b\ud800'; --")
+        assert pulls.find(connection, "acme/repo1", 1).title == "a\ufffdb?'; --"
+
+
+def test_secrets_are_blanked_out_of_logs():
+    conceal("a-gitea-token")
+    text = f"a-gitea-token ghs_{'x' * 36} eyJhbGc.eyJpc3M.c2ln postgresql://me:pw@host/db"
+    assert without_secrets(text) == "*** *** *** postgresql://***@host/db"
