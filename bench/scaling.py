@@ -70,7 +70,7 @@ BAD_INPUT = {
         SLOW, lambda: rule_file(*([rf"title~=^(.|..)+\1[{n}]$"] for n in range(500))), long_title
     ),
     "500 quadratic patterns": BadInput(
-        SLOW, lambda: rule_file(*([f"body~=.*[{n}x]"] for n in range(500))), lambda: {"body": "a" * 4000}
+        "Nothing to do", lambda: rule_file(*([f"body~=.*[{n}x]"] for n in range(500))), lambda: {"body": "a" * 4000}
     ),
     "a slow pattern on 30,000 files": BadInput(
         SLOW, lambda: rule_file(["files~=.*.*.*[XY]"]), lambda: changing(30_000)
