@@ -35,6 +35,7 @@ def codes(results, severity="warning"):
         ("files=^web/", "wrong-operator", "files~=^web/", {"files": ["web/a"]}),
         ("files = web/", "wrong-operator", "files ~= ^web/", {"files": ["web/a"]}),
         ("added-files!=web/", "wrong-operator", "-added-files~=^web/", {"added-files": ["web/a"]}),
+        ("head!=^bot-", "wrong-operator", "-head~=^bot-", {"head": "bot-a"}),
         ("label!=^bot-", "wrong-operator", "-label~=^bot-", {"label": ["bot-a"]}),
         ("base=release/*", "wrong-operator", "base*=release/*", {"base": "release/1"}),
         ("files*=^web/", "wrong-operator", "files~=^web/", {"files": ["web/a"]}),
@@ -65,11 +66,6 @@ def test_a_slip_gets_one_warning_and_a_fix_that_changes_the_verdict(condition, c
     assert (finding["code"], finding["severity"], finding["fix"]) == (code, "warning", fix)
     assert (finding["rule"], finding["condition"], finding["line"], finding["column"]) == ("it", condition, 4, 5)
     assert {verdict(condition, facts), verdict(fix, facts)} == {True, False}
-
-
-def test_a_regex_after_a_branch_and_not_equal_names_the_operator():
-    [finding] = found(["head!=^bot-"])
-    assert "~=" in finding["message"] + (finding["fix"] or "")
 
 
 def test_a_list_is_split_into_conditions():

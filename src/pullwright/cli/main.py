@@ -1,5 +1,6 @@
 """The `pullwright` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -62,6 +63,9 @@ def cli() -> None:
 def main() -> None:
     # Loading and replaying make many small objects and almost no cycles; the default threshold doubles their time.
     gc.set_threshold(200_000)
+    # Collecting everything at exit and searching for pydantic's plugins would be a tenth of a short run.
+    atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Results are UTF-8 wherever they are piped to.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]

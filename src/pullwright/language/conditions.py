@@ -243,7 +243,8 @@ def _choice(attribute: Attribute, operand: str) -> str | int:
 def _check_name(kind: Kind, value: Any) -> None:
     if kind is Kind.LOGIN and not _LOGIN.fullmatch(value):
         raise ConditionError(f"`{shorten(value)}` is neither a login nor a team (`@slug` or `@org/slug`).")
-    if kind is Kind.BRANCH and (character := re.search(r"[ ~^:\[\]\\]", value)):
+    # Files in use have `head!=^bot-`, so that loads, and lint warns of it.
+    if kind is Kind.BRANCH and not value.startswith("^") and (character := re.search(r"[ ~^:\[\]\\]", value)):
         raise ConditionError(f"No branch has `{character[0]}` in its name. For a regular expression, use `~=`.")
     if kind is Kind.CHECK and value.startswith("@") and not _QUALIFIED_CHECK.fullmatch(value):
         raise ConditionError("A check that starts with `@` is written `@app/name`, as in `@github-actions/test`.")

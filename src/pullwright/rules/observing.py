@@ -11,7 +11,7 @@ from pullwright.model.pull import Pull, Review
 from pullwright.model.questions import Team
 from pullwright.model.verdict import Unknown
 from pullwright.rules.checks import check_facts
-from pullwright.rules.memory import Memory
+from pullwright.rules.memory import Memory, split_marker
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.scopes import with_scopes
 from pullwright.rules.situation import Identity, Lookups
@@ -80,9 +80,9 @@ def _file_facts(pull: Pull) -> dict[str, Any]:
 
 def latest_reviews(reviews: Iterable[Review]) -> list[Review]:
     """Each writer's last verdict, and their last review without one: commenting cancels no verdict."""
-    return list(
-        {(review.login, review.state == "commented"): review for review in reviews if review.by_writer}.values()
-    )
+    # The review that carries our inline fixes is no opinion, and must not trip `#commented-reviews-by = 0`.
+    counted = (r for r in reviews if r.by_writer and not (r.state == "commented" and split_marker(r.body)[0]))
+    return list({(review.login, review.state == "commented"): review for review in counted}.values())
 
 
 def _review_facts(reviews: Sequence[Review] | Unknown) -> dict[str, Any]:
