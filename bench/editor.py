@@ -21,7 +21,8 @@ _STOPWATCH = """() => {
     window.drawn = new Promise((resolve) => (window.finish = resolve));
   }, true);
   new MutationObserver(() => {
-    if (!("waiting" in form.dataset)) requestAnimationFrame(() => setTimeout(() => finish(performance.now() - pressed)));
+    if ("waiting" in form.dataset) return;
+    requestAnimationFrame(() => setTimeout(() => finish(performance.now() - pressed)));
   }).observe(form, { attributeFilter: ["data-waiting"] });
 }"""
 

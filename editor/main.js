@@ -28,7 +28,8 @@ let savedText = "unsaved" in form.dataset ? null : view.state.doc;
 let timer, noticeTimer, trouble;
 let changes = 0;
 let isAsking = false;
-let isActing = false;
+let acting = Promise.resolve();
+const pressed = new Set();
 
 function isUnsaved() {
   return !savedText || !view.state.doc.eq(savedText);
@@ -79,17 +80,20 @@ function noticePlace() {
   return sheet.matches(":popover-open") ? document.getElementById("form-notice") : notice;
 }
 
+// In turn, so that saving includes what was added just before. A double click counts once.
+function press(button, name) {
+  if (pressed.has(button) && name !== "save") return;
+  pressed.add(button);
+  acting = acting.then(() => act(button, name).catch(complain)).then(() => pressed.delete(button));
+}
+
 async function act(button, name) {
-  if (isActing) return;
-  isActing = true;
   const before = view.state.doc;
-  const done = await ask({ do: button }).catch(complain);
-  isActing = false;
-  if (!done) return;
+  const done = await ask({ do: button });
   fields.version.value = done.version;
   if (done.saved) savedText = before;
   if (done.text !== before.toString()) {
-    if (!view.state.doc.eq(before)) return complain(new Error("You typed meanwhile, so that was not applied."));
+    if (!view.state.doc.eq(before)) throw new Error("You typed meanwhile, so that was not applied.");
     if (name === "label") fields.paths.value = fields.label.value = "";
     sheet.hidePopover();
     replaceText(view, done.text, done.cursor);
@@ -117,10 +121,10 @@ form.addEventListener("submit", (event) => {
     view.focus();
   } else if (name === "pull") {
     fields.pull.value = argument;
-    fields.pull.closest(".card").scrollIntoView({ block: "nearest" });
+    Object.assign(fields.pull.closest(".card"), { open: true }).scrollIntoView({ block: "nearest" });
     refreshSoon();
   } else if (name) {
-    act(event.submitter.value, name);
+    press(event.submitter.value, name);
   }
 });
 
@@ -129,6 +133,7 @@ fields.facts.addEventListener("input", refreshSoon);
 sheet.addEventListener("toggle", () => document.getElementById("form-notice").replaceChildren());
 
 addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && notice.firstChild) notice.replaceChildren();
   const isSave = (event.ctrlKey || event.metaKey) && event.key === "s";
   const isAdd = event.key === "Enter" && event.target === fields.label;
   if (!isSave && !isAdd) return;

@@ -1,7 +1,7 @@
 // CodeMirror, in place of the text area. Its colours are in the stylesheet.
 import { defaultKeymap, history, historyKeymap, indentWithTab, isolateHistory } from "@codemirror/commands";
 import { yaml } from "@codemirror/lang-yaml";
-import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
+import { HighlightStyle, indentService, syntaxHighlighting } from "@codemirror/language";
 import { lintGutter, lintKeymap } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
 import { Prec } from "@codemirror/state";
@@ -20,9 +20,10 @@ const yamlColours = HighlightStyle.define([
 
 function conditionColours(attributes) {
   const operators = "[!~*<>=]?=|[<>≠≥≤]";
+  const attribute = `[-¬+]?#?(?:${attributes.join("|")})`;
   const before = `^\\s*(?:- |not: )+["']?|[\\[,] *["']?`;
   const decorator = new MatchDecorator({
-    regexp: new RegExp(`(${before})([-¬+]?#?(?:${attributes.join("|")}))(?:( *)(${operators})|(?=["']?\\s*(?:$|#)))`, "g"),
+    regexp: new RegExp(`(${before})(${attribute})(?:( *)(${operators})|(?=["']?\\s*(?:$|#)))`, "g"),
     decorate(add, from, to, [, lead, name, , operator]) {
       add(from + lead.length, from + lead.length + name.length, Decoration.mark({ class: "condition-attribute" }));
       if (operator) add(to - operator.length, to, Decoration.mark({ class: "condition-operator" }));
@@ -37,6 +38,14 @@ function conditionColours(attributes) {
   return Prec.highest(ViewPlugin.define(plugin, { decorations: (it) => it.marks }));
 }
 
+// The grammar's own guess loses a level in lists. This stays beside the line above, or goes under its key.
+const indentation = indentService.of((context, position) => {
+  const [, spaces, dashes, rest] = /^( *)((?:- +)*)(.*)/.exec(context.lineAt(position, -1).text);
+  const keyColumn = spaces.length + dashes.length;
+  if (/^[\w$-]+:( +[|>][-+]?)? *( #.*)?$/.test(rest)) return keyColumn + context.unit;
+  return /^(?!not:)[\w$-]+: /.test(rest) ? keyColumn : spaces.length;
+});
+
 export function createView(area, attributes, nonce, extensions) {
   area.hidden = true;
   return new EditorView({
@@ -45,7 +54,7 @@ export function createView(area, attributes, nonce, extensions) {
     extensions: [
       extensions,
       EditorView.cspNonce.of(nonce),
-      EditorView.contentAttributes.of({ "aria-label": area.ariaLabel, "aria-description": "Escape, then Tab, leaves it." }),
+      EditorView.contentAttributes.of({ "aria-label": area.ariaLabel, "aria-description": "Escape and Tab leave it." }),
       lintGutter(),
       views.lineNumbers(),
       views.highlightActiveLine(),
@@ -54,6 +63,7 @@ export function createView(area, attributes, nonce, extensions) {
       views.placeholder(area.placeholder),
       history(),
       yaml(),
+      indentation,
       syntaxHighlighting(yamlColours),
       conditionColours(attributes),
       keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap, ...lintKeymap, indentWithTab]),

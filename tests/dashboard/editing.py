@@ -87,9 +87,3 @@ class Form:
     def press(self, *action, **fields):
         self._read(self.post(*action, **fields))
         return self
-
-    def ask(self, question, text):
-        """As the script does. `‸` in the text is the cursor."""
-        cursor = len(text.partition("‸")[0].encode("utf-16-le")) // 2
-        data = self.fields | {"ask": question, "text": text.replace("‸", ""), "cursor": cursor}
-        return self.client.post(self.url, data=data, headers={"accept": "application/json"}).json()

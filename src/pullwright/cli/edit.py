@@ -89,9 +89,17 @@ def _workspace(inputs: Inputs) -> "Workspace":
         repository.commit  # noqa: B018 - refuses a revision that is not there
 
     @cache
+    def looked_up(name: str) -> Source | PullwrightError:
+        """Once, and not at each keystroke, since it may come from a forge."""
+        try:
+            return inputs.find_extended(name)
+        except PullwrightError as error:
+            return error
+
     def extended(name: str) -> Source:
-        """Once, since it may come from a forge."""
-        return inputs.find_extended(name)
+        if isinstance(found := looked_up(name), PullwrightError):
+            raise found.with_traceback(None)
+        return found
 
     path = inputs.config or _own_file(repository)
     return Checkout(repository, path, lambda source: load(source, extended), _replace)

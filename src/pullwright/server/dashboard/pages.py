@@ -93,4 +93,7 @@ def wants_json(request: Request) -> bool:
 def failure(request: Request, status: int, message: str) -> Response:
     if wants_json(request):
         return JSONResponse({"error": message}, status)
-    return page(request, "error.html", status, heading=_HEADINGS.get(status, "Something went wrong"), message=message)
+    # What was typed is given back, unless another site may have sent it.
+    typed = request.state.form.get("text", "") if request.state.visitor and status != 403 else ""
+    heading = _HEADINGS.get(status, "Something went wrong")
+    return page(request, "error.html", status, heading=heading, message=message, typed=typed)

@@ -8,6 +8,7 @@ from itertools import islice
 from pullwright.authoring.lint.fixing import fix
 from pullwright.config.edits import replace_conditions
 from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import InvalidFile, Source
 from pullwright.model.wording import code, counted, shorten
 from pullwright.server.dashboard.access import Visitor
 from pullwright.server.dashboard.editor import adding
@@ -43,14 +44,21 @@ def do(button: str, feedback: Feedback, visitor: Visitor) -> Done:
     except (ValueError, RecursionError):
         action = None
     try:
-        return _do(action, feedback, visitor)
+        match action:
+            # Without the lock, since saving may wait for a forge.
+            case ["save"]:
+                return _save(feedback, feedback.desk.version, visitor)
+            case ["save", str(version)]:
+                return _save(feedback, version, visitor)
+        with feedback.study.lock:
+            return _change(action, feedback)
     except ChangedElsewhere as conflict:
         return Done(feedback.desk, str(conflict), "warning", conflict=conflict)
     except PullwrightError as error:
         return Done(feedback.desk, str(error), "error")
 
 
-def _do(action: object, feedback: Feedback, visitor: Visitor) -> Done:
+def _change(action: object, feedback: Feedback) -> Done:
     desk, source = feedback.desk, feedback.checked.source
     match action:
         case []:
@@ -71,10 +79,6 @@ def _do(action: object, feedback: Feedback, visitor: Visitor) -> Done:
         case ["recipe", str(name)] if name in adding.recipes():
             added = adding.with_rule(source, adding.recipes()[name].rule)
             return _added(desk, added, "Added the rule. Change its names to yours.")
-        case ["save"]:
-            return _save(feedback, desk.version, visitor)
-        case ["save", str(version)]:
-            return _save(feedback, version, visitor)
     raise PullwrightError("The editor has no such button. Copy your text, and load the page again.")
 
 
@@ -117,6 +121,8 @@ def _save(feedback: Feedback, version: str, visitor: Visitor) -> Done:
         raise PullwrightError("You may not change this repository. Download the file instead.")
     saved = feedback.workspace.save(feedback.desk.text, version, visitor)
     done = Done(replace(feedback.desk, version=saved.version), saved.message, link=saved.link, is_saved=True)
-    if feedback.checked.ruleset is None:
+    try:
+        feedback.study.load(Source(feedback.study.name, feedback.desk.text))
+    except InvalidFile:
         return replace(done, message=f"{saved.message} No rule will run until its errors are fixed.", tone="warning")
     return done

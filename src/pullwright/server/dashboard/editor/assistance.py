@@ -60,6 +60,11 @@ class _Spot(NamedTuple):
     value: str
 
     @property
+    def item(self) -> str:
+        """The value, or the last item of a list in brackets."""
+        return re.split(r"[\[,] *", self.value)[-1] if self.key and self.value.startswith("[") else self.value
+
+    @property
     def is_condition(self) -> bool:
         return self.schema.get("format") == "conditions" and (self.is_item or self.keys[-1] in ("not", self.key))
 
@@ -67,10 +72,8 @@ class _Spot(NamedTuple):
 def complete(before: str, paths: list[str], labels: Sequence[str]) -> Completion:
     """`before` is the text up to the cursor, and `paths` are sorted."""
     spot = _spot(before)
-    typed = spot.value
-    if typed.startswith("[") and spot.key:
-        typed = re.split(r"[\[,] *", typed)[-1]
-    elif spot.key and (spot.schema.get("type") == "array" and spot.key != "not"):
+    typed = spot.item
+    if spot.key not in (None, "not") and spot.schema.get("type") == "array" and not spot.value.startswith("["):
         return Completion("", [])
     if spot.is_condition:
         return _in_condition(typed, spot, paths, labels)
@@ -132,7 +135,7 @@ def explain_word(before: str, after: str) -> Help | None:
         if spot.key in _GROUPS and spot.is_condition:
             return Help(spot.key, "group", [_GROUPS[spot.key]])
         return _of_key(spot.key, spot.schema)
-    match = _CONDITION.fullmatch(re.split(r"^\[ *|, *", spot.value)[-1])
+    match = _CONDITION.fullmatch(spot.item)
     if spot.is_condition and match and not any(match.groups()[2:]) and (attribute := attribute_named(match[2])):
         return of_attribute(attribute)
     return None

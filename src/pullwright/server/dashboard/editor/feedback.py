@@ -27,7 +27,7 @@ from pullwright.server.dashboard.editor.workspace import Choice, Workspace
 
 BLANK = Choice("blank", "A pull request with only the facts that you give", "")
 _MOST_CHOICES = 6
-_MOST_SUGGESTIONS = 5
+_MOST_SUGGESTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,9 @@ class Feedback:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """The gravest first."""
-        return sorted(self.checked.findings, key=lambda it: ("error", "warning", "note").index(it.severity))
+        """Those on the cursor's line first, then the gravest."""
+        severities = ("error", "warning", "note")
+        return sorted(self.checked.findings, key=lambda it: (it.place.line != self.line, severities.index(it.severity)))
 
     @cached_property
     def _line_starts(self) -> list[int]:

@@ -86,9 +86,8 @@ def _page(request: Request, workspace: Workspace, done: actions.Done, status: in
 
 
 def _acted(request: Request, workspace: Workspace, desk: Desk) -> Response:
-    study = workspace.study
-    with study.lock:
-        done = actions.do(request.state.form.get("do", ""), Feedback(workspace, study, desk), request.state.visitor)
+    feedback = Feedback(workspace, workspace.study, desk)
+    done = actions.do(request.state.form.get("do", ""), feedback, request.state.visitor)
     status = 409 if done.conflict else 422 if done.tone == "error" else 200
     if not wants_json(request):
         return _page(request, workspace, done, status)

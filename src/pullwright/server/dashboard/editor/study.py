@@ -121,7 +121,9 @@ class Study:
 
     def _effect(self, ruleset: Ruleset) -> Effect:
         old, new = self._committed_replay, self._replay(ruleset)
-        return Effect(new, old, by_label(compare(new, old), old), untested(new, old))
+        # History is read without sizes, which would have git open every version of every file.
+        sizes = facts_wanted(set(ruleset.comparisons) ^ set(old.ruleset.comparisons)) & _SIZES
+        return Effect(new, old, by_label(compare(new, old), old), [*untested(new, old), *sorted(sizes)])
 
     def _replay(self, ruleset: Ruleset) -> Replay:
         assert self.project.columns, "there is a history"
