@@ -6,7 +6,7 @@ import { element, show } from "./parts.js";
 import { connect } from "./server.js";
 import { createView, replaceText } from "./text.js";
 
-const MILLISECONDS_BEFORE_FEEDBACK = 40;
+const MILLISECONDS_BEFORE_FEEDBACK = 15;
 const MILLISECONDS_BEFORE_SUGGESTIONS = 250;
 const MILLISECONDS_OF_GOOD_NEWS = 4000;
 
@@ -115,16 +115,18 @@ form.addEventListener("submit", (event) => {
   }
   event.preventDefault();
   if (name === "go") {
-    // The server counts an emoji as one.
-    const anchor = Array.from(view.state.doc.toString()).slice(0, argument).join("").length;
+    const anchor = view.state.doc.line(Math.min(argument, view.state.doc.lines)).to;
     view.dispatch({ selection: { anchor }, effects: EditorView.scrollIntoView(anchor, { y: "center" }) });
     view.focus();
+    document.getElementById("findings").scrollTop = 0; // where that line's findings move to
   } else if (name === "pull") {
     fields.pull.value = argument;
     Object.assign(fields.pull.closest(".card"), { open: true }).scrollIntoView({ block: "nearest" });
     refreshSoon();
   } else if (name) {
     press(event.submitter.value, name);
+  } else {
+    notice.replaceChildren();
   }
 });
 

@@ -62,6 +62,8 @@ def test_add_a_label_rule_and_accept_the_missing_path(page, vllm, edit):
 
 def test_repair_a_dead_path_with_one_click(editor):
     expect(editor.locator(".cm-lintRange-warning")).to_have_text("files~=^src/parser/")
+    button(editor, "Line 12").click()
+    expect(editor.locator("#cursor")).to_contain_text("No file matches")
     button(editor, "Fix line 12").click()
     expect(editor.locator("#status")).to_have_text("2 rules, nothing wrong")
     expect(editor.locator("#history")).to_contain_text("#5 Lex faster")

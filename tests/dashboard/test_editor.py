@@ -90,6 +90,11 @@ def test_the_page_names_what_it_cannot_show(project, form):
     assert "cannot show the effect of added-lines" in words and "add label docs" in words
 
 
+def test_a_condition_on_titles_shows_the_titles(project, form):
+    words = form().press(text=RULES.replace("files~=^docs/", "-title~=faster"), line="5").words
+    assert "1 past title matches. It holds for 4 past pull requests. Lex faster" in words
+
+
 def test_a_runaway_pattern_is_stopped(project, form):
     project.commit("Long", {"a" * 60 + "!": "x"})
     assert "runs out of time" in form().press(text=RULES.replace("^docs/", "^(a|aa)+$"), line="5").words

@@ -12,7 +12,7 @@ from pullwright.model.finding import InvalidFile, Source
 from pullwright.model.wording import code, counted, shorten
 from pullwright.server.dashboard.access import Visitor
 from pullwright.server.dashboard.editor import adding
-from pullwright.server.dashboard.editor.feedback import Desk, Feedback
+from pullwright.server.dashboard.editor.feedback import Desk, Feedback, end_of_line
 from pullwright.server.dashboard.editor.workspace import ChangedElsewhere
 
 _OUT_OF_DATE = "The text has changed since that was offered, so nothing was done."
@@ -65,8 +65,8 @@ def _change(action: object, feedback: Feedback) -> Done:
             return Done(desk)
         case ["pull", str(key)]:
             return Done(replace(desk, pull=key))
-        case ["go", int(cursor)]:
-            return Done(replace(desk, cursor=max(0, min(cursor, len(desk.text)))))
+        case ["go", int(line)]:
+            return Done(replace(desk, cursor=end_of_line(desk.text, line)))
         case ["fix", int(line), str(text)]:
             return _fix(feedback, line, text)
         case ["fix-all"]:

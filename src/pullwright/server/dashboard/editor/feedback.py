@@ -8,12 +8,13 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from pullwright.authoring.changes import Change, Reason, reason
+from pullwright.authoring.columns import FALSE, TRUE, UNKNOWN
 from pullwright.authoring.lint.lists import Use
 from pullwright.authoring.lint.survey import Survey
 from pullwright.authoring.suggest import Suggestion
 from pullwright.config.facts import read_facts
-from pullwright.language.conditions import Group
 from pullwright.language.facts import Facts, certain_part
+from pullwright.language.matching import is_inverted
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Finding, InvalidFile, Place, Source
 from pullwright.rules.plan import Outcome, make_plan
@@ -41,6 +42,10 @@ class Desk:
     facts: str = ""
     paths: str = ""
     label: str = ""
+
+
+def end_of_line(text: str, line: int) -> int:
+    return len("\n".join(text.split("\n")[:line]))
 
 
 class Matches(NamedTuple):
@@ -112,11 +117,14 @@ class Feedback:
         use, project = self.use, self.study.project
         if use is None or not (use.is_path or (use.attribute == "title" and use.names_values)):
             return None
-        noun, among = ("file", project.paths) if use.is_path else ("past title", project.past("title")[1])
-        texts = self._survey.select_once(use.comparison, among)
-        is_slow = use.comparison in self._survey.slow
-        pulls = 0 if is_slow else project.matching(Group("and", (use.condition,)), self._survey.ruleset)
-        return Matches(noun, texts, is_slow, pulls.bit_count())
+        column = project.columns.of(use.condition, self._survey.ruleset) if project.columns else b""
+        if use.is_path:
+            texts = self._survey.select_once(use.comparison, project.paths)
+        else:
+            fitting = FALSE if is_inverted(use.comparison) else TRUE
+            texts = [pull.title for pull, verdict in zip(project.pulls, column, strict=True) if verdict == fitting]
+        is_slow = UNKNOWN in column or use.comparison in self._survey.slow
+        return Matches("file" if use.is_path else "past title", texts, is_slow, column.count(TRUE))
 
     def suggestions(self, rule: Rule) -> list[Suggestion]:
         return self.study.suggester.for_rule(rule, _MOST_SUGGESTIONS, self._survey.ruleset.rules)

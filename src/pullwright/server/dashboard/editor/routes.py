@@ -16,7 +16,7 @@ from pullwright.config.document import MAX_BYTES
 from pullwright.language.attributes import ALIASES, ATTRIBUTES
 from pullwright.server.dashboard.editor import actions, assistance
 from pullwright.server.dashboard.editor.adding import recipes
-from pullwright.server.dashboard.editor.feedback import Desk, Feedback
+from pullwright.server.dashboard.editor.feedback import Desk, Feedback, end_of_line
 from pullwright.server.dashboard.editor.turns import Turns
 from pullwright.server.dashboard.editor.workspace import Workspace
 from pullwright.server.dashboard.pages import page, prose, templates, wants_json
@@ -61,7 +61,7 @@ def _desk(form: Mapping[str, str], from_script: bool) -> Desk:
     if from_script:
         cursor = len(text.encode("utf-16-le")[: 2 * number].decode("utf-16-le", "ignore"))
     else:
-        cursor = len("\n".join(text.split("\n")[:number]))
+        cursor = end_of_line(text, number)
     pull, paths, label = (form.get(name, "") for name in ("pull", "paths", "label"))
     return Desk(text, form.get("version", ""), cursor, pull[:_LONGEST_QUERY], facts, paths, label)
 
