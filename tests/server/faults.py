@@ -3,7 +3,6 @@
 import contextlib
 import random
 import threading
-import time
 
 import httpx2
 
@@ -22,6 +21,7 @@ RULES = (
     rule("merged", ["merged"], comment={"message": "Merged."}),
 )
 FAILING = 0.05
+_PAUSE = 0.5  # reading every pull request without one would starve the server of the forge
 
 
 def act(repo, number):
@@ -122,7 +122,7 @@ def run_rounds(forge, folder, rounds, database, seed=1):
             for number in range(rounds):
                 _round(node, repo, number, chance)
             with contextlib.suppress(AssertionError):  # the caller's comparison tells more
-                node.wait_for(lambda repo=repo, wanted=expected: _slowly(outcome(repo)) == wanted, seconds=90 + rounds)
+                node.wait_for(lambda repo=repo, wanted=expected: outcome(repo) == wanted, "", 120 + rounds, _PAUSE)
             forge.traffic.reset()
             node.settle(seconds=90)
             assert "Traceback" not in node.output, node.output
@@ -130,15 +130,10 @@ def run_rounds(forge, folder, rounds, database, seed=1):
     raise AssertionError
 
 
-def _slowly(value):
-    time.sleep(0.3)  # reading every pull request without a pause would starve the server of the forge
-    return value
-
-
 def _calm(node, repo, rounds):
     for number in range(rounds):
         act(repo, number)
-    node.wait_for(lambda: has_ended(_slowly(outcome(repo)), rounds), seconds=60 + 3 * rounds)
+    node.wait_for(lambda: has_ended(outcome(repo), rounds), seconds=60 + 3 * rounds, pause=_PAUSE)
     node.settle(repo.forge)
     return outcome(repo)
 

@@ -118,11 +118,11 @@ class Node:
         busy = sum(metrics.get(f'work{{state="{state}"}}', 1) for state in ("running", "waiting", "failing"))
         return metrics["database_up"] and not busy
 
-    def wait_for(self, condition, what="the server", seconds=45):
+    def wait_for(self, condition, what="the server", seconds=45, pause=0.05):
         deadline = time.monotonic() + seconds
         while not (result := condition()):
             assert time.monotonic() < deadline, f"waited {seconds} s for {what}\n{self.output[-4000:]}"
-            time.sleep(0.05)
+            time.sleep(pause)
         return result
 
     def settle(self, forge=None, seconds=45):
@@ -133,7 +133,7 @@ class Node:
             sent = hooks and len(hooks.attempts)
             return self.is_idle() and (not hooks or (hooks.is_idle and sent == len(hooks.attempts)))
 
-        self.wait_for(is_quiet, "the server to finish its work", seconds)
+        self.wait_for(is_quiet, "the server to finish its work", seconds, pause=seconds / 600)
 
     def kill(self):
         if self.process and self.process.poll() is None:

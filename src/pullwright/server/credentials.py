@@ -5,7 +5,9 @@ import os
 import tempfile
 import time
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jwt
 
@@ -35,7 +37,15 @@ class Credentials:
     def app_token(self) -> str:
         """GitHub takes ten minutes at most, and its clock may be behind ours."""
         now = int(time.time())
-        return jwt.encode({"iss": str(self.app_id), "iat": now - 60, "exp": now + 480}, str(self.private_key), "RS256")
+        return jwt.encode(
+            {"iss": str(self.app_id), "iat": now - 60, "exp": now + 480}, _parsed(str(self.private_key)), "RS256"
+        )
+
+
+@cache
+def _parsed(private_key: str) -> Any:
+    """Parsing checks the key, which takes far longer than signing."""
+    return jwt.get_algorithm_by_name("RS256").prepare_key(private_key)
 
 
 def load(directory: Path) -> Credentials:

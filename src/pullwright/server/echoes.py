@@ -1,9 +1,15 @@
 """The deliveries that a write of ours will cause."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from pullwright.forge.address import ForgeKind
 from pullwright.forge.deliveries import assignee_echo, label_echo, labels_echo
 from pullwright.model.effects import ChangeAssignees, ChangeLabels, Step
 from pullwright.rules.plan import Plan
+
+_SECONDS = 300
+"""An echo that comes later than this costs a look."""
 
 
 def echoes_of(step: Step, plan: Plan, kind: ForgeKind) -> list[str]:
@@ -29,3 +35,28 @@ def _of_gitea(changes: list[ChangeLabels], before: tuple[str, ...]) -> list[str]
         labels.discard(name.casefold())
         echoes.append(labels_echo(labels))
     return echoes
+
+
+class Expected:
+    """Each recorded write accounts for one delivery, so a person who shares our account is not taken for us."""
+
+    def __init__(self, stored: list[list[Any]] | None, now: float) -> None:
+        self._now = now
+        self.stored = [entry for entry in stored or () if entry[1] > now]
+
+    @property
+    def echoes(self) -> list[str]:
+        return [echo for echo, _ in self.stored]
+
+    def add(self, echoes: Iterable[str]) -> None:
+        self.stored += [[echo, self._now + _SECONDS] for echo in echoes]
+
+    def take(self, causes: Iterable[str]) -> bool:
+        """Strikes off those that are expected. True if all are."""
+        are_all = True
+        for cause in causes:
+            if cause in self.echoes:
+                del self.stored[self.echoes.index(cause)]
+            else:
+                are_all = False
+        return are_all

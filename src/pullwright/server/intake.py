@@ -1,6 +1,7 @@
 """From deliveries to stored wake-ups. Nothing here asks the forge."""
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from pullwright.model.pull import CommentLink
 from pullwright.rules.calls import parse_command
 from pullwright.rules.memory import split_marker
 from pullwright.server import keys
+from pullwright.server.echoes import Expected
 from pullwright.server.interest import Interest
 from pullwright.store import pulls, repositories, tables, wakes
 from pullwright.store.database import put
@@ -21,6 +23,8 @@ from pullwright.store.wakes import ANYTHING, Priority, Wake
 if TYPE_CHECKING:
     from pullwright.server.server import Server
 
+_FLOOD = 16
+"""So many deliveries have to wait for one commit only in a flood."""
 _IN_TRANSIT_SECONDS = 60
 """How old the comment may be whose delivery shows us a repository for the first time."""
 
@@ -35,6 +39,8 @@ def accept(server: "Server", deliveries: Sequence[Delivery]) -> list[bool]:
         every = [wake for some in found for wake in some]
         wakes.wake(connection, {w for w in every if w.cause == ANYTHING})
         wakes.wake(connection, (w for w in every if w.cause != ANYTHING))
+    if len(deliveries) >= _FLOOD:
+        server.flooded_at = time.monotonic()
     if any(found):
         server.nudge()
     return list(map(bool, found))
@@ -109,25 +115,30 @@ class _Intake:
         name, hint, interest = repository.name, delivery.hint, self._interest(repository)
         is_own = delivery.sender is not None and delivery.sender == repository.login
         matters = interest is None or interest.covers(delivery)
-        matters |= self.server.settings.shadow and bool(hint.numbers) and delivery.sender == self._other_bot
+        matters |= (
+            self.server.settings.shadow and bool(hint.numbers) and delivery.sender == self.server.settings.shadow_login
+        )
         if hint.comment and split_marker(hint.comment.body or "")[0]:
             # The marker shows that we wrote it. Edited by another, it may no longer say what we remember.
             matters = not is_own and (matters or delivery.removes_comment)
         elif hint.comment and self._is_command(repository, delivery, hint.comment):
             pulls.add_command(self.connection, name, hint.numbers[0], hint.comment)
             matters = True
-        if not matters:
+        if not matters or (is_own and delivery.echo and self._is_echo(name, hint.numbers[0], delivery.echo)):
             return
         if hint.numbers and hint.head_sha:
             self.heads[name, hint.numbers[0]] = hint.head_sha
         numbers = hint.numbers or (pulls.with_head(self.connection, name, hint.head_sha) if hint.head_sha else ())
-        # Whether it is an echo is for the job to say: it can arrive before the write that caused it is recorded.
+        # An echo can arrive before the write that caused it is recorded. Then it is for the job to say.
         cause = delivery.echo if is_own and delivery.echo else ANYTHING
         yield from (Wake(keys.pull(name, number), self.now, Priority.EVENT, cause) for number in numbers)
 
-    @property
-    def _other_bot(self) -> str:
-        return self.server.settings.shadow_login
+    def _is_echo(self, name: str, number: int, echo: str) -> bool:
+        row = pulls.find(self.connection, name, number)
+        expected = Expected(row.written if row else None, self.now)
+        if is_expected := expected.take([echo]):
+            pulls.save(self.connection, name, number, written=expected.stored)
+        return is_expected
 
     def _is_command(self, repository: Repository, delivery: Delivery, comment: CommentLink) -> bool:
         if self.server.settings.shadow or delivery.commented_at is None:

@@ -25,7 +25,7 @@ LEASE_SECONDS = 5.0
 """A node that has not reached the database for this long stops writing to the forge."""
 DEAD_SECONDS = 8.0
 """A node that has been silent for this long loses its jobs."""
-_POLL_SECONDS, _TIDY_SECONDS, _DRAIN_SECONDS = 0.2, 5.0, 20.0
+_POLL_SECONDS, _GATHER_SECONDS, _TIDY_SECONDS, _DRAIN_SECONDS = 0.25, 0.1, 5.0, 20.0
 _NAME, _QUEUE, _WORKFLOW = "pullwright", "jobs", "job"
 _VERSION = "1"
 """DBOS recovers only jobs of its own version. A job is only a key, which any version of ours can run."""
@@ -60,7 +60,7 @@ class Jobs:
         with server.database.write() as connection:
             nodes.beat(connection, server.node, 0)
         DBOS.launch()
-        DBOS.register_queue(_QUEUE, worker_concurrency=server.settings.workers + 2, polling_interval_sec=_POLL_SECONDS)
+        DBOS.register_queue(_QUEUE, worker_concurrency=server.settings.workers + 2, polling_interval_sec=1.0)
         self._client = DBOSClient(system_database_engine=engine, serializer=serializer, application_name=_NAME)
         self._beat()
         server.nudge = self._nudged.set
@@ -108,14 +108,20 @@ class Jobs:
 
     def _dispatch(self) -> None:
         server = self.server
-        if keys := self._turns.next(server.settings.workers * (1 + len(self._others))):
+        # The forge gives a delivery only seconds, and sends none twice. So in a flood, storing them comes first.
+        workers = 2 if time.monotonic() - server.flooded_at < 1 else server.settings.workers
+        if keys := self._turns.next(workers + server.settings.workers * len(self._others)):
             with server.database.write() as connection:
                 for key in sorted(keys):
                     if wakes.claim(connection, key, job := secrets.token_hex(12), server.clock()):
                         options: EnqueueOptions = {"workflow_name": _WORKFLOW, "queue_name": _QUEUE}
                         options |= {"workflow_id": job, "app_version": _VERSION}
                         self._client.enqueue_in_transaction(connection, options, job, *key)
+        if keys or self._others:
             DBOS.wake_queue(_QUEUE)
+        if keys:
+            # A round costs about as much as a look, so under load each one starts several jobs.
+            self._stopping.wait(_GATHER_SECONDS)
 
     def _run(self, job: str, repository: str, kind: str, subject: str) -> None:
         self._running.add(job)

@@ -1,7 +1,6 @@
 """The job for one pull request: a visit, and what is remembered of it."""
 
 import logging
-from collections import Counter
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -15,20 +14,19 @@ from pullwright.model.finding import InvalidFile
 from pullwright.model.verdict import Unknown
 from pullwright.rules.plan import Plan
 from pullwright.server import shadowing
-from pullwright.server.echoes import echoes_of
+from pullwright.server.echoes import Expected, echoes_of
 from pullwright.server.explaining import explained, reason_for
 from pullwright.server.intake import is_new_command
 from pullwright.server.rulebook import current_rules, publish
 from pullwright.server.running import running
 from pullwright.server.watch import timer_of, watch_of
-from pullwright.store import effects, pulls
+from pullwright.store import effects, pulls, wakes
 from pullwright.store.repositories import Repository
 from pullwright.store.wakes import Job
 
 if TYPE_CHECKING:
     from pullwright.server.server import Server
 
-_ECHO_SECONDS = 300
 _CLOSED_FOR_GOOD = timedelta(days=90)
 _WAIT_SECONDS = (15, 60, 300, 1800)
 """Between further looks, once a visit has given up pausing for what the forge is working out."""
@@ -49,13 +47,13 @@ class _Look:
         self.before: dict[str, Any] = dict(row._mapping) if row else {}
         self.head = self.before.get("told_sha") or self.before.get("head_sha")
         self.pending = tuple(link for link, is_done in self.commands.items() if not is_done)
-        self.written: list[list[Any]] = [e for e in self.before.get("written") or () if e[1] > self.now]
+        self.expected = Expected(self.before.get("written"), self.now)
         self.has_acted = False
 
     def run(self) -> float | None:
         if self._is_only_echoes():
             with self.server.database.write() as connection:
-                pulls.save(connection, *self.where, written=self.written)
+                pulls.save(connection, *self.where, written=self.expected.stored)
             return self.before.get("timer")
         if (rules := current_rules(self.server, self.repository)) is None:
             return None
@@ -75,15 +73,9 @@ class _Look:
         return timer
 
     def _is_only_echoes(self) -> bool:
-        """Each recorded write accounts for one delivery, so a person who shares our account is not taken for us."""
-        unexplained = Counter(self.job.causes)
-        for entry in self.written.copy():
-            if unexplained[entry[0]] > 0:
-                unexplained[entry[0]] -= 1
-                self.written.remove(entry)
         timer = self.before.get("timer")
         is_due = self.job.failures or self.pending or (timer is not None and timer <= self.now)
-        return bool(self.job.causes) and not unexplained.total() and not is_due
+        return self.expected.take(self.job.causes) and bool(self.job.causes) and not is_due
 
     def _visit(self) -> float | None:
         # A visit that pauses remembers what the forge has accepted and does not show yet.
@@ -139,7 +131,7 @@ class _Look:
         self.server.record(entry, logging.WARNING if failure else logging.INFO)
         self.has_acted |= not failure
         if not failure:
-            self.written += [[echo, self.now + _ECHO_SECONDS] for echo in echoes_of(step, plan, self.server.link.kind)]
+            self.expected.add(echoes_of(step, plan, self.server.link.kind))
 
     def _settle_commands(self, connection: sa.Connection, plan: Plan) -> bool:
         """Closes those that have been dealt with. True if the comments hold one whose delivery has not come."""
@@ -167,11 +159,13 @@ class _Look:
             timers.append(flip.timestamp())
         values = {name: getattr(pull, name) for name in ("head_sha", "base", "title", "author", "url")}
         values |= {"is_open": not pull.closed, "looked_at": self.now, "digest": self.digest, "waits": waits}
-        values |= {"watch": None if pull.closed else watch_of(plan), "written": self.written}
+        values |= {"watch": None if pull.closed else watch_of(plan)}
         with self.server.database.write() as connection:
             if not self.server.settings.shadow and self._settle_commands(connection, plan):
                 timers.append(self.now)
-            pulls.save(connection, *self.where, **values, timer=min(timers, default=None))
+            if self.expected.stored:
+                self.expected.take(wakes.dismiss(connection, self.job, self.expected.echoes))
+            pulls.save(connection, *self.where, **values, written=self.expected.stored, timer=min(timers, default=None))
             if told := self.before.get("told_sha"):
                 pulls.forget_told(connection, *self.where, told)
             pulls.save_verdicts(connection, *self.where, verdicts, self.now)

@@ -1,6 +1,7 @@
 """One node of the server: its parts, the kinds of job, and what becomes of a job that fails."""
 
 import logging
+import math
 import secrets
 import time
 from collections.abc import Callable, Iterable
@@ -63,6 +64,7 @@ class Server:
         """Each is given a look's last plan, inside the transaction that stores it."""
         self.nudge: Callable[[], None] = lambda: None
         """Says that there is new work, which would otherwise wait for the next poll."""
+        self.flooded_at = -math.inf
         self.pausing: dict[Key, Visit] = {}
 
     @cached_property

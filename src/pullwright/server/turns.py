@@ -31,8 +31,8 @@ class Turns:
             installations = repositories.installations(connection)
             server.link.share_out(installations)
             seats = _Seats(server.link, installations, places)
-            for row in claimed:
-                seats.take(row.repository, Priority(row.priority), 1)
+            for name, priority in claimed:
+                seats.take(name, priority, 1)
             names = [name for name in due if seats.room(name, due[name])]
             share = max(1, (places - len(claimed)) // max(1, len(names)))
             chosen: list[Key] = []

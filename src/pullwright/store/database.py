@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -115,17 +116,31 @@ def why(error: Exception) -> str:
     return " ".join(str(getattr(error, "orig", None) or error).split())
 
 
-def insert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+def insert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """One that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
-    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+    return postgresql.insert(table) if dialect == "postgresql" else sqlite.insert(table)
+
+
+@cache
+def _upsert(dialect: str, table: sa.Table, columns: tuple[str, ...]) -> sa.Executable:
+    statement, key = insert(dialect, table), table.primary_key.columns.keys()
+    changes = {name: statement.excluded[name] for name in columns if name not in key}
+    return (
+        statement.on_conflict_do_update(index_elements=key, set_=changes)
+        if changes
+        else statement.on_conflict_do_nothing()
+    )
 
 
 def put(connection: sa.Connection, table: sa.Table, *rows: Mapping[str, Any]) -> None:
     """Adds each row, or sets the given columns of the one that has its key."""
     if rows:
-        statement, key = insert(connection, table), table.primary_key.columns.keys()
-        changes = {name: statement.excluded[name] for name in rows[0] if name not in key}
-        connection.execute(statement.on_conflict_do_update(index_elements=key, set_=changes), list(map(storable, rows)))
+        connection.execute(_upsert(connection.dialect.name, table, tuple(rows[0])), list(map(storable, rows)))
+
+
+def add_missing(connection: sa.Connection, table: sa.Table, *rows: Mapping[str, Any]) -> None:
+    if rows:
+        connection.execute(_upsert(connection.dialect.name, table, ()), list(map(storable, rows)))
 
 
 def storable(row: Mapping[str, Any]) -> dict[str, Any]:

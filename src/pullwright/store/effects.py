@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pullwright.store.database import storable
 from pullwright.store.tables import effects
 
-_c = effects.c
+_c, _INSERT = effects.c, effects.insert()
 
 
 class Entry(NamedTuple):
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 def record(connection: sa.Connection, *entries: Entry) -> None:
     rows = [{name: value for name, value in storable(entry._asdict()).items() if name != "id"} for entry in entries]
     if rows:
-        connection.execute(effects.insert(), rows)
+        connection.execute(_INSERT, rows)
 
 
 def search(

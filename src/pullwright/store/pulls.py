@@ -9,18 +9,25 @@ import sqlalchemy as sa
 
 from pullwright.model.pull import CommentLink
 from pullwright.store import tables
-from pullwright.store.database import insert, put, storable
+from pullwright.store.database import add_missing, put
 
 _c = tables.pulls.c
 _OF_A_PULL = (tables.verdicts, tables.matches, tables.commands, tables.shadow, tables.pulls)
 
 
-def of_pull(table: sa.Table, repository: str, number: int) -> sa.ColumnElement[bool]:
+def of_pull(table: sa.Table, repository: object, number: object) -> sa.ColumnElement[bool]:
     return (table.c.repository == repository) & (table.c.number == number)
 
 
+_ONE: tuple[object, object] = sa.bindparam("of"), sa.bindparam("which")
+_FIND = sa.select(tables.pulls).where(of_pull(tables.pulls, *_ONE))
+_FORGET_TOLD = tables.pulls.update().where(of_pull(tables.pulls, *_ONE), _c.told_sha == sa.bindparam("sha"))
+_FORGET_TOLD = _FORGET_TOLD.values(told_sha=None)
+_COMMANDS = sa.select(tables.commands).where(of_pull(tables.commands, *_ONE)).order_by(tables.commands.c.comment)
+
+
 def find(connection: sa.Connection, repository: str, number: int) -> sa.Row[Any] | None:
-    return connection.execute(sa.select(tables.pulls).where(of_pull(tables.pulls, repository, number))).first()
+    return connection.execute(_FIND, {"of": repository, "which": number}).first()
 
 
 def save(connection: sa.Connection, repository: str, number: int, **values: Any) -> None:
@@ -29,8 +36,7 @@ def save(connection: sa.Connection, repository: str, number: int, **values: Any)
 
 def forget_told(connection: sa.Connection, repository: str, number: int, sha: str) -> None:
     """Unless a newer delivery has told of another head."""
-    where = of_pull(tables.pulls, repository, number) & (_c.told_sha == sha)
-    connection.execute(tables.pulls.update().where(where).values(told_sha=None))
+    connection.execute(_FORGET_TOLD, {"of": repository, "which": number, "sha": sha})
 
 
 def forget(connection: sa.Connection, repository: str, number: int) -> None:
@@ -103,8 +109,7 @@ def save_verdicts(connection: sa.Connection, repository: str, number: int, rules
     """`rules` is as `server.explaining.explained` gives it."""
     key = {"repository": repository, "number": number}
     put(connection, tables.verdicts, key | {"explained": zlib.compress(json.dumps(rules).encode(), 1)})
-    if rows := [storable(key | {"rule": rule["rule"], "at": now}) for rule in rules if rule["matched"]]:
-        connection.execute(insert(connection, tables.matches).on_conflict_do_nothing(), rows)
+    add_missing(connection, tables.matches, *(key | {"rule": r["rule"], "at": now} for r in rules if r["matched"]))
 
 
 def verdicts(connection: sa.Connection, repository: str, number: int) -> list[Any] | None:
@@ -132,13 +137,12 @@ def add_command(connection: sa.Connection, repository: str, number: int, link: C
 def add_found_command(connection: sa.Connection, repository: str, number: int, comment: int) -> None:
     """From the comments themselves. What a delivery has told meanwhile is worth more."""
     row = {"repository": repository, "number": number, "comment": comment, "in_review": False, "is_done": False}
-    connection.execute(insert(connection, tables.commands).on_conflict_do_nothing(), row)
+    add_missing(connection, tables.commands, row)
 
 
 def commands(connection: sa.Connection, repository: str, number: int) -> dict[CommentLink, bool]:
     """Each with whether it is done, oldest first."""
-    query = sa.select(tables.commands).where(of_pull(tables.commands, repository, number))
-    rows = connection.execute(query.order_by(tables.commands.c.comment))
+    rows = connection.execute(_COMMANDS, {"of": repository, "which": number})
     return {CommentLink(row.comment, row.in_review, row.sender, row.body): row.is_done for row in rows}
 
 

@@ -29,9 +29,14 @@ class Repository(NamedTuple):
     interest: dict[str, Any] | None = None
 
 
+_ACTIVE = sa.select(_table).where(_c.is_active).order_by(_c.name)
+_NAMED = _ACTIVE.where(_c.name.in_(sa.bindparam("names", expanding=True)))
+_INSTALLATIONS = sa.select(_c.name, _c.installation).where(_c.is_active)
+
+
 def active(connection: sa.Connection, names: Collection[str] | None = None) -> dict[str, Repository]:
-    query = sa.select(_table).where(_c.is_active, sa.true() if names is None else _c.name.in_(names))
-    return {row.name: Repository(**row._mapping) for row in connection.execute(query.order_by(_c.name))}
+    rows = connection.execute(_ACTIVE) if names is None else connection.execute(_NAMED, {"names": list(names)})
+    return {row.name: Repository(*row) for row in rows}
 
 
 def find(connection: sa.Connection, name: str) -> Repository | None:
@@ -39,7 +44,7 @@ def find(connection: sa.Connection, name: str) -> Repository | None:
 
 
 def installations(connection: sa.Connection) -> dict[str, int | None]:
-    return dict(connection.execute(sa.select(_c.name, _c.installation).where(_c.is_active)).all())
+    return dict(connection.execute(_INSTALLATIONS).all())
 
 
 def add(connection: sa.Connection, name: str, source: Source, installation: int | None, now: float) -> Repository:

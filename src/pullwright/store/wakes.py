@@ -1,15 +1,14 @@
 """Work that is due: one row for each key, however many events ask for it, and one job at a time for each row."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
-from pullwright.store.database import storable
+from pullwright.store.database import insert, storable
 from pullwright.store.tables import wakes
 
 ANYTHING = "*"
@@ -63,7 +62,7 @@ def _sooner(at: Any, priority: Any) -> dict[str, Any]:
 
 @cache
 def _upsert(dialect: str) -> sa.Executable:
-    statement = postgresql.insert(wakes) if dialect == "postgresql" else sqlite.insert(wakes)
+    statement = insert(dialect, wakes)
     new = statement.excluded
     causes = sa.case(
         ((_c.causes == ANYTHING) | (new.causes == ANYTHING) | (sa.func.length(_c.causes) > _LONGEST_CAUSES), ANYTHING),
@@ -85,71 +84,92 @@ def wake(connection: sa.Connection, wanted: Iterable[Wake]) -> None:
         connection.execute(_upsert(connection.dialect.name), rows)
 
 
-def _is(key: Key) -> sa.ColumnElement[bool]:
-    return (_c.repository == key.repository) & (_c.kind == key.kind) & (_c.subject == key.subject)
+# The statements that every job runs are built once: building one takes several times as long as running it.
+_given = sa.bindparam
+_IS_KEY = (_c.repository == _given("of")) & (_c.kind == _given("which")) & (_c.subject == _given("about"))
+_IS_HELD = _IS_KEY & (_c.job == _given("id")) & (_c.node == _given("by"))
+_IS_DUE = _c.job.is_(None) & (_c.due_at <= _given("now")) & (_c.not_before <= _given("now"))
+_FREED = {"job": None, "node": None, "taken": ""}
+_GIVEN_BACK = _FREED | {"causes": sa.func.trim(_c.taken + " " + _c.causes)}
+
+_DUE = sa.select(_c.repository, sa.func.min(_c.priority)).where(_IS_DUE).group_by(_c.repository)
+_NEXT = sa.select(_c.repository, _c.kind, _c.subject).order_by(_c.due_at).limit(_given("most"))
+_NEXT = _NEXT.where(_c.repository == _given("of"), _c.priority == _given("urgency"), _IS_DUE)
+_CLAIMED = sa.select(_c.repository, _c.priority).where(_c.job > "")
+_CLAIM = wakes.update().where(_IS_KEY, _IS_DUE).values(job=_given("id"))
+_START = (
+    wakes.update()
+    .where(_IS_KEY, _c.job == _given("id"))
+    .values(node=_given("by"), due_at=None, taken=_c.taken + " " + _c.causes, causes="")
+    .returning(_c.priority, _c.taken, _c.failures)
+)
+_NEW_CAUSES = sa.select(_c.causes).where(_IS_HELD)
+_DISMISS = wakes.update().where(_IS_HELD, _c.causes == _given("seen")).values(causes="", due_at=None)
+_DELETE = wakes.delete().where(_IS_HELD, _c.due_at.is_(None))
+_FINISH = wakes.update().where(_IS_HELD).values(**_FREED, failures=0, error=None, not_before=0)
+_FINISH_WITH_TIMER = _FINISH.values(_sooner(_given("at", type_=sa.Double), _given("urgency", type_=sa.Integer)))
 
 
-def _is_held(job: Job) -> sa.ColumnElement[bool]:
-    return _is(job.key) & (_c.job == job.id) & (_c.node == job.node)
+def _of_key(key: Key) -> dict[str, Any]:
+    return {"of": key.repository, "which": key.kind, "about": key.subject}
 
 
-def _is_due(now: float) -> sa.ColumnElement[bool]:
-    return _c.job.is_(None) & (_c.due_at <= now) & (_c.not_before <= now)
+def _of_job(job: Job) -> dict[str, Any]:
+    return _of_key(job.key) | {"id": job.id, "by": job.node}
 
 
 def due(connection: sa.Connection, now: float) -> dict[str, Priority]:
     """Each repository that has work waiting, with the priority of the most urgent."""
-    query = sa.select(_c.repository, sa.func.min(_c.priority)).where(_is_due(now)).group_by(_c.repository)
-    return {name: Priority(priority) for name, priority in connection.execute(query)}
+    return {name: Priority(priority) for name, priority in connection.execute(_DUE, {"now": now})}
 
 
 def next_of(connection: sa.Connection, repository: str, priority: Priority, now: float, most: int) -> list[Key]:
-    query = sa.select(_c.repository, _c.kind, _c.subject).order_by(_c.due_at).limit(most)
-    query = query.where(_c.repository == repository, _c.priority == int(priority), _is_due(now))
-    return [Key(*row) for row in connection.execute(query)]
+    rows = connection.execute(_NEXT, {"of": repository, "urgency": int(priority), "now": now, "most": most})
+    return [Key(*row) for row in rows]
 
 
-def claimed(connection: sa.Connection) -> Sequence[Any]:
-    columns = (_c.repository, _c.kind, _c.subject, _c.priority, _c.job)
-    return connection.execute(sa.select(*columns).where(_c.job > "")).all()
+def claimed(connection: sa.Connection) -> list[tuple[str, Priority]]:
+    """The repository and the priority of each job that is under way."""
+    return [(name, Priority(priority)) for name, priority in connection.execute(_CLAIMED)]
 
 
 def claim(connection: sa.Connection, key: Key, job: str, now: float) -> bool:
     """False if another node was quicker."""
-    return bool(connection.execute(wakes.update().where(_is(key), _is_due(now)).values(job=job)).rowcount)
+    return bool(connection.execute(_CLAIM, _of_key(key) | {"id": job, "now": now}).rowcount)
 
 
 def start(connection: sa.Connection, key: Key, job: str, node: str) -> Job | None:
     """A job that is taken over finds the causes that the dead node had taken."""
-    statement = wakes.update().where(_is(key), _c.job == job).returning(_c.priority, _c.taken, _c.failures)
-    row = connection.execute(statement.values(node=node, due_at=None, taken=_c.taken + " " + _c.causes, causes=""))
-    found = row.first()
+    found = connection.execute(_START, _of_key(key) | {"id": job, "by": node}).first()
     return Job(key, job, node, Priority(found[0]), tuple(found[1].split()), found[2]) if found else None
 
 
+def dismiss(connection: sa.Connection, job: Job, expected: Collection[str]) -> list[str]:
+    """If all that has come while a job ran was expected, its key does not run again. Gives what had come."""
+    seen = connection.scalar(_NEW_CAUSES, _of_job(job)) or ""
+    if seen.split() and Counter(seen.split()) <= Counter(expected):
+        return seen.split() * connection.execute(_DISMISS, _of_job(job) | {"seen": seen}).rowcount
+    return []
+
+
 def finish(connection: sa.Connection, job: Job, timer: float | None, priority: Priority) -> None:
-    if timer is None and connection.execute(wakes.delete().where(_is_held(job), _c.due_at.is_(None))).rowcount:
-        return
-    again = {} if timer is None else _sooner(timer, int(priority))
-    changes = {"job": None, "node": None, "taken": "", "failures": 0, "error": None, "not_before": 0, **again}
-    connection.execute(wakes.update().where(_is_held(job)).values(changes))
+    if timer is not None:
+        connection.execute(_FINISH_WITH_TIMER, _of_job(job) | {"at": timer, "urgency": int(priority)})
+    elif not connection.execute(_DELETE, _of_job(job)).rowcount:
+        connection.execute(_FINISH, _of_job(job))
 
 
 def postpone(connection: sa.Connection, job: Job, until: float, not_before: float, error: str | None = None) -> None:
     """Puts it back whole. A new event brings it forward, as far as `not_before`."""
-    changes = _sooner(until, int(job.priority)) | _given_back() | {"not_before": not_before}
+    changes = _sooner(until, int(job.priority)) | _GIVEN_BACK | {"not_before": not_before}
     if error is not None:
         changes |= storable({"error": error}) | {"failures": _c.failures + 1}
-    connection.execute(wakes.update().where(_is_held(job)).values(changes))
+    connection.execute(wakes.update().where(_IS_HELD).values(changes), _of_job(job))
 
 
 def release(connection: sa.Connection, jobs: Sequence[str], now: float) -> None:
     """For jobs that ended without saying how."""
-    connection.execute(wakes.update().where(_c.job.in_(jobs)).values(**_given_back(), due_at=_least(_c.due_at, now)))
-
-
-def _given_back() -> dict[str, Any]:
-    return {"job": None, "node": None, "taken": "", "causes": sa.func.trim(_c.taken + " " + _c.causes)}
+    connection.execute(wakes.update().where(_c.job.in_(jobs)).values(**_GIVEN_BACK, due_at=_least(_c.due_at, now)))
 
 
 def started(connection: sa.Connection, repository: str, kind: str) -> list[Key]:
