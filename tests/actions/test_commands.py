@@ -213,7 +213,8 @@ def test_who_counts_as_a_writer(forge):
     repo.add_user("reader", "read")
     repo.add_team("core", ["member"])
     repo.add_team("guests", ["guest"], "read")
-    repo.add_team("guests", [forge.bot_login], "read")  # Gitea shows a team's members only to them
+    if forge.kind == "gitea":
+        repo.add_team("guests", [forge.bot_login], "read")  # it shows a team's members only to them
     pull = repo.open()
     logins = ("writer", "reader", "member", "guest", "outsider")
     for login in logins:

@@ -53,8 +53,10 @@ def test_opened_passing_approved_merged(github, name):
         result = run(pull, "--wait", "0", status=None)
         assert result.status in (0, 1) and "does not have that action" not in summary(pull)
         errors.update(failure["error"] for failure in result.json.get("failed", ()))
-        if any(rule.name in result.json["matched"] for rule in ruleset.rules if "merge" in rule.actions):
-            assert pull.state() != "open"
+        # A merge rule that matches has merged, unless another rule took away the label that it needs.
+        merging = any(rule.name in result.json["matched"] for rule in ruleset.rules if "merge" in rule.actions)
+        unlabelled = any(step.get("remove") for step in result.json["actions"] if step["action"] == "label")
+        assert not merging or unlabelled or pull.state() != "open", summary(pull)
 
     look()
     for check in set(wanted(ruleset.rules, "check-success") or ["ci"]) - {"Summary"}:

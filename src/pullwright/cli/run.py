@@ -156,7 +156,7 @@ class _Run:
             return visit.run(patient=self.wait > 0)
 
     def _counted(self, report: Report) -> Report:
-        self.status = max(self.status, bool(report.failures))
+        self.status = max(self.status, 1 if report.failures else 0)
         return report
 
 
