@@ -1,5 +1,6 @@
 """From a keystroke in Chromium until the page has drawn its feedback, on vLLM's full history."""
 
+import os
 import statistics
 import time
 
@@ -52,6 +53,7 @@ def main():
                 _row(name, times)
                 everything += times
             _row("all", everything)
+    print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ class Form:
 
     def buttons(self, name):
         actions = map(json.loads, re.findall(r"""name="do" value='([^']*)'""", self.html))
-        return [action for action in actions if action[0] == name]
+        return [action for action in actions if action[:1] == [name]]
 
     def post(self, *action, **fields):
         self.fields |= fields
