@@ -161,3 +161,71 @@ state = Table(
     Column("name", Text, primary_key=True),
     Column("value", JSON, nullable=False),
 )
+
+queues = Table(
+    "queues",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("base", Text, primary_key=True),
+    Column("state", Text, nullable=False),  # see queue.storage
+    Column("is_strict", Boolean, nullable=False),  # branch protection wants pull requests up to date
+    Column("watched", JSON, nullable=False),  # attempts' ids, by commit and by draft
+    Column("runs", JSON, nullable=False),  # each queued pull request's CI runs so far
+    Column("due_at", Double),  # when everything is read again; null while the queue is empty
+    Column("stalled_at", Double),  # since when the forge has not been ready for the next effect
+)
+
+queue_pulls = Table(
+    "queue_pulls",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("base", Text),  # of the queue that was last told of it
+    Column("command", Text),  # queue or dequeue
+    Column("queue", Text),  # the one that the command named
+    Column("request", BigInteger),
+    Column("comment", Text),  # that gave the last command
+    Column("scopes", JSON),  # as they were sent in
+    Column("notice", JSON),  # what the queue last announced
+    Column("untold", BigInteger),  # that notice's serial, until a look has passed it on
+)
+
+queue_wishes = Table(
+    "queue_wishes",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("base", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("wish", Text, nullable=False),
+    Column("read_at", Double, nullable=False),
+)
+
+queue_history = Table(
+    "queue_history",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("repository", Text, nullable=False),
+    Column("base", Text, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("queue", Text, nullable=False),
+    Column("queued_at", Double, nullable=False),
+    Column("left_at", Double, nullable=False),
+    Column("is_merged", Boolean, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("runs", Integer, nullable=False),
+    Column("run_share", Double, nullable=False),
+    Index("queue_history_by_time", "repository", "left_at"),
+)
+
+freezes = Table(
+    "freezes",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("repository", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("starts_at", Double, nullable=False),
+    Column("ends_at", Double),
+    Column("conditions", JSON, nullable=False),
+    Column("exclude", JSON, nullable=False),
+)
