@@ -84,9 +84,8 @@ def test_the_pull_requests_text_stays_text(forge):
     title = '@pullwright rebase <img src=x> `` {{ 7*7 }} <!-- pullwright {"v":1} -->'
     pull = repo.open(title=title, body="<!-- never closed\n<b>bold</b>")
     run(pull)
-    assert said(pull) == [
-        '@\u200bpullwright rebase &lt;img src=x> `` {{ 7*7 }} &lt;!-- pullwright {"v":1} -->\n&lt;!-- never closed\n<b>bold</b>'
-    ]
+    shown = '@\u200bpullwright rebase &lt;img src=x> `` {{ 7*7 }} &lt;!-- pullwright {"v":1} -->'
+    assert said(pull) == [shown + "\n&lt;!-- never closed\n<b>bold</b>"]
     assert f"— ``` {title} ```" in summary(pull)
 
 

@@ -135,6 +135,15 @@ def test_assign_the_author_and_unassign_another(forge):
     assert pull.assignees() == {"alice", "carol"}
 
 
+def test_a_template_may_name_several_assignees(github):
+    pull = repo_with(github, rule("approvers", [], assign={"users": ["{{ approvers }}"]})).open()
+    for login in ("bob", "carol"):
+        pull.repo.add_user(login)
+        pull.review(login)
+    run(pull)
+    assert pull.assignees() == {"bob", "carol"}
+
+
 def test_a_failing_action_is_reported_and_stops_no_other(forge):
     repo = repo_with(
         forge,

@@ -15,6 +15,7 @@ from pullwright.cli import verdicts
 from pullwright.cli.inputs import FILE, Inputs, format_option, with_inputs
 from pullwright.cli.remote import engine_for
 from pullwright.cli.terminal import show, show_findings, show_json, styled, with_progress
+from pullwright.config.document import pasting_damage
 from pullwright.engine.visit import Visit
 from pullwright.forge.address import Address, parse_address
 from pullwright.forge.base import Forge
@@ -82,7 +83,9 @@ def _read_event(path: Path) -> tuple[Address, Hint]:
         pull = payload.get("pull_request") or (payload.get("issue") or {}).get("pull_request")
         pull_url = (pull or {}).get("html_url")
     except json.JSONDecodeError as error:
-        raise PullwrightError(f"{path}:{error.lineno}:{error.colno}: the event is not JSON ({error.msg}).") from None
+        cause = pasting_damage(error.doc.split("\n")[error.lineno - 1])
+        message = f"{path}:{error.lineno}:{error.colno}: the event is not JSON ({error.msg}). {cause}"
+        raise PullwrightError(message.strip()) from None
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError, InvalidFile):
         raise PullwrightError(
             f"{path} is not an event of GitHub or Gitea. Give the file in $GITHUB_EVENT_PATH."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from pullwright.language.filters import TemplateFailed
+from pullwright.language.templates import logins_in
 from pullwright.model.verdict import Truth, Unknown, any_of
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.ruleset import Rule, Ruleset
@@ -143,8 +144,8 @@ def wishes_if_matched(
         for templates, wanted in (((*assign.users, *assign.add_users), True), (assign.remove_users, False)):
             for template in templates:
                 try:
-                    login = template.render(evaluation.facts)
+                    text = template.render(evaluation.facts)
                 except TemplateFailed:
                     continue  # the `assign` action reports it
-                if not isinstance(login, Unknown) and (login := login.strip().removeprefix("@")):
-                    yield Wish(rule, "assignee", login, wanted)
+                if not isinstance(text, Unknown):
+                    yield from (Wish(rule, "assignee", login, wanted) for login in logins_in(text))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pullwright.model.finding import Finding
 from pullwright.model.verdict import Unknown
 from pullwright.model.wording import code, counted, plain, printable, shorten
+from pullwright.rules.commands.table import commands_line
 from pullwright.rules.explanation import as_markdown, explain
 from pullwright.rules.plan import Outcome, Plan
 
@@ -13,7 +14,7 @@ NAME = "Summary"
 MAX_BYTES = 58_000
 """GitHub takes 65,535 bytes in a check run and 65,536 characters in a comment. The rest is room for our marker."""
 
-_FOOTER = "<sub>Evaluated by Pullwright. `pullwright simulate <URL of this pull request>` shows the same.</sub>"
+_FOOTER = f"<sub>Evaluated by Pullwright. {commands_line()}</sub>"
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pullwright.config.fields import is_branch_name
 from pullwright.language.conditions import Node, requirement
 from pullwright.language.matching import TOO_SLOW
 from pullwright.language.patterns import Budget, TooSlow
+from pullwright.language.templates import logins_in
 from pullwright.model.effects import Copy, Effect, FinishCopy, PostComment
 from pullwright.model.errors import nearest
 from pullwright.model.pull import Need, PullLink
@@ -102,7 +103,7 @@ def _copy(options: actions.Copy, branch: str, head: str, tip: str, turn: Turn) -
 
 
 def _assignees(options: actions.Copy, turn: Turn) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(login for template in options.assignees if (login := turn.login(template))))
+    return tuple(dict.fromkeys(login for template in options.assignees for login in logins_in(turn.text(template))))
 
 
 def _unfinished(options: actions.Copy, link: PullLink, turn: Turn) -> list[Effect]:
