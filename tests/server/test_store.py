@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from dbos import DBOS
 
 from pullwright.model.errors import PullwrightError
 from pullwright.server.logs import conceal, without_secrets
@@ -33,6 +34,13 @@ def test_the_migrations_give_the_tables_as_they_are_declared(store):
     store.migrate()
     with store.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_no_table_has_the_name_of_one_of_dbos(tmp_path):
+    url = f"sqlite:///{tmp_path}/dbos.db"
+    DBOS.migrate(url)
+    theirs = set(sa.inspect(sa.create_engine(url, poolclass=sa.NullPool)).get_table_names())
+    assert ("workflow_status" in theirs, theirs & tables.metadata.tables.keys()) == (True, set())
 
 
 def test_a_database_from_the_future_is_refused(store):

@@ -1,4 +1,7 @@
-"""The tables as they are today. A change here needs a migration. Times are seconds since 1970."""
+"""The tables as they are today. A change here needs a migration. Times are seconds since 1970.
+
+On SQLite, DBOS keeps its own tables in the same file, so names such as `queues` and `streams` are taken.
+"""
 
 from sqlalchemy import (
     JSON,
@@ -163,7 +166,7 @@ state = Table(
 )
 
 queues = Table(
-    "queues",
+    "merge_queues",
     metadata,
     Column("repository", Text, primary_key=True),
     Column("base", Text, primary_key=True),

@@ -11,7 +11,7 @@ _SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
-        "queues",
+        "merge_queues",
         sa.Column("repository", sa.Text(), primary_key=True),
         sa.Column("base", sa.Text(), primary_key=True),
         sa.Column("state", sa.Text(), nullable=False),
