@@ -232,3 +232,12 @@ freezes = Table(
     Column("conditions", JSON, nullable=False),
     Column("exclude", JSON, nullable=False),
 )
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),  # of the cookie, or of a secret that a node printed
+    Column("login", Text),  # null without the forge's sign-in
+    Column("sealed", LargeBinary, nullable=False),  # encrypted with the cookie
+    Column("ends_at", Double, nullable=False),
+)
