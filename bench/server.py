@@ -4,10 +4,12 @@ The stand-in for GitHub runs in this process, so it competes with the server for
 """
 
 import contextlib
+import gc
 import os
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from bench import server_speed
@@ -35,7 +37,7 @@ def day(folder):
                 budget.writes_per_hour = 480  # as on github.com, once the 3,000 have been taken on
             quota = github.hub.quota = Quota()
             github.traffic.reset()
-            counts = busy.live(server, repo, hours=24)
+            counts = busy.live(server, repo, 24, each_hour=partial(_progress, quota))
             server.advance(600)
         requests, writes = len(github.traffic.requests), len(github.traffic.writes)
         owed = sum(
@@ -46,6 +48,10 @@ def day(folder):
     print(f"  busiest hour: {peaks['graphql']:,} of 5,000 GraphQL points, {peaks['core']:,} of 5,000 REST requests,")
     print(f"  {peaks['writes']} of 500 writes; {owed} pull requests still without a Summary at the end")
     return not quota.refusals and not owed
+
+
+def _progress(quota, hour):
+    print(f"  hour {hour}: peaks so far {dict(quota.peaks)}, {quota.refusals} refused", file=sys.stderr, flush=True)
 
 
 def _rounds(forge, folder, database):
@@ -110,6 +116,7 @@ def main(names=()):
     require_shared()
     if unknown := set(names) - PARTS.keys():
         sys.exit(f"There is no part {', '.join(sorted(unknown))}. Choose from {', '.join(PARTS)}.")
+    gc.set_threshold(200_000)  # the stand-in's state is large, and a collection would stall its replies
     missed = []
     for name in names or PARTS:
         with tempfile.TemporaryDirectory() as scratch:

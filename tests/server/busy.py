@@ -41,10 +41,10 @@ def multiply(stepped, repo, count):
     return pulls
 
 
-def live(stepped, repo, hours, seed=1):
-    """A day's events at their rate, with 70% of them in a third of the day. Gives how many of each there were."""
+def live(stepped, repo, hours, seed=1, each_hour=lambda hour: None):
+    """A day's events at their rate, with 70% of them in the first third. Gives how many of each there were."""
     chance, minutes, hub = random.Random(seed), round(hours * 60), repo.forge.hub
-    weights = [4.67 if minutes / 3 <= minute < 2 * minutes / 3 else 1 for minute in range(minutes)]
+    weights = [4.67 if minute < minutes / 3 else 1 for minute in range(minutes)]
     counts = {kind: max(1, round(count * hours / 24)) for kind, count in DAY.items()}
     agenda = defaultdict(list)
     for kind, count in counts.items():
@@ -76,6 +76,8 @@ def live(stepped, repo, hours, seed=1):
         for moment in (3, 10, 30, 60):
             Clock.at = start + minute * 60 + moment
             stepped.settle()
+        if minute % 60 == 59:
+            each_hour(minute // 60 + 1)
     return counts
 
 

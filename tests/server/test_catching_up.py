@@ -234,3 +234,14 @@ def test_effects_and_verdicts_are_kept_for_the_stated_time(github, stepped, data
     assert server.read(effects.search, name) == []
     server.advance((days or 30) * 86_400)
     assert server.read(pulls.verdicts, name, 1) is None
+
+
+def test_a_pull_request_whose_first_look_met_a_broken_rule_file_is_not_forgotten(github, stepped):
+    repo = repo_with(github, SEEN)
+    server = stepped(as_app(github))
+    lose_deliveries(github)
+    pull = repo.open()
+    github.traffic.before("pullRequest.number: .number. . id", lambda: repo.commit({RULES: "pull_request_rules: 3"}))
+    assert server.advance(SWEEP) and "has errors" in summary(pull)
+    repo.commit({RULES: rule_file(SEEN)})
+    assert server.advance(SWEEP) and pull.labels() == {"seen"}

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Protocol
 
 from pullwright.config.document import decode
 from pullwright.config.rulefile import load
@@ -19,10 +19,20 @@ from pullwright.model.questions import Question, RuleReview
 from pullwright.rules.memory import fingerprint
 from pullwright.rules.observing import facts_of
 from pullwright.rules.plan import Plan, make_plan, needs
+from pullwright.rules.queueing.view import QueueView, Request
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.situation import Identity, Lookups, Situation
 
 _READ_ATTEMPTS = 5
+
+
+class Queues(Protocol):
+    """The server's merge queues, as a look needs them."""
+
+    def view(self, pull: Pull, read_at: float) -> QueueView: ...
+
+    def ask(self, number: int, request: Request) -> bool:
+        """Stores a command. False if that changes nothing."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,7 @@ class Setup:
     also_read: Need = Need.NOTHING
     on_plan: Callable[[Plan], None] = lambda plan: None
     """Sees the result of every look."""
+    queues: Queues | None = None
 
 
 @dataclass(frozen=True)
@@ -156,6 +167,7 @@ class Engine:
         comments: tuple[CommentLink, ...] = (),
         failed: tuple[Failure, ...] = (),
         confirming: Plan | None = None,
+        final: bool = False,
     ) -> Plan:
         """Reads and plans, and writes nothing. Raises InvalidFile for a broken rule file.
 
@@ -166,17 +178,20 @@ class Engine:
             self._answer(confirming.situation.lookups.answers, lookups, self.rules(), confirming.situation.pull)
         # A pull request that changes the rule file is reviewed, whatever the rules need.
         more = self.setup.also_read | (Need.FILES if self.setup.acting else Need.NOTHING)
-        rules, pull = self.read(number, head_sha, more, final=confirming is not None)
+        final, began = final or confirming is not None, self.setup.clock().timestamp()
+        rules, pull = self.read(number, head_sha, more, final)
         while True:
             ruleset, me = rules.ruleset, self.me
-            facts = facts_of(pull, ruleset, me, self.setup.clock(), lookups)
-            plan = make_plan(ruleset, Situation(facts, pull, me, lookups, failed, comments))
+            queues = self.setup.queues
+            queue = queues.view(pull, began) if queues else QueueView("absent" if self.setup.acting else "preview")
+            facts = facts_of(pull, ruleset, me, self.setup.clock(), lookups, queue)
+            plan = make_plan(ruleset, Situation(facts, pull, me, lookups, failed, comments, queue))
             if lookups.unread:
                 more, lookups.unread = more | lookups.unread, Need.NOTHING
-                rules, pull = self.read(number, pull.head_sha, more, final=confirming is not None)
+                rules, pull = self.read(number, pull.head_sha, more, final)
             elif lookups.unanswered:
                 self._answer(list(lookups.unanswered), lookups, rules, pull)
-            else:
+            elif not (queues and plan.commands.requests and queues.ask(number, plan.commands.requests[-1])):
                 self.setup.on_plan(plan)
                 return plan
             lookups.unanswered.clear()

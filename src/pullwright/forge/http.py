@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 def new_client(site: str) -> httpx2.Client:
     # Loading the certificate store is most of the cost of a client, and plain HTTP has no use for it.
     verify: Any = True if site.startswith("https:") else _no_certificates()
-    return httpx2.Client(timeout=httpx2.Timeout(40, connect=10), headers={"User-Agent": "pullwright"}, verify=verify)
+    timeout, limits = httpx2.Timeout(40, connect=10), httpx2.Limits(max_connections=100, max_keepalive_connections=64)
+    return httpx2.Client(timeout=timeout, limits=limits, headers={"User-Agent": "pullwright"}, verify=verify)
 
 
 def _no_certificates() -> Any:

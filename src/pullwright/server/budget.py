@@ -63,7 +63,7 @@ class Budget:
             is_busiest = self.repositories > 1 and self._used[repository] * 2 > len(self._use)
             reserve = _RESERVE[priority] + _LEFT_TO_OTHERS * is_busiest
             spare = min((left - limit * reserve for left, limit in self._limits(now)), default=_PLENTY)
-        return max(0, math.ceil(spare / _REQUESTS_OF_A_JOB) - running)
+        return max(0, min(math.ceil(spare / _REQUESTS_OF_A_JOB), 1 if self._outages else _PLENTY) - running)
 
     def share_left(self) -> float:
         """Of the limit that is nearest."""
@@ -85,13 +85,12 @@ class Budget:
         self._paused_until = max(self._paused_until, until)
 
     def note_outage(self) -> None:
-        """One job's failure may be its own. After several in a row all work waits, and is tried now and then."""
+        """All work waits, and one job is tried now and then."""
         now = self._clock()
         with self._lock:
             if now >= self._paused_until:
+                self._paused_until = now + min(_LONGEST_PAUSE, 2.0 ** min(self._outages, 10))
                 self._outages += 1
-                if self._outages >= 3:
-                    self._paused_until = now + min(_LONGEST_PAUSE, 2.0 ** min(self._outages - 3, 10))
 
     def note_answer(self) -> None:
         self._outages = 0

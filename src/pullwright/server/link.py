@@ -18,6 +18,7 @@ from pullwright.forge.github.forge import GitHub
 from pullwright.forge.github.sweeps import GitHubSweeper
 from pullwright.forge.http import Http, new_client
 from pullwright.forge.sweeps import Sweeper
+from pullwright.model.errors import PullwrightError
 from pullwright.model.pull import Need
 from pullwright.rules.plan import Plan
 from pullwright.server.budget import WRITES_PER_HOUR, Budget
@@ -99,6 +100,14 @@ class Link:
             )
             engine = self._engines.setdefault(key, Engine(self.forge(*key), setup))
         return engine
+
+    def is_down(self, repository: Repository) -> bool:
+        """Asks something that does not depend on any pull request."""
+        try:
+            self.forge(repository.name, repository.installation).who_am_i()
+        except PullwrightError:
+            return True
+        return False
 
     def drop_engine(self, repository: Repository) -> None:
         self._engines.pop((repository.name, repository.installation), None)

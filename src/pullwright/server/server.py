@@ -161,9 +161,11 @@ class Server:
             budget.pause(until)
             log("Work waits for the forge's rate limit.", logging.WARNING, seconds=round(until - now), **where)
         elif not isinstance(error, Fenced):
-            is_expected, is_outage = isinstance(error, PullwrightError), isinstance(error, ForgeDown | BadToken)
+            is_expected = isinstance(error, PullwrightError)
+            # A job that fails while the forge answers has a problem of its own, and must not hold up the others.
+            is_outage = isinstance(error, ForgeDown | BadToken) and repository and self.link.is_down(repository)
             problem = without_secrets(shorten(str(error) if is_expected else f"A bug in Pullwright: {error!r}", 500))
-            pause = min(2 ** min(job.failures, 20), MAX_BACKOFF_SECONDS)
+            pause = min(2 ** min(job.failures, 20), _BACKOFF_FOR_EVENTS if is_outage else MAX_BACKOFF_SECONDS)
             until, not_before = now + pause, now + min(pause, _BACKOFF_FOR_EVENTS)
             if is_outage:
                 budget.note_outage()

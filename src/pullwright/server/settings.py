@@ -25,7 +25,7 @@ class Settings:
     writes_per_hour: int | None = None
     """None: by the forge. 0: no limit."""
     keep_days: int = 30
-    workers: int = 16
+    workers: int = 32
     bot_tokens: dict[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod

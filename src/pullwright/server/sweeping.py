@@ -67,7 +67,8 @@ class _Listing:
     def store(self, connection: sa.Connection, was_open: list[int]) -> list[Wake]:
         """Each mark is stored with the wake-up that it calls for, so the look comes after what the mark stands for."""
         known = {row.number: row for row in pulls.open_ones(connection, self.name)}
-        marks = pulls.marks(connection, self.name, self.found.keys() - known.keys())
+        # One that has never had a look has no mark, so it is woken until it has had one.
+        marks = pulls.marks_of_closed(connection, self.name, [n for n, one in self.found.items() if not one.is_open])
         marks |= {number: row.mark for number, row in known.items()}
         changed = [listed for n, listed in sorted(self.found.items()) if (marks.get(n) or None) != self._mark(listed)]
         rows = [

@@ -5,6 +5,7 @@ import hmac
 import json
 import logging
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -40,6 +41,7 @@ class Webhook:
         self.server = server
         self._waiting: list[tuple[Delivery, asyncio.Future[bool]]] = []
         self._storing: asyncio.Task[None] | None = None
+        self._quiet_until = 0.0
         # Threads of its own, so that no page can hold a delivery up.
         self._storer, self._parser = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
@@ -48,6 +50,10 @@ class Webhook:
             gave_work = await self._store(await self._read(request))
         except _Refusal as refusal:
             self.server.metrics.deliveries.labels(refusal.outcome).inc()
+            if time.monotonic() >= self._quiet_until:
+                # Anyone can send these, so they do not get a line each.
+                self._quiet_until = time.monotonic() + 60
+                log("A delivery was refused.", logging.WARNING, problem=str(refusal))
             return PlainTextResponse(f"{refusal}\n", refusal.status, {"Connection": "close"})
         self.server.metrics.deliveries.labels("accepted" if gave_work else "ignored").inc()
         return PlainTextResponse("Accepted.\n" if gave_work else "No rule depends on this.\n", 202)

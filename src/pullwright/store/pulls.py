@@ -62,9 +62,9 @@ def open_ones(connection: sa.Connection, repository: str) -> Sequence[Any]:
     return connection.execute(query.order_by(_c.number.desc())).all()
 
 
-def marks(connection: sa.Connection, repository: str, numbers: Collection[int]) -> dict[int, str | None]:
+def marks_of_closed(connection: sa.Connection, repository: str, numbers: Collection[int]) -> dict[int, str | None]:
     query = sa.select(_c.number, _c.mark).where(_c.repository == repository, _c.number.in_(numbers))
-    return dict(connection.execute(query).all())
+    return dict(connection.execute(query.where(_c.is_open == sa.false())).all())
 
 
 def _open_on(repository: str, base: str) -> sa.ColumnElement[bool]:

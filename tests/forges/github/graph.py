@@ -93,6 +93,8 @@ def _connection_sizes(document, variables):
 
 
 def _resolve(source, info, **arguments):
+    if not arguments and isinstance(plain := source.get(info.field_name), str | int):
+        return plain
     name = f"{info.parent_type.name}.{info.field_name}"
     if info.field_name not in source:
         raise Violation(f"the stand-in does not implement {name}")
@@ -127,8 +129,9 @@ def _connection(name, items, total, first=None, last=None, after=None, before=No
     if not all(0 <= size <= MAX_PAGE for size in (first or 0, last or 0)) or None not in (first, last):
         raise Violation(f"{name} takes either `first` or `last`, of at most {MAX_PAGE}")
     rows = [(item.get("_position", [index]), item) for index, item in enumerate(items)]
-    start = sum(position <= _position(after) for position, _ in rows) if after else 0
-    end = sum(position < _position(before) for position, _ in rows) if before else len(rows)
+    after, before = after and _position(after), before and _position(before)
+    start = sum(position <= after for position, _ in rows) if after else 0
+    end = sum(position < before for position, _ in rows) if before else len(rows)
     start, end = (
         (start if last is None else max(start, end - last)),
         (end if first is None else min(end, start + first)),

@@ -3,7 +3,7 @@
 import re
 import time
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 
 from . import changes, lifecycle, protection
 from .graph_nodes import actor, commit, git_object, label, node, ref
@@ -41,6 +41,11 @@ def _existing(thing, what):
     if thing is None:
         raise Refusal(404, f"Could not resolve to {what}.")
     return thing
+
+
+@cache
+def _seconds(text):
+    return datetime.fromisoformat(text).timestamp()
 
 
 def _state(pull):
@@ -112,11 +117,10 @@ class Root:
         order = orderBy or {"field": "CREATED_AT", "direction": "ASC"}
         sign = 1 if order["direction"] == "ASC" else -1
 
+        field = order["field"].lower()
+
         def position(pull):
-            return [
-                sign * datetime.fromisoformat(getattr(pull, order["field"].lower())).timestamp(),
-                sign * pull.number,
-            ]
+            return [sign * _seconds(getattr(pull, field)), sign * pull.number]
 
         pulls = [pull for pull in repo.pulls.values() if not states or _state(pull) in states]
         pulls = [pull for pull in pulls if baseRefName in (None, pull.base) and headRefName in (None, pull.head)]
