@@ -1,7 +1,5 @@
 """`pullwright check`."""
 
-import errno
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -12,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pullwright.authoring.repository import Repository
-from pullwright.cli.inputs import Inputs, format_option, read_source, with_inputs
+from pullwright.cli.inputs import Inputs, format_option, with_inputs
 from pullwright.cli.terminal import finding_lines, show, show_json, styled, tally
 from pullwright.forge.address import has_token
 from pullwright.model.errors import PullwrightError
@@ -117,33 +115,15 @@ def _fixed(inputs: Inputs, project: "Project | None") -> Source:
     if not fixed.changes:
         _tell("There is nothing that `--fix` can safely change.")
         return source
-    _replace(path, source, fixed.source)
+    from pullwright.cli.saving import replace_file
+
+    replace_file(path, source, fixed.source)
     lines = [
         f"{styled(f'{each.place}:', bold=True)} {styled('fixed:', 'green')} {styled(each.message)}"
         for each in fixed.changes
     ]
     show([*lines, f"Made {counted(len(lines), 'change')} to {styled(source.name)}.", ""], err=True)
     return fixed.source
-
-
-def _replace(path: Path, old: Source, new: Source) -> None:
-    """In one step, so that a crash leaves one whole version or the other."""
-    import shutil
-    import tempfile
-
-    target = path.resolve()
-    if not target.is_file() or not os.access(target, os.W_OK):
-        raise PermissionError(errno.EACCES, "this is not a file that can be written", str(path))
-    if read_source(target).text != old.text:
-        raise PullwrightError(f"{path} changed while it was being checked, so nothing was written. Run this again.")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".pullwright-") as directory:
-        draft = Path(directory, target.name)
-        with draft.open("wb") as file:
-            file.write(new.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        shutil.copymode(target, draft)
-        draft.replace(target)
 
 
 def _lines(inputs: Inputs, findings: Sequence[Finding], rules: int) -> Iterator[str]:

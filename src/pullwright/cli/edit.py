@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 import click
 
 from pullwright.authoring.repository import Repository
-from pullwright.cli.check import _replace
 from pullwright.cli.inputs import FILE, Inputs
+from pullwright.cli.saving import replace_file
 from pullwright.cli.terminal import show, styled
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.errors import PullwrightError
@@ -102,7 +102,7 @@ def _workspace(inputs: Inputs) -> "Workspace":
         return found
 
     path = inputs.config or _own_file(repository)
-    return Checkout(repository, path, lambda source: load(source, extended), _replace)
+    return Checkout(repository, path, lambda source: load(source, extended), replace_file)
 
 
 def _own_file(repository: Repository) -> Path:

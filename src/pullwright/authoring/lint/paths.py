@@ -11,7 +11,7 @@ from pullwright.authoring.lint.expressions import branches, escape, grouped, rew
 from pullwright.authoring.lint.lists import Use
 from pullwright.authoring.lint.project import Project
 from pullwright.authoring.lint.repairs import lookalike, repaired
-from pullwright.authoring.lint.survey import Remark, Survey, comparison_of, on_condition, quoted, some
+from pullwright.authoring.lint.survey import Remark, Survey, comparison_of, in_its_rule, on_condition, quoted, some
 from pullwright.authoring.renames import UNCOMMITTED, Fate
 from pullwright.language.attributes import EQUALITY
 from pullwright.language.conditions import Condition
@@ -76,7 +76,7 @@ def dead(survey: Survey, project: Project, slips: Mapping[Use, Remark]) -> dict[
             found[use] = slip
             continue
         else:
-            diagnosis = _diagnose(survey, project, named)
+            diagnosis = survey.once(("dead", in_its_rule(use)), partial(_diagnose, survey, project, named))
         subject = "This" if named.condition is use.condition else "The look-ahead"
         message = f"{subject} matches no file. {diagnosis.why}{_consequence(named)}"
         fix = named.written(diagnosis.fix)
@@ -180,10 +180,7 @@ def still_unmatched(survey: Survey, use: Use, paths: list[str]) -> list[str]:
 
 def check(survey: Survey, project: Project) -> Iterator[Remark]:
     """Directories that carry the name for which a label rule already looks."""
-    directories: dict[str, list[str]] = defaultdict(list)
-    innermost = {path.rpartition("/")[0] + "/" for path in project.paths}
-    for parent in sorted({path[: slash.start()] for path in innermost for slash in re.finditer("/", path)}):
-        directories[_plain(parent.rpartition("/")[2])].append(parent + "/")
+    directories = survey.once("directories", partial(_directories_by_name, project.paths))
     for owner in survey.in_time(survey.active):
         uses = [use for use in owner.uses if use.is_path and not use.excludes]
         action = owner.actions.get("label")
@@ -201,6 +198,14 @@ def check(survey: Survey, project: Project) -> Iterator[Remark]:
                 conditions = some(f"files~=^{escape(directory)}" for directory in missed)
                 message = f"The rule labels no change in {some(missed)}. To cover that, add {conditions} under `or`."
                 yield on_condition(use, "uncovered-directory", message)
+
+
+def _directories_by_name(paths: list[str]) -> dict[str, list[str]]:
+    directories: dict[str, list[str]] = defaultdict(list)
+    innermost = {path.rpartition("/")[0] + "/" for path in paths}
+    for parent in sorted({path[: slash.start()] for path in innermost for slash in re.finditer("/", path)}):
+        directories[_plain(parent.rpartition("/")[2])].append(parent + "/")
+    return directories
 
 
 def _plain(name: str) -> str:

@@ -1,6 +1,6 @@
 """A repository at one revision, as far as lint asks about it. Each part is read on first use, and once."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,7 @@ from pullwright.authoring.history import TOLD_BY_GIT, History, PastPull
 from pullwright.authoring.lint.known import Known
 from pullwright.authoring.pullsets import PullSet, where
 from pullwright.authoring.repository import Repository
-from pullwright.language.conditions import Comparison, Group, leaves
+from pullwright.language.conditions import Group, leaves
 from pullwright.rules.ruleset import Ruleset
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ class Project:
     def __init__(self, repository: Repository, history: History | None = None, known: Known | None = None) -> None:
         self.repository, self.known = repository, known
         self._history = history
-        self.selections: dict[tuple[Comparison, int], tuple[Sequence[str], list[str]]] = {}
-        """What each condition matched in a list of paths or titles."""
+        self.answers: dict[Hashable, object] = {}
+        """What earlier runs of lint worked out. An editor runs it at every keystroke."""
 
     @cached_property
     def paths(self) -> list[str]:

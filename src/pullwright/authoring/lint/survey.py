@@ -1,10 +1,10 @@
 """One run of lint: what each family of checks is given, and what it gives back."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from time import thread_time
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from pullwright.authoring.lint.codes import CODES, Shift
 from pullwright.authoring.lint.lists import ConditionList, Use, condition_lists
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pullwright.authoring.lint.project import Project
 
 SECONDS_FOR_A_FAMILY = 5.0
-_MAX_SELECTIONS = 10_000
+_MOST_ANSWERS = 10_000
 T = TypeVar("T")
 
 
@@ -119,13 +119,26 @@ class Survey:
             return []
 
     def select_once(self, comparison: Comparison, texts: Sequence[str]) -> list[str]:
-        """For a long list that several checks ask about. The project keeps the answer for the next run."""
-        kept, key = self.project.selections if self.project else {}, (comparison, id(texts))
-        if found := kept.get(key):
-            return found[1]
-        selected = self.select(comparison, texts)
-        if len(kept) > _MAX_SELECTIONS:
+        """For a long list that several checks ask about."""
+        # Holding `texts` keeps its id from being used again.
+        found = self.once((comparison, id(texts)), lambda: (texts, self.select(comparison, texts)))
+        return found[1]
+
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        """The project keeps the answer for the next run, unless a pattern has run out of time in this one."""
+        kept = self.project.answers if self.project else {}
+        if key in kept:
+            return cast("T", kept[key])
+        answer = work()
+        if len(kept) > _MOST_ANSWERS:
             kept.clear()
-        if comparison not in self.slow:
-            kept[key] = texts, selected  # holding `texts` keeps its id from being used again
-        return selected
+        if not self.slow:
+            kept[key] = answer
+        return answer
+
+
+def in_its_rule(use: Use) -> Hashable:
+    """Equal for a condition in an unchanged rule, wherever the rule has moved in the file."""
+    owner = use.owner
+    others = tuple((other.condition.text, other.excludes, other.group is use.group) for other in owner.uses)
+    return use.condition.text, use.excludes, use.group.word, others, tuple(owner.actions), owner.holds_globs

@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from pullwright.authoring.columns import FALSE, TRUE, UNKNOWN
 from pullwright.authoring.lint.expressions import branches, rewritten, split_flags
 from pullwright.authoring.lint.lists import Use
 from pullwright.authoring.lint.project import Project
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, quoted, some
+from pullwright.authoring.lint.survey import Remark, Survey, in_its_rule, on_condition, quoted, some
 from pullwright.authoring.pullsets import positions_in, where
 from pullwright.language.matching import is_inverted
 from pullwright.language.patterns import TooSlow
@@ -27,14 +27,17 @@ def check(survey: Survey, project: Project) -> Iterator[Remark]:
             flags, body = split_flags(it.operand)
             if any(re.match(r"[(?:]*(\w|\[\w)", branch) for branch in branches(body)):
                 mended = "|".join(re.sub(r"^(?=[(?:]*(\w|\[\w))", r"\\b", branch) for branch in branches(body))
-                yield from _inside_words(survey, project, use, flags + mended)
+                if found := survey.once(("title", in_its_rule(use)), partial(_inside_words, survey, project, use)):
+                    message, weak = found
+                    yield on_condition(use, "inside-word", message, rewritten(use.condition, flags + mended), weak=weak)
 
 
-def _inside_words(survey: Survey, project: Project, use: Use, mended: str) -> Iterator[Remark]:
+def _inside_words(survey: Survey, project: Project, use: Use) -> tuple[str, bool] | None:
+    """The message, and whether it is worth only a note."""
     column = project.columns.of(use.condition, survey.ruleset) if project.columns else b""
     if UNKNOWN in column:
         survey.slow.add(use.comparison)
-        return
+        return None
     fitting = where(column, [FALSE if is_inverted(use.comparison) else TRUE])
     matched = Counter(project.pulls[position].title for position in positions_in(fitting))
 
@@ -57,8 +60,8 @@ def _inside_words(survey: Survey, project: Project, use: Use, mended: str) -> It
             f"In {kinds.total():,} of the {total:,} past titles that this matches, it starts inside another word:"
             f" {some(word for word, _ in words.most_common())}, as in {quoted(example)}."
         )
-        weak = kinds["unrelated"] < max(2, _SHARE * total)
-        yield on_condition(use, "inside-word", message, rewritten(use.condition, mended), weak=weak)
+        return message, kinds["unrelated"] < max(2, _SHARE * total)
+    return None
 
 
 def _host(survey: Survey, use: Use, title: str) -> tuple[str, str, str] | None:
