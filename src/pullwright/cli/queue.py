@@ -1,8 +1,8 @@
-"""`pullwright queue`. Each subcommand has a module of its own."""
+"""`pullwright queue`."""
 
 import click
 
-from pullwright.cli import queue_simulate
+from pullwright.cli import queue_simulate, queue_steering
 
 
 @click.group("queue")
@@ -10,4 +10,5 @@ def command() -> None:
     """Look at and steer the merge queue, or compare its settings on history."""
 
 
-command.add_command(queue_simulate.command)
+for subcommand in (*queue_steering.COMMANDS, queue_simulate.command):
+    command.add_command(subcommand)

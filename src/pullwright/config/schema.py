@@ -2,10 +2,20 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from pullwright.config.actions import Actions, BotAccount, Merging
-from pullwright.config.fields import CommandConditions, Conditions, Duration, Glob, Options, Priority, Timeout, one_of
+from pullwright.config.fields import (
+    CommandConditions,
+    Conditions,
+    Duration,
+    Glob,
+    Options,
+    Priority,
+    Timeout,
+    is_branch_name,
+    one_of,
+)
 
 MAX_RULES = 5000
 Name = Annotated[str, Field(min_length=1, max_length=1000, description="A name of your choice.")]
@@ -69,6 +79,13 @@ class QueueDefaults(Merging):
     autoqueue: bool = Field(False, description="Queue every pull request that meets `queue_conditions`.")
     draft_bot_account: BotAccount = None
     update_bot_account: BotAccount = None
+
+    @field_validator("queue_branch_prefix")
+    @classmethod
+    def _begins_a_branch(cls, prefix: str) -> str:
+        if not is_branch_name(prefix + "0"):
+            raise ValueError("A branch's name cannot start like this.")
+        return prefix
 
 
 class QueueRule(QueueDefaults):
@@ -194,3 +211,9 @@ class Settings(Options):
     merge_protections: tuple[MergeProtection, ...] = Field((), max_length=1000, description="Conditions for merging.")
     merge_protections_settings: MergeProtectionsSettings | None = Field(None, description="How those are reported.")
     json_schema: str | None = Field(None, alias="$schema", description="For editors. Ignored.")
+
+    @property
+    def queues(self) -> dict[str, QueueDefaults]:
+        """By name. Without `queue_rules` there is one, named `default`."""
+        implicit = (self.defaults and self.defaults.queue_rule) or QueueDefaults.model_validate({})
+        return {rule.name: rule for rule in self.queue_rules} or {"default": implicit}

@@ -62,6 +62,8 @@ class Visit:
             self._post_errors(invalid)
             raise
         plan, is_stalled = self._plan, self._attempts.is_stalled
+        if plan.is_queue_draft:
+            return Report(plan, applied=True)
         computing = is_stalled or any(unknown.computing for unknown in plan.waiting)
         pause = next(self._pauses, None) if computing and patient else None
         self.is_pausing = pause is not None

@@ -224,6 +224,9 @@ class Forge(ABC):
     def close(self, number: int) -> None:
         self.http.write("PATCH", f"{self.path}/pulls/{number}", {"state": "closed"}, urgent=True)
 
+    def mark_merged(self, number: int, head: str, commit: str) -> None:  # noqa: B027
+        """For a pull request whose head reached its base as a part of `commit`. GitHub sees that by itself."""
+
     def edit_description(self, number: int, body: str) -> None:
         self.http.write("PATCH", f"{self.path}/pulls/{number}", {"body": body}, repeatable=True)
 

@@ -131,6 +131,16 @@ class Merge(Effect):
 
 
 @dataclass(frozen=True)
+class Enqueue(Effect):
+    """Only ever listed. The server's queue is told of a pull request in another way: see `rules.queueing`."""
+
+    name: str
+
+    def describe(self) -> str:
+        return f"add to the merge queue {self.name}"
+
+
+@dataclass(frozen=True)
 class Close(Effect):
     ends_plan = True
 

@@ -13,7 +13,7 @@ def on_wanted(state: State, pull: Wanted, read_at: float) -> None:
     if entry and read_at < entry.read_at:
         return
     if entry and entry.pull.head != pull.head:
-        if _is_being_updated(state.batch_of(pull.number)):
+        if is_being_updated(state.batch_of(pull.number)):
             return  # It may be our own push. The answer to `Update` tells.
         dequeue(state, [pull.number], "PULL_REQUEST_UPDATED", "its head changed", may_return=True)
     elif not entry and not _may_enter(state, pull, read_at):
@@ -37,7 +37,7 @@ def drop_if_queue_is_missing(state: State, number: int) -> None:
         dequeue(state, [number], "QUEUE_RULE_MISSING", f"there is no queue named {entry.pull.queue}")
 
 
-def _is_being_updated(batch: Batch | None) -> bool:
+def is_being_updated(batch: Batch | None) -> bool:
     return bool(batch and batch.attempt and batch.attempt.branch is None and batch.attempt.stage == "composing")
 
 

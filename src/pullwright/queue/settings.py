@@ -50,25 +50,21 @@ def settings_of(
 ) -> QueueSettings:
     """The keywords come from branch protection. Turn reuse off where it wants checks on the very commit that lands."""
     shared = file.merge_queue or schema.MergeQueue.model_validate({})
-    queues = file.queue_rules or (_implicit_queue(file),)
+    queues = file.queues
     parallel = 1 if must_be_up_to_date else shared.max_parallel_checks
     scopes = file.scopes if shared.mode != "serial" else None
     return QueueSettings(
         rules=rules,
-        queues={getattr(queue, "name", "default"): _queue(queue) for queue in queues},
+        queues={name: _queue(queue) for name, queue in queues.items()},
         mode=shared.mode,
         max_parallel_checks=parallel,
-        in_place=parallel == 1 and all(map(_can_be_tested_in_place, queues)),
+        in_place=parallel == 1 and all(map(_can_be_tested_in_place, queues.values())),
         reset_on_external_merge=shared.reset_on_external_merge == "always",
         skip_intermediate_results=shared.skip_intermediate_results and shared.mode != "isolated",
         capacities=dict(scopes.capacities) if scopes else {},
         default_capacity=scopes.default_capacity if scopes else None,
         reuse_results=reuse_results,
     )
-
-
-def _implicit_queue(file: schema.Settings) -> schema.QueueDefaults:
-    return (file.defaults and file.defaults.queue_rule) or schema.QueueDefaults.model_validate({})
 
 
 def _queue(rule: schema.QueueDefaults) -> Queue:

@@ -6,12 +6,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pullwright.language.attributes import ATTRIBUTES, Kind
+from pullwright.language.conditions import leaves
 from pullwright.language.facts import Facts, mapped
 from pullwright.model.pull import Pull, Review
 from pullwright.model.questions import Team
 from pullwright.model.verdict import Unknown
 from pullwright.rules.checks import check_facts
 from pullwright.rules.memory import Memory, split_marker
+from pullwright.rules.queueing.view import QueueView
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.scopes import with_scopes
 from pullwright.rules.situation import Identity, Lookups
@@ -21,7 +23,9 @@ _REVIEW_STATES = ("approved", "changes-requested", "commented", "dismissed")
 _LOGINS = [name for name, row in ATTRIBUTES.items() if row.kind is Kind.LOGIN]
 
 
-def facts_of(pull: Pull, ruleset: Ruleset, me: Identity, now: datetime, lookups: Lookups) -> Facts:
+def facts_of(
+    pull: Pull, ruleset: Ruleset, me: Identity, now: datetime, lookups: Lookups, queue: QueueView | None = None
+) -> Facts:
     given = {
         "number": pull.number,
         "title": pull.title,
@@ -62,7 +66,11 @@ def facts_of(pull: Pull, ruleset: Ruleset, me: Identity, now: datetime, lookups:
         **_review_facts(pull.reviews),
         **check_facts(pull, me, now),
     }
-    teams = {name: lookups.ask(Team(name)) for name in ruleset.teams}
+    of_freezes = (leaf.comparison.team for freeze in (queue.freezes if queue else ()) for leaf in leaves(freeze.covers))
+    teams = {name: lookups.ask(Team(name)) for name in (*ruleset.teams, *of_freezes) if name}
+    given |= {
+        name: value for name, value in (queue.facts if queue else {}).items() if name != "scope" or ruleset.takes_scopes
+    }
     return with_scopes(Facts(given, now, teams, _as_mergify(pull, me)), ruleset.settings)
 
 

@@ -15,7 +15,7 @@ from pullwright.rules.settling import Settled, Wish
 
 def in_order(ruleset: Ruleset, settled: Settled, steps: Sequence[Step], holds_labels: bool) -> list[Step]:
     """With `holds_labels`, labels and all that needs them are left for a later look."""
-    rules = {rule.name: rule for rule in ruleset.rules}
+    rules = {rule.name: rule for rule in ruleset.acting_rules}
     position = {name: index for index, name in enumerate(rules)}
     steps = sorted(without_twins(steps), key=lambda step: position[step.rule])
     labels = [] if holds_labels else _label_steps(ruleset, settled)

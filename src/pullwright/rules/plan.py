@@ -20,6 +20,10 @@ from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.explanation import why_unknown
 from pullwright.rules.gate import for_merging
 from pullwright.rules.ordering import in_order, without_twins
+from pullwright.rules.protections import not_frozen
+from pullwright.rules.queueing.conditions import is_queue_draft, of_action
+from pullwright.rules.queueing.planning import keep_gate
+from pullwright.rules.queueing.wishing import Queueing
 from pullwright.rules.restraint import Restraint
 from pullwright.rules.ruleset import Rule, Ruleset, needs_of
 from pullwright.rules.settling import ACTION_OF, Settled, settle
@@ -61,15 +65,25 @@ class Plan:
     """Carrying out the plan stops a rule from matching, which has to be seen to be recorded."""
     next_flip: datetime | None = None
     """When time alone could next change a verdict."""
+    queueing: Queueing | None = None
+    """What the merge queue is to be told, on the server."""
+    watched: list[Group] = field(default_factory=list)
+    """The conditions of queues, protections and freezes that were consulted."""
+    is_queue_draft: bool = False
+    """No rule runs on it, and it gets no Summary."""
 
 
 def needs(ruleset: Ruleset) -> Need:
     """All that has to be read for these rules."""
-    names = {name for rule in ruleset.rules for name in rule.actions if name in ACTIONS}
+    names = {name for rule in ruleset.acting_rules for name in rule.actions}
+    names |= {"merge"} if ruleset.has_queue or ruleset.protections else set()
     return reduce(or_, (ACTIONS[name].needs for name in names), needs_of(ruleset.attributes))
 
 
 def make_plan(ruleset: Ruleset, situation: Situation) -> Plan:
+    if is_queue_draft(ruleset, situation.pull, situation.me):
+        as_it_is = Evaluation(situation.facts)
+        return Plan(situation, as_it_is, as_it_is, Commands(), is_queue_draft=True)
     return _Planner(ruleset, situation).plan_all()
 
 
@@ -89,8 +103,9 @@ class _Planner:
 
     def plan_all(self) -> Plan:
         plan, situation = self.plan, self.situation
-        required = {rule: self._requirements(rule) for rule in self.ruleset.rules}
-        plan.outcomes = [self._outcome(rule, required[rule]) for rule in self.ruleset.rules]
+        rules = self.ruleset.acting_rules if situation.lookups else self.ruleset.rules
+        required = {rule: self._requirements(rule) for rule in rules}
+        plan.outcomes = [self._outcome(rule, required[rule]) for rule in rules]
         # Merges last, since they have to know what every other action is about to do.
         for merges in (False, True):
             for outcome in plan.outcomes:
@@ -99,19 +114,38 @@ class _Planner:
                         self._act(outcome, name, required[outcome.rule].get(name, ()))
         self._report_lost_dispatches()
         plan.steps = self._in_order()
+        self._keep_gate()
         plan.notes += [*said.rearmed(self.ruleset, situation, self.settled.ever), *self.restraint.notes(self.settled)]
         plan.waiting += plan.commands.waiting
-        comparisons = {leaf.comparison for outcome in plan.outcomes for leaf in leaves(outcome.conditions)}
+        trees = [*(outcome.conditions for outcome in plan.outcomes), *plan.watched]
+        comparisons = {leaf.comparison for tree in trees for leaf in leaves(tree)}
         moments = [next_flip(comparison, situation.facts) for comparison in comparisons.union(self.ruleset.comparisons)]
         plan.next_flip = min(filter(None, moments + [unknown.until for unknown in plan.waiting]), default=None)
         return plan
 
     def _requirements(self, rule: Rule) -> dict[str, tuple[Node, ...]]:
-        actions = [(name, options) for name, options in rule.actions.items() if name in ACTIONS]
+        actions = rule.actions.items()
         required = {name: tuple(ACTIONS[name].requires(options, self.situation)) for name, options in actions}
         if "merge" in required:
-            required["merge"] += self.ruleset.protections
+            required["merge"] += (*self.ruleset.protections, *not_frozen(self.situation))
+        if "queue" in required:
+            required["queue"] += of_action(rule.actions["queue"].name, self.ruleset, self.situation)
         return required
+
+    def _keep_gate(self) -> None:
+        def gate(rule: Rule, test: Group) -> Evaluation:
+            return for_merging(self.ruleset, rule, test, plan.settled, self.unsteady)
+
+        plan = self.plan
+        kept = keep_gate(self.ruleset, self.situation, self.start, plan.settled, gate)
+        plan.queueing, plan.watched = kept.queueing, kept.watched
+        plan.waiting += kept.waiting
+        plan.look_again |= kept.look_again
+        failures = [self.failed[step.key] for step in kept.steps if step.key in self.failed]
+        plan.commands.failures += [(failure.step.rule, failure.step.action, failure.reason) for failure in failures]
+        # Before a merge, which branch protection may refuse without the protections' check.
+        end = next((index for index, step in enumerate(plan.steps) if step.effect.ends_plan), len(plan.steps))
+        plan.steps[end:end] = [step for step in kept.steps if step.key not in self.failed]
 
     def _outcome(self, rule: Rule, required: dict[str, tuple[Node, ...]]) -> Outcome:
         added = tuple(node for nodes in required.values() for node in nodes)
@@ -127,12 +161,6 @@ class _Planner:
 
     def _act(self, outcome: Outcome, name: str, required: tuple[Node, ...]) -> None:
         rule, plan, rounds = outcome.rule, self.plan, self.settled.rounds
-        if name not in ACTIONS:
-            if self.settled.ever(rule) is True:
-                outcome.remarks.append(
-                    f"{code(name)} did not run: this version of Pullwright does not have that action."
-                )
-            return
         action, test = ACTIONS[name], Group("and", (rule.test, *required)) if required else rule.test
         if name == "merge":
             rounds = [self._gate(outcome, test)]

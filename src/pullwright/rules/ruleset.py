@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 from operator import or_
 from typing import Any
 
+from pullwright.config import actions, schema
 from pullwright.config.fields import Options
 from pullwright.config.rulefile import RuleFile
 from pullwright.language.attributes import ATTRIBUTES, EQUALITY
@@ -57,13 +58,60 @@ class Ruleset:
         )
 
     @cached_property
+    def has_queue(self) -> bool:
+        settings = self.settings
+        is_set_up = settings.queue_rules or settings.merge_queue or (settings.defaults and settings.defaults.queue_rule)
+        return bool(is_set_up) or any("queue" in rule.actions for rule in self.rules)
+
+    @cached_property
+    def queues(self) -> dict[str, schema.QueueDefaults]:
+        return self.settings.queues if self.has_queue else {}
+
+    @cached_property
+    def merge_queue(self) -> schema.MergeQueue:
+        return self.settings.merge_queue or schema.MergeQueue.model_validate({})
+
+    @property
+    def default_queue(self) -> str | None:
+        """For a command that names none."""
+        name: str | None = self._usual("queue", actions.Queue).name
+        return name
+
+    @property
+    def takes_scopes(self) -> bool:
+        """They are sent in, and do not follow from files."""
+        scopes = self.settings.scopes
+        return bool(scopes and scopes.source and scopes.source.files is None)
+
+    def _usual(self, action: str, kind: type[Options]) -> Any:
+        defaults = self.settings.defaults
+        return (defaults.actions.by_name().get(action) if defaults and defaults.actions else None) or kind()
+
+    @cached_property
+    def acting_rules(self) -> tuple[Rule, ...]:
+        """The rules, and those that `autoqueue` and `auto_merge_conditions` amount to."""
+        always, wanted = Group("and", ()), self.settings.merge_protections_settings
+        named = (name for name, queue in self.queues.items() if queue.autoqueue)
+        rules = [Rule(f"autoqueue: {name}", always, {"queue": actions.Queue(name=name)}, None) for name in named]
+        test = wanted and (wanted.auto_merge_conditions or (always if wanted.auto_merge else None))
+        if test and self.has_queue:
+            rules.append(Rule("auto_merge_conditions", test, {"queue": actions.Queue(name=None)}, None))
+        elif test:
+            applies = Group("or", tuple(protection.if_ for protection in self.settings.merge_protections))
+            test = Group("and", (*test.members, applies))
+            rules.append(Rule("auto_merge_conditions", test, {"merge": self._usual("merge", actions.Merge)}, None))
+        return (*self.rules, *rules)
+
+    @cached_property
     def comparisons(self) -> tuple[Comparison, ...]:
         """Every distinct comparison that evaluating the rules can meet."""
         return tuple(dict.fromkeys(leaf.comparison for tree in self._trees for leaf in leaves(tree)))
 
     @cached_property
     def _trees(self) -> list[Group]:
-        return [rule.conditions for rule in self.rules] + [part for part in self._parts if isinstance(part, Group)]
+        return [rule.conditions for rule in self.acting_rules] + [
+            part for part in self._parts if isinstance(part, Group)
+        ]
 
     @cached_property
     def attributes(self) -> frozenset[str]:
@@ -84,9 +132,8 @@ class Ruleset:
 
     @cached_property
     def _parts(self) -> list[object]:
-        options = [options for rule in self.rules for options in rule.actions.values()]
-        merges = any("merge" in rule.actions for rule in self.rules)
-        return list(parts_of([*options, *(self.protections if merges else ())]))
+        options = [options for rule in self.acting_rules for options in rule.actions.values()]
+        return list(parts_of([*options, *self.protections, self.queues, self.settings.priority_rules]))
 
     @cached_property
     def label_actions(self) -> list[Any]:

@@ -10,6 +10,7 @@ from pullwright.model.pull import NOT_READ, CommentLink, Need, Protection, Pull
 from pullwright.model.questions import Answer, Question
 from pullwright.model.verdict import Unknown
 from pullwright.rules.memory import Memory
+from pullwright.rules.queueing.view import QueueView
 
 ACTIONS_LOGIN = "github-actions[bot]"
 FORERUNNERS = (MERGIFY_LOGIN, ACTIONS_LOGIN)
@@ -62,6 +63,7 @@ class Situation:
     """What has failed since the event that we are handling. It is not planned again."""
     comments: tuple[CommentLink, ...] = ()
     """New comments, which may be commands."""
+    queue: QueueView = field(default_factory=QueueView)
 
     @cached_property
     def memory(self) -> Memory | Unknown:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pullwright.store.database import put, remember, remembered, storable
 from pullwright.store.pulls import of_pull
-from pullwright.store.tables import freezes, queue_history, queue_pulls, queue_wishes, queues
+from pullwright.store.tables import freezes, pulls, queue_history, queue_pulls, queue_wishes, queues
 
 
 class Left(NamedTuple):
@@ -157,4 +157,6 @@ def end_freeze(connection: sa.Connection, repository: str, freeze: int, now: flo
 
 def prune(connection: sa.Connection, before: float) -> None:
     connection.execute(queue_history.delete().where(queue_history.c.left_at < before))
+    is_known = sa.exists().where(pulls.c.repository == queue_pulls.c.repository, pulls.c.number == queue_pulls.c.number)
+    connection.execute(queue_pulls.delete().where(~is_known, queue_pulls.c.base.is_not(None)))
     connection.execute(freezes.delete().where(freezes.c.ends_at < before))

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
@@ -195,6 +196,17 @@ class Gitea(Forge):
             if "out of date" in str(refusal) or "try again later" in str(refusal):
                 raise Overtaken(str(refusal)) from None
             raise
+
+    def mark_merged(self, number: int, head: str, commit: str) -> None:
+        """Gitea takes our word only where the repository allows manual merges. Otherwise it is closed."""
+        row = self.http.get(f"{self.path}/pulls/{number}")
+        if row["state"] == "open" and row["head"]["sha"] == head:
+            try:
+                fields = {"Do": "manually-merged", "MergeCommitID": commit}
+                self.http.write("POST", f"{self.path}/pulls/{number}/merge", fields, urgent=True)
+            except Refused:
+                with suppress(Refused):
+                    self.close(number)
 
     def review(self, pull: Pull, verdict: str, body: str, comments: Sequence[InlineComment] = ()) -> None:
         # GitHub's APPROVE is accepted, and leaves a draft.

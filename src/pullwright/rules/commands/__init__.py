@@ -14,12 +14,13 @@ from pullwright.model.verdict import Unknown
 from pullwright.model.wording import code, plain, shorten
 from pullwright.rules.actions.base import Undecided
 from pullwright.rules.calls import Call, parse_command
-from pullwright.rules.commands import authority
+from pullwright.rules.commands import authority, queueing
 from pullwright.rules.commands.replies import Answer, Reply, answers_in, bare
 from pullwright.rules.commands.running import Running
 from pullwright.rules.commands.table import COMMANDS
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.memory import Marked, Memory, fingerprint
+from pullwright.rules.queueing.view import Request
 from pullwright.rules.restraint import MAX_REPEATS, WINDOW
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.situation import Situation
@@ -35,6 +36,8 @@ class Commands:
     postponements: list[Step] = field(default_factory=list)
     """Answers that say "later", for when the forge is not waited for any longer."""
     refreshes: bool = False
+    requests: list[Request] = field(default_factory=list)
+    """The `queue` and `dequeue` commands that were accepted."""
 
 
 def plan_commands(ruleset: Ruleset, situation: Situation, evaluation: Evaluation) -> Commands:
@@ -92,6 +95,9 @@ class _Planner:
         except Undecided as undecided:
             self._wait(reply, undecided.why)
             return
+        if isinstance(outcome, Answer) and outcome.accepted and given[0].name in queueing.NAMES:
+            comment = f"{'review' if link.in_review else 'comment'} {link.id}"
+            self.result.requests.append(queueing.request_in(given[0])._replace(comment=comment))
         if not isinstance(outcome, Answer):
             self.result.steps += [*reply.reaction(), *outcome]
         elif outcome.accepted or earlier or not _has_refused_enough(self.memory, self.situation):

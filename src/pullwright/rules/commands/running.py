@@ -16,6 +16,7 @@ from pullwright.rules.actions import ACTIONS
 from pullwright.rules.actions.base import Turn, Undecided, known, require
 from pullwright.rules.actions.copying import missing_branch
 from pullwright.rules.calls import Call
+from pullwright.rules.commands import queueing
 from pullwright.rules.commands.replies import Answer, needing
 from pullwright.rules.commands.table import COMMANDS, help_text
 from pullwright.rules.evaluation import Evaluation
@@ -55,6 +56,8 @@ class Running:
                 return Answer(help_text())
             case "refresh":
                 return Answer("✅ The rules have been evaluated again.")
+            case name if name in queueing.NAMES:
+                return queueing.answer(self.call, self.ruleset, self.situation, self.evaluation)
             case "summary":
                 require(self.situation, Need.FILES | Need.LINES)
                 return Answer(overview(self.ruleset, self.evaluation))

@@ -30,6 +30,9 @@ COMMANDS = {
         " BRANCH…", "once this is merged, open a pull request with its commits on each branch", WRITERS
     ),
     "copy": Command(" BRANCH…", "the same, without waiting for the merge", WRITERS),
+    "queue": Command(" [QUEUE]", "add it to the merge queue, once it meets the queue's conditions", WRITERS),
+    "requeue": Command(" [QUEUE]", "the same as `queue`", WRITERS),
+    "dequeue": Command("", "take it out of the merge queue, and keep it out", WRITERS),
     "summary": Command("", "say what this pull request touches, and which rules apply and why", WRITERS_AND_AUTHOR),
     "review": Command("", "say what this pull request does to the rules", WRITERS_AND_AUTHOR),
     "help": Command("", "list the commands", ()),
@@ -49,4 +52,7 @@ def commands_line() -> str:
 
 def restriction(ruleset: Ruleset, name: str) -> Group:
     own = getattr(ruleset.settings.commands_restrictions, "copy_" if name == "copy" else name, None)
+    # Or the older spelling would be a way round the restriction on `queue`.
+    if name == "requeue" and (own is None or own.conditions is None):
+        return restriction(ruleset, "queue")
     return own.conditions if own and own.conditions is not None else Group("and", COMMANDS[name].who)

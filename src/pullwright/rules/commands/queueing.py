@@ -1,0 +1,40 @@
+"""`queue`, `requeue` and `dequeue`. The server stores the request before the answer is posted."""
+
+from pullwright.language.conditions import Group
+from pullwright.model.errors import did_you_mean
+from pullwright.model.wording import code, shorten
+from pullwright.rules.calls import Call
+from pullwright.rules.commands.replies import Answer
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.explanation import as_markdown, explain
+from pullwright.rules.queueing.conditions import of_action
+from pullwright.rules.queueing.view import NEEDS_SERVER, Request
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.situation import Situation
+
+NAMES = ("queue", "requeue", "dequeue")
+
+
+def request_in(call: Call) -> Request:
+    return Request("dequeue") if call.name == "dequeue" else Request("queue", " ".join(call.arguments) or None)
+
+
+def answer(call: Call, ruleset: Ruleset, situation: Situation, evaluation: Evaluation) -> Answer:
+    request = request_in(call)
+    if situation.queue.mode != "served":
+        return Answer(f"❌ {NEEDS_SERVER}", accepted=False)
+    if not ruleset.has_queue:
+        return Answer("❌ The rule file has no merge queue. Add one under `queue_rules`.", accepted=False)
+    if situation.pull.closed:
+        return Answer("❌ The pull request is closed.", accepted=False)
+    if request.command == "dequeue":
+        return Answer("✅ It stays out of the merge queue until someone comments `@pullwright queue`.")
+    if request.queue is not None and request.queue not in ruleset.queues:
+        name = shorten(request.queue).replace("`", "")
+        return Answer(f"❌ There is no queue {code(name)}{did_you_mean(name, ruleset.queues)}", accepted=False)
+    required = Group("and", of_action(request.queue or ruleset.default_queue, ruleset, situation))
+    unmet = Group("and", tuple(node for node in required.members if evaluation.truth(node) is False))
+    if not unmet.members:
+        return Answer("✅ It goes into the merge queue.")
+    lines = "\n".join(map(as_markdown, explain(unmet, evaluation)))
+    return Answer(f"⏳ It goes into the merge queue once it meets these conditions:\n\n{lines}")

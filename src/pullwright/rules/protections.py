@@ -1,0 +1,105 @@
+"""`merge_protections`, the built-in protections and freezes, as one check and one comment."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pullwright.language.attributes import ATTRIBUTES, Kind
+from pullwright.language.conditions import Group, Node, decided_requirement, leaves
+from pullwright.language.facts import Facts, mapped
+from pullwright.model.effects import Effect, PostCheck, PostComment
+from pullwright.model.verdict import Truth, Unknown, Verdict, any_of, negate
+from pullwright.model.wording import counted, plain, shorten
+from pullwright.rules.actions.merge import built_in_protections
+from pullwright.rules.checks import is_posted, posted
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.explanation import as_markdown, explain
+from pullwright.rules.queueing.ci import undecided
+from pullwright.rules.queueing.telling import is_required
+from pullwright.rules.queueing.view import PROTECTIONS_CHECK, Freeze
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.situation import Situation
+
+_CHECK_LISTS = [name for name, row in ATTRIBUTES.items() if row.kind is Kind.CHECK]
+_SIGNS = {"success": "🟢", "pending": "🟠", "failure": "🔴"}
+
+
+class _Part(NamedTuple):
+    state: str
+    text: str
+
+
+class Protections(NamedTuple):
+    effects: list[Effect]
+    watched: list[Group]
+    waiting: list[Unknown]
+
+
+def not_frozen(situation: Situation) -> Iterator[Node]:
+    """Requirements of the `merge` action."""
+    for freeze in situation.queue.freezes:
+        named = decided_requirement("merge", "base", f"not frozen: {shorten(freeze.reason)}", Verdict(False))
+        yield Group("or", (named, Group("not", (freeze.covers,))))
+
+
+def report(ruleset: Ruleset, situation: Situation, facts: Facts) -> Protections:
+    pull, settings = situation.pull, ruleset.settings
+    is_used = settings.merge_protections or situation.queue.freezes or is_required(pull, PROTECTIONS_CHECK)
+    if pull.closed or isinstance(pull.checks, Unknown) or not (is_used or posted(pull, PROTECTIONS_CHECK)):
+        return Protections([], [], [])
+    evaluation = Evaluation(_without_own_check(facts))
+    built_in = Group("and", tuple(built_in_protections("merge", situation)))
+    listed = [(p.name, p.description, p.if_, p.success_conditions) for p in settings.merge_protections]
+    listed += [("Built-in protections", None, Group("and", ()), built_in)] * bool(built_in.members)
+    parts = [part for each in listed if (part := _protection(*each, evaluation))]
+    freezes = [f for f in situation.queue.freezes if evaluation.truth(f.covers) is not False and not pull.draft]
+    # The queue holds a frozen merge itself, and a pending check would keep the pull request out of it.
+    parts += [_freeze(freeze, "success" if ruleset.has_queue else "pending") for freeze in freezes]
+    check = _check(parts, is_frozen=bool(freezes))
+    effects: list[Effect] = [] if is_posted(pull, check) else [check]
+    if settings.merge_protections_settings is None or settings.merge_protections_settings.post_comment:
+        effects += _comment(check, situation, is_wanted=bool(parts and settings.merge_protections))
+    trees = [tree for each in listed for tree in each[2:]]
+    truths = (evaluation.truth(leaf) for tree in trees for leaf in evaluation.deciding(tree))
+    waiting = [truth for truth in truths if isinstance(truth, Unknown)] if check.state == "pending" else []
+    return Protections(effects, trees + [freeze.covers for freeze in situation.queue.freezes], waiting)
+
+
+def _without_own_check(facts: Facts) -> Facts:
+    """Or `#check-failure = 0` would never let it pass again."""
+    lists = (name for name in _CHECK_LISTS if name in facts.given)
+    return facts.changed(
+        {n: mapped(facts.given[n], lambda some: (c for c in some if str(c) != PROTECTIONS_CHECK)) for n in lists}
+    )
+
+
+def _protection(name: str, about: str | None, test: Group, success: Group, evaluation: Evaluation) -> _Part | None:
+    if (active := evaluation.truth(test)) is False:
+        return None
+    truth: Truth = any_of((negate(active), evaluation.truth(success)))
+    hopeful = Evaluation(evaluation.facts, known=undecided(success, evaluation.facts))
+    is_waiting = any(leaf.required_by for leaf in leaves(success)) or hopeful.truth(success) is not False
+    state = "success" if truth is True else "failure" if truth is False and not is_waiting else "pending"
+    shown = Group("and", (*test.members, *success.members)) if isinstance(active, Unknown) else success
+    lines = "\n".join(map(as_markdown, explain(shown, evaluation)))
+    return _Part(state, "\n\n".join(filter(None, [f"### {_SIGNS[state]} {plain(name)}", plain(about or ""), lines])))
+
+
+def _freeze(freeze: Freeze, state: str) -> _Part:
+    end = f"until {freeze.until}" if freeze.until else "until someone lifts the freeze"
+    return _Part(state, f"### ❄️ Frozen: {plain(freeze.reason)}\n\nThe merge waits {end}.")
+
+
+def _check(parts: list[_Part], is_frozen: bool) -> PostCheck:
+    unmet = [part for part in parts if part.state != "success"]
+    state = "failure" if any(part.state == "failure" for part in unmet) else "pending" if unmet else "success"
+    title = f"{len(parts) - len(unmet)} of {counted(len(parts), 'protection')} met" if parts else "None applies"
+    text = "\n\n".join(part.text for part in sorted(parts, key=lambda part: part.state == "success"))
+    text = shorten(text, 16_000) or "No merge protection applies to this pull request."
+    return PostCheck(PROTECTIONS_CHECK, state, "Merges are frozen" if is_frozen and state != "failure" else title, text)
+
+
+def _comment(check: PostCheck, situation: Situation, is_wanted: bool) -> Iterator[Effect]:
+    if not isinstance(memory := situation.memory, Unknown):
+        earlier, text = next(iter(memory.of_kind("protections")), None), f"## Merge protections\n\n{check.summary}"
+        if earlier.text.strip() != text.strip() if earlier else is_wanted:
+            yield PostComment(text, {"kind": "protections"}, earlier.id if earlier else None)

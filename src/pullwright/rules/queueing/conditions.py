@@ -1,0 +1,82 @@
+"""What a queue asks of a pull request: to enter, from CI, and to be merged."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pullwright.config.schema import QueueDefaults
+from pullwright.language.conditions import Condition, Group, Node, decided_requirement, leaves, requirement
+from pullwright.language.facts import MERGIFY_LOGIN
+from pullwright.model.pull import Protection, Pull
+from pullwright.model.verdict import Unknown, Verdict
+from pullwright.rules.actions.merge import built_in_protections, required_checks, required_reviews
+from pullwright.rules.queueing.ci import conjuncts, is_of_ci
+from pullwright.rules.queueing.view import PROTECTIONS_CHECK, QUEUE_CHECK
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.situation import Identity, Situation
+
+_WAITED_OUT = ("depends-on", "current-datetime")
+"""Built-in protections that hold the merge, and not the entry."""
+
+
+def is_queue_draft(ruleset: Ruleset, pull: Pull, me: Identity) -> bool:
+    if pull.from_fork or not (me.owns(pull.author) or pull.author == MERGIFY_LOGIN):
+        return False
+    prefixes = {"mergify/merge-queue/", *(queue.queue_branch_prefix for queue in ruleset.queues.values())}
+    return any(re.fullmatch(re.escape(prefix) + "[0-9a-f]{10}", pull.head) for prefix in prefixes)
+
+
+def for_any_queue(ruleset: Ruleset, situation: Situation) -> tuple[Node, ...]:
+    basics = (requirement("queue", text) for text in ("-closed", "-draft", "-conflict"))
+    built_in = (node for node in built_in_protections("queue", situation) if not _is_waited_out(node))
+    return (*basics, *built_in, *ruleset.protections)
+
+
+def to_enter(queue: QueueDefaults, situation: Situation) -> Group:
+    injected = _of_protection(situation) if queue.branch_protection_injection_mode == "queue" else ()
+    return Group("and", (*_members(queue.queue_conditions), *injected))
+
+
+def of_action(name: str | None, ruleset: Ruleset, situation: Situation) -> tuple[Node, ...]:
+    """The `queue` action's requirements, as the Summary shows them."""
+    entries = [to_enter(queue, situation) for each, queue in ruleset.queues.items() if name in (None, each)]
+    either = entries[0].members if len(entries) == 1 else (Group("or", tuple(entries)),)
+    return (*for_any_queue(ruleset, situation), *either)
+
+
+def of_ci(queue: QueueDefaults, protection: Protection | Unknown) -> Group:
+    """What the tested commit has to meet."""
+    injected = () if queue.branch_protection_injection_mode == "none" else _checks_of(protection)
+    nodes = conjuncts((*(_members(queue.merge_conditions) or _members(queue.queue_conditions)), *injected))
+    return Group("and", tuple(node for node in nodes if any(map(is_of_ci, leaves(node)))))
+
+
+def holding(queue: QueueDefaults, situation: Situation) -> list[Node]:
+    """What has to hold for the merge, and does not keep a pull request from being tested."""
+    injected = _of_protection(situation) if queue.branch_protection_injection_mode == "merge" else ()
+    built_in = filter(_is_waited_out, built_in_protections("queue", situation))
+    return list(conjuncts((*_members(queue.merge_conditions), *injected, *built_in)))
+
+
+def _members(group: Group | None) -> tuple[Node, ...]:
+    return group.members if group else ()
+
+
+def _is_waited_out(node: Node) -> bool:
+    return isinstance(node, Condition) and node.comparison.attribute.name in _WAITED_OUT
+
+
+def _of_protection(situation: Situation) -> Iterator[Node]:
+    protection = situation.pull.protection
+    if isinstance(protection, Unknown):
+        yield decided_requirement("queue", "base", "the branch's protection is met", Verdict(protection))
+    else:
+        yield from _checks_of(protection)
+        yield from required_reviews("queue", protection, situation)
+
+
+def _checks_of(protection: Protection | Unknown) -> Iterator[Node]:
+    """The protections themselves stand in for their check, and the queue cannot wait for its own."""
+    if isinstance(protection, Protection):
+        others = tuple(name for name in protection.checks if name not in (QUEUE_CHECK, PROTECTIONS_CHECK))
+        yield from required_checks("queue", replace(protection, checks=others))

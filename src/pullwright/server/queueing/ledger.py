@@ -1,0 +1,115 @@
+"""A queue's state while its job runs, and all that is written down with each change to it."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from pullwright.language.conditions import Comparison
+from pullwright.language.facts import Facts
+from pullwright.language.matching import decide
+from pullwright.language.patterns import Budget
+from pullwright.queue import observations as seen
+from pullwright.queue import storage
+from pullwright.queue.machine import advance
+from pullwright.queue.state import Announce, State
+from pullwright.queue.wishes import positions
+from pullwright.rules.memory import fingerprint
+from pullwright.server import keys
+from pullwright.server.logs import log
+from pullwright.server.running import Fenced, running
+from pullwright.store import effects, queues, wakes
+from pullwright.store.wakes import Priority, Wake
+
+if TYPE_CHECKING:
+    from pullwright.server.server import Server
+
+
+class Ledger:
+    def __init__(self, server: "Server", repository: str, base: str) -> None:
+        self.server, self.repository, self.base = server, repository, base
+        with server.database.read() as connection:
+            row = queues.find(connection, repository, base)
+        self.state = storage.load(row.state) if row else State()
+        self.is_strict: bool = row.is_strict if row else False
+        self.due_at: float | None = row.due_at if row else None
+        self.stalled_at: float | None = row.stalled_at if row else None
+        self.on_position: Sequence[Comparison] = ()
+        """The rule file's conditions on `queue-position`."""
+        self._runs: dict[str, list[float]] = row.runs if row else {}
+        self._left: list[tuple[queues.Left, int]] = []
+        self._positions = positions(self.state)
+
+    def tell(self, facts: Sequence[seen.Fact], read_at: float | None = None) -> None:
+        state, entries, started = self.state, self.state.entries.copy(), self._started()
+        advance(state, seen.Observation(self.server.clock(), facts, read_at))
+        for run, numbers in self._started().items():
+            for number in () if run in started else numbers:
+                count, share = self._runs.get(str(number), (0, 0.0))
+                self._runs[str(number)] = [count + 1, share + 1 / len(numbers)]
+        for number in entries.keys() - state.entries.keys():
+            if left := state.departure(number):
+                entry, (count, share) = entries[number], self._runs.pop(str(number), (0, 0.0))
+                stay = (self.repository, self.base, number, entry.pull.queue, entry.queued_at, left.at)
+                end = (left.is_merged, left.reason, left.detail, int(count), share)
+                self._left.append((queues.Left(*stay, *end), left.request))
+
+    def _started(self) -> dict[tuple[str, str | None], tuple[int, ...]]:
+        batches = self.state.batches
+        return {(b.attempt.id, b.attempt.commit): b.pulls for b in batches if b.attempt and b.attempt.started_at}
+
+    def save(self, told: Sequence[sa.Row[Any]] = ()) -> None:
+        """Announcing is left to each pull request's own job, which is the only writer of its labels and comments."""
+        if not running().holds_job():
+            raise Fenced
+        state, now = self.state, self.server.clock()
+        if notices := list(state.to_announce.values()):
+            self.tell([seen.Announced(notice.number, notice.serial) for notice in notices])
+        is_busy = bool(state.entries or state.to_remove)
+        self.due_at = (self.due_at or now + self.server.sweep_seconds) if is_busy else None
+        values = {name: getattr(self, name) for name in ("is_strict", "due_at", "stalled_at")}
+        values |= {"state": storage.dump(state), "watched": dict(self._watched()), "runs": self._runs}
+        with self.server.database.write() as connection:
+            queues.save(connection, self.repository, self.base, **values)
+            queues.drop_wishes(connection, told)
+            for notice in notices:
+                self._announce(connection, notice)
+            for left, request in self._left:
+                self._record(connection, left, request)
+            looks = dict.fromkeys(self._moved(), Priority.CATCH_UP) | {n.number: Priority.EVENT for n in notices}
+            wakes.wake(connection, (Wake(keys.pull(self.repository, n), now, p) for n, p in looks.items()))
+        self._left = []
+        if looks:
+            self.server.nudge()
+
+    def _watched(self) -> Iterator[tuple[str, str]]:
+        for attempt in (batch.attempt for batch in self.state.batches if batch.attempt):
+            names = (attempt.commit, attempt.draft and f"#{attempt.draft}")
+            yield from ((name, attempt.id) for name in names if name and attempt.stage != "closed")
+
+    def _announce(self, connection: sa.Connection, notice: Announce) -> None:
+        name = fingerprint(self.base, notice.serial, self.state.now)
+        told = [name, notice.phase, notice.reason, notice.detail, notice.draft]
+        queues.save_pull(connection, self.repository, notice.number, notice=told, untold=notice.serial)
+
+    def _record(self, connection: sa.Connection, left: queues.Left, request: int) -> None:
+        queues.record(connection, left)
+        queues.spend_request(connection, self.repository, left.number, request)
+        what, where = "merged from the queue" if left.is_merged else "left the queue", (self.repository, left.number)
+        reason = left.detail or left.reason
+        effects.record(connection, effects.Entry(left.left_at, *where, "Merge queue", "queue", what, reason, "done"))
+        log(what, logging.INFO, repository=self.repository, number=left.number, reason=reason)
+
+    def _moved(self) -> list[int]:
+        """Those whose new place changes a verdict. A merge does not cost a look at everyone who waits."""
+        before, self._positions = self._positions, positions(self.state)
+        now = datetime.fromtimestamp(self.state.now, UTC)
+
+        def truths(position: int) -> list[bool]:
+            facts = Facts({"queue-position": position}, now)
+            return [decide(comparison, facts, Budget()).truth is True for comparison in self.on_position]
+
+        places = self._positions.items() if self.on_position else ()
+        return [n for n, place in places if before.get(n, place) != place and truths(before[n]) != truths(place)]
