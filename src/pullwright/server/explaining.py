@@ -47,7 +47,7 @@ def reason_for(step: Step, plan: Plan) -> str:
     """The conditions that decided it, each with the file or the words that fitted."""
     outcome = next((outcome for outcome in plan.outcomes if outcome.rule.name == step.rule), None)
     if outcome is None:
-        return "a command"
+        return "a command" if step.rule.startswith("@") else "its standing changed"
     evaluation = plan.given if outcome.truth is True else plan.settled
     texts = []
     for leaf in telling(outcome.rule.conditions, evaluation):

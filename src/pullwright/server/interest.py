@@ -43,8 +43,8 @@ class Interest:
         parts = list(parts_of([ruleset.settings]))
         conditions = [leaf for part in parts if isinstance(part, Group) for leaf in leaves(part)]
         in_templates = {ATTRIBUTES[name] for part in parts if isinstance(part, Template) for name in part.attributes}
-        actions = {name for rule in ruleset.rules for name in rule.actions}
-        actions |= {"queue"} if ruleset.settings.queue_rules or ruleset.settings.merge_protections else set()
+        actions = {name for rule in ruleset.acting_rules for name in rule.actions}
+        actions |= {"queue"} if ruleset.has_queue or ruleset.protections else set()
         needs = reduce(or_, (ACTIONS[name].needs for name in actions if name in ACTIONS), Need.NOTHING)
         read = {ATTRIBUTES[name] for name in attributes_in([ruleset.settings])}
         changes = [row.changed_by for row in ATTRIBUTES.values() if row in read or (row.need and row.need in needs)]

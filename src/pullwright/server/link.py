@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import httpx2
 
-from pullwright.engine.engine import Engine, Setup
+from pullwright.engine.engine import Engine, Queues, Setup
 from pullwright.forge.address import Address, ForgeKind, is_hosted_by_github
 from pullwright.forge.base import Forge
 from pullwright.forge.connect import api_of, forge_at, kind_of
@@ -39,6 +39,7 @@ class Link:
         self._settings, self._clock, self._metrics = settings, clock, metrics
         self.client = new_client(self.site)
         self.app = App(self._api(credentials.app_token)) if credentials.app_id else None
+        self.queues_of: Callable[[str], Queues | None] = lambda repository: None
         self.nodes = 1
         self.budgets: dict[int | None, Budget] = {}
         self._engines: dict[tuple[str, int | None], Engine] = {}
@@ -97,6 +98,7 @@ class Link:
                 clock=lambda: datetime.fromtimestamp(self._clock(), UTC),
                 also_read=Need.HISTORY if self._settings.shadow else Need.NOTHING,
                 on_plan=_note_plan,
+                queues=self.queues_of(repository.name),
             )
             engine = self._engines.setdefault(key, Engine(self.forge(*key), setup))
         return engine

@@ -17,6 +17,7 @@ from pullwright.server import shadowing
 from pullwright.server.echoes import Expected, echoes_of
 from pullwright.server.explaining import explained, reason_for
 from pullwright.server.intake import is_new_command
+from pullwright.server.queueing.viewing import is_running_draft
 from pullwright.server.rulebook import current_rules, publish
 from pullwright.server.running import running
 from pullwright.server.watch import timer_of, watch_of
@@ -44,6 +45,7 @@ class _Look:
         with server.database.read() as connection:
             row = pulls.find(connection, *self.where)
             self.commands = pulls.commands(connection, *self.where)
+            self.is_running_draft = is_running_draft(connection, *self.where)
         self.before: dict[str, Any] = dict(row._mapping) if row else {}
         self.head = self.before.get("told_sha") or self.before.get("head_sha")
         self.pending = tuple(link for link, is_done in self.commands.items() if not is_done)
@@ -51,6 +53,8 @@ class _Look:
         self.has_acted = False
 
     def run(self) -> float | None:
+        if self.is_running_draft:
+            return None
         if self._is_only_echoes():
             with self.server.database.write() as connection:
                 pulls.save(connection, *self.where, written=self.expected.stored)

@@ -5,7 +5,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 import sqlalchemy as sa
 
@@ -21,9 +21,11 @@ from pullwright.server.credentials import Credentials
 from pullwright.server.link import Link
 from pullwright.server.logs import conceal, log, without_secrets
 from pullwright.server.metrics import Metrics
+from pullwright.server.queueing import driving, viewing
+from pullwright.server.queueing import keys as queue_keys
 from pullwright.server.running import RUNNING, Fenced, Running
 from pullwright.server.settings import Settings
-from pullwright.store import effects, repositories, wakes
+from pullwright.store import effects, queues, repositories, wakes
 from pullwright.store.database import Database, Unavailable, remember, remembered
 from pullwright.store.repositories import Repository
 from pullwright.store.wakes import Job, Key, Priority, Wake
@@ -52,15 +54,19 @@ class Server:
             "base": sweeping.compare_with_base,
             "sweep": sweeping.sweep,
             "rules": rulebook.reread,
+            "queue": driving.drive,
+            "freezes": viewing.follow_freezes,
         }
         self.chores: dict[Key, Callable[[Server], float | None]] = {
             keys.INSTALLATIONS: upkeep.find_installations,
             keys.REDELIVERY: upkeep.redeliver,
             keys.PRUNING: upkeep.prune,
         }
-        self.on_delivery: list[Callable[[sa.Connection, Repository, Delivery], Iterable[Wake]]] = []
+        self.on_delivery: list[Callable[[sa.Connection, Repository, Delivery], Iterable[Wake]]] = [
+            partial(viewing.wakes_for, self)
+        ]
         """Each may add wake-ups to the transaction that stores a delivery."""
-        self.after_look: list[Callable[[sa.Connection, Repository, Plan], None]] = []
+        self.after_look: list[Callable[[sa.Connection, Repository, Plan], None]] = [partial(viewing.pass_on, self)]
         """Each is given a look's last plan, inside the transaction that stores it."""
         self.nudge: Callable[[], None] = lambda: None
         """Says that there is new work, which would otherwise wait for the next poll."""
@@ -69,7 +75,9 @@ class Server:
 
     @cached_property
     def link(self) -> Link:
-        return Link(self.credentials, self.settings, self.clock, self.metrics)
+        link = Link(self.credentials, self.settings, self.clock, self.metrics)
+        link.queues_of = partial(viewing.StoredQueues, self)
+        return link
 
     @property
     def sweep_seconds(self) -> int:
@@ -107,6 +115,8 @@ class Server:
             for name in (name for name in listed if name not in served):
                 repositories.add(connection, name, "listed", None, now)
             wanted = [*self.chores, *map(keys.sweep, repositories.active(connection))]
+            for name in repositories.active(connection):
+                wanted += [queue_keys.queue(name, base) for base in queues.busy(connection, name)]
             wakes.wake(connection, (Wake(key, now, Priority.CATCH_UP) for key in wanted))
         self.nudge()
 

@@ -81,7 +81,7 @@ def _deeds_of(effect: effects.Effect) -> Iterator[tuple[str, str]]:
             yield from (_named("reviewer", True, name) for name in users)
         case effects.PostComment(message):
             yield _comment(message)
-        case effects.Merge():
+        case effects.Merge() | effects.Enqueue():
             yield _MERGE, _MERGE
         case effects.PostCheck():
             pass  # the other bot's checks cannot be told from the plan, which looks only for ours

@@ -7,7 +7,7 @@ from pullwright.forge.errors import BadToken, Refused
 from pullwright.forge.github.app import repositories_of
 from pullwright.server import keys
 from pullwright.server.logs import log
-from pullwright.store import effects, pulls, repositories, wakes
+from pullwright.store import effects, pulls, queues, repositories, wakes
 from pullwright.store.database import remember, remembered
 from pullwright.store.wakes import Priority, Wake
 
@@ -73,4 +73,5 @@ def prune(server: "Server") -> float:
     with server.database.write() as connection:
         effects.prune(connection, before)
         pulls.prune(connection, before)
+        queues.prune(connection, before)
     return server.clock() + _HOUR

@@ -53,7 +53,7 @@ ALWAYS = Watch([], [[False], [False]])
 
 def _deciders(plan: Plan, attributes: Collection[str]) -> tuple[list[Group], bool]:
     """The trees that read any of these attributes, and whether a template does."""
-    trees, in_template = [], False
+    trees, in_template = [tree for tree in plan.watched if not tree.attributes.isdisjoint(attributes)], False
     for outcome in plan.outcomes:
         if outcome.rule.disabled is None:
             parts = [outcome.rule.conditions, outcome.conditions, *parts_of(outcome.rule.actions.values())]

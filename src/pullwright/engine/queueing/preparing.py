@@ -16,6 +16,7 @@ from pullwright.queue import observations as seen
 from pullwright.queue.effects import Compose, Publish, Remove, Update
 from pullwright.queue.state import Head, State
 from pullwright.queue.wishes import updated
+from pullwright.rules.actions.base import account_in
 
 
 def compose(effect: Compose, reader: Reader) -> list[seen.Fact]:
@@ -69,15 +70,14 @@ def _account(login: Template | None, number: int, reader: Reader) -> Forge:
     if login is None:
         return reader.forge
     try:
-        name = login.render(reader.engine.look(number).given.facts)
+        text = login.render(reader.engine.look(number).given.facts)
     except TemplateFailed as error:
         raise Refused(str(error)) from None
-    if isinstance(name, Unknown):
-        raise Later(name.reason)
-    name = name.strip().removeprefix("@")
-    if name and not reader.engine.me.owns(name):
+    if isinstance(text, Unknown):
+        raise Later(text.reason)
+    if (name := account_in(text)) and not reader.engine.me.owns(name):
         raise Refused(f"there is no token for the account {name}. The operator sets it in PULLWRIGHT_BOT_TOKENS")
-    return reader.engine.account(name or None)
+    return reader.engine.account(name)
 
 
 def update(effect: Update, reader: Reader, state: State) -> list[seen.Fact]:

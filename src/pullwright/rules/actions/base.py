@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pullwright.language.conditions import Node
-from pullwright.language.facts import Facts
+from pullwright.language.facts import MERGIFY_LOGIN, Facts
 from pullwright.language.templates import Template
 from pullwright.model.effects import Effect
 from pullwright.model.pull import NOT_READ, Need, Pull
@@ -35,6 +35,12 @@ def known(value: T | Incomplete | Unknown) -> T:
     if isinstance(value, Unknown | Incomplete):
         raise Undecided(value if isinstance(value, Unknown) else value.why)
     return value
+
+
+def account_in(text: str) -> str | None:
+    """The login in a rendered `bot_account`. None stands for ourselves, as `mergify[bot]` does."""
+    login = text.strip().removeprefix("@")
+    return None if login.casefold() in ("", MERGIFY_LOGIN) else login
 
 
 def require(situation: Situation, needs: Need) -> None:
@@ -84,7 +90,7 @@ class Turn:
         return known(template.render(self.facts, extra, quoted))
 
     def login(self, bot_account: Template | None) -> str | None:
-        return None if bot_account is None else self.text(bot_account).strip().removeprefix("@") or None
+        return None if bot_account is None else account_in(self.text(bot_account))
 
 
 def _nothing(*_: Any) -> tuple[()]:
