@@ -48,6 +48,8 @@ class Setup:
     also_read: Need = Need.NOTHING
     on_plan: Callable[[Plan], None] = lambda plan: None
     """Sees the result of every look."""
+    dashboard: str | None = None
+    """The repository's address in the dashboard, to which each Summary links."""
     queues: Queues | None = None
 
 

@@ -160,7 +160,9 @@ class Visit:
         self._aside("review", partial(post_review, self.engine, self._plan, writer))
 
     def _post_summary(self, writer: Writer) -> None:
-        self._aside("post", partial(writer.post_summary, summarise(self._plan), only_write=not self._attempts.done))
+        dashboard = self.engine.setup.dashboard
+        summary = summarise(self._plan, dashboard and f"{dashboard}/pulls/{writer.pull.number}")
+        self._aside("post", partial(writer.post_summary, summary, only_write=not self._attempts.done))
 
     def _post_errors(self, invalid: InvalidFile) -> None:
         _, pull = self.engine.read(self.number, self.head_sha)

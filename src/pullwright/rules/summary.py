@@ -14,8 +14,6 @@ NAME = "Summary"
 MAX_BYTES = 58_000
 """GitHub takes 65,535 bytes in a check run and 65,536 characters in a comment. The rest is room for our marker."""
 
-_FOOTER = f"<sub>Evaluated by Pullwright. {commands_line()}</sub>"
-
 
 @dataclass(frozen=True)
 class Summary:
@@ -31,7 +29,7 @@ class _Section:
     importance: int
 
 
-def summarise(plan: Plan) -> Summary:
+def summarise(plan: Plan, page: str | None = None) -> Summary:
     """Depends only on the pull request as the plan leaves it, so that a second look writes nothing."""
     truths = [plan.settled.truth(o.conditions) if o.rule.disabled is None else False for o in plan.outcomes]
     matching, undecided = sum(t is True for t in truths), sum(isinstance(t, Unknown) for t in truths)
@@ -39,7 +37,7 @@ def summarise(plan: Plan) -> Summary:
     title = f"{matching} of {counted(len(truths), 'rule')} {'matches' if matching == 1 else 'match'}"
     title += f", {undecided} undecided" * bool(undecided) + f", {counted(failures, 'action')} failed" * bool(failures)
     sections = [_section(outcome, plan, truth) for outcome, truth in zip(plan.outcomes, truths, strict=True)]
-    return Summary(title, _fit(_notices(plan), sections, "rule"))
+    return Summary(title, _fit(_notices(plan), sections, "rule", page))
 
 
 def summarise_errors(findings: Sequence[Finding]) -> Summary:
@@ -85,9 +83,15 @@ def _section(outcome: Outcome, plan: Plan, truth: bool | Unknown) -> _Section:
     return _Section([form([]), min(folded, whole, key=len), whole], importance)
 
 
-def _fit(notices: list[str], sections: list[_Section], noun: str) -> str:
+def _footer(page: str | None) -> str:
+    """`page` is the pull request's address in the dashboard."""
+    link = f" [Open the dashboard]({page})." if page else ""
+    return f"<sub>Evaluated by Pullwright.{link} {commands_line()}</sub>"
+
+
+def _fit(notices: list[str], sections: list[_Section], noun: str, page: str | None = None) -> str:
     """Gives every section its shortest form, the most useful first, then longer forms while there is room."""
-    room = MAX_BYTES - sum(_size(text) for text in (*notices, _FOOTER)) - 300
+    room = MAX_BYTES - sum(_size(text) for text in (*notices, _footer(page))) - 300
     chosen, reached = [""] * len(sections), [-1] * len(sections)
     by_use = sorted(range(len(sections)), key=lambda index: sections[index].importance)
     useful = [index for index in by_use if sections[index].importance < 3]
@@ -98,7 +102,7 @@ def _fit(notices: list[str], sections: list[_Section], noun: str) -> str:
                 chosen[index], reached[index], room = form, level, room - extra
     cut = sum(text != section.forms[-1] for text, section in zip(chosen, sections, strict=True))
     folded = [f"_To fit the forge's size limit, {counted(cut, noun)} had to be folded or left out._"] if cut else []
-    return "\n\n".join([*notices, *filter(None, chosen), *folded, "---", _FOOTER]) + "\n"
+    return "\n\n".join([*notices, *filter(None, chosen), *folded, "---", _footer(page)]) + "\n"
 
 
 def _size(text: str) -> int:

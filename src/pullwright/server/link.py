@@ -98,6 +98,7 @@ class Link:
                 clock=lambda: datetime.fromtimestamp(self._clock(), UTC),
                 also_read=Need.HISTORY if self._settings.shadow else Need.NOTHING,
                 on_plan=_note_plan,
+                dashboard=self._settings.public_url and f"{self._settings.public_url}/repos/{repository.name}",
                 queues=self.queues_of(repository.name),
             )
             engine = self._engines.setdefault(key, Engine(self.forge(*key), setup))
