@@ -322,3 +322,37 @@ def test_shadow_mode_writes_nothing(start, github):
     repo, server = start(rules(merge_protections=[{"name": "p", "if": [], "success_conditions": []}]), shadow=True)
     ready(repo, "one").comment("@pullwright queue")
     assert queued(server.settle().advance(700), repo) == [] and github.traffic.writes == []
+
+
+def test_the_merge_waits_while_the_forge_works_out_conflicts(start):
+    repo, server = start(rules())
+    (pull,) = all_ready(server, repo, "one")
+    pull.hold_mergeability()
+    ScriptedCi(repo).run_out(server)
+    assert pull.state() == "open" and queued(server.advance(5), repo) == [pull.number]
+    pull.release_mergeability()
+    server.advance(10)
+    assert pull.state() == "merged" and len(repo.pulls()) == 2
+
+
+def test_a_half_merged_batch_finishes_despite_a_pause_and_a_freeze(start, github):
+    repo, server = start(rules({"batch_size": 2, "batch_max_wait_time": "1 hour"}))
+    all_ready(server, repo, "a", "b", "c", "d")
+
+    def stop_everything():
+        controls.pause(server.server, repo.full_name, "an outage")
+        controls.freeze(server.server, repo.full_name, "an incident")
+
+    github.traffic.before("PUT .*/merge", stop_everything)
+    ScriptedCi(repo).run_out(server)
+    assert files_at(repo, "main") == {"a", "b"} and not queue_branches(repo)
+
+
+def test_a_new_base_branch_moves_it_to_that_queue(start):
+    repo, server = start(rules())
+    repo.branch("release")
+    (pull,) = all_ready(server, repo, "one")
+    pull.edit(base="release")
+    ScriptedCi(repo).run_out(server.advance(1))
+    assert (files_at(repo, "main"), files_at(repo, "release")) == (set(), {"one"})
+    assert pull.labels() == {"ready"} and not queue_branches(repo)

@@ -90,6 +90,10 @@ class Ledger:
             yield from ((name, attempt.id) for name in names if name and attempt.stage != "closed")
 
     def _announce(self, connection: sa.Connection, notice: Announce) -> None:
+        row = queues.pull(connection, self.repository, notice.number)
+        other = queues.find(connection, self.repository, row.base) if row and row.base != self.base else None
+        if other and notice.number in storage.load(other.state).entries:
+            return  # Its base branch was changed, and the new one's queue has been quicker.
         name = fingerprint(self.base, notice.serial, self.state.now)
         told = [name, notice.phase, notice.reason, notice.detail, notice.draft]
         queues.save_pull(connection, self.repository, notice.number, notice=told, untold=notice.serial)
