@@ -50,11 +50,11 @@ def cookie_name(request: Request) -> str:
     return f"pullwright-{request.url.port or 'session'}"
 
 
-def admitted(request: Request, session: str, destination: str) -> Response:
+def admitted(request: Request, session: str, destination: str, is_secure: bool = False) -> Response:
     """Sets the cookie, and goes on to `destination` if that is a page of ours."""
     is_ours = destination.startswith("/") and not destination.startswith("//")
     response = RedirectResponse(destination if is_ours else "/", 303)
-    is_secure = request.url.scheme == "https" or request.headers.get("x-forwarded-proto") == "https"
+    is_secure |= request.url.scheme == "https" or request.headers.get("x-forwarded-proto") == "https"
     # Lax, so that a link from a Summary arrives signed in.
     response.set_cookie(cookie_name(request), session, httponly=True, samesite="lax", secure=is_secure)
     return response

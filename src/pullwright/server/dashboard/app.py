@@ -27,7 +27,7 @@ _STRANGERS_FORM_BYTES = 16 * 1024
 _MOST_FIELDS = 200
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self' data:;"
-    " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    " connect-src 'self'; form-action 'self'{posts_to}; base-uri 'none'; frame-ancestors 'none'"
 )
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
@@ -82,7 +82,10 @@ class _Guard(BaseHTTPMiddleware):
         except Exception:  # noqa: BLE001 - an error page needs the headers too
             _log.exception("The page %r failed", request.scope["path"])
             response = failure(request, 500, "This is a bug in Pullwright. Its log has the details.")
-        response.headers.update({**_HEADERS, "Content-Security-Policy": _POLICY.format(nonce=request.state.nonce)})
+        # A page whose form goes to the forge says so in `posts_to`.
+        posts_to = f" {request.state.posts_to}" if hasattr(request.state, "posts_to") else ""
+        policy = _POLICY.format(nonce=request.state.nonce, posts_to=posts_to)
+        response.headers.update({**_HEADERS, "Content-Security-Policy": policy})
         is_asset = request.scope["path"].startswith("/static/") and response.status_code < 400
         response.headers["Cache-Control"] = "max-age=86400" if is_asset else "no-store"
         return response

@@ -23,6 +23,7 @@ _HEADINGS = {
     403: "That is not allowed",
     404: "There is no such page",
     405: "That cannot be done here",
+    409: "That cannot be done now",
     413: "That is too large",
     503: "The server is busy",
 }

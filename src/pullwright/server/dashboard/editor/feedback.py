@@ -133,7 +133,7 @@ class Feedback:
     def effect(self) -> Effect | str:
         """Or why there is none."""
         try:
-            return self.study.effect(self._survey.ruleset)
+            return self.workspace.no_evaluation or self.study.effect(self._survey.ruleset)
         except PullwrightError as error:
             return str(error)
 
@@ -151,6 +151,8 @@ class Feedback:
     @cached_property
     def report(self) -> Report | str:
         """Or why there is none."""
+        if self.workspace.no_evaluation:
+            return self.workspace.no_evaluation
         ruleset, choice = self._survey.ruleset, self.choices[0]
         try:
             if choice is BLANK:

@@ -42,11 +42,13 @@ class ChangedElsewhere(PullwrightError):
 
 
 class Workspace(ABC):
-    """Its methods run in worker threads. Keep one for each repository, since a study takes time to make."""
+    """Its methods run in worker threads. Keep a study for each repository, since it takes time to make."""
 
     name: str
     """The repository's."""
     study: Study
+    no_evaluation: str | None = None
+    """Why the rules are not run for this visitor. Running them renders templates, which can take much memory."""
 
     @abstractmethod
     def open(self) -> Opened:

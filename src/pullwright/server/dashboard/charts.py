@@ -1,0 +1,49 @@
+"""Numbers by day, laid out for `charts.html` to draw as inline SVG, and times in words."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from pullwright.model.wording import counted
+from pullwright.store.browsing import DAY
+
+
+class Bar(NamedTuple):
+    day: str
+    value: str
+    share: float
+    """Of the tallest bar."""
+
+
+class Chart(NamedTuple):
+    bars: list[Bar]
+    top: str
+
+
+def first_day(now: float, days: int) -> float:
+    """Midnight in UTC, such that today is the last of `days`."""
+    return (now // DAY - days + 1) * DAY
+
+
+def by_day(start: float, values: Sequence[float], words: Callable[[float], str] = "{:,.0f}".format) -> Chart:
+    top = max(values, default=0)
+    days = (datetime.fromtimestamp(start + index * DAY, UTC) for index in range(len(values)))
+    bars = [Bar(f"{day.day} {day:%b}", words(it), it / (top or 1)) for day, it in zip(days, values, strict=True)]
+    return Chart(bars, words(top))
+
+
+def span(seconds: float) -> str:
+    for size, unit, least in ((DAY, "day", 2), (3600, "hour", 2), (60, "minute", 1)):
+        if seconds >= size * least:
+            return counted(round(seconds / size), unit)
+    return counted(max(0, round(seconds)), "second")
+
+
+def relative(at: float, now: float) -> str:
+    if abs(now - at) < 60:
+        return "just now" if at <= now else "within a minute"
+    return f"{span(now - at)} ago" if at < now else f"in {span(at - now)}"
+
+
+def stamp(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S}Z"

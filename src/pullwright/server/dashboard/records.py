@@ -1,0 +1,127 @@
+"""The pages about pull requests, rules, the log of effects and shadow mode."""
+
+import html
+import re
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from pullwright.model.finding import InvalidFile
+from pullwright.rules.ruleset import Rule
+from pullwright.server.dashboard import charts
+from pullwright.server.dashboard.pages import page
+from pullwright.server.dashboard.rights import Place
+from pullwright.server.rulebook import current_rules
+from pullwright.server.server import Server
+from pullwright.store import browsing, effects, pulls, shadow
+from pullwright.store.database import storable
+
+ROWS = 50
+QUIET_DAYS = 14
+_CHART_DAYS = 30
+_STATES = {"open": True, "closed": False, "all": None}
+_LONGEST_QUERY = 200
+_CODE_OR_ESCAPE = re.compile(r"((`+).+?\2)|\\(\W)|&#?\w+;")
+
+
+class Activity(NamedTuple):
+    rule: Rule
+    pulls: int
+    last: float | None
+    is_quiet: bool
+    chart: charts.Chart
+
+
+def from_markdown(text: str) -> str:
+    """One of our remarks, without the escapes that the forge needs. Code keeps its backticks."""
+    return _CODE_OR_ESCAPE.sub(lambda found: found[1] or found[3] or html.unescape(found[0]), text)
+
+
+def whole_number(text: str, what: str) -> int | None:
+    digits = text.strip().removeprefix("#")
+    if digits and not (re.fullmatch("[0-9]{1,10}", digits) and int(digits) < 2**31):
+        raise HTTPException(400, f"{what} is a number, such as 123.")
+    return int(digits) if digits else None
+
+
+def _asked(request: Request, name: str) -> str:
+    return str(storable({name: request.query_params.get(name, "")})[name])
+
+
+def _older(request: Request, before: object) -> str:
+    return "?" + urlencode({**request.query_params, "before": before})
+
+
+def pull_list(server: Server, request: Request, place: Place) -> Response:
+    words, rule, state = _asked(request, "q")[:_LONGEST_QUERY], _asked(request, "rule"), _asked(request, "state")
+    state, before = state if state in _STATES else "open", whole_number(_asked(request, "before"), "`before`")
+    with server.database.read() as connection:
+        rows = browsing.search_pulls(connection, place.name, words, _STATES[state], rule or None, before, ROWS + 1)
+        matched = browsing.matched_rules(connection, place.name, [row.number for row in rows])
+        total = browsing.open_counts(connection, [place.name]).get(place.name, 0)
+    older = _older(request, rows[ROWS - 1].number) if rows[ROWS:] else None
+    asked = {"words": words, "rule": rule, "state": state}
+    return page(request, "pulls.html", rows=rows[:ROWS], matched=matched, total=total, older=older, **asked)
+
+
+def one_pull(server: Server, request: Request, place: Place) -> Response:
+    number = whole_number(request.path_params["number"], "A pull request's address") or 0
+    with server.database.read() as connection:
+        row, verdicts = pulls.find(connection, place.name, number), pulls.verdicts(connection, place.name, number)
+        entries = effects.search(connection, place.name, number, most=ROWS)
+    if verdicts is None and not entries:
+        raise HTTPException(404, f"Pullwright has not looked at #{number} yet, or it was closed long ago.")
+    groups: dict[str, list[Any]] = {"true": [], "unknown": [], "false": []}
+    for verdict in verdicts or ():
+        is_notable = verdict["truth"] or verdict["matched"] or verdict["failures"]
+        groups["true" if is_notable else "unknown" if verdict["truth"] is None else "false"].append(verdict)
+    is_stale = row is not None and row.digest != place.repository.digest
+    return page(request, "pull.html", number=number, pull=row, groups=groups, entries=entries, is_stale=is_stale)
+
+
+def rule_list(server: Server, request: Request, place: Place) -> Response:
+    now, days = server.clock(), min(_CHART_DAYS, server.settings.keep_days)
+    start, found = charts.first_day(now, days), current_rules(server, place.repository)
+    rules = () if found is None or isinstance(found.loaded, InvalidFile) else found.loaded.rules
+    with server.database.read() as connection:
+        counts, daily = (
+            pulls.match_counts(connection, place.name),
+            browsing.daily_matches(connection, place.name, start),
+        )
+    # Records are dropped after some days, and a rule is not called quiet for longer than they tell.
+    quiet_days, rows = min(QUIET_DAYS, server.settings.keep_days), []
+    for rule in rules:
+        last = counts[rule.name][1] if rule.name in counts else None
+        is_quiet = rule.disabled is None and (last or place.repository.first_seen) < now - quiet_days * browsing.DAY
+        values = [daily[rule.name].get(day, 0) for day in range(days)]
+        rows.append(Activity(rule, sum(values), last, is_quiet, charts.by_day(start, values)))
+    return page(request, "rules.html", rows=rows, days=days, quiet_days=quiet_days)
+
+
+def log(server: Server, request: Request, place: Place) -> Response:
+    number, rule = whole_number(_asked(request, "pull"), "A pull request"), _asked(request, "rule")
+    before = _asked(request, "before")
+    if not re.fullmatch("[0-9]{0,18}", before):
+        raise HTTPException(400, "`before` is a number.")
+    with server.database.read() as connection:
+        entries = effects.search(connection, place.name, number, rule or None, int(before or 0) or None, ROWS + 1)
+        names = browsing.logged_rules(connection, place.name)
+    older = _older(request, entries[ROWS - 1].id) if entries[ROWS:] else None
+    asked = {"number": number, "rule": rule, "names": sorted({*names, rule} - {""})}
+    return page(request, "log.html", entries=entries[:ROWS], older=older, days=server.settings.keep_days, **asked)
+
+
+def differences(server: Server, request: Request, place: Place) -> Response:
+    before = whole_number(_asked(request, "before"), "`before`")
+    with server.database.read() as connection:
+        deeds, agreed = shadow.differences(connection, place.name), shadow.count(connection, "both", place.name)
+        numbers = sorted({deed.number for deed in deeds if before is None or deed.number < before}, reverse=True)
+        titles = browsing.titles(connection, place.name, numbers[:ROWS])
+    ours = sum(deed.side == "ours" for deed in deeds)
+    counts = {"agreed": agreed, "ours": ours, "theirs": len(deeds) - ours, "other": server.settings.shadow_login}
+    shown = sorted((deed for deed in deeds if deed.number in titles), key=lambda deed: -deed.number)
+    older = _older(request, numbers[ROWS - 1]) if numbers[ROWS:] else None
+    return page(request, "shadow.html", deeds=shown, titles=titles, older=older, **counts)

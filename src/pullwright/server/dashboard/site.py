@@ -1,0 +1,99 @@
+"""The dashboard of `serve`: its addresses, its navigation and its front page."""
+
+from collections.abc import Callable, Sequence
+from urllib.parse import urlsplit
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from pullwright.forge.address import is_repository_name
+from pullwright.model.errors import PullwrightError
+from pullwright.server.dashboard import charts, queues, records
+from pullwright.server.dashboard.app import LOOPBACK, dashboard
+from pullwright.server.dashboard.editor.hosted import Studies
+from pullwright.server.dashboard.editor.routes import editor_route
+from pullwright.server.dashboard.editor.workspace import Workspace
+from pullwright.server.dashboard.first_run import FirstRun
+from pullwright.server.dashboard.pages import Link, page, templates
+from pullwright.server.dashboard.rights import Place, Rights
+from pullwright.server.dashboard.sessions import Member
+from pullwright.server.dashboard.signing_in import ServerGate
+from pullwright.server.dashboard.threads import Threads
+from pullwright.server.server import Server
+from pullwright.store import browsing
+
+_REPOSITORY = "/repos/{owner}/{name}"
+PlaceView = Callable[[Server, Request, Place], Response]
+
+templates.filters |= {"span": charts.span, "stamp": charts.stamp, "from_markdown": records.from_markdown}
+templates.globals["relative"] = charts.relative
+
+
+def site(server: Server, hosts: Sequence[str] = ()) -> Starlette:
+    """It answers to loopback's names, to that of the public address, and to `hosts`."""
+    pages = _Site(server)
+    public = urlsplit(server.settings.public_url or "").hostname
+    app = dashboard(pages.routes(), pages.gate, [*LOOPBACK, *hosts, *filter(None, [public])], pages.navigation)
+    app.state.server = server
+    return app
+
+
+class _Site:
+    def __init__(self, server: Server) -> None:
+        self.server, self.threads = server, Threads()
+        self.gate = ServerGate(server, self.threads)
+        self.rights = Rights(server, self.gate)
+        self.studies = Studies(server, self.rights)
+
+    def routes(self) -> list[Route]:
+        return [
+            self.threads.route("/", self._front),
+            self.threads.route("/sign-out", self.gate.sign_out, "POST"),
+            *FirstRun(self.server, self.gate).routes(self.threads),
+            self._about("", lambda server, request, place: RedirectResponse(f"{place.path}/pulls", 303)),
+            self._about("/pulls", records.pull_list),
+            self._about("/pulls/{number}", records.one_pull),
+            self._about("/queues", queues.show),
+            self._about("/queues", queues.change, "POST"),
+            self._about("/rules", records.rule_list),
+            self._about("/log", records.log),
+            self._about("/shadow", records.differences),
+            editor_route(f"{_REPOSITORY}/editor", self._workspace),
+        ]
+
+    def _about(self, path: str, view: PlaceView, method: str = "GET") -> Route:
+        """Every page of a repository comes through here, so that none can forget to ask who may see it."""
+
+        def checked(request: Request) -> Response:
+            return view(self.server, request, self.rights.place(request, afresh=method == "POST"))
+
+        return self.threads.route(_REPOSITORY + path, checked, method)
+
+    async def _workspace(self, request: Request) -> Workspace:
+        place = await self.threads.run(lambda: self.rights.place(request))
+        return self.studies.workspace(place, request.state.visitor)
+
+    def navigation(self, request: Request) -> list[Link]:
+        if place := getattr(request.state, "place", None):
+            middle = ("Differences", "shadow") if self.server.settings.shadow else ("Queues", "queues")
+            names = [("Pull requests", "pulls"), middle, ("Rules", "rules"), ("Log", "log"), ("Editor", "editor")]
+            return [Link(text, f"{place.path}/{path}") for text, path in names]
+        if isinstance(request.state.visitor, Member) or not self.server.credentials.is_complete:
+            return []
+        return [Link("Repositories", "/"), Link("Set-up", "/setup")]
+
+    def _front(self, request: Request) -> Response:
+        visitor, credentials = request.state.visitor, self.server.credentials
+        if not credentials.is_complete:
+            return RedirectResponse("/setup", 303)
+        if name := request.query_params.get("open", "").strip().removeprefix(credentials.site).strip("/"):
+            if not is_repository_name(name):
+                raise PullwrightError("Write the repository as `OWNER/NAME`.")
+            return RedirectResponse(f"/repos/{name.lower()}/pulls", 303)
+        visible = self.rights.visible(visitor)
+        with self.server.database.read() as connection:
+            counts = browsing.open_counts(connection, [repository.name for repository in visible])
+        has_only_setup = self.rights.has_only_setup(visitor)
+        return page(request, "repositories.html", rows=visible, counts=counts, has_only_setup=has_only_setup)
