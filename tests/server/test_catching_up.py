@@ -245,3 +245,16 @@ def test_a_pull_request_whose_first_look_met_a_broken_rule_file_is_not_forgotten
     assert server.advance(SWEEP) and "has errors" in summary(pull)
     repo.commit({RULES: rule_file(SEEN)})
     assert server.advance(SWEEP) and pull.labels() == {"seen"}
+
+
+def test_a_merge_that_the_forge_puts_off_while_the_base_keeps_moving_follows_soon_after(github, stepped):
+    repo = repo_with(github, rule("merge", [], merge={}))
+    server = stepped(as_app(github) | {"PULLWRIGHT_SWEEP_SECONDS": "86400"})
+    github.traffic.refuse(405, "PUT .*/merge", times=None, body={"message": "Base branch was modified."})
+    pull = repo.open()
+    for number in range(8):
+        repo.commit({f"{number}.txt": "New.\n"})
+        for _ in range(6):
+            server.advance(8)
+    github.traffic.reset()
+    assert server.advance(31) and pull.state() == "merged"

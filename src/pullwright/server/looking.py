@@ -20,7 +20,7 @@ from pullwright.server.intake import is_new_command
 from pullwright.server.queueing.viewing import is_running_draft
 from pullwright.server.rulebook import current_rules, publish
 from pullwright.server.running import running
-from pullwright.server.watch import timer_of, watch_of
+from pullwright.server.watch import ALWAYS, timer_of, watch_of
 from pullwright.store import effects, pulls, wakes
 from pullwright.store.repositories import Repository
 from pullwright.store.wakes import Job
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from pullwright.server.server import Server
 
 _CLOSED_FOR_GOOD = timedelta(days=90)
-_WAIT_SECONDS = (15, 60, 300, 1800)
+_WAIT_SECONDS = (5, 10, 15, 30, 30, 60, 60, 120, 300, 900)
 """Between further looks, once a visit has given up pausing for what the forge is working out."""
 
 
@@ -51,6 +51,8 @@ class _Look:
         self.pending = tuple(link for link, is_done in self.commands.items() if not is_done)
         self.expected = Expected(self.before.get("written"), self.now)
         self.has_acted = False
+        # After an event the forge starts its work anew, and so does our patience.
+        self.waits: int = 0 if job.causes else self.before.get("waits") or 0
 
     def run(self) -> float | None:
         if self.is_running_draft:
@@ -87,7 +89,7 @@ class _Look:
         if visit is None or visit.engine is not self.engine or visit.comments != self.pending:
             visit = Visit(self.engine, self.number, self.head, self.pending)
         visit.head_sha, visit.on_step = self.head, self._record
-        report, waits = visit.run(patient=not self.before.get("waits")), self.before.get("waits") or 0
+        report, waits = visit.run(patient=not self.waits), self.waits
         plan = running().plan
         assert plan
         is_cut_short = running().met_outage or any(not failure.is_refusal for failure in plan.situation.failed)
@@ -105,7 +107,7 @@ class _Look:
         return self._save(plan, timers, waits + 1 if is_waiting and not visit.is_pausing else 0)
 
     def _shadow(self) -> float | None:
-        plan, waits = self.engine.look(self.number, self.head), self.before.get("waits") or 0
+        plan, waits = self.engine.look(self.number, self.head), self.waits
         is_waiting = any(unknown.computing for unknown in plan.waiting)
         timers = [unknown.until.timestamp() for unknown in plan.waiting if unknown.until]
         timers += [self.now + _WAIT_SECONDS[min(waits, len(_WAIT_SECONDS) - 1)]] * is_waiting
@@ -156,6 +158,10 @@ class _Look:
             pulls.add_found_command(connection, *self.where, comment.id)
         return bool(lost)
 
+    def _is_held_up(self, plan: Plan) -> bool:
+        """A merge or an update that the forge has put off, as Gitea does for a while after each push to the base."""
+        return not self.server.settings.shadow and any(step.effect.ends_plan for step in plan.steps)
+
     def _save(self, plan: Plan, timers: list[float], waits: int) -> float | None:
         pull, flip, verdicts = plan.situation.pull, timer_of(plan), explained(plan)
         # A schedule flips for ever, and must not keep a pull request that is long closed awake.
@@ -163,7 +169,7 @@ class _Look:
             timers.append(flip.timestamp())
         values = {name: getattr(pull, name) for name in ("head_sha", "base", "title", "author", "url")}
         values |= {"is_open": not pull.closed, "looked_at": self.now, "digest": self.digest, "waits": waits}
-        values |= {"watch": None if pull.closed else watch_of(plan)}
+        values |= {"watch": None if pull.closed else ALWAYS if self._is_held_up(plan) else watch_of(plan)}
         with self.server.database.write() as connection:
             if not self.server.settings.shadow and self._settle_commands(connection, plan):
                 timers.append(self.now)
