@@ -44,23 +44,28 @@ class _RuleRow:
     """How many of `uses` the page has room for."""
 
 
-def render(new: Replay, old: Replay | None, repository: Repository) -> str:
-    timeline, rules = Timeline(new.pulls), list(_rule_rows(new))
-    changes = compare(new, old) if old else []
+def page_environment() -> Environment:
+    """For the self-contained pages."""
+    loader = PackageLoader("pullwright.authoring")
     environment = Environment(
-        loader=PackageLoader("pullwright.authoring"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {
         "text": lambda text: printable(shorten(text, _LONGEST_TEXT)),
         "number": "{:,}".format,
-        "size": int.bit_count,
-        "share": _share,
         "counted": counted,
         "listed": listed,
+    }
+    return environment
+
+
+def render(new: Replay, old: Replay | None, repository: Repository) -> str:
+    timeline, rules = Timeline(new.pulls), list(_rule_rows(new))
+    changes = compare(new, old) if old else []
+    environment = page_environment()
+    environment.filters |= {
+        "size": int.bit_count,
+        "share": _share,
         "bars": lambda pulls: _bars(timeline.counts(pulls)),
         "newest": lambda pulls: f"{new.pulls[(pulls & -pulls).bit_length() - 1].time:%F}" if pulls else "never",
     }

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import ceil, hypot, log
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from pullwright.authoring.page import page_environment
 from pullwright.authoring.repository import Repository
-from pullwright.model.wording import counted, printable
 from pullwright.queue.simulation.comparing import CHOICE, LEGEND, Comparison
 from pullwright.queue.timing import spoken
 
@@ -48,8 +46,7 @@ def render(comparison: Comparison, repository: Repository) -> str:
     axes = _Axes(most_runs, 0.9 * comparison.ci.seconds, 1.25 * longest)
     bound = [(runs, comparison.bound.mean_wait(runs)) for runs in (most_runs * part / 400 for part in range(401))]
     points = [(axes.x(result.runs_per_merge), axes.y(result.mean)) for result in results]
-    environment = Environment(loader=PackageLoader("pullwright.authoring"), autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"text": printable, "number": "{:,}".format, "counted": counted}
+    environment = page_environment()
     environment.filters |= {"spoken": spoken, "day": lambda time: f"{datetime.fromtimestamp(time, UTC):%F}"}
     return environment.get_template("queue.html").render(
         name=repository.root.resolve().name.removesuffix(".git"),

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pullwright.authoring.repository import Repository
-from pullwright.cli.inputs import FILE, Inputs
+from pullwright.cli.inputs import FILE, Inputs, repo_option
 from pullwright.cli.saving import replace_file
 from pullwright.cli.terminal import show, styled
 from pullwright.language.facts import RULE_FILES
@@ -29,12 +29,7 @@ _PLAIN = "The editor is a plain text area. For feedback as you type, install Pul
 
 
 @click.command("edit")
-@click.option(
-    "--repo",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="A checkout. Default: the one around the current directory.",
-)
+@repo_option("A checkout")
 @click.option("--rev", metavar="REV", help="Compare with this revision, and match its files. Default: the work tree.")
 @click.option(
     "--config",

@@ -14,7 +14,7 @@ from pullwright.authoring.init.labeler import Setup, convert
 from pullwright.authoring.init.layout import from_layout
 from pullwright.authoring.init.workflow import find_labeler
 from pullwright.authoring.repository import Repository
-from pullwright.cli.inputs import FILE, Inputs, read_source
+from pullwright.cli.inputs import FILE, Inputs, read_source, repo_option
 from pullwright.cli.terminal import InvalidInput, show, show_findings, styled
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.errors import PullwrightError
@@ -26,12 +26,7 @@ _LABELS_SHOWN = 15
 
 
 @click.command("init")
-@click.option(
-    "--repo",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="A checkout or a bare repository. Default: the one around the current directory.",
-)
+@repo_option()
 @click.option("--rev", metavar="REV", help="The revision to read. Default: the work tree.")
 @click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="Write here, not to .pullwright.yml.")
 @click.option("--print", "only_print", is_flag=True, help="Print the file and write nothing.")

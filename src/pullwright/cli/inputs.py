@@ -104,15 +104,16 @@ def source_in(repository: "Repository") -> Source:
     return decode(*found)
 
 
+def repo_option(what: str = "A checkout or a bare repository") -> Callable[[Callable[..., None]], Callable[..., None]]:
+    directory = click.Path(exists=True, file_okay=False, path_type=Path)
+    text = f"{what}. Default: the one around the current directory."
+    return click.option("--repo", type=directory, metavar="DIR", help=text)
+
+
 def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the shared options, and passes them on as the first argument."""
 
-    @click.option(
-        "--repo",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
-        metavar="DIR",
-        help="A checkout or a bare repository. Default: the one around the current directory.",
-    )
+    @repo_option()
     @click.option("--rev", metavar="REV", help="The revision to read. Default: the work tree.")
     @click.option("--config", type=FILE, help="The rule file. Default: the repository's own.")
     @click.option("--extends", type=FILE, help="The rule file that `extends` stands for.")
