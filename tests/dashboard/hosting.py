@@ -87,7 +87,7 @@ def words(response):
 
 
 def secret_of(node):
-    return node.wait_for(lambda: re.findall(r"secret=([\w-]+)", node.output))[-1]
+    return node.wait_for(lambda: re.search(r"secret=([\w-]+)\n", node.output.rpartition("Listening on")[2]))[1]
 
 
 def gitea_application(gitea, url):

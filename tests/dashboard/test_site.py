@@ -31,7 +31,7 @@ def host(github, stepped):
 
             def node():
                 url = stack.enter_context(serving(site(steps.server)))
-                return SimpleNamespace(url=url, output=f"secret={steps.server.secret}", wait_for=lambda it: it())
+                return SimpleNamespace(url=url, output=f"secret={steps.server.secret}\n", wait_for=lambda it: it())
 
             def guest(login=None, at=node()):  # noqa: B008 - one node, unless another is named
                 visitor = Guest(at)
@@ -94,7 +94,7 @@ def test_a_private_repository_looks_like_one_that_does_not_exist(github, host):
         for page in PAGES:
             one, other = (guest.get(f"/repos/acme/{name}{page}", status).text for name in ("hidden", "absent"))
             assert one.replace("hidden", "absent") == other.replace("hidden", "absent")
-    assert "hidden" not in bo.read("/setup", 403)
+    assert "hidden" not in bo.read("/setup", 403) + bo.read("/doctor", 403)
 
     del private.model.roles[github.hub.user("ann")]
     ann.get("/repos/acme/hidden/log", 404)  # her first question about it

@@ -16,6 +16,7 @@ import uvicorn
 
 from pullwright.model.errors import PullwrightError
 from pullwright.server import logs
+from pullwright.server.dashboard.oauth import Client
 from pullwright.server.jobs import Jobs
 from pullwright.server.logs import log
 from pullwright.server.server import Server
@@ -37,14 +38,16 @@ def serve(settings: Settings, host: str, port: int, announce: Callable[[Server, 
             server.catch_up()
             gc.freeze()
             gc.set_threshold(20_000)
-            app = application(server, lambda: jobs.is_healthy)
+            app = application(server, lambda: jobs.is_healthy, [host])
             # No access log: the set-up address holds a secret.
             config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5)
             web = uvicorn.Server(config)
             # uvicorn raises the signal again once it has stopped, which would end us before the jobs have.
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, web.handle_exit)
-            announce(server, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+            url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+            announce(server, url)
+            _print_link(server, server.settings.public_url or url)
             web.run([listener])
         finally:
             jobs.stop()
@@ -52,6 +55,14 @@ def serve(settings: Settings, host: str, port: int, announce: Callable[[Server, 
     # A thread may still be waiting for a forge that hangs. Its job is safe in the database.
     sys.stdout.flush()
     os._exit(0)
+
+
+def _print_link(server: Server, url: str) -> None:
+    """With no forge connected, the address of set-up has been announced instead."""
+    if server.credentials.is_complete:
+        what, after = ("The set-up page", "&next=/doctor") if Client(server).keys else ("The dashboard", "")
+        link = f"{url}/sign-in?secret={server.secret}{after}"
+        sys.stderr.write(f"{what} opens with this link. Keep it to yourself:\n  {link}\n")
 
 
 def _listener(host: str, port: int) -> socket.socket:

@@ -1,22 +1,23 @@
 """What the server answers over HTTP."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from starlette.routing import Mount, Route
 
+from pullwright.server.dashboard.site import site
+from pullwright.server.queueing import api
 from pullwright.server.server import Server
-from pullwright.server.setup import SetupPages
 from pullwright.server.webhook import Webhook
 from pullwright.store import repositories, wakes
 from pullwright.store.database import Unavailable
 
 
-def application(server: Server, is_healthy: Callable[[], bool]) -> Starlette:
+def application(server: Server, is_healthy: Callable[[], bool], hosts: Sequence[str] = ()) -> Starlette:
     async def health(_: Request) -> Response:
         """The forge is left out: restarting us does not bring it back."""
         status = "ok" if is_healthy() else "unavailable"
@@ -30,7 +31,8 @@ def application(server: Server, is_healthy: Callable[[], bool]) -> Starlette:
         Route("/webhook", Webhook(server).receive, methods=["POST"]),
         Route("/healthz", health),
         Route("/metrics", metrics),
-        *SetupPages(server).routes(),
+        *api.routes(server),
+        Mount("/", site(server, hosts)),
     ]
     return Starlette(routes=routes)
 

@@ -20,7 +20,7 @@ from pullwright.model.errors import PullwrightError
 from pullwright.server import doctor
 from pullwright.server.credentials import FILE_NAME, Credentials
 from pullwright.server.dashboard.access import is_same
-from pullwright.server.dashboard.pages import page
+from pullwright.server.dashboard.pages import failure, page
 from pullwright.server.dashboard.sessions import Member
 from pullwright.server.dashboard.signing_in import CALLBACK, ServerGate, origin, state_of
 from pullwright.server.dashboard.threads import Threads, View
@@ -28,31 +28,42 @@ from pullwright.server.logs import log
 from pullwright.server.server import Server
 from pullwright.server.settings import repository_names, site_of, variable
 
+_CONNECTED = "A forge is already connected."
+
 
 class FirstRun:
     def __init__(self, server: Server, gate: ServerGate) -> None:
         self._server, self._gate = server, gate
 
     def routes(self, threads: Threads) -> list[Route]:
+        self._gate.add_entrance("/setup", _for_operator(self._offer))
         return [
-            threads.route("/setup", _for_operator(self._offer)),
+            threads.route("/doctor", _for_operator(self._examine)),
             threads.route("/setup/token", _for_operator(self._add_token), "POST"),
-            threads.route("/setup/app", _for_operator(self._confirm_app)),
             threads.route("/setup/created", _for_operator(self._finish_app)),
             threads.route("/setup/sign-in", _for_operator(self._add_client), "POST"),
         ]
 
     def _offer(self, request: Request, problem: str | None = None) -> Response:
-        server, here = self._server, origin(self._server, request)
-        values: dict[str, Any] = {"site": server.credentials.site, "here": here, "problem": problem}
-        values |= {"typed": request.state.form, "is_shared": server.database.is_shared}
-        status = 400 if problem else 200
-        if not server.credentials.is_complete:
-            return page(request, "first_run.html", status, is_site_fixed=bool(variable("FORGE_URL")), **values)
-        results = list(doctor.examine(server.settings, server.credentials))
+        if self._server.credentials.is_complete:
+            return failure(request, 409, _CONNECTED)
+        if "organisation" in request.query_params:
+            return self._confirm_app(request)
+        facts = {"is_site_fixed": bool(variable("FORGE_URL")), "is_shared": self._server.database.is_shared}
+        return self._page(request, "first_run.html", problem, **facts)
+
+    def _examine(self, request: Request, problem: str | None = None) -> Response:
+        if not self._server.credentials.is_complete:
+            return RedirectResponse("/setup", 303)
+        results = list(doctor.examine(self._server.settings, self._server.credentials))
         results.sort(key=lambda result: ("error", "warning", "ok").index(result.status))
-        values |= {"results": results, "callback": here + CALLBACK, "has_sign_in": bool(self._gate.client.keys)}
-        return page(request, "doctor.html", status, may_save=self._may_save_client, **values)
+        facts = {"has_sign_in": bool(self._gate.client.keys), "may_save": self._may_save_client}
+        callback = origin(self._server, request) + CALLBACK
+        return self._page(request, "doctor.html", problem, results=results, callback=callback, **facts)
+
+    def _page(self, request: Request, template: str, problem: str | None, **values: Any) -> Response:
+        values |= {"site": self._server.credentials.site, "here": origin(self._server, request)}
+        return page(request, template, 400 if problem else 200, problem=problem, typed=request.state.form, **values)
 
     @property
     def _may_save_client(self) -> bool:
@@ -63,7 +74,7 @@ class FirstRun:
 
     def _refuse_a_second_forge(self) -> None:
         if self._server.credentials.is_complete:
-            raise HTTPException(409, "A forge is already connected.")
+            raise HTTPException(409, _CONNECTED)
 
     def _add_token(self, request: Request) -> Response:
         self._refuse_a_second_forge()
@@ -81,10 +92,9 @@ class FirstRun:
             return self._offer(request, str(error))
         self._server.connect(Credentials(site, token, names, webhook_secret=secret))
         log("A token has been added.", forge=site)
-        return RedirectResponse("/setup", 303)
+        return RedirectResponse("/doctor", 303)
 
     def _confirm_app(self, request: Request) -> Response:
-        self._refuse_a_second_forge()
         site, here = self._server.credentials.site, origin(self._server, request)
         organisation = request.query_params.get("organisation", "").strip()
         manifest = app.manifest(f"Pullwright {organisation or secrets.token_hex(3)}"[:34], here)
@@ -114,9 +124,9 @@ class FirstRun:
             client_id = checked_token("The client ID", request.state.form.get("client_id", "").strip())
             secret = checked_token("The client secret", request.state.form.get("client_secret", "").strip())
         except PullwrightError as error:
-            return self._offer(request, str(error))
+            return self._examine(request, str(error))
         self._server.connect(replace(self._server.credentials, client_id=client_id, client_secret=secret))
-        return RedirectResponse("/setup", 303)
+        return RedirectResponse("/doctor", 303)
 
 
 def _for_operator(view: View) -> View:

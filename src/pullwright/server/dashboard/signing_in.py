@@ -13,7 +13,7 @@ from pullwright.server.dashboard.access import Visitor, admitted, cookie_name, i
 from pullwright.server.dashboard.oauth import Client, api_with
 from pullwright.server.dashboard.pages import page
 from pullwright.server.dashboard.sessions import Member, Sessions
-from pullwright.server.dashboard.threads import Threads
+from pullwright.server.dashboard.threads import Threads, View
 from pullwright.server.server import Server
 
 CALLBACK = "/sign-in/callback"
@@ -48,6 +48,19 @@ class ServerGate:
         wanted = quote(request.url.path) + (f"?{request.url.query}" if request.url.query else "")
         return self._page(request, 403, wanted if request.method == "GET" else "/")
 
+    def add_entrance(self, path: str, view: View) -> None:
+        """Adds a page whose address may hold the secret, in place of signing in first."""
+
+        def entered(request: Request) -> Response:
+            if not self.sessions.is_secret(request.query_params.get("secret", "")):
+                return view(request) if request.state.visitor else self._page(request, 403, path)
+            request.state.visitor = Visitor(session := self._operators_session(request))
+            response = view(request)
+            response.headers["set-cookie"] = self._admit(request, session, path).headers["set-cookie"]
+            return response
+
+        self.routes.append(self._threads.route(path, entered))
+
     def sign_out(self, request: Request) -> Response:
         self.sessions.end(request.state.visitor.session)
         response = RedirectResponse("/sign-in", 303)
@@ -77,9 +90,12 @@ class ServerGate:
         # The whole link may have been pasted.
         if not self.sessions.is_secret(parse_qs(text.partition("?")[2]).get("secret", [text])[0]):
             return self._page(request, 403, destination, "That is not the secret. A new one is printed at each start.")
+        return self._admit(request, self._operators_session(request), destination)
+
+    def _operators_session(self, request: Request) -> str:
+        """One that is still good is kept, since open pages hold its CSRF token."""
         known: Visitor | None = request.state.visitor
-        is_kept = known is not None and not isinstance(known, Member)
-        return self._admit(request, known.session if known and is_kept else self.sessions.start(), destination)
+        return known.session if known and not isinstance(known, Member) else self.sessions.start()
 
     def _leave_for_forge(self, request: Request) -> Response:
         if self.client.keys is None:

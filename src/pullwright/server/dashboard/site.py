@@ -82,7 +82,7 @@ class _Site:
             return [Link(text, f"{place.path}/{path}") for text, path in names]
         if isinstance(request.state.visitor, Member) or not self.server.credentials.is_complete:
             return []
-        return [Link("Repositories", "/"), Link("Set-up", "/setup")]
+        return [Link("Repositories", "/"), Link("Set-up", "/doctor")]
 
     def _front(self, request: Request) -> Response:
         visitor, credentials = request.state.visitor, self.server.credentials
