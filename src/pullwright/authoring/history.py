@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from pullwright.authoring.repository import Repository
 from pullwright.forge.git import GitError
 from pullwright.model.errors import PullwrightError
+from pullwright.model.verdict import Unknown
 
 TOLD_BY_GIT = frozenset(
     {"number", "title", "author", "created-at", "updated-at", "current-datetime", "schedule"}
@@ -165,6 +166,16 @@ class History:
         """Files, added and deleted lines. This takes git much longer, since it has to read the files."""
         output = self._repository.git(*_LOG, "--find-renames", "-l1000", "--shortstat", "--format=%x01", *self._range)
         return [tuple(_numbers(record)) for record in output.split("\x01")[1:]]
+
+
+class HistoryWithoutSizes(History):
+    """Counting lines would have a partial clone download every version of every file."""
+
+    def facts(self, index: int, attributes: frozenset[str]) -> dict[str, Any]:
+        without_sizes = attributes - {"#files", "added-lines", "deleted-lines", "modified-lines"}
+        return super().facts(index, without_sizes) | dict.fromkeys(
+            ("#files", "#added-lines", "#deleted-lines"), Unknown("history is read without sizes")
+        )
 
 
 def _numbers(shortstat: str) -> Iterator[int]:

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
 
 from pullwright.authoring.changes import LabelChange, by_label, compare, untested
 from pullwright.authoring.differences import differences, is_touched
-from pullwright.authoring.history import History
+from pullwright.authoring.history import HistoryWithoutSizes
 from pullwright.authoring.lint import Known, Project, broken_by, lint
 from pullwright.authoring.replay import Replay
 from pullwright.authoring.repository import Repository
@@ -18,14 +17,12 @@ from pullwright.config.rulefile import RuleFile
 from pullwright.language.conditions import Condition
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.finding import Finding, InvalidFile, Source
-from pullwright.model.verdict import Unknown
 from pullwright.model.wording import code, counted, listed, plain, shorten
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.summary import finding_as_markdown
 
 _MOST_LINES = 25
 _MOST_RULES_WITH_SUGGESTIONS = 5
-_SIZES = ("#files", "#added-lines", "#deleted-lines")
 
 
 @dataclass
@@ -44,14 +41,6 @@ class Review:
         return [finding for finding in self.findings if finding.severity == "error"]
 
 
-class _PathsOnly(History):
-    """Counting lines would have a partial clone download every version of every file."""
-
-    def facts(self, index: int, attributes: frozenset[str]) -> dict[str, Any]:
-        without_sizes = attributes - {"#files", "added-lines", "deleted-lines", "modified-lines"}
-        return super().facts(index, without_sizes) | dict.fromkeys(_SIZES, Unknown("history is read without sizes"))
-
-
 def review(
     current: Ruleset,
     before: Repository,
@@ -64,7 +53,7 @@ def review(
         return Review(False, broken_by(current, Project(before), Project(after)))
     if found is None:
         return Review(True, differences=["Removes the rule file, so that **no rule will run**."])
-    with closing(_PathsOnly(before)) as history:
+    with closing(HistoryWithoutSizes(before)) as history:
         try:
             proposed = Ruleset(load(decode(*found)))
         except InvalidFile as invalid:

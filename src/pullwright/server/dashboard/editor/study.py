@@ -10,11 +10,10 @@ from typing import Any
 
 from pullwright.authoring.changes import LabelChange, by_label, compare, untested
 from pullwright.authoring.columns import facts_wanted
-from pullwright.authoring.history import TOLD_BY_GIT, facts_of_commit
+from pullwright.authoring.history import TOLD_BY_GIT, HistoryWithoutSizes, facts_of_commit
 from pullwright.authoring.lint import Known, Project, lint
 from pullwright.authoring.replay import Replay
 from pullwright.authoring.repository import Repository
-from pullwright.authoring.review import _PathsOnly
 from pullwright.authoring.suggest import Suggester
 from pullwright.config.document import decode
 from pullwright.config.rulefile import RuleFile
@@ -70,7 +69,7 @@ class Study:
     @cached_property
     def project(self) -> Project:
         has_commits = self.repository.resolve(self.repository.rev or "HEAD")
-        return Project(self.repository, _PathsOnly(self.repository) if has_commits else None, self._known)
+        return Project(self.repository, HistoryWithoutSizes(self.repository) if has_commits else None, self._known)
 
     @cached_property
     def paths(self) -> list[str]:
