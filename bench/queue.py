@@ -102,7 +102,7 @@ def promises() -> None:
 PARTS = {
     "steps": steps,
     "latency": lambda: latency("the stand-in"),
-    "latency-gitea": lambda: latency("Gitea"),
+    "latency-gitea": lambda: latency("Gitea", 8),
     "promises": promises,
 }
 
