@@ -16,7 +16,7 @@ RULES = rule_file(
 
 def test_it_agrees_with_simulate():
     facts = {"number": 7, "author": "ana", "files": ["docs/a.md"], "unknown": ["conflict"], "updated-at": "2027-01-01"}
-    result = pullwright.load(write("mine.yml", RULES)).evaluate(facts, datetime(2027, 1, 2, tzinfo=UTC))
+    result = pullwright.load(write("mine.yml", RULES)).evaluate(facts, "2027-01-02")
     printed = simulate(RULES, facts, "--now", "2027-01-02").json
     assert (result.matched, result.undecided, result.actions) == (["docs"], ["conflict"], printed["actions"])
     assert result.next_change == datetime(2027, 1, 3, tzinfo=UTC)

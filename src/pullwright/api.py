@@ -12,6 +12,7 @@ from typing import Any
 from pullwright.config import rulefile
 from pullwright.config.document import decode
 from pullwright.config.facts import read_facts
+from pullwright.language.times import parse_timestamp
 from pullwright.model.finding import Finding, Source
 from pullwright.model.verdict import Unknown
 from pullwright.rules.plan import Plan, make_plan
@@ -57,8 +58,9 @@ class Rules:
 
         return [*self._ruleset.file.warnings, *lint(self._ruleset, None)]
 
-    def evaluate(self, facts: Mapping[str, Any], now: datetime | None = None) -> Result:
+    def evaluate(self, facts: Mapping[str, Any], now: datetime | str | None = None) -> Result:
         """Raises InvalidFile for an unknown key or a value of the wrong type. A time without a zone is in UTC."""
+        now = parse_timestamp(now) if isinstance(now, str) else now
         now = now.replace(tzinfo=now.tzinfo or UTC) if now else datetime.now(UTC)
         (given,) = read_facts(Source("facts", json.dumps(dict(facts), default=_as_json)), now)
         report = Report.without_acting(make_plan(self._ruleset, Situation(with_scopes(given, self._ruleset.settings))))

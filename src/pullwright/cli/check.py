@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pullwright.authoring.repository import Repository
-from pullwright.cli.inputs import Inputs, format_option, with_inputs
+from pullwright.cli.inputs import FILE, Inputs, format_option, with_inputs
 from pullwright.cli.terminal import finding_lines, show, show_json, styled, tally
 from pullwright.forge.address import has_token
 from pullwright.model.errors import PullwrightError
@@ -25,13 +25,20 @@ _NOTES_IN_FULL = 5
 
 
 @click.command("check")
+@click.argument("file", type=FILE, required=False)
 @with_inputs
 @click.option("--fix", is_flag=True, help="Rewrite removed options, and apply the fixes that are safe.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--offline", is_flag=True, help="Do not ask the forge for labels, users, teams and checks.")
 @format_option("json", "github", "sarif")
-def command(inputs: Inputs, fix: bool, strict: bool, offline: bool, output: str) -> None:
-    """Find mistakes in the rule file, and rules that do not fit the repository's files, history and workflows."""
+def command(inputs: Inputs, file: Path | None, fix: bool, strict: bool, offline: bool, output: str) -> None:
+    """Find mistakes in the rule file, and rules that do not fit the repository's files, history and workflows.
+
+    FILE is the same as --config FILE.
+    """
+    if file and inputs.config:
+        raise click.UsageError("Give the rule file once: as FILE, or with --config.")
+    inputs.config = file or inputs.config
     repository = _repository_of(inputs)
     with ExitStack() as stack:
         project = _project(inputs, repository, offline, stack) if repository else None

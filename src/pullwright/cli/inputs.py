@@ -99,9 +99,17 @@ def source_in(repository: "Repository") -> Source:
 
     found = repository.read_first(RULE_FILES)
     if found is None:
-        at = f" at {repository.rev}" if repository.rev else ""
-        raise PullwrightError(f"There is no rule file{at}. Create one of {', '.join(RULE_FILES)}, or use `--config`.")
+        raise PullwrightError(_no_rule_file(repository, RULE_FILES))
     return decode(*found)
+
+
+def _no_rule_file(repository: "Repository", names: tuple[str, ...]) -> str:
+    start = f"There is no rule file{f' at {repository.rev}' if repository.rev else ''}."
+    if misnamed := repository.read_first(tuple(name.replace(".yml", ".yaml") for name in names)):
+        return f"{start} Rename {misnamed[0]} to end in `.yml`."
+    if repository.rev and (new := next((name for name in names if (repository.root / name).is_file()), None)):
+        return f"{start} {new} is only in the work tree: commit it, or name it with `--config`."
+    return f"{start} `pullwright init` writes one. The places for it are {', '.join(names)}."
 
 
 def repo_option(what: str = "A checkout or a bare repository") -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -82,10 +82,15 @@ def _other_source(inputs: Inputs, against: str) -> Source:
     if not inputs.repository.resolve(against):
         deeper = " This is a shallow clone: run `git fetch --unshallow`." if inputs.repository.is_shallow else ""
         raise PullwrightError(f"`--against {against}` names neither a file nor a commit of this repository.{deeper}")
+    from pullwright.language.facts import RULE_FILES
+
     then, root = inputs.repository.at(against), inputs.repository.root.resolve()
     found = None
     if inputs.config and inputs.config.resolve().is_relative_to(root):
         found = then.read_first((inputs.config.resolve().relative_to(root).as_posix(),))
+    if not found and not then.read_first(RULE_FILES):
+        hint = "Name another revision or a file, or leave `--against` out."
+        raise PullwrightError(f"There is no rule file at {against} to compare with. {hint}")
     source = decode(*found) if found else source_in(then)
     return replace(source, name=f"{against}:{source.name}")
 

@@ -20,7 +20,8 @@ def needing_the_extra() -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise PullwrightError(
             f"This command needs the server's packages, and `{error.name}` is missing."
-            " Install the extra `pullwright[server]`: in Pullwright's checkout, `pip install '.[server]'`."
+            " Install the extra `pullwright[server]`: in Pullwright's checkout, `pip install '.[server]'`;"
+            " otherwise `pip install 'pullwright[server] @ git+URL'`, with the URL that you installed from."
         ) from None
 
 
@@ -46,7 +47,7 @@ def _announce(server: "Server", url: str) -> None:
     lines = [f"Listening on {url}"]
     if not credentials.is_complete:
         lines += [
-            "No forge is connected yet. Set PULLWRIGHT_TOKEN, or create a GitHub App at",
+            "No forge is connected yet. Set PULLWRIGHT_FORGE_URL and PULLWRIGHT_TOKEN, or add a token or an App at",
             f"  {server.settings.public_url or url}/setup?secret={server.secret}",
         ]
     else:
@@ -57,7 +58,7 @@ def _announce(server: "Server", url: str) -> None:
                 f" The forge is polled every {server.sweep_seconds} s."
             )
             if credentials.token and not credentials.repositories:
-                lines.append("There is nothing to poll: list repositories in PULLWRIGHT_REPOSITORIES.")
+                lines.append("Only repositories served before are polled. List others in PULLWRIGHT_REPOSITORIES.")
     if server.settings.shadow:
         lines.append("Shadow mode: nothing is written to the forge. `pullwright shadow` shows the differences.")
     click.echo("\n".join(lines), err=True)

@@ -23,21 +23,24 @@ def command(repository: str | None, output: str) -> None:
     settings, name = Settings.from_environment(), repository and repository.lower()
     with reading(settings.database_url, settings.data_dir) as connection:
         differences = shadow.differences(connection, name)
-        agreed, ours = shadow.count(connection, "both", name), shadow.count(connection, "ours", name)
-    pending = ours - sum(deed.side == "ours" for deed in differences)
+        agreed, pending = shadow.count(connection, "both", name), shadow.pending(connection, name)
     if output == "json":
         rows = [{k: getattr(deed, k) for k in ("repository", "number", "side", "rule", "what")} for deed in differences]
-        show_json({"agreed": agreed, "pending": pending, "differences": rows})
+        show_json({"agreed": agreed, "pending": len(pending), "differences": rows})
         return
-    if not (agreed or ours or differences):
+    if not (agreed or pending or differences):
         show(["Nothing has been recorded yet. Run `pullwright serve --shadow` beside Mergify for a while."])
         return
-    for (where, number), deeds in groupby(differences, lambda deed: (deed.repository, deed.number)):
+    recent = set(pending)
+    for (where, number), deeds in groupby(
+        sorted(differences + pending, key=lambda deed: deed[:3]), lambda deed: (deed.repository, deed.number)
+    ):
         lines = [styled(f"{where}#{number}", bold=True)]
         for deed in deeds:
             who = "only Pullwright would" if deed.side == "ours" else f"only {settings.shadow_login} did"
+            who = "Pullwright would" if deed in recent else who
             rule = styled(f"  (rule: {deed.rule})", dim=True) if deed.rule else ""
             lines.append(f"  {styled(who, 'yellow')}: {styled(deed.what)}{rule}")
         show([*lines, ""])
-    waiting = f", {pending:,} still waiting for {settings.shadow_login}" * bool(pending)
+    waiting = f", {len(pending):,} that {settings.shadow_login} still has time to do" * bool(pending)
     show([f"{counted(len(differences), 'difference')}, {counted(agreed, 'action')} in agreement{waiting}."])

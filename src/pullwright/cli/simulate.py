@@ -74,6 +74,8 @@ def _on_forge(inputs: Inputs, url: str, now: datetime | None) -> Iterator[Plan]:
     from pullwright.forge.address import parse_address
     from pullwright.forge.connect import connect
 
+    if url.count("/") < 2:
+        raise click.UsageError(f"That is not a URL. For a commit use `--commit {url}`, for a file `--facts {url}`.")
     address = parse_address(url)
     if address.number is None:
         raise click.UsageError("That is a repository's address. Give a pull request's, as in …/owner/repo/pull/1.")

@@ -53,6 +53,9 @@ class Options(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _read(cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
+        if isinstance(data, str):
+            keys = [f"`{field.alias or name}:`" for name, field in cls.model_fields.items()]
+            raise ValueError(f"This must be a mapping, with keys such as {listed(keys[:4], 'or')} on the lines below.")
         if not isinstance(data, Table):
             return handler({} if data is None else data)
         options = handler(cls._known_part(data, _reading(info)))

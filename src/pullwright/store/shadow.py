@@ -42,6 +42,14 @@ def differences(connection: sa.Connection, repository: str | None = None) -> lis
     return [Deed(**row._mapping) for row in connection.execute(query.order_by(_c.repository, _c.number, _c.deed))]
 
 
+def pending(connection: sa.Connection, repository: str | None = None) -> list[Deed]:
+    """What we would have done, while the other bot still has time to follow."""
+    query = sa.select(shadow).where(_c.side == "ours").order_by(_c.repository, _c.number, _c.deed)
+    query = query if repository is None else query.where(_c.repository == repository)
+    overdue = set(differences(connection, repository))
+    return [deed for row in connection.execute(query) if (deed := Deed(**row._mapping)) not in overdue]
+
+
 def count(connection: sa.Connection, side: str, repository: str | None = None) -> int:
     query = sa.select(sa.func.count()).where(_c.side == side)
     return connection.scalar(query if repository is None else query.where(_c.repository == repository)) or 0
