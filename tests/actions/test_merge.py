@@ -383,3 +383,10 @@ def test_a_merge_takes_six_requests(github):
     run(pull)
     assert [request.is_write for request in github.traffic.requests] == [False, False, False, True, False, True]
     assert (pull.state(), github.traffic.git_requests) == ("merged", [])
+
+
+def test_losing_a_race_for_the_base_is_no_refusal(gitea):
+    pull = repo_with(gitea, rule("merge", [], merge={})).open()
+    pull.settle()
+    gitea.traffic.refuse(409, "POST .*/merge", body={"message": "PushRejected: cannot lock ref 'refs/heads/main'"})
+    assert (state_after_run(pull), said(pull)) == ("merged", [])

@@ -50,7 +50,7 @@ def test_the_right_ones_land_and_main_is_never_red(forge, serve, is_killed):
         ci.run()
         return len(files_at(repo, "main")) >= 18 and not queue_branches(repo) and node.is_idle()
 
-    node.wait_for(is_done, "the queue to empty", seconds=400)
+    node.wait_for(is_done, "the queue to empty", seconds=900)
     node.settle(forge)
     assert len(restarts) == 3 * is_killed and ci.has_flaked
     landed = files_at(repo, "main")

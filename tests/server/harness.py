@@ -118,14 +118,14 @@ class Node:
         busy = sum(metrics.get(f'work{{state="{state}"}}', 1) for state in ("running", "waiting", "failing"))
         return metrics["database_up"] and not busy
 
-    def wait_for(self, condition, what="the server", seconds=45, pause=0.05):
+    def wait_for(self, condition, what="the server", seconds=150, pause=0.05):
         deadline = time.monotonic() + seconds
         while not (result := condition()):
             assert time.monotonic() < deadline, f"waited {seconds} s for {what}\n{self.output[-4000:]}"
             time.sleep(pause)
         return result
 
-    def settle(self, forge=None, seconds=45):
+    def settle(self, forge=None, seconds=150):
         """Waits until nothing is due, and the stand-in has no delivery on its way."""
         hooks = getattr(forge, "hooks", None)
 

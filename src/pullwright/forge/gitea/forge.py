@@ -192,8 +192,8 @@ class Gitea(Forge):
         try:
             self.http.write("POST", f"{self.path}/pulls/{pull.number}/merge", fields, urgent=True)
         except Refused as refusal:
-            # "Please try again later": it is still checking after a push.
-            if "out of date" in str(refusal) or "try again later" in str(refusal):
+            # The head has moved, Gitea is still checking after a push, or another merge has just moved the base.
+            if any(sign in str(refusal) for sign in ("out of date", "try again later", "cannot lock ref")):
                 raise Overtaken(str(refusal)) from None
             raise
 
