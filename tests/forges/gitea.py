@@ -1,5 +1,6 @@
 """The driver on Gitea."""
 
+import contextlib
 import itertools
 
 from .driver import MAINTAINER, Forge, Pull, Refused, Repo
@@ -25,7 +26,13 @@ class GiteaPull(Pull):
             _, clean = storage.merge_tree(f"refs/heads/{data['base']['ref']}", data["head"]["sha"])
             return data["mergeable"] == (clean and not data["draft"])
 
-        wait_until(lambda: settled() and settled(), f"Gitea to check {self}")
+        # Gitea drops a check that is asked for while one runs, and keeps the stale answer until the next push.
+        with contextlib.suppress(TimeoutError):
+            return wait_until(lambda: settled() and settled(), f"Gitea to check {self}", seconds=15)
+        base = f"refs/heads/{self.data()['base']['ref']}"
+        tip = self.repo.storage.resolve(base)
+        self.repo.forge.server.announce_push(self.repo.full_name, base, tip, tip, MAINTAINER)
+        return wait_until(lambda: settled() and settled(), f"Gitea to check {self}")
 
     def merge(self, method="merge", by=MAINTAINER):
         def merged():

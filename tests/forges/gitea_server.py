@@ -174,7 +174,12 @@ class GiteaServer:
         push = {"RefFullNames": [ref], "OldCommitIDs": [old or NO_COMMIT], "NewCommitIDs": [new or NO_COMMIT]}
         push |= {"UserID": self.user_id(by), "UserName": by}
         headers = {"X-Gitea-Internal-Auth": f"Bearer {self._hook_token}"}
-        self.call("POST", f"/api/internal/hook/post-receive/{full_name}", json=push, headers=headers)
+        try:
+            self.call("POST", f"/api/internal/hook/post-receive/{full_name}", json=push, headers=headers)
+        except Refused as refusal:
+            # The work for an earlier push is still waiting, and will see this one too.
+            if "already in queue" not in str(refusal):
+                raise
 
     def submit_form(self, path, form):
         """For what Gitea offers only on its web pages."""

@@ -43,6 +43,11 @@ class _Formatter(logging.Formatter):
         return f"{printable(line)}\n{traceback}".rstrip()
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """A node that wakes from a freeze finds that another has finished its jobs and pruned them, as it should."""
+    return not record.exc_info or type(record.exc_info[1]).__name__ != "DBOSNonExistentWorkflowError"
+
+
 def configure() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
@@ -50,4 +55,5 @@ def configure() -> None:
     logging.getLogger("pullwright").setLevel(logging.INFO)
     # With a handler in place DBOS adds none of its own.
     logging.getLogger("dbos").addHandler(handler)
+    logging.getLogger("dbos").addFilter(_is_news)
     logging.getLogger("dbos").propagate = False
