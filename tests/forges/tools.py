@@ -10,6 +10,7 @@ TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 GITEA = Path(shutil.which("gitea") or TOOLS / "gitea/bin/gitea")
 _INITDB = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)]
 INITDB = Path(next(filter(None, _INITDB), TOOLS / "postgresql/bin/initdb")).resolve()
+ACTIONLINT = Path(shutil.which("actionlint") or TOOLS / "actionlint/bin/actionlint")
 GRAPHQL_SCHEMA = TOOLS / "github/schema.graphql"
 OPENAPI = TOOLS / "github/api.github.com.json"
 

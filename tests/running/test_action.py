@@ -7,6 +7,7 @@ import sys
 
 import yaml
 
+from tests.forges import tools
 from tests.running.bot import repo_with, said
 from tests.support import ROOT, rule, write
 
@@ -29,6 +30,15 @@ def run_action(pull, event, **inputs):
     done = subprocess.run(["bash", "-ec", step["run"]], env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.splitlines()
+
+
+def test_the_workflows_pass_actionlint():
+    tools.require(tools.ACTIONLINT)
+    workflows = sorted((ROOT / "examples/workflows").iterdir())
+    # GitHub added `concurrency.queue` after this release of actionlint.
+    line = [tools.ACTIONLINT, "-ignore", 'unexpected key "queue" for "concurrency"', *workflows]
+    done = subprocess.run(line, capture_output=True, text=True)
+    assert (len(workflows), done.returncode, done.stdout + done.stderr) == (3, 0, "")
 
 
 def test_a_forks_pull_request_a_command_and_a_finished_workflow(forge):
