@@ -1,7 +1,7 @@
 import pytest
 
 from tests.queue.scenes import repo_with
-from tests.server.conftest import serve, stepped  # noqa: F401
+from tests.server.conftest import postgresql, serve, stepped  # noqa: F401
 from tests.server.harness import with_token
 
 

@@ -34,10 +34,18 @@ def kill_after(forge, node, pattern, nth):
 
 @pytest.mark.parametrize("is_killed", [False, True], ids=["undisturbed", "killed"])
 def test_the_right_ones_land_and_main_is_never_red(forge, serve, is_killed):
+    land_twenty(forge, serve, is_killed, {})
+
+
+def test_the_same_on_postgresql(github, serve, postgresql):
+    land_twenty(github, serve, True, postgresql.new_database())
+
+
+def land_twenty(forge, serve, is_killed, database):
     queue = {"batch_size": {"min": 1, "max": 4}, "max_checks_retries": 1}
     repo = repo_with(forge, rules(queue, merge_queue={"max_parallel_checks": 2}))
     pulls, ci = {name: ready(repo, name) for name in NAMES}, ScriptedCi(repo)
-    node = serve(with_token(forge, repo)).listen_to(repo)
+    node = serve(with_token(forge, repo) | database).listen_to(repo)
     if is_killed:
         # Each time the forge goes on to do it, and the server never hears so.
         for pattern, nth in (("POST .*/pulls$", 2), ("(PUT|POST) .*/merge$", 3), ("(PUT|POST) .*/merge$", 9)):
