@@ -14,12 +14,9 @@ from pullwright.config.document import decode
 from pullwright.config.facts import read_facts
 from pullwright.language.times import parse_timestamp
 from pullwright.model.finding import Finding, Source
-from pullwright.model.verdict import Unknown
-from pullwright.rules.plan import Plan, make_plan
+from pullwright.rules.plan import Plan, preview
 from pullwright.rules.report import Report
 from pullwright.rules.ruleset import Ruleset
-from pullwright.rules.scopes import with_scopes
-from pullwright.rules.situation import Situation
 from pullwright.rules.summary import summarise
 
 
@@ -63,19 +60,10 @@ class Rules:
         now = parse_timestamp(now) if isinstance(now, str) else now
         now = now.replace(tzinfo=now.tzinfo or UTC) if now else datetime.now(UTC)
         (given,) = read_facts(Source("facts", json.dumps(dict(facts), default=_as_json)), now)
-        report = Report.without_acting(make_plan(self._ruleset, Situation(with_scopes(given, self._ruleset.settings))))
-        outcomes = report.plan.outcomes
-        return Result(
-            [outcome.rule.name for outcome in outcomes if outcome.truth is True],
-            [outcome.rule.name for outcome in outcomes if isinstance(outcome.truth, Unknown)],
-            [
-                {k: list(v) if isinstance(v, tuple) else v for k, v in s.as_json().items()}
-                for s in report.steps_in_file_order
-            ],
-            [{"rule": rule, "action": action, "error": why} for rule, action, why in report.failures],
-            report.plan.next_flip,
-            report.plan,
-        )
+        plan = preview(self._ruleset, given)
+        found = Report.without_acting(plan).as_json()
+        verdicts = found["matched"], found["undecided"]
+        return Result(*verdicts, found["actions"], found.get("failed", []), plan.next_flip, plan)
 
 
 def _as_json(value: object) -> object:

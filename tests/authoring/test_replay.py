@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pullwright.authoring.changes import compare, reason
+from pullwright.authoring.columns import Columns
 from pullwright.authoring.history import History, facts_of_commit
-from pullwright.authoring.replay import Columns, Replay
+from pullwright.authoring.replay import Replay
 from pullwright.authoring.repository import Repository
 from pullwright.authoring.statistics import uses_in
 from pullwright.config.rulefile import load
@@ -92,6 +93,10 @@ def plans(ruleset, commits):
         yield make_plan(ruleset, Situation(with_scopes(Facts(facts, facts["created-at"]), ruleset.settings)))
 
 
+def at(position, sets):
+    return {key for key, pulls in sets.items() if pulls >> position & 1}
+
+
 def labels_in(plan):
     return {label.casefold() for step in plan.steps if step.action == "label" for label in step.effect.add}
 
@@ -101,13 +106,12 @@ def labels_in(plan):
 def test_replay_agrees_with_simulate(past, ruleset):
     columns, commits = past
     replay = Replay(ruleset, columns)
-    for result, plan in zip(replay.results, plans(ruleset, commits), strict=True):
+    for position, plan in enumerate(plans(ruleset, commits)):
         settled = settle(ruleset, plan.given)
-        assert set(map(str.casefold, result.labels)) == labels_in(plan)
-        assert list(result.matched) == [each for each in ruleset.rules if settled.ever(each) is True]
-        assert list(result.undecided) == [each for each in ruleset.rules if isinstance(settled.ever(each), Unknown)]
-        assert set(result.looping) == set(settled.looping)
-    assert replay.count(lambda result: result.labels) == replay.label_counts
+        assert set(map(str.casefold, at(position, replay.labels))) == labels_in(plan)
+        assert at(position, replay.matched) == {each for each in ruleset.rules if settled.ever(each) is True}
+        assert at(position, replay.undecided) == {r for r in ruleset.rules if isinstance(settled.ever(r), Unknown)}
+        assert at(position, replay.looping) == set(settled.looping)
 
 
 @settings(max_examples=60)
@@ -206,8 +210,6 @@ def test_vllm_gets_the_labels_of_the_plain_loop(shared, vllm):
         str(vllm), "HEAD", rules.read_text()
     )
     replayed = Replay(Ruleset(load(Source("rules", rules.read_text()))), Columns(History(Repository.find(Path(vllm)))))
-    assert {
-        pull.commit: result.labels for pull, result in zip(replayed.pulls, replayed.results, strict=True)
-    } == expected
+    assert {pull.commit: at(position, replayed.labels) for position, pull in enumerate(replayed.pulls)} == expected
     result = pullwright("replay", "--repo", vllm, "--config", rules, "--format", "json", status=0).json
     assert result["labels"] == Counter(label for labels in expected.values() for label in labels)

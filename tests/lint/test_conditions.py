@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pullwright.authoring.lint.codes import CODES
-from pullwright.authoring.lint.expressions import branches, escape, tokens
+from pullwright.authoring.lint.expressions import branches, tokens
 from pullwright.authoring.lint.solving import Goal, can_hold
 from pullwright.language.conditions import Condition, Group, parse_comparison
 from pullwright.language.facts import Facts
-from pullwright.language.patterns import Budget
+from pullwright.language.patterns import Budget, escape
 from pullwright.rules.evaluation import Evaluation
 from tests.support import ROOT, findings, rule, rule_file, verdict
 

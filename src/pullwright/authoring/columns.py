@@ -1,14 +1,14 @@
 """Verdicts of conditions on all past pull requests at once, worked out from the distinct paths, titles and authors."""
 
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache, reduce
 from itertools import accumulate
 from operator import and_, or_
 
-from pullwright.authoring.history import TOLD_BY_GIT, History, PastPull
+from pullwright.authoring.history import TOLD_BY_GIT, History, PastPull, positions_by
+from pullwright.language.attributes import PATH_LISTS
 from pullwright.language.conditions import Comparison, Condition, Node
 from pullwright.language.facts import Facts
 from pullwright.language.matching import decide, fitting, is_inverted
@@ -19,7 +19,6 @@ from pullwright.rules.scopes import selects_any, with_scopes
 
 # A column has one byte for each pull request. With these values, `and` is `&` and `or` is `|`.
 FALSE, UNKNOWN, TRUE = 0b00, 0b01, 0b11
-FILE_ATTRIBUTES = ("files", "added-files", "modified-files", "removed-files")
 _NEGATED = bytes.maketrans(bytes([FALSE, TRUE]), bytes([TRUE, FALSE]))
 _CACHED_BYTES = 32 * 2**20
 
@@ -36,12 +35,9 @@ class Columns:
 
     def __init__(self, history: History, progress: Callable[[Batches], Batches] = iter) -> None:
         self.history = history
-        paths: dict[str, list[int]] = defaultdict(list)
-        for position, pull in enumerate(pull for batch in progress(history.batches()) for pull in batch):
-            for path in pull.files:
-                paths[path].append(position)
+        paths = positions_by("files", (pull for batch in progress(history.batches()) for pull in batch))
         self.pulls = history.pulls
-        self._indexes: dict[str, Index] = {"files": (dict(paths), list(paths))}
+        self._indexes: dict[str, Index] = {"files": (paths, list(paths))}
         self._texts: dict[str, _Texts] = {}
         # Bounded, because an editor brings a new condition with each keystroke.
         self._column = lru_cache(max(256, _CACHED_BYTES // (len(self.pulls) + 1000)))(self._compare)
@@ -50,11 +46,8 @@ class Columns:
     def index(self, attribute: str) -> Index:
         """For each distinct value, the positions of the pull requests that have it; and those values."""
         if attribute not in self._indexes:
-            positions: dict[str, list[int]] = defaultdict(list)
-            for position, pull in enumerate(self.pulls):
-                for value in pull.paths_in(attribute) if attribute in FILE_ATTRIBUTES else [getattr(pull, attribute)]:
-                    positions[value].append(position)
-            self._indexes[attribute] = dict(positions), list(positions)
+            positions = positions_by(attribute, self.pulls)
+            self._indexes[attribute] = positions, list(positions)
         return self._indexes[attribute]
 
     def of(self, node: Node, ruleset: Ruleset) -> bytes:
@@ -76,7 +69,7 @@ class Columns:
         if comparison.team or not comparison.attributes & TOLD_BY_GIT:
             return bytes([_byte(decide(comparison, Facts({}, datetime.now(UTC)), budget).truth)]) * size
         if not comparison.counted and comparison.value is not None:
-            if name in (*FILE_ATTRIBUTES, "title", "author"):
+            if name in (*PATH_LISTS, "title", "author"):
                 return self._by_value(comparison, self.index(name)[0], self._candidates(name, comparison.value))
             if ruleset and (scopes := self._scopes(ruleset)) is not None:
                 return self._by_value(comparison, scopes, list(scopes))

@@ -5,7 +5,7 @@ from typing import Any
 
 from pullwright.config.document import Items, Table
 from pullwright.language.conditions import Condition, Group, Node, leaves
-from pullwright.model.wording import code, counted, listed, shorten
+from pullwright.model.wording import code, counted, in_code, listed, some
 from pullwright.rules.ruleset import Rule, Ruleset
 
 _MOST = 8
@@ -79,20 +79,15 @@ def _changes(old: Rule, new: Rule) -> Iterator[str]:
     theirs, ours = ({leaf.text: None for leaf in leaves(rule.conditions)} for rule in (old, new))
     added, removed = [text for text in ours if text not in theirs], [text for text in theirs if text not in ours]
     if added:
-        yield f"it gains {_some(added)}"
+        yield f"it gains {some(added, _MOST)}"
     if removed:
-        yield f"it loses {_some(removed)}"
+        yield f"it loses {some(removed, _MOST)}"
     if not added and not removed and _shape(old.conditions) != _shape(new.conditions):
         yield f"it now applies {_when(new.conditions)}"
     if _does(old) != _does(new):
         yield f"it now {_does(new)}, where before it {_does(old)}"
     elif changed := [name for name, options in _options(new).items() if options != _options(old).get(name)]:
-        yield f"the options of {_some(changed)} differ"
-
-
-def _some(texts: list[str]) -> str:
-    more = [f"{len(texts) - _MOST} more"] if len(texts) > _MOST else []
-    return listed([*(code(shorten(text, 120)) for text in texts[:_MOST]), *more])
+        yield f"the options of {some(changed, _MOST)} differ"
 
 
 def _does(rule: Rule) -> str:
@@ -102,11 +97,11 @@ def _does(rule: Rule) -> str:
 def _action(name: str, options: Any) -> Iterator[str]:
     if name == "label":
         verbs = (("adds", options.add), ("removes", options.remove), ("toggles", options.toggle))
-        yield from (f"{verb} the label {_some(list(labels))}" for verb, labels in verbs if labels)
+        yield from (f"{verb} the label {some(labels, _MOST)}" for verb, labels in verbs if labels)
         yield from ["removes all other labels"] * options.remove_all
     elif name == "assign":
         people = (("assigns", options.users + options.add_users), ("unassigns", options.remove_users))
-        yield from (f"{verb} {_some([user.source for user in users])}" for verb, users in people if users)
+        yield from (f"{verb} {some([user.source for user in users], _MOST)}" for verb, users in people if users)
     elif name == "review" and options.type == "APPROVE":
         yield "**approves it**"
     else:
@@ -122,7 +117,7 @@ def _when(conditions: Group) -> str:
 
 def _words(node: Node, inside: bool = True) -> str:
     if isinstance(node, Condition):
-        return code(shorten(node.text, 120))
+        return in_code(node.text)
     if node.word == "not":
         return f"not {_words(node.members[0])}"
     text = f" {node.word} ".join(_words(member, inside or len(node.members) > 1) for member in node.members)

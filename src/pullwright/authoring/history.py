@@ -4,7 +4,8 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
@@ -22,6 +23,8 @@ TOLD_BY_GIT = frozenset(
     | {"added-lines", "deleted-lines", "modified-lines"}
 )
 
+SIZES = frozenset({"#files", "added-lines", "deleted-lines", "modified-lines"})
+"""git has to read the files for these."""
 # A message holds no NUL and a path is never empty, so three NULs in a row can only be the start of a commit.
 _FORMAT = "--format=%x00%x00%H%n%P%n%ct%n%ae%n%an%n%s%n%b"
 _START = "\0\0\0"
@@ -74,6 +77,16 @@ class PastPull(NamedTuple):
             return self.files
         pairs = zip(self.files, self.statuses, strict=True)
         return [path for path, status in pairs if _STATUS.get(status, "modified-files") == attribute]
+
+
+def positions_by(attribute: str, pulls: Iterable[PastPull]) -> dict[str, list[int]]:
+    """For each path, title or author, where the pull requests that have it stand."""
+    positions: dict[str, list[int]] = defaultdict(list)
+    is_paths = attribute.endswith("files")
+    for position, pull in enumerate(pulls):
+        for value in pull.paths_in(attribute) if is_paths else [getattr(pull, attribute)]:
+            positions[value].append(position)
+    return dict(positions)
 
 
 class History:
@@ -157,7 +170,7 @@ class History:
         facts |= {"files": tuple(pull.files), "created-at": pull.time}
         for name in attributes & {"added-files", "modified-files", "removed-files"}:
             facts[name] = tuple(pull.paths_in(name))
-        if attributes & {"#files", "added-lines", "deleted-lines", "modified-lines"}:
+        if attributes & SIZES:
             facts["#files"], facts["#added-lines"], facts["#deleted-lines"] = self._sizes[index]
         return facts
 
@@ -172,10 +185,9 @@ class HistoryWithoutSizes(History):
     """Counting lines would have a partial clone download every version of every file."""
 
     def facts(self, index: int, attributes: frozenset[str]) -> dict[str, Any]:
-        without_sizes = attributes - {"#files", "added-lines", "deleted-lines", "modified-lines"}
-        return super().facts(index, without_sizes) | dict.fromkeys(
-            ("#files", "#added-lines", "#deleted-lines"), Unknown("history is read without sizes")
-        )
+        unknown = Unknown("history is read without sizes")
+        sizes = dict.fromkeys(("#files", "#added-lines", "#deleted-lines"), unknown)
+        return super().facts(index, attributes - SIZES) | sizes
 
 
 def _numbers(shortstat: str) -> Iterator[int]:

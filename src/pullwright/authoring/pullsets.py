@@ -1,6 +1,8 @@
 """Sets of past pull requests as integers, in which bit N stands for the Nth newest. `&`, `|` and counting are quick."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 PullSet = int
@@ -33,7 +35,4 @@ def positions_in(pulls: PullSet) -> Iterator[int]:
 
 
 def union(sets: Iterable[PullSet]) -> PullSet:
-    result = 0
-    for pulls in sets:
-        result |= pulls
-    return result
+    return reduce(or_, sets, 0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import ceil, hypot, log
 
-from pullwright.authoring.page import page_environment
+from pullwright.authoring.rendering import page_environment
 from pullwright.authoring.repository import Repository
 from pullwright.queue.simulation.comparing import CHOICE, LEGEND, Comparison
 from pullwright.queue.timing import spoken
@@ -46,10 +46,10 @@ def render(comparison: Comparison, repository: Repository) -> str:
     axes = _Axes(most_runs, 0.9 * comparison.ci.seconds, 1.25 * longest)
     bound = [(runs, comparison.bound.mean_wait(runs)) for runs in (most_runs * part / 400 for part in range(401))]
     points = [(axes.x(result.runs_per_merge), axes.y(result.mean)) for result in results]
-    environment = page_environment()
+    environment = page_environment("pullwright.authoring")
     environment.filters |= {"spoken": spoken, "day": lambda time: f"{datetime.fromtimestamp(time, UTC):%F}"}
     return environment.get_template("queue.html").render(
-        name=repository.root.resolve().name.removesuffix(".git"),
+        name=repository.name,
         comparison=comparison,
         best=comparison.recommended,
         axes=axes,

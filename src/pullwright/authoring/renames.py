@@ -50,7 +50,7 @@ class Renames:
     @cached_property
     def _committed(self) -> Repository:
         repository = self._repository
-        return repository.at("HEAD") if repository.rev is None and repository.resolve("HEAD") else repository
+        return repository.at("HEAD") if repository.rev is None and not repository.is_empty else repository
 
     @cached_property
     def former_paths(self) -> list[str]:

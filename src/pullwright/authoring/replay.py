@@ -5,17 +5,15 @@ within one such circle of rules, pull requests with the same verdicts get the sa
 once for each class of pull requests in each circle, which is mostly twice for a rule.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from copy import copy
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
 from pullwright.authoring.columns import FALSE, TRUE, UNKNOWN, Columns, facts_wanted
 from pullwright.authoring.history import TOLD_BY_GIT
-from pullwright.authoring.pullsets import PullSet, positions_in, union, where
+from pullwright.authoring.pullsets import PullSet, union, where
 from pullwright.language.attributes import EQUALITY
 from pullwright.language.conditions import Comparison, Condition, Node, leaves
 from pullwright.language.facts import Facts
@@ -25,22 +23,10 @@ from pullwright.rules.evaluation import Evaluation, Verdicts
 from pullwright.rules.ruleset import Rule, Ruleset, parts_of
 from pullwright.rules.settling import KINDS, Kind, Settled, settle
 
-__all__ = ["FALSE", "TRUE", "UNKNOWN", "Columns", "Replay", "Result", "beyond_git", "labels_added_by"]
-
 _VERDICTS = {FALSE: Verdict(False), UNKNOWN: Verdict(Unknown("history cannot tell")), TRUE: Verdict(True)}
 _VERDICTS_IN_A_BYTE = 4
 
 Progress = Callable[[Sequence[Any]], Iterable[Any]]
-
-
-@dataclass(frozen=True)
-class Result:
-    """What the rules do to one pull request."""
-
-    labels: frozenset[str]
-    matched: tuple[Rule, ...]
-    undecided: tuple[Rule, ...]
-    looping: tuple[Rule, ...]
 
 
 class Replay:
@@ -54,7 +40,7 @@ class Replay:
         self.undecided: dict[Rule, PullSet] = {}
         self.looping: dict[Rule, PullSet] = {}
         # A forge ignores case, so a label is counted under its first spelling.
-        added = [name for rule in ruleset.rules for name in labels_added_by(rule)]
+        added = [name for rule in ruleset.rules for name in rule.added_labels]
         self._spellings = {name.casefold(): name for name in reversed(added)}
         self._kinds: Sequence[Kind] = KINDS if _assignees_matter(ruleset) else ("label",)
         circles = _circles(ruleset, self._kinds) if self.pulls else []
@@ -72,7 +58,7 @@ class Replay:
         keys = [node.comparison if isinstance(node, Condition) else node for node in stable]
         told = self._told_while_settling(rules)
         classes, examples = self._classify(rows, told)
-        part = self._only(rules)
+        part = self.ruleset.only(rules)
         found: dict[tuple[str, Any], set[Hashable]] = defaultdict(set)
         for position in progress(examples):
             known: Verdicts = {key: _VERDICTS[row[position]] for key, row in zip(keys, rows, strict=True)}
@@ -82,11 +68,6 @@ class Replay:
                 found[outcome].add(classes[position])
         for (table, key), wanted in found.items():
             getattr(self, table)[key] = where(classes, wanted)
-
-    def _only(self, rules: tuple[Rule, ...]) -> Ruleset:
-        part = copy(self.ruleset)
-        part.rules, part.volatile = rules, self.ruleset.volatile
-        return part
 
     def _outcomes(self, rules: Sequence[Rule], settled: Settled) -> Iterator[tuple[str, Any]]:
         yield from (("labels", self._spellings[wish.item[1]]) for wish in settled.changes if wish.kind == "label")
@@ -137,7 +118,7 @@ class Replay:
     def settled(self, position: int, rules: Iterable[Rule]) -> Settled:
         """One pull request under these rules and their circles, with the files and words behind each verdict."""
         circles = {self._circles[rule][0]: self._circles[rule] for rule in rules}
-        part = self._only(tuple(rule for circle in circles.values() for rule in circle))
+        part = self.ruleset.only(rule for circle in circles.values() for rule in circle)
         facts = self.columns.facts(position, self._wanted, self.ruleset)
         return settle(part, Evaluation(facts, part.volatile), kinds=self._kinds)
 
@@ -146,41 +127,13 @@ class Replay:
         """The rules that can add each label, by its case-folded name."""
         rules: dict[str, list[Rule]] = {}
         for rule in self.ruleset.rules:
-            for label in labels_added_by(rule):
+            for label in rule.added_labels:
                 rules.setdefault(label.casefold(), []).append(rule)
         return rules
 
     @cached_property
     def _wanted(self) -> frozenset[str]:
         return facts_wanted(self.ruleset.comparisons) | self.ruleset.attributes
-
-    @cached_property
-    def results(self) -> list[Result]:
-        """One for each of `pulls`."""
-        labels = self._for_each_pull(self.labels.items())
-        by_rule = [
-            self._for_each_pull((rule, table[rule]) for rule in self.ruleset.rules if rule in table)
-            for table in (self.matched, self.undecided, self.looping)
-        ]
-        rows = list(zip(labels, *by_rule, strict=True))
-        distinct = {row: Result(frozenset(row[0]), *row[1:]) for row in set(rows)}
-        return [distinct[row] for row in rows]
-
-    def _for_each_pull(self, sets: Iterable[tuple[Any, PullSet]]) -> list[tuple[Any, ...]]:
-        members: list[tuple[Any, ...]] = [()] * len(self.pulls)
-        for member, pulls in sets:
-            for position in positions_in(pulls):
-                members[position] += (member,)
-        return members
-
-    def count(self, part: Callable[[Result], Iterable[Any]]) -> Counter[Any]:
-        """How many pull requests have each label or rule, as in `count(lambda result: result.labels)`."""
-        return Counter(member for result in self.results for member in part(result))
-
-
-def labels_added_by(rule: Rule) -> tuple[str, ...]:
-    action = rule.actions.get("label")
-    return (*action.add, *action.toggle) if action else ()
 
 
 def beyond_git(rule: Rule) -> list[str]:
@@ -221,7 +174,7 @@ def _circles(ruleset: Ruleset, kinds: Sequence[Kind]) -> list[tuple[Rule, ...]]:
 def _touched(rule: Rule, ruleset: Ruleset, kinds: Sequence[Kind]) -> Iterator[tuple[str, str | None]]:
     """The labels and assignees that a rule reads or changes. None stands for any."""
     if action := rule.actions.get("label"):
-        yield from (("label", name.casefold()) for name in (*labels_added_by(rule), *action.remove))
+        yield from (("label", name.casefold()) for name in action.named)
         if action.remove_all:
             yield "label", None
     if "assign" in rule.actions and "assignee" in kinds:

@@ -31,6 +31,19 @@ class Repository:
     def root(self) -> Path:
         return self.git.directory
 
+    @property
+    def name(self) -> str:
+        return self.root.resolve().name.removesuffix(".git")
+
+    @property
+    def has_work_tree(self) -> bool:
+        return self.git("rev-parse", "--is-inside-work-tree") == "true"
+
+    @property
+    def is_empty(self) -> bool:
+        """Nothing has been committed yet."""
+        return self.rev in (None, "HEAD") and self.resolve("HEAD") is None
+
     def at(self, rev: str) -> "Repository":
         return Repository(self.git, rev)
 

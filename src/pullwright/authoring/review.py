@@ -17,7 +17,7 @@ from pullwright.config.rulefile import RuleFile
 from pullwright.language.conditions import Condition
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.finding import Finding, InvalidFile, Source
-from pullwright.model.wording import code, counted, listed, plain, shorten
+from pullwright.model.wording import code, counted, listed, markdown, shorten
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.summary import finding_as_markdown
 
@@ -136,5 +136,4 @@ def _replay(result: Review) -> Iterator[str]:
 def _suggestion(suggestion: Suggestion) -> str:
     beside = suggestion.beside
     where = f", in an `or` with {code(shorten(beside.text))}" if isinstance(beside, Condition) else ""
-    reason = "".join(code(part) if n % 2 else plain(part) for n, part in enumerate(suggestion.reason.split("`")))
-    return f"{code(suggestion.condition)} for {code(suggestion.rule)}{where}: {reason}"
+    return f"{code(suggestion.condition)} for {code(suggestion.rule)}{where}: {markdown(suggestion.reason)}"

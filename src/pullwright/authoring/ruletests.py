@@ -5,19 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
-from pullwright.authoring.replay import labels_added_by
 from pullwright.config.ruletests import ActionPattern, Contains, Expectation, Names, RuleTest
 from pullwright.model.effects import ChangeLabels, Effect, Step
 from pullwright.model.finding import Place
 from pullwright.model.verdict import Truth, Unknown, any_of
 from pullwright.model.wording import listed, shorten
-from pullwright.rules.actions import ACTIONS
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.plan import Outcome, make_plan
+from pullwright.rules.plan import Outcome, preview
 from pullwright.rules.ruleset import Ruleset
-from pullwright.rules.scopes import with_scopes
 from pullwright.rules.settling import settle
-from pullwright.rules.situation import Situation
 
 _VERDICTS = {True: ("match", "matches"), False: ("not match", "does not match"), None: ("be undecided", "is undecided")}
 
@@ -31,9 +27,8 @@ class Failure(NamedTuple):
 def names_in(ruleset: Ruleset) -> Names:
     keys = (part.name for kind in _kinds_of(Effect) for part in fields(kind) if not part.metadata.get("internal"))
     return Names(
-        labels=[label for rule in ruleset.rules for label in labels_added_by(rule)],
+        labels=[label for rule in ruleset.rules for label in rule.added_labels],
         rules={rule.name: list(rule.actions) for rule in ruleset.rules},
-        runnable=ACTIONS,
         action_keys=list(dict.fromkeys(keys)),
     )
 
@@ -51,7 +46,7 @@ class Trial:
     test: RuleTest
 
     def __post_init__(self) -> None:
-        self.plan = make_plan(self.ruleset, Situation(with_scopes(self.test.facts, self.ruleset.settings)))
+        self.plan = preview(self.ruleset, self.test.facts)
         # A plan keeps only the first and the last round, and a rule may match in one between.
         self._rounds = settle(self.ruleset, self.plan.given).rounds
         self.failures = [failure for expectation in self.test.expectations for failure in self._check(expectation)]
@@ -113,7 +108,7 @@ class Trial:
         """The rules that might have done it, and the matching ones that oppose them."""
         if not (action := outcome.rule.actions.get("label")):
             return False
-        adds = _has(labels_added_by(outcome.rule), label)
+        adds = _has(outcome.rule.added_labels, label)
         removes = action.remove_all or _has((*action.remove, *action.toggle), label)
         return bool((adds if adding else removes) or ((adds or removes) and self.truth(outcome) is True))
 
@@ -162,7 +157,7 @@ def _fits(pattern: ActionPattern, step: Step) -> bool:
 
 def _same(wanted: str | list[str] | Contains | None, actual: Any) -> bool:
     """YAML gives us only text. Lists hold labels and logins, in which neither order nor case counts."""
-    members = [_as_text(member) for member in actual] if isinstance(actual, list | tuple) else None
+    members = [_as_text(member) for member in actual] if isinstance(actual, list) else None
     if isinstance(wanted, Contains):
         return wanted.text.strip() in _as_text(actual) if members is None else _has(members, wanted.text)
     if members is None and not isinstance(wanted, list):

@@ -9,8 +9,9 @@ from itertools import accumulate, combinations
 from operator import and_
 from typing import NamedTuple
 
-from pullwright.authoring.columns import FALSE, FILE_ATTRIBUTES, TRUE
+from pullwright.authoring.columns import FALSE, TRUE
 from pullwright.authoring.history import TOLD_BY_GIT, PastPull
+from pullwright.authoring.paths import ancestors, directories_of
 from pullwright.authoring.pullsets import PullSet, at_positions, union, where
 from pullwright.authoring.replay import Replay
 from pullwright.language.conditions import Condition, Group, Node
@@ -121,7 +122,7 @@ def _is_told(condition: Condition) -> bool:
 
 def if_any_path_sufficed(rule: Rule, replay: Replay) -> int | None:
     """For a rule that requires several paths and almost never sees them together: how often it sees one of them."""
-    required = [m for m in rule.test.members if isinstance(m, Condition) and _names_paths(m)]
+    required = [m for m in rule.test.members if isinstance(m, Condition) and m.comparison.names_paths]
     columns = [replay.columns.of(member, replay.ruleset) for member in required if not is_inverted(member.comparison)]
     if len(columns) < 2:
         return None
@@ -129,11 +130,6 @@ def if_any_path_sufficed(rule: Rule, replay: Replay) -> int | None:
     together = list(accumulate(sets, and_))[-1]
     # Where one path only narrows another, as `\.py$` does `^src/`, the rarest is mostly seen with the others.
     return union(sets).bit_count() if together.bit_count() * _RARE < sets[0].bit_count() else None
-
-
-def _names_paths(condition: Condition) -> bool:
-    comparison = condition.comparison
-    return comparison.attribute.name in FILE_ATTRIBUTES and not comparison.counted and comparison.value is not None
 
 
 class Overlap(NamedTuple):
@@ -173,22 +169,17 @@ class Uncovered(NamedTuple):
 
 def uncovered(replay: Replay, paths: Sequence[str]) -> list[Uncovered]:
     """The largest directories of the tree in which no rule names a file. First those most changed without a label."""
-    reached = {directory for path in _covered(replay, paths) for directory in _directories(path)}
-    files = Counter(next((d for d in _directories(path) if d not in reached), None) for path in paths)
+    reached = directories_of(list(_covered(replay, paths)))
+    files = Counter(min((d for d in ancestors(path) if d not in reached), key=len, default=None) for path in paths)
     positions: dict[str, list[int]] = defaultdict(list)
     for path, some in replay.columns.index("files")[0].items():
-        for directory in filter(files.__contains__, _directories(path)):
+        for directory in filter(files.__contains__, ancestors(path)):
             positions[directory] += some
     found, unlabelled = [], replay.unlabelled
     for directory in filter(None, files):
         pulls = at_positions(positions[directory], len(replay.pulls))
         found.append(Uncovered(directory, files[directory], pulls, (pulls & unlabelled).bit_count()))
     return sorted(found, key=lambda entry: (-entry.unlabelled, -entry.pulls.bit_count(), entry.directory))
-
-
-def _directories(path: str) -> Iterator[str]:
-    """Outermost first."""
-    return accumulate(f"{name}/" for name in path.split("/")[:-1])
 
 
 def _covered(replay: Replay, paths: Sequence[str]) -> set[str]:
@@ -213,5 +204,5 @@ def _signed(node: Node, wanted: bool) -> Iterator[tuple[Condition, bool]]:
     if isinstance(node, Group):
         for member in node.members:
             yield from _signed(member, wanted != (node.word == "not"))
-    elif _names_paths(node):
+    elif node.comparison.names_paths:
         yield node, wanted

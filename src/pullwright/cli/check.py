@@ -81,8 +81,7 @@ def _path_in(repository: Repository | None, inputs: Inputs, name: str) -> str:
 def _project(inputs: Inputs, repository: Repository, offline: bool, stack: ExitStack) -> "Project":
     from pullwright.authoring.history import History
 
-    has_commits = repository.rev is not None or repository.resolve("HEAD")
-    history = stack.enter_context(closing(History(repository))) if has_commits else None
+    history = None if repository.is_empty else stack.enter_context(closing(History(repository)))
     # Imported here, while git is already at work.
     from pullwright.authoring.lint import Project
 

@@ -1,7 +1,6 @@
 """`pullwright edit`."""
 
 import os
-import socket
 import sys
 import threading
 import webbrowser
@@ -16,6 +15,7 @@ import click
 from pullwright.authoring.repository import Repository
 from pullwright.cli.inputs import FILE, Inputs, repo_option
 from pullwright.cli.saving import replace_file
+from pullwright.cli.serve import needing_the_extra
 from pullwright.cli.terminal import show, styled
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.errors import PullwrightError
@@ -43,18 +43,12 @@ def command(
     repo: Path | None, rev: str | None, config: Path | None, extends: Path | None, port: int, browser: bool | None
 ) -> None:
     """Edit the rule file in a browser, with findings, verdicts and the effect on past pull requests as you type."""
-    try:
-        import starlette  # noqa: F401
-        import uvicorn
-    except ModuleNotFoundError:
-        raise PullwrightError(
-            "`edit` needs the `server` extra. Install `pullwright[server]` from where you installed Pullwright;"
-            " in a clone of it, run `pip install '.[server]'`."
-        ) from None
-    from pullwright.server.dashboard.access import SecretGate
-    from pullwright.server.dashboard.app import dashboard
-    from pullwright.server.dashboard.editor.routes import editor_route
-    from pullwright.server.dashboard.pages import asset
+    with needing_the_extra():
+        from pullwright.server.dashboard.access import SecretGate
+        from pullwright.server.dashboard.app import dashboard
+        from pullwright.server.dashboard.editor.routes import editor_route
+        from pullwright.server.dashboard.pages import asset
+        from pullwright.server.listening import listen, web_server
 
     workspace, gate = _workspace(Inputs(repo, rev, config, extends)), SecretGate()
 
@@ -62,7 +56,7 @@ def command(
         return workspace
 
     app = dashboard([editor_route("/", find)], gate)
-    with _listen(port) as listener, suppress(KeyboardInterrupt):
+    with listen(_HOST, port, "Leave `--port` out to get a free one.") as listener, suppress(KeyboardInterrupt):
         origin = f"http://{_HOST}:{listener.getsockname()[1]}"
         show([f"Editing {styled(workspace.study.name, bold=True)}. Open this link, and keep it to yourself:\n"], True)
         show([gate.link(origin)])
@@ -70,9 +64,7 @@ def command(
         show(["", *(styled(note, dim=True) for note in notes)], err=True)
         if _has_desktop() if browser is None else browser:
             threading.Thread(target=webbrowser.open, args=[gate.link(origin, once=True)], daemon=True).start()
-        # No access log, which would hold the secret.
-        settings = uvicorn.Config(app, log_level="warning", access_log=False, lifespan="off", server_header=False)
-        uvicorn.Server(settings).run([listener])
+        web_server(app).run([listener])
 
 
 def _workspace(inputs: Inputs) -> "Workspace":
@@ -101,21 +93,10 @@ def _workspace(inputs: Inputs) -> "Workspace":
 
 
 def _own_file(repository: Repository) -> Path:
-    if repository.git("rev-parse", "--is-inside-work-tree") != "true":
+    if not repository.has_work_tree:
         raise PullwrightError("This repository has no work tree to save to. Name a file with `--config FILE`.")
     found = replace(repository, rev=None).read_first(RULE_FILES)
     return repository.root / (found[0] if found else RULE_FILES[0])
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((_HOST, port))
-    except OSError as error:
-        why = os.strerror(error.errno or 0)
-        raise PullwrightError(f"Port {port} cannot be used: {why}. Leave `--port` out to get a free one.") from None
-    # Otherwise the body of each answer waits 40 ms for its headers to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _has_desktop() -> bool:

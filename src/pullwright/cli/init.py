@@ -67,7 +67,7 @@ def command(
 def _target(inputs: Inputs, config: Path | None) -> Path:
     if config:
         candidates = [config]
-    elif inputs.repository.git("rev-parse", "--is-inside-work-tree") == "true":
+    elif inputs.repository.has_work_tree:
         candidates = [inputs.repository.root / name for name in RULE_FILES]
     else:
         raise PullwrightError("A bare repository has no place for the file. Use `--config FILE` or `--print`.")
@@ -84,7 +84,7 @@ def _converted(inputs: Inputs, labeler: Path | None, exact: bool) -> Draft | Non
 
 
 def _from_layout(repository: Repository) -> Draft:
-    if repository.rev in (None, "HEAD") and repository.resolve("HEAD") is None:
+    if repository.is_empty:
         return from_layout(repository.paths if repository.rev is None else [], [])
     with closing(History(repository, _HISTORY)) as history:
         return from_layout(repository.paths, history.pulls)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pullwright.config.schema import Settings
     from pullwright.queue.simulation.comparing import Comparison
     from pullwright.queue.simulation.running import Arrival
+    from pullwright.rules.ruleset import Ruleset
 
 _DAY = 86400
 
@@ -68,11 +69,9 @@ def command(
         from pullwright.queue.simulation.running import Ci
 
         pulls = _recent(history, days)
-    file = _rule_file(inputs)
-    has_queue = file and (
-        file.queue_rules or file.merge_queue or any(rule.actions.queue for rule in file.pull_request_rules)
-    )
-    current = settings_of(file, "") if file and has_queue else None
+    ruleset = _rules(inputs)
+    file = ruleset.settings if ruleset and ruleset.has_queue else None
+    current = settings_of(file, "") if file else None
     arrivals = _arrivals(pulls, file if current and current.mode != "serial" else None)
     ci = Ci(ci_time, failure_rate, flake_rate, seed)
     comparison = compare(arrivals, ci, current, lambda tried: with_progress(tried, "Simulating"))
@@ -86,10 +85,10 @@ def command(
         show(_lines(comparison))
 
 
-def _rule_file(inputs: Inputs) -> "Settings | None":
+def _rules(inputs: Inputs) -> "Ruleset | None":
     from pullwright.language.facts import RULE_FILES
 
-    return inputs.ruleset().settings if inputs.config or inputs.repository.read_first(RULE_FILES) else None
+    return inputs.ruleset() if inputs.config or inputs.repository.read_first(RULE_FILES) else None
 
 
 def _recent(history: History, days: int) -> list[PastPull]:

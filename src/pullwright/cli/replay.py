@@ -36,7 +36,8 @@ def command(inputs: Inputs, last: int | None, against: str | None, output: str) 
     """Run the rules over the pull requests in git history: one for each first-parent commit, as if just opened."""
     with closing(History(inputs.repository, last)) as history:
         # Imported here, while git is already at work.
-        from pullwright.authoring.replay import Columns, Replay
+        from pullwright.authoring.columns import Columns
+        from pullwright.authoring.replay import Replay
         from pullwright.cli import replayed
 
         ruleset = inputs.ruleset()
@@ -48,7 +49,7 @@ def command(inputs: Inputs, last: int | None, against: str | None, output: str) 
     if output == "json":
         show_json(replayed.as_json(new, old))
     elif output == "html":
-        from pullwright.authoring.page import render
+        from pullwright.authoring.replay_page import render
 
         click.echo(render(new, old, inputs.repository))
     else:

@@ -61,7 +61,7 @@ def command(
     run = _Run(dry_run, wait)
     for count, report in enumerate(run.reports(visits)):
         if output == "json":
-            show_json(verdicts.as_json(report))
+            show_json(report.as_json())
         else:
             show([""] * bool(count) + list(verdicts.report_lines(report, verbose)))
     show_findings(rules.ruleset.file.warnings, err=True)  # for a broken rule file, this raises its errors

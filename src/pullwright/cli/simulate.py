@@ -13,11 +13,9 @@ from pullwright.cli.terminal import InvalidInput, show, show_findings, show_json
 from pullwright.language.facts import Facts
 from pullwright.language.times import YEARS, parse_timestamp
 from pullwright.model.finding import InvalidFile, Source
-from pullwright.rules.plan import Plan, make_plan
+from pullwright.rules.plan import Plan, preview
 from pullwright.rules.report import Report
 from pullwright.rules.ruleset import Ruleset
-from pullwright.rules.scopes import with_scopes
-from pullwright.rules.situation import Situation
 
 
 def _time(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
@@ -59,7 +57,7 @@ def command(
         report = Report.without_acting(plan)
         failed |= bool(report.failures)
         if output == "json":
-            show_json(verdicts.as_json(report))
+            show_json(report.as_json())
         elif output == "markdown":
             from pullwright.rules.summary import summarise
 
@@ -89,7 +87,7 @@ def _offline(inputs: Inputs, commit: str | None, file: Path | None, now: datetim
     ruleset = inputs.ruleset()
     pulls = _from_file(file, now) if file else [_from_commit(inputs, str(commit), ruleset, now)]
     for facts in pulls:
-        yield make_plan(ruleset, Situation(with_scopes(facts, ruleset.settings)))
+        yield preview(ruleset, facts)
 
 
 def _from_file(file: Path, now: datetime | None) -> list[Facts]:

@@ -54,10 +54,8 @@ def command(inputs: Inputs, name: str | None, output: str) -> None:
 
 
 def _named(ruleset: "Ruleset", name: str) -> tuple["Rule", ...]:
-    from pullwright.authoring.suggest.reach import labels_of
-
     rules = tuple(rule for rule in ruleset.rules if rule.name == name)
-    rules = rules or tuple(rule for rule in ruleset.rules if name.casefold() in map(str.casefold, labels_of(rule)))
+    rules = rules or tuple(rule for rule in ruleset.rules if name.casefold() in map(str.casefold, rule.added_labels))
     if not rules:
         raise PullwrightError(
             f"There is no rule `{shorten(name)}`{did_you_mean(name, [r.name for r in ruleset.rules])}"

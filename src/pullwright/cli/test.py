@@ -12,13 +12,13 @@ from pullwright.authoring.history import facts_of_commit
 from pullwright.authoring.ruletests import Trial, names_in
 from pullwright.cli.inputs import FILE, Inputs, read_source, with_inputs
 from pullwright.cli.terminal import InvalidInput, show, styled, with_progress
-from pullwright.cli.verdicts import as_text, mark, tree_lines
+from pullwright.cli.verdicts import mark, tree_lines
 from pullwright.config.document import decode
 from pullwright.config.ruletests import beside, read_tests
 from pullwright.language.facts import Facts
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile, Source
-from pullwright.model.wording import counted
+from pullwright.model.wording import counted, unescaped
 from pullwright.rules.plan import Outcome
 
 _MOST_RULES = 5
@@ -86,4 +86,4 @@ def _rule_lines(outcome: Outcome, trial: Trial) -> Iterator[str]:
         yield styled(f"        disabled: {rule.disabled}", dim=True)
     else:
         yield from tree_lines(outcome.conditions, trial.evaluation(outcome), " " * 8)
-    yield from (styled(f"        {as_text(remark)}", "yellow") for remark in outcome.remarks)
+    yield from (styled(f"        {unescaped(remark)}", "yellow") for remark in outcome.remarks)

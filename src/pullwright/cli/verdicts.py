@@ -1,42 +1,15 @@
-"""One pull request's verdicts and actions, for a terminal and as JSON. `simulate` and `run` share this."""
+"""One pull request's verdicts and actions, for a terminal. `simulate` and `run` share this."""
 
-import re
 from collections.abc import Iterator
-from html import unescape
-from typing import Any
 
 from pullwright.cli.terminal import styled
 from pullwright.language.conditions import Group
 from pullwright.model.verdict import Truth, Unknown
-from pullwright.model.wording import counted, shorten
+from pullwright.model.wording import counted, shorten, unescaped
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.explanation import GROUP_TITLES, Line, explain, telling, why_unknown
 from pullwright.rules.plan import Outcome
 from pullwright.rules.report import Report
-
-
-def as_json(report: Report) -> dict[str, Any]:
-    plan = report.plan
-    result = {
-        "number": plan.given.facts["number"],
-        "matched": [outcome.rule.name for outcome in plan.outcomes if outcome.truth is True],
-        "undecided": [outcome.rule.name for outcome in plan.outcomes if isinstance(outcome.truth, Unknown)],
-        "actions": [step.as_json() for step in report.steps_in_file_order],
-    }
-    if isinstance(result["number"], Unknown):
-        result["number"] = None
-    if failures := [{"rule": rule, "action": action, "error": as_text(why)} for rule, action, why in report.failures]:
-        result["failed"] = failures
-    if plan.next_flip:
-        result["next-change"] = plan.next_flip.isoformat()
-    return result
-
-
-def as_text(markdown: str) -> str:
-    """A remark without the escapes that it has for Markdown."""
-    return re.sub(
-        r"(`+).*?\1|\\(\W|_)|&lt;", lambda match: match[0] if match[1] else match[2] or unescape(match[0]), markdown
-    )
 
 
 def mark(truth: Truth) -> str:
@@ -102,7 +75,7 @@ def _rule_lines(outcome: Outcome, truth: Truth, report: Report, verbose: bool) -
     else:
         reasons = telling(outcome.conditions, evaluation)
         yield from ("    " + _condition_line(Line(0, leaf, *evaluation.verdict(leaf))) for leaf in reasons)
-    yield from ("    " + styled(as_text(remark), "yellow") for remark in outcome.remarks)
+    yield from ("    " + styled(unescaped(remark), "yellow") for remark in outcome.remarks)
 
 
 def _action_lines(report: Report) -> Iterator[str]:
@@ -116,6 +89,6 @@ def _action_lines(report: Report) -> Iterator[str]:
     if report.failures:
         yield styled("Failed:", "red", bold=True)
     for rule, action, why in report.failures:
-        yield f"  {mark(False)} {styled(f'{action}: {as_text(why)}')}  {styled(f'({rule})', dim=True)}"
+        yield f"  {mark(False)} {styled(f'{action}: {unescaped(why)}')}  {styled(f'({rule})', dim=True)}"
     if report.plan.next_flip:
         yield styled(f"A verdict may change at {report.plan.next_flip:%Y-%m-%d %H:%M:%S} UTC.", dim=True)

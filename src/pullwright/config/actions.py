@@ -22,6 +22,7 @@ BotAccount = Annotated[
     Message | None, Field(description="Act as this login, with the token that the operator has set for it.")
 ]
 Labels = Annotated[tuple[Label, ...], Field(max_length=100)]
+SquashMessage = Literal["all-commits", "first-commit", "title+body"]
 Reviewers = Annotated[
     bool | Literal["from_requested_reviewers"] | tuple[str, ...],
     one_of("`true`, `false`, `from_requested_reviewers` or a list of logins"),
@@ -147,6 +148,14 @@ class LabelAction(Options):
     toggle: Labels = Field((), description="Labels to add while the rule matches, and remove while it does not.")
     remove_all: bool = Field(False, description="Remove every label but those that this action adds.")
 
+    @property
+    def added(self) -> tuple[str, ...]:
+        return (*self.add, *self.toggle)
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return (*self.add, *self.remove, *self.toggle)
+
 
 class CommitMessageFormat(Options):
     title: Literal["inherit", "pr-title"] = Field("inherit", description="`inherit` leaves it to the forge.")
@@ -233,9 +242,7 @@ class Review(Options):
 class Squash(Options):
     """Squashes the head branch's commits into one."""
 
-    commit_message: Literal["all-commits", "first-commit", "title+body"] = Field(
-        "all-commits", description="Where the message comes from."
-    )
+    commit_message: SquashMessage = Field("all-commits", description="Where the message comes from.")
     bot_account: BotAccount = None
 
 

@@ -35,7 +35,7 @@ class _Reader:
             return Group("and", (), place or value.place)
         if not isinstance(value, Items):
             raise ValueError("This must be a list of conditions, each on a line that starts with `- `; `[]` is empty.")
-        members = (self.node(member, at) for member, at in zip(value, value.places, strict=True))
+        members = (self.node(member, at) for member, at in value.placed())
         return Group(word, tuple(member for member in members if member), place or value.place)
 
     def node(self, value: Value, place: Place) -> Node | None:

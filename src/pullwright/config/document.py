@@ -5,6 +5,7 @@ The tree is built from the parser's events, without recursion, so that limits ap
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,9 @@ class Items(list["Value"]):
     flow: bool
     places: list[Place]
     """Where each item stands: for an alias, not where its anchor does."""
+
+    def placed(self) -> Iterator[tuple["Value", Place]]:
+        return zip(self, self.places, strict=True)
 
 
 class Table(dict[str, "Value"]):

@@ -8,7 +8,15 @@ from datetime import datetime
 from typing import Any
 
 from pullwright.config.document import MAX_ERRORS, Items, Table, Text, Value, parse, pasting_damage
-from pullwright.language.attributes import ALIASES, ATTRIBUTES, COMMIT_FIELDS, Attribute, Kind, attribute_named
+from pullwright.language.attributes import (
+    ALIASES,
+    ATTRIBUTES,
+    CHECK_LISTS,
+    COMMIT_FIELDS,
+    Attribute,
+    Kind,
+    attribute_named,
+)
 from pullwright.language.facts import Check, Facts
 from pullwright.language.times import YEARS, parse_moment
 from pullwright.model.errors import did_you_mean
@@ -131,7 +139,7 @@ def _unknown(key: str) -> Iterator[tuple[str, Unknown]]:
     if attribute.kind is Kind.COUNT or key.startswith("#"):
         yield f"#{attribute.name}", unknown
     elif attribute.name == "check":
-        yield from ((name, unknown) for name, row in ATTRIBUTES.items() if row.kind is Kind.CHECK)
+        yield from ((name, unknown) for name in CHECK_LISTS)
     else:
         yield attribute.name, unknown
 

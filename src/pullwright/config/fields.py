@@ -4,7 +4,7 @@ Mistakes that need words of our own go to the `Reading` that is passed as pydant
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
@@ -77,7 +77,7 @@ class Options(BaseModel):
                 message = f"`{key}` has been removed. {RETIRED[cls.__name__][key]}"
                 reading.report(Finding("removed-option", "error", table.places[key], message))
             else:
-                message = _unknown_key(key, meant, [name for name in fields if name != "$schema"])
+                message = unknown_key(key, meant, [name for name in fields if name != "$schema"])
                 reading.report(Finding("unknown-key", "error", table.places[key], message))
                 # Read on as if it were spelled right, so that one slip gives one message.
                 if meant and fields[meant].is_required():
@@ -89,7 +89,7 @@ def _takes_null(annotation: Any) -> bool:
     return annotation is type(None) or type(None) in getattr(annotation, "__args__", ())
 
 
-def _unknown_key(key: str, meant: str | None, known: list[str]) -> str:
+def unknown_key(key: str, meant: str | None, known: Collection[str]) -> str:
     if key == "rules" and "pull_request_rules" in known:
         return _FIRST_FORMAT
     ending = f"; did you mean `{meant}`?" if meant else f". The keys are {listed(f'`{name}`' for name in known)}."

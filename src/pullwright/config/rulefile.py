@@ -76,8 +76,8 @@ def _extend(document: Table, find: FindExtended | None, acting: bool, findings: 
     for key in NAMED_LISTS:
         if isinstance(theirs := base.get(key), Items) and isinstance(ours := document.get(key), Items):
             names = {_name(rule) for rule in ours}
-            kept = [pair for pair in _placed(theirs) if _name(pair[0]) not in names]
-            merged[key] = _items(ours, [*kept, *_placed(ours)])
+            kept = [pair for pair in theirs.placed() if _name(pair[0]) not in names]
+            merged[key] = _items(ours, [*kept, *ours.placed()])
     if document.get("scopes") is not None:
         merged.put("scopes", document["scopes"], document)
     return merged
@@ -135,10 +135,6 @@ def _copy(table: Table) -> Table:
     return overlay(Table.at(table.place), table)
 
 
-def _placed(items: Items) -> Iterator[tuple[Value, Place]]:
-    return zip(items, items.places, strict=True)
-
-
 def _items(like: Items, pairs: list[tuple[Value, Place]]) -> Items:
     items = Items(value for value, _ in pairs)
     items.place, items.flow, items.places = like.place, like.flow, [place for _, place in pairs]
@@ -146,7 +142,7 @@ def _items(like: Items, pairs: list[tuple[Value, Place]]) -> Items:
 
 
 def _each(items: Items, change: Callable[[Table], Table]) -> Items:
-    return _items(items, [(change(item) if isinstance(item, Table) else item, at) for item, at in _placed(items)])
+    return _items(items, [(change(item) if isinstance(item, Table) else item, at) for item, at in items.placed()])
 
 
 def _name(rule: Value) -> Text | None:

@@ -8,13 +8,14 @@ from typing import Any, Literal, NamedTuple
 
 from pullwright.config.document import Items, Table, Text, Value, parse
 from pullwright.config.facts import facts_from
+from pullwright.config.fields import unknown_key
+from pullwright.language.attributes import PATH_LISTS
 from pullwright.language.facts import Facts
-from pullwright.language.times import parse_timestamp
+from pullwright.language.times import YEARS, parse_timestamp
 from pullwright.model.errors import PullwrightError, did_you_mean, nearest
 from pullwright.model.finding import Finding, InvalidFile, Place, Source
 from pullwright.model.wording import listed, shorten
 
-_PATHS = frozenset({"files", "added-files", "modified-files", "removed-files"})
 _RULE_VERDICTS = {"matched": True, "not_matched": False, "undecided": None}
 
 
@@ -49,7 +50,6 @@ class Names:
     labels: Collection[str]
     rules: Mapping[str, Collection[str]]
     """Each rule's actions."""
-    runnable: Collection[str]
     action_keys: Collection[str]
 
 
@@ -110,7 +110,7 @@ class _Reader:
             self._refuse("bad-value", test.value_places["commit"], str(error))
         try:
             now = parse_timestamp(text) if (text := self._text(test, "now")) else base.now
-            if not 1900 <= now.year < 9000:
+            if now.year not in YEARS:
                 raise ValueError
         except ValueError:
             self._refuse("bad-value", test.value_places["now"], "`now` must be a time such as `2027-04-05T14:00Z`.")
@@ -119,7 +119,7 @@ class _Reader:
             return replace(base, now=now)
         own = facts_from(test["facts"], test.value_places["facts"], now, self.findings)
         # Paths that the test gives replace all of the commit's, or the lists would contradict each other.
-        dropped = _PATHS if _PATHS & own.given.keys() else frozenset()
+        dropped = () if own.given.keys().isdisjoint(PATH_LISTS) else PATH_LISTS
         kept = {name: value for name, value in base.given.items() if name.removeprefix("#") not in dropped}
         return replace(own, given={**kept, **own.given})
 
@@ -179,9 +179,6 @@ class _Reader:
             lacks = "No rule has the" if there is in_file else "That rule has no"
             message = f"{lacks} action `{shorten(action)}`{did_you_mean(action, there)}"
             self._refuse("unknown-action", table.value_places["action"], message)
-        elif action is not None and action not in self.names.runnable:
-            message = f"This version of Pullwright does not run `{action}`. Expect its rule under `rules` instead."
-            self._refuse("unknown-action", table.value_places["action"], message)
         return {key: self._field(table, key) for key in table}
 
     def _field(self, action: Table, key: str) -> str | list[str] | Contains | None:
@@ -211,8 +208,7 @@ class _Reader:
         for key in value:
             meant = key if key in keys else nearest(key, set(keys) - value.keys())
             if meant != key:
-                ending = f"; did you mean `{meant}`?" if meant else f". The keys are {choices}."
-                self._refuse("unknown-key", value.places[key], f"`{shorten(key)}` is not a key here{ending}")
+                self._refuse("unknown-key", value.places[key], unknown_key(key, meant, keys))
             if meant:
                 known[meant], known.places[meant] = value[key], value.places[key]
                 known.value_places[meant] = value.value_places[key]
@@ -220,7 +216,7 @@ class _Reader:
 
     def _items(self, table: Table, key: str) -> Iterator[tuple[Value, Place]]:
         if isinstance(items := table[key], Items):
-            yield from zip(items, items.places, strict=True)
+            yield from items.placed()
         else:
             message = f"`{key}` must be a list: in brackets, or each item on a line that starts with `- `."
             self._refuse("bad-value", table.places[key], message)

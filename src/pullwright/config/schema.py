@@ -80,6 +80,10 @@ class QueueDefaults(Merging):
     draft_bot_account: BotAccount = None
     update_bot_account: BotAccount = None
 
+    @property
+    def method(self) -> str | None:
+        return self.queue_branch_merge_method or self.merge_method
+
     @field_validator("queue_branch_prefix")
     @classmethod
     def _begins_a_branch(cls, prefix: str) -> str:

@@ -73,5 +73,5 @@ def _errors_after_merge(forge: Forge, pull: Pull, find_extended: FindExtended) -
         if source := source_at(forge, merged_result(forge, pull)):
             load(source, find_extended, acting=True)
     except InvalidFile as invalid:
-        return sum(finding.severity == "error" for finding in invalid.findings)
+        return len(invalid.errors)
     return 0

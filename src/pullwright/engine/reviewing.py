@@ -2,29 +2,27 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-from pullwright.config.fields import Options
 from pullwright.config.rulefile import load
 from pullwright.engine.rulefiles import merged_result, source_at
 from pullwright.engine.writer import Writer
 from pullwright.forge.base import InlineComment
 from pullwright.language.attributes import Kind
-from pullwright.language.conditions import Group, leaves
-from pullwright.language.facts import RULE_FILES, certain_part
-from pullwright.language.matching import fitting
-from pullwright.language.patterns import Budget, TooSlow
+from pullwright.language.facts import RULE_FILES, WORKFLOW_FILE, certain_part
+from pullwright.language.matching import could_fit
 from pullwright.model.effects import PostCheck
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Source
 from pullwright.model.pull import Need, Pull
 from pullwright.model.verdict import Unknown
+from pullwright.model.wording import markdown
 from pullwright.rules import checks
 from pullwright.rules.memory import fingerprint, split_marker, with_marker
 from pullwright.rules.plan import Plan
-from pullwright.rules.ruleset import Ruleset, parts_of
-from pullwright.rules.summary import finding_as_markdown
+from pullwright.rules.ruleset import Ruleset
 
 if TYPE_CHECKING:
     from pullwright.authoring.review import Review
@@ -32,7 +30,6 @@ if TYPE_CHECKING:
 
 CHECK = "Configuration changed"
 _MOST_INLINE = 20
-_WORKFLOW = re.compile(r"\.(github|gitea|forgejo)/workflows/")
 
 
 def post_review(engine: "Engine", plan: Plan, writer: Writer) -> None:
@@ -47,7 +44,7 @@ def post_review(engine: "Engine", plan: Plan, writer: Writer) -> None:
         return
     from pullwright.authoring.review import as_markdown, title
 
-    result = _reviewed(_Subject(engine, ruleset, pull))
+    result = _reviewed(_Subject(ruleset, pull.head_sha, engine, pull))
     text = as_markdown(result)
     if result.changes_rule_file or checks.posted(pull, CHECK):
         writer.post_check(PostCheck(CHECK, "failure" if result.errors else "success", title(result), text[:16_000]))
@@ -63,7 +60,7 @@ def review_text(engine: "Engine", ruleset: Ruleset, pull: Pull) -> str | Unknown
 
     if pull.closed:
         return Unknown("the pull request is closed, so there is no change left to review")
-    return as_markdown(_reviewed(_Subject(engine, ruleset, pull)))
+    return as_markdown(_reviewed(_Subject(ruleset, pull.head_sha, engine, pull)))
 
 
 def _may_affect(ruleset: Ruleset, pull: Pull) -> bool:
@@ -72,40 +69,22 @@ def _may_affect(ruleset: Ruleset, pull: Pull) -> bool:
     if any(change.path in RULE_FILES for change in changes):
         return True
     removed = [change.path for change in changes if change.status == "removed"]
-    touches_ci = any(_WORKFLOW.match(change.path) for change in changes)
-    if not removed and not touches_ci:
-        return False
-    budget = Budget()
-    for comparison in {leaf.comparison for tree in _trees(ruleset.settings) for leaf in leaves(tree)}:
-        if touches_ci and comparison.attribute.kind is Kind.CHECK and not comparison.counted:
-            return True
-        if comparison.attribute.name.endswith("files") and not comparison.counted and comparison.value is not None:
-            try:
-                if any(fitting(comparison.operator, comparison.value, removed, budget)):
-                    return True
-            except TooSlow:
-                continue
-    return False
+    touches_ci = any(WORKFLOW_FILE.fullmatch(change.path) for change in changes)
+    return any(
+        (touches_ci and it.attribute.kind is Kind.CHECK and not it.counted)
+        or (it.names_paths and could_fit(it, removed))
+        for it in (ruleset.written_comparisons if removed or touches_ci else ())
+    )
 
 
-def _trees(settings: Options) -> Iterator[Group]:
-    return (part for part in parts_of([settings]) if isinstance(part, Group))
-
-
+@dataclass(frozen=True)
 class _Subject:
     """Equal for the same head under the same rules, so that a server reviews each push once."""
 
-    def __init__(self, engine: "Engine", ruleset: Ruleset, pull: Pull) -> None:
-        self.engine, self.ruleset, self.pull = engine, ruleset, pull
-
-    def __hash__(self) -> int:
-        return hash(self.pull.head_sha)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Subject) and (self.ruleset, self.pull.head_sha) == (
-            other.ruleset,
-            other.pull.head_sha,
-        )
+    ruleset: Ruleset
+    head_sha: str
+    engine: "Engine" = field(compare=False)
+    pull: Pull = field(compare=False)
 
 
 @lru_cache(maxsize=64)
@@ -159,8 +138,9 @@ def _inline_fixes(engine: "Engine", result: "Review", pull: Pull) -> Iterator[In
         if same and len(fixed) == len(place.source.lines) and fixed[place.line - 1] != place.line_text:
             line, new_text = min(same, key=lambda number: abs(number - place.line)), fixed[place.line - 1]
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", new_text))])
-            message = finding_as_markdown(finding).partition("`: ")[2].partition("\n")[0]
-            yield InlineComment(at_head.name, line, f"{message}\n\n{fence}suggestion\n{new_text}\n{fence}")
+            yield InlineComment(
+                at_head.name, line, f"{markdown(finding.message)}\n\n{fence}suggestion\n{new_text}\n{fence}"
+            )
 
 
 def _added_lines(engine: "Engine", pull: Pull, path: str) -> list[int]:

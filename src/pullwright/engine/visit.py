@@ -64,7 +64,7 @@ class Visit:
         plan, is_stalled = self._plan, self._attempts.is_stalled
         if plan.is_queue_draft:
             return Report(plan, applied=True)
-        computing = is_stalled or any(unknown.computing for unknown in plan.waiting)
+        computing = is_stalled or plan.awaits_forge
         pause = next(self._pauses, None) if computing and patient else None
         self.is_pausing = pause is not None
         if pause is not None:
@@ -169,7 +169,7 @@ class Visit:
         facts = Facts({"updated-at": pull.updated_at}, self.engine.setup.clock())
         situation = Situation(facts, pull, self.engine.me, comments=self.comments)
         writer, answers = Writer(situation, self.engine.account), list(answers_without_rules(situation))
-        writer.post_summary(summarise_errors(invalid.findings), only_write=not answers)
+        writer.post_summary(summarise_errors(invalid.errors), only_write=not answers)
         for step in answers:
             self._aside("answer", partial(writer.apply, step.effect))
 

@@ -10,6 +10,7 @@ from pullwright.model.errors import PullwrightError
 
 ForgeKind = Literal["github", "gitea"]
 GITHUB = "https://github.com"
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 TOKEN_VARIABLES = ("PULLWRIGHT_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN")
 _NAME = r"(?!\.\.?(?:/|$))[\w.-]+"
 _PULL = re.compile(rf"(.*)/({_NAME})/({_NAME})/(pulls?)/([0-9]{{1,9}})(?:/.*)?", re.ASCII)
@@ -98,7 +99,7 @@ def token_for(address: Address, named_by_user: bool = True) -> str | None:
     def first_set(*names: str) -> str | None:
         return next((origin_of(variables[name]) for name in names if variables.get(name)), None)
 
-    trusted = named_by_user or urlsplit(here).hostname in ("127.0.0.1", "localhost", "::1")
+    trusted = named_by_user or urlsplit(here).hostname in LOOPBACK
     own = variables.get("PULLWRIGHT_TOKEN", "")
     own_home = first_set("GITHUB_SERVER_URL") or (GITHUB if re.match(r"gh[pousr]_|github_pat_", own) else None)
     homes = {

@@ -230,6 +230,9 @@ _ROWS = (
 # fmt: on
 
 ATTRIBUTES = {row.name: row for row in _ROWS}
+CHECK_LISTS = tuple(row.name for row in _ROWS if row.kind is Kind.CHECK)
+PATH_LISTS = ("files", "added-files", "modified-files", "removed-files")
+PROSE = ("title", "body", "body-raw", "commits", "commits-unverified")
 
 ALIASES = {
     "status-success": "check-success",

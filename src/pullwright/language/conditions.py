@@ -13,6 +13,8 @@ from pullwright.language.attributes import (
     COMMIT_FIELDS,
     EQUALITY,
     ORDER,
+    PATH_LISTS,
+    PATTERNS,
     PERMISSIONS,
     REMOVED,
     Attribute,
@@ -59,6 +61,15 @@ class Comparison:
     """Every attribute that the verdict depends on."""
     given: Verdict | None = None
     """For a requirement that its action has decided itself."""
+
+    @property
+    def names_values(self) -> bool:
+        """It picks members by a fixed text or pattern."""
+        return not self.counted and self.value is not None and self.operator in EQUALITY + PATTERNS
+
+    @property
+    def names_paths(self) -> bool:
+        return self.attribute.name in PATH_LISTS and self.names_values
 
     @property
     def team(self) -> str | None:

@@ -7,11 +7,12 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from pullwright.language import derived
-from pullwright.language.attributes import ATTRIBUTES, Kind
+from pullwright.language.attributes import ATTRIBUTES, CHECK_LISTS
 from pullwright.language.markdown import without_comments
 from pullwright.model.verdict import Incomplete, Unknown, any_of, negate
 
 RULE_FILES = (".pullwright.yml", ".github/pullwright.yml", ".mergify.yml", ".mergify/config.yml", ".github/mergify.yml")
+WORKFLOW_FILE = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml")
 MERGIFY_LOGIN = "mergify[bot]"
 UNREPORTED = Unknown("branch protection could not be read, and may require checks that have not reported")
 
@@ -156,8 +157,6 @@ def _repository_name(facts: Facts) -> Any:
     return full_name if isinstance(full_name, Unknown) else full_name.rpartition("/")[2]
 
 
-_CHECK_LISTS = [name for name, row in ATTRIBUTES.items() if row.kind is Kind.CHECK]
-
 _DERIVED: dict[str, Callable[[Facts], Any]] = {
     "closed": lambda facts: any_of((facts.given.get("closed", False), facts["merged"])),
     "body": _body,
@@ -172,7 +171,7 @@ _DERIVED: dict[str, Callable[[Facts], Any]] = {
     "mergify-configuration-changed": lambda facts: _has_any(
         mapped(facts["files"], lambda paths: (path for path in paths if path in RULE_FILES))
     ),
-    "check": lambda facts: _given(facts, *_CHECK_LISTS),
+    "check": lambda facts: _given(facts, *CHECK_LISTS),
     "check-failure": lambda facts: _given(facts, "check-failure", "check-cancelled", "check-timed-out"),
     "check-success-or-neutral": lambda facts: _given(facts, "check-success", "check-neutral"),
     "linear-history": lambda facts: negate(

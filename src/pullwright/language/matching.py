@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from pullwright.language.attributes import EQUALITY, PERMISSIONS, Kind
+from pullwright.language.attributes import EQUALITY, PERMISSIONS, PROSE, Kind
 from pullwright.language.conditions import Comparison, ConditionError, text_value
 from pullwright.language.facts import (
     MERGIFY_LOGIN,
@@ -63,6 +63,16 @@ def fitting(symbol: str, wanted: Any, members: Sequence[Any], budget: Budget) ->
     return (member for member in members if _COMPARE[symbol](member, wanted))
 
 
+def could_fit(comparison: Comparison, members: Sequence[str]) -> bool:
+    """Whether any of these might count for the comparison. In doubt, one does."""
+    if comparison.counted or comparison.value is None:
+        return True
+    try:
+        return any(True for _ in fitting(comparison.operator, comparison.value, members, Budget()))
+    except TooSlow:
+        return True
+
+
 def _some_member(comparison: Comparison, facts: Facts, budget: Budget) -> Verdict:
     wanted, values = _wanted(comparison, facts), _members(comparison, facts)
     for part in (values, wanted):
@@ -82,8 +92,7 @@ def _evidence(comparison: Comparison, wanted: Any, member: Any, budget: Budget) 
     """What fitted, unless the condition already says so."""
     if not isinstance(member, str) or member == comparison.operand:
         return None
-    is_prose = comparison.attribute.name in ("title", "body", "body-raw", "commits", "commits-unverified")
-    if is_prose and comparison.operator == "~=":
+    if comparison.attribute.name in PROSE and comparison.operator == "~=":
         return str(wanted.search(member, budget)[0]).strip() or None
     return member
 

@@ -127,6 +127,12 @@ def regular_expression(source: str) -> Pattern:
     return Pattern(source)
 
 
+def escape(text: str) -> str:
+    """For a pattern that people will read: unlike `re.escape`, it leaves `-` and spaces alone."""
+    text = re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", text)
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
 def _parts(operation: Any, argument: Any) -> Iterable[Any]:
     """The sequences nested in one item of a syntax tree."""
     match operation.name:

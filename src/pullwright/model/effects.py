@@ -31,7 +31,8 @@ class Effect(ABC):
         return repr(self)
 
     def as_json(self) -> dict[str, Any]:
-        return {part.name: getattr(self, part.name) for part in fields(self) if not part.metadata.get("internal")}
+        values = {part.name: getattr(self, part.name) for part in fields(self) if not part.metadata.get("internal")}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
 
 @dataclass(frozen=True)

@@ -104,3 +104,8 @@ class InvalidFile(PullwrightError):
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = in_file_order(findings)
         super().__init__("\n".join(f"{finding.place}: {finding.message}" for finding in self.findings))
+
+    @property
+    def errors(self) -> list[Finding]:
+        """The findings without the warnings."""
+        return [finding for finding in self.findings if finding.severity == "error"]

@@ -92,7 +92,6 @@ class Review:
     by_writer: bool
     commit: str | None = None
     body: str = ""
-    submitted_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)

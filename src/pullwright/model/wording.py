@@ -6,6 +6,7 @@ from collections.abc import Iterable
 # Control characters drive terminals, and the bidirectional ones reorder the text around them.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKUP = re.compile(r"[\\`*\[\]~|]|(?<![^\W_])_|_(?![^\W_])")
+_CODE_OR_ESCAPE = re.compile(r"(`+).*?\1|\\(\W|_)|&lt;")
 
 
 def printable(text: str) -> str:
@@ -29,6 +30,27 @@ def code(text: str) -> str:
 def plain(text: str) -> str:
     """Markdown that shows `text` as it is."""
     return _MARKUP.sub(r"\\\g<0>", printable(text)).replace("<", "&lt;")
+
+
+def markdown(message: str) -> str:
+    """One of our messages, which quotes users' text in backticks. Nothing else in it is markup."""
+    return "".join(code(part) if index % 2 else plain(part) for index, part in enumerate(message.split("`")))
+
+
+def unescaped(text: str) -> str:
+    """Our own Markdown without the escapes that `plain` gave it. Code keeps its backticks."""
+    return _CODE_OR_ESCAPE.sub(lambda match: match[0] if match[1] else match[2] or "<", text)
+
+
+def in_code(text: str) -> str:
+    return code(shorten(text, 120))
+
+
+def some(texts: Iterable[str], most: int = 4, joiner: str = "and") -> str:
+    """The first few, as code."""
+    texts = list(texts)
+    rest = [f"{len(texts) - most:,} more"] if len(texts) > most else []
+    return listed([*map(in_code, texts[:most]), *rest], joiner)
 
 
 def listed(words: Iterable[str], joiner: str = "and") -> str:

@@ -69,7 +69,7 @@ def settings_of(
 
 def _queue(rule: schema.QueueDefaults) -> Queue:
     size, timeout = rule.batch_size, rule.checks_timeout
-    method = rule.queue_branch_merge_method or rule.merge_method
+    method = rule.method
     seconds = max(timeout.total_seconds(), _SHORTEST_TIMEOUT) if isinstance(timeout, timedelta) else None
     return Queue(
         min_batch=size if isinstance(size, int) else size.min,

@@ -192,5 +192,10 @@ class State:
     def is_blocked(self, batch: Batch) -> bool:
         return any(self.entries[number].pull.blocked is not None for number in batch.pulls)
 
+    def positions(self) -> dict[int, int]:
+        """As `queue-position` counts."""
+        order = [*(number for batch in self.batches for number in batch.pulls), *self.waiting]
+        return {number: position for position, number in enumerate(order)}
+
     def departure(self, number: int) -> Departure | None:
         return self.dequeued.get(number) or self.finished.get(number)

@@ -67,7 +67,7 @@ def status(state: State, now: float) -> Status:
     expected, pulls = _expected_times(state, now), list[PullStatus]()
     batches = [_batch_status(state, batch) for batch in state.batches]
     testing = {number: batch.status for batch in batches for number in batch.pulls}
-    for position, number in enumerate([*testing, *state.waiting]):
+    for number, position in state.positions().items():
         entry, is_checking = state.entries[number], number in testing
         why = _WORDS[testing[number]] if is_checking else _why_waiting(state, number, testing)
         if state.paused is not None:

@@ -36,9 +36,3 @@ def concerns_all(wish: Wish, state: State) -> bool:
     if entry is None or wish.kind != "wanted" or (entry.pull.blocked is None) == (wish.blocked is None):
         return False
     return (wish.blocked or entry.pull.blocked or "").startswith((FROZEN, OUT_OF_HOURS))
-
-
-def positions(state: State) -> dict[int, int]:
-    """As `queue-position` counts."""
-    order = [*(number for batch in state.batches for number in batch.pulls), *state.waiting]
-    return {number: position for position, number in enumerate(order)}

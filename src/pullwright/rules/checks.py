@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from pullwright.language.attributes import ATTRIBUTES, Kind
+from pullwright.language.attributes import CHECK_LISTS
 from pullwright.language.facts import UNREPORTED, Check
 from pullwright.model.effects import PostCheck
 from pullwright.model.pull import CheckRun, Need, PostedCheck, Protection, Pull
@@ -29,7 +29,7 @@ _LISTS = {
     "timed_out": ("check-timed-out", "check-failure"),
     **dict.fromkeys(("failure", "error", "action_required", "startup_failure"), ("check-failure",)),
 }
-_NAMES = [name for name, row in ATTRIBUTES.items() if row.kind is Kind.CHECK and name != "check-success-or-neutral"]
+_NAMES = [name for name in CHECK_LISTS if name != "check-success-or-neutral"]
 
 
 def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:

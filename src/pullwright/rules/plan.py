@@ -6,6 +6,7 @@ from functools import reduce
 from operator import or_
 
 from pullwright.language.conditions import Group, Node, leaves
+from pullwright.language.facts import Facts
 from pullwright.language.matching import next_flip
 from pullwright.model.effects import Dispatch, Failure, Step
 from pullwright.model.pull import Need
@@ -26,6 +27,7 @@ from pullwright.rules.queueing.planning import keep_gate
 from pullwright.rules.queueing.wishing import Queueing
 from pullwright.rules.restraint import Restraint
 from pullwright.rules.ruleset import Rule, Ruleset, needs_of
+from pullwright.rules.scopes import with_scopes
 from pullwright.rules.settling import ACTION_OF, Settled, settle
 from pullwright.rules.situation import Situation
 
@@ -72,6 +74,15 @@ class Plan:
     is_queue_draft: bool = False
     """No rule runs on it, and it gets no Summary."""
 
+    @property
+    def awaits_forge(self) -> bool:
+        """An action depends on something that the forge is still working out."""
+        return any(unknown.computing for unknown in self.waiting)
+
+    def matches(self, outcome: Outcome) -> bool:
+        """As the pull request is, or with the plan's labels and assignees."""
+        return outcome.truth is True or self.settled.truth(outcome.rule.test) is True
+
 
 def needs(ruleset: Ruleset) -> Need:
     """All that has to be read for these rules."""
@@ -85,6 +96,11 @@ def make_plan(ruleset: Ruleset, situation: Situation) -> Plan:
         as_it_is = Evaluation(situation.facts)
         return Plan(situation, as_it_is, as_it_is, Commands(), is_queue_draft=True)
     return _Planner(ruleset, situation).plan_all()
+
+
+def preview(ruleset: Ruleset, facts: Facts) -> Plan:
+    """The plan where there is no forge."""
+    return make_plan(ruleset, Situation(with_scopes(facts, ruleset.settings)))
 
 
 class _Planner:

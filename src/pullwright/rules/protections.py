@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pullwright.language.attributes import ATTRIBUTES, Kind
+from pullwright.language.attributes import CHECK_LISTS
 from pullwright.language.conditions import Group, Node, decided_requirement, leaves
 from pullwright.language.facts import Facts, mapped
 from pullwright.model.effects import Effect, PostCheck, PostComment
@@ -19,7 +19,6 @@ from pullwright.rules.queueing.view import PROTECTIONS_CHECK, Freeze
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.situation import Situation
 
-_CHECK_LISTS = [name for name, row in ATTRIBUTES.items() if row.kind is Kind.CHECK]
 _SIGNS = {"success": "🟢", "pending": "🟠", "failure": "🔴"}
 
 
@@ -66,7 +65,7 @@ def report(ruleset: Ruleset, situation: Situation, facts: Facts) -> Protections:
 
 def _without_own_check(facts: Facts) -> Facts:
     """Or `#check-failure = 0` would never let it pass again."""
-    lists = (name for name in _CHECK_LISTS if name in facts.given)
+    lists = (name for name in CHECK_LISTS if name in facts.given)
     return facts.changed(
         {n: mapped(facts.given[n], lambda some: (c for c in some if str(c) != PROTECTIONS_CHECK)) for n in lists}
     )

@@ -1,8 +1,11 @@
 """What a look at one pull request found and did."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from pullwright.model.effects import Step
+from pullwright.model.verdict import Unknown
+from pullwright.model.wording import unescaped
 from pullwright.rules.plan import Plan
 
 
@@ -25,6 +28,20 @@ class Report:
         rules = [outcome.rule for outcome in self.plan.outcomes]
         position = {key: index for index, key in enumerate((r.name, name) for r in rules for name in r.actions)}
         return sorted(self.steps, key=lambda step: position.get((step.rule, step.action), len(position)))
+
+    def as_json(self) -> dict[str, Any]:
+        plan, number = self.plan, self.plan.given.facts["number"]
+        result = {
+            "number": None if isinstance(number, Unknown) else number,
+            "matched": [outcome.rule.name for outcome in plan.outcomes if outcome.truth is True],
+            "undecided": [outcome.rule.name for outcome in plan.outcomes if isinstance(outcome.truth, Unknown)],
+            "actions": [step.as_json() for step in self.steps_in_file_order],
+        }
+        if self.failures:
+            result["failed"] = [{"rule": r, "action": a, "error": unescaped(why)} for r, a, why in self.failures]
+        if plan.next_flip:
+            result["next-change"] = plan.next_flip.isoformat()
+        return result
 
 
 def failures_in(plan: Plan) -> list[tuple[str, str, str]]:

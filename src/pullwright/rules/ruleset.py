@@ -1,6 +1,7 @@
 """A rule file, prepared for evaluating many pull requests."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
@@ -11,8 +12,7 @@ from pullwright.config.fields import Options
 from pullwright.config.rulefile import RuleFile
 from pullwright.language.attributes import ATTRIBUTES, EQUALITY
 from pullwright.language.conditions import Comparison, Condition, Group, Node, leaves
-from pullwright.language.matching import fitting
-from pullwright.language.patterns import Budget, TooSlow
+from pullwright.language.matching import could_fit
 from pullwright.language.templates import Template
 from pullwright.model.finding import Place
 from pullwright.model.pull import Need
@@ -35,6 +35,10 @@ class Rule:
     def id(self) -> str:
         """Stands for the name in markers."""
         return fingerprint(self.name)
+
+    @property
+    def added_labels(self) -> tuple[str, ...]:
+        return self.actions["label"].added if "label" in self.actions else ()
 
     @cached_property
     def test(self) -> Group:
@@ -74,7 +78,7 @@ class Ruleset:
     @property
     def default_queue(self) -> str | None:
         """For a command that names none."""
-        name: str | None = self._usual("queue", actions.Queue).name
+        name: str | None = self.usual_options("queue", actions.Queue).name
         return name
 
     @property
@@ -83,7 +87,8 @@ class Ruleset:
         scopes = self.settings.scopes
         return bool(scopes and scopes.source and scopes.source.files is None)
 
-    def _usual(self, action: str, kind: type[Options]) -> Any:
+    def usual_options(self, action: str, kind: type[Options]) -> Any:
+        """Where no rule gives any: those of `defaults`."""
         defaults = self.settings.defaults
         return (defaults.actions.by_name().get(action) if defaults and defaults.actions else None) or kind()
 
@@ -99,7 +104,9 @@ class Ruleset:
         elif test:
             applies = Group("or", tuple(protection.if_ for protection in self.settings.merge_protections))
             test = Group("and", (*test.members, applies))
-            rules.append(Rule("auto_merge_conditions", test, {"merge": self._usual("merge", actions.Merge)}, None))
+            rules.append(
+                Rule("auto_merge_conditions", test, {"merge": self.usual_options("merge", actions.Merge)}, None)
+            )
         return (*self.rules, *rules)
 
     @cached_property
@@ -142,7 +149,7 @@ class Ruleset:
     @cached_property
     def volatile(self) -> frozenset[Node | Comparison]:
         """All whose verdict can change when the rules' own labels and assignees are fed back."""
-        named = {name.casefold() for a in self.label_actions for name in (*a.add, *a.remove, *a.toggle)}
+        named = {name.casefold() for a in self.label_actions for name in a.named}
         clears = any(action.remove_all for action in self.label_actions)
         assigns = any("assign" in rule.actions for rule in self.rules)
 
@@ -170,23 +177,22 @@ class Ruleset:
         for action in self.label_actions:
             if action.remove_all or any(name.casefold() == folded for name in (*action.remove, *action.toggle)):
                 return True
-        return any(_could_touch(comparison, label) for comparison in self._label_comparisons)
+        return any(could_fit(each, [label]) for each in self.written_comparisons if each.attribute.name == "label")
 
     @cached_property
-    def _label_comparisons(self) -> list[Comparison]:
-        """From the whole file, since queues and protections read labels too."""
-        trees = [part for part in parts_of([self.settings]) if isinstance(part, Group)]
-        found = {leaf.comparison for tree in trees for leaf in leaves(tree)}
-        return [comparison for comparison in found if comparison.attribute.name == "label"]
+    def written_conditions(self) -> list[Condition]:
+        """From the whole file: those of queues, protections and commands too."""
+        return [leaf for part in parts_of([self.settings]) if isinstance(part, Group) for leaf in leaves(part)]
 
+    @cached_property
+    def written_comparisons(self) -> frozenset[Comparison]:
+        return frozenset(leaf.comparison for leaf in self.written_conditions)
 
-def _could_touch(comparison: Comparison, label: str) -> bool:
-    if comparison.counted or comparison.value is None:
-        return True
-    try:
-        return any(fitting(comparison.operator, comparison.value, (label,), Budget()))
-    except TooSlow:
-        return True
+    def only(self, rules: Iterable[Rule]) -> "Ruleset":
+        """For settling some of the rules apart from the others."""
+        part = copy(self)
+        part.rules, part.volatile = tuple(rules), self.volatile
+        return part
 
 
 def parts_of(values: Iterable[object]) -> Iterator[object]:

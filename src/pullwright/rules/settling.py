@@ -133,11 +133,10 @@ def wishes_if_matched(
     rule: Rule, evaluation: Evaluation, state: Mapping[Item, str], with_assignees: bool = True
 ) -> Iterator[Wish]:
     if label := rule.actions.get("label"):
-        added = (*label.add, *label.toggle)
-        yield from (Wish(rule, "label", name, True) for name in added)
+        yield from (Wish(rule, "label", name, True) for name in label.added)
         yield from (Wish(rule, "label", name, False) for name in label.remove)
         if label.remove_all:
-            kept = {name.casefold() for name in added}
+            kept = {name.casefold() for name in label.added}
             present = [name for (kind, folded), name in state.items() if kind == "label" and folded not in kept]
             yield from (Wish(rule, "label", name, False) for name in present)
     if with_assignees and (assign := rule.actions.get("assign")):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pullwright.model.finding import Finding
 from pullwright.model.verdict import Unknown
-from pullwright.model.wording import code, counted, plain, printable, shorten
+from pullwright.model.wording import code, counted, markdown, plain, printable, shorten
 from pullwright.rules.commands.table import commands_line
 from pullwright.rules.explanation import as_markdown, explain
 from pullwright.rules.plan import Outcome, Plan
@@ -40,19 +40,15 @@ def summarise(plan: Plan, page: str | None = None) -> Summary:
     return Summary(title, _fit(_notices(plan), sections, "rule", page))
 
 
-def summarise_errors(findings: Sequence[Finding]) -> Summary:
-    errors = [finding for finding in findings if finding.severity == "error"]
+def summarise_errors(errors: Sequence[Finding]) -> Summary:
     notice = "❌ The rule file has errors, so no rule runs until it is fixed."
     sections = [_Section([finding_as_markdown(error)], 0) for error in errors]
     return Summary(f"The rule file has {counted(len(errors), 'error')}", _fit([notice], sections, "error"), failed=True)
 
 
 def finding_as_markdown(finding: Finding) -> str:
-    """Messages quote the user's text in backticks, and the rest of them is ours."""
-    parts = finding.message.split("`")
-    message = "".join(code(part) if index % 2 else plain(part) for index, part in enumerate(parts))
     line = printable(shorten(finding.place.line_text.strip(), 200))
-    return f"- {code(str(finding.place))}: {message}" + (f"\n\n  {code(line)}" if line else "")
+    return f"- {code(str(finding.place))}: {markdown(finding.message)}" + (f"\n\n  {code(line)}" if line else "")
 
 
 def _notices(plan: Plan) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from pullwright.engine.engine import Engine, Setup
+from pullwright.forge.address import LOOPBACK
 from pullwright.forge.base import Forge, NotFound
 from pullwright.forge.errors import BadToken, Refused
 from pullwright.forge.github.app import EVENTS, PERMISSIONS, App, repositories_of
@@ -64,7 +65,7 @@ class _Doctor:
     def examine(self, names: Sequence[str]) -> Iterator[Result]:
         link = self.link
         yield from self._database()
-        if link.site.startswith("http:") and urlsplit(link.site).hostname not in ("127.0.0.1", "localhost", "::1"):
+        if link.site.startswith("http:") and urlsplit(link.site).hostname not in LOOPBACK:
             yield Result("credentials", "warning", f"{link.site} gets the token unencrypted.", "Use https.")
         if link.app:
             yield from self._app(link.app)
@@ -206,7 +207,7 @@ def _rule_file(forge: Forge) -> Result:
         return Result("rule file", "warning", "There is none on the default branch, so it is left alone.", advice)
     loaded = Engine(forge, Setup()).rules().loaded
     if isinstance(loaded, InvalidFile):
-        errors = [finding for finding in loaded.findings if finding.severity == "error"]
+        errors = loaded.errors
         advice = f"No rule runs until it is fixed. `pullwright check` shows its {counted(len(errors), 'error')}."
         return Result("rule file", "error", f"{errors[0].place}: {errors[0].message}", advice)
     return Result("rule file", "ok", f"{overview.rule_file.path} has {counted(len(loaded.rules), 'rule')}.")

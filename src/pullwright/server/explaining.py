@@ -21,7 +21,7 @@ def explained(plan: Plan) -> list[dict[str, Any]]:
             "rule": outcome.rule.name,
             "actions": list(outcome.rule.actions),
             "disabled": outcome.rule.disabled,
-            "matched": outcome.truth is True or plan.settled.truth(outcome.rule.test) is True,
+            "matched": plan.matches(outcome),
             "truth": outcome.rule.disabled is None and _known(plan.settled.truth(outcome.conditions)),
             "lines": [_line(line) for line in explain(outcome.conditions, plan.settled)],
             "remarks": outcome.remarks,

@@ -2,19 +2,23 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from pullwright.forge.deliveries import Delivery
 from pullwright.language.attributes import Change
-from pullwright.model.pull import CommentLink
+from pullwright.model.pull import Comment, CommentLink
+from pullwright.model.verdict import Unknown
 from pullwright.rules.calls import parse_command
+from pullwright.rules.commands.replies import answers_in
 from pullwright.rules.memory import split_marker
+from pullwright.rules.plan import Plan
 from pullwright.server import keys
 from pullwright.server.echoes import Expected
 from pullwright.server.interest import Interest
+from pullwright.server.queueing import viewing
 from pullwright.store import pulls, repositories, tables, wakes
 from pullwright.store.database import put
 from pullwright.store.repositories import Repository
@@ -46,7 +50,17 @@ def accept(server: "Server", deliveries: Sequence[Delivery]) -> list[bool]:
     return list(map(bool, found))
 
 
-def is_new_command(repository: Repository, body: str, made_at: float) -> bool:
+def undelivered_commands(repository: Repository, plan: Plan, stored: Iterable[CommentLink]) -> list[Comment]:
+    """Those among a pull request's comments that no delivery has told of, and that have no answer."""
+    memory = plan.situation.memory
+    if isinstance(memory, Unknown):
+        return []
+    known = {link.id for link in (*stored, *answers_in(memory))}
+    unseen = (comment for comment in memory.others if comment.id not in known)
+    return [comment for comment in unseen if _is_new_command(repository, comment.body, comment.created_at.timestamp())]
+
+
+def _is_new_command(repository: Repository, body: str, made_at: float) -> bool:
     # A forge's times are whole seconds.
     return made_at >= math.floor(repository.first_seen) and parse_command(body) is not None
 
@@ -72,8 +86,7 @@ class _Intake:
         if repository is None or (is_app and repository.installation != delivery.installation):
             repository = self._add(delivery, is_app)
             yield Wake(keys.sweep(repository.name), self.now, Priority.CATCH_UP)
-        for listener in self.server.on_delivery:
-            yield from listener(self.connection, repository, delivery)
+        yield from viewing.wakes_for(self.server, self.connection, repository, delivery)
         if delivery.hint.is_idle:
             return
         if delivery.hint.base is not None:
@@ -143,4 +156,4 @@ class _Intake:
     def _is_command(self, repository: Repository, delivery: Delivery, comment: CommentLink) -> bool:
         if self.server.settings.shadow or delivery.commented_at is None:
             return False
-        return is_new_command(repository, comment.body or "", delivery.commented_at.timestamp())
+        return _is_new_command(repository, comment.body or "", delivery.commented_at.timestamp())

@@ -8,10 +8,9 @@ from typing import Any
 
 from pullwright.forge.deliveries import Delivery
 from pullwright.language.attributes import ATTRIBUTES, EQUALITY, Change, Kind
-from pullwright.language.conditions import Condition, Group, leaves, parse_comparison
+from pullwright.language.conditions import Condition, parse_comparison
 from pullwright.language.facts import Check
-from pullwright.language.matching import fitting
-from pullwright.language.patterns import Budget, TooSlow
+from pullwright.language.matching import could_fit
 from pullwright.language.templates import Template
 from pullwright.model.pull import Need
 from pullwright.rules.actions import ACTIONS
@@ -39,18 +38,16 @@ class Interest:
 
     @classmethod
     def of(cls, ruleset: Ruleset) -> "Interest":
-        # From the whole file, since queues and protections have conditions too.
-        parts = list(parts_of([ruleset.settings]))
-        conditions = [leaf for part in parts if isinstance(part, Group) for leaf in leaves(part)]
+        conditions, parts = ruleset.written_conditions, parts_of([ruleset.settings])
         in_templates = {ATTRIBUTES[name] for part in parts if isinstance(part, Template) for name in part.attributes}
         actions = {name for rule in ruleset.acting_rules for name in rule.actions}
         actions |= {"queue"} if ruleset.has_queue or ruleset.protections else set()
-        needs = reduce(or_, (ACTIONS[name].needs for name in actions if name in ACTIONS), Need.NOTHING)
+        needs = reduce(or_, (ACTIONS[name].needs for name in actions), Need.NOTHING)
         read = {ATTRIBUTES[name] for name in attributes_in([ruleset.settings])}
         changes = [row.changed_by for row in ATTRIBUTES.values() if row in read or (row.need and row.need in needs)]
         changes += [_OF_ACTIONS.get(name, Change.NEVER) for name in actions]
         gates = bool(actions & {"merge", "queue"})
-        labels = [name for a in ruleset.label_actions for name in (*a.add, *a.remove, *a.toggle)]
+        labels = [name for a in ruleset.label_actions for name in a.named]
         any_label = ATTRIBUTES["updated-at"] in read or ATTRIBUTES["label"] in in_templates
         any_label |= any(action.remove_all for action in ruleset.label_actions)
         return cls(
@@ -95,11 +92,5 @@ def _texts(conditions: Iterable[Condition]) -> tuple[str, ...]:
 @lru_cache(maxsize=16_384)
 def _could_fit(condition: str, name: str) -> bool:
     comparison = parse_comparison(condition)
-    if comparison.counted or comparison.value is None:
-        return True
-    if comparison.operator in EQUALITY and comparison.operand.casefold() == name.casefold():
-        return True
-    try:
-        return any(fitting(comparison.operator, comparison.value, (name,), Budget()))
-    except TooSlow:
-        return True
+    is_named = comparison.operator in EQUALITY and comparison.operand.casefold() == name.casefold()
+    return is_named or could_fit(comparison, [name])

@@ -5,6 +5,8 @@ from pullwright.store.wakes import Key
 INSTALLATIONS = Key("", "installations")
 REDELIVERY = Key("", "redelivery")
 PRUNING = Key("", "pruning")
+WISH, BASE = "wish", "base"
+"""Causes of a queue's job. Any other is an attempt's id."""
 
 
 def pull(repository: str, number: int) -> Key:
@@ -23,3 +25,13 @@ def rules(repository: str) -> Key:
 
 def sweep(repository: str) -> Key:
     return Key(repository, "sweep")
+
+
+def queue(repository: str, base: str) -> Key:
+    """The one writer of a base branch's queue."""
+    return Key(repository, "queue", base)
+
+
+def freezes(repository: str) -> Key:
+    """Has every open pull request looked at when a freeze starts or ends."""
+    return Key(repository, "freezes")

@@ -11,13 +11,12 @@ from pullwright.forge.base import NotFound
 from pullwright.forge.errors import ForgeDown
 from pullwright.model.effects import Step
 from pullwright.model.finding import InvalidFile
-from pullwright.model.verdict import Unknown
 from pullwright.rules.plan import Plan
 from pullwright.server import shadowing
 from pullwright.server.echoes import Expected, echoes_of
 from pullwright.server.explaining import explained, reason_for
-from pullwright.server.intake import is_new_command
-from pullwright.server.queueing.viewing import is_running_draft
+from pullwright.server.intake import undelivered_commands
+from pullwright.server.queueing.viewing import is_running_draft, pass_on
 from pullwright.server.rulebook import current_rules, publish
 from pullwright.server.running import running
 from pullwright.server.watch import ALWAYS, timer_of, watch_of
@@ -96,7 +95,7 @@ class _Look:
         if is_cut_short and report.failures:
             raise ForgeDown("{}: {} failed: {}".format(*report.failures[0]))
         timers = [visit.due.timestamp()] if visit.due else []
-        is_waiting = any(unknown.computing for unknown in plan.waiting) or any(f[1] == "wait" for f in report.failures)
+        is_waiting = plan.awaits_forge or any(f[1] == "wait" for f in report.failures)
         if visit.is_pausing:
             self.server.pausing[self.job.key] = visit
         elif is_waiting:
@@ -108,7 +107,7 @@ class _Look:
 
     def _shadow(self) -> float | None:
         plan, waits = self.engine.look(self.number, self.head), self.waits
-        is_waiting = any(unknown.computing for unknown in plan.waiting)
+        is_waiting = plan.awaits_forge
         timers = [unknown.until.timestamp() for unknown in plan.waiting if unknown.until]
         timers += [self.now + _WAIT_SECONDS[min(waits, len(_WAIT_SECONDS) - 1)]] * is_waiting
         with self.server.database.write() as connection:
@@ -141,19 +140,10 @@ class _Look:
 
     def _settle_commands(self, connection: sa.Connection, plan: Plan) -> bool:
         """Closes those that have been dealt with. True if the comments hold one whose delivery has not come."""
-        if not any(unknown.computing for unknown in plan.waiting) or not plan.commands.waiting:
+        if not plan.awaits_forge or not plan.commands.waiting:
             for link in self.pending:
                 pulls.finish_command(connection, *self.where, link)
-        memory = plan.situation.memory
-        if isinstance(memory, Unknown):
-            return False
-        known = {link.id for link in self.commands}
-        known |= {answer.marker.get("to", 0) for answer in memory.of_kind("answer")}
-        lost = [
-            comment
-            for comment in memory.others
-            if comment.id not in known and is_new_command(self.repository, comment.body, comment.created_at.timestamp())
-        ]
+        lost = undelivered_commands(self.repository, plan, self.commands)
         for comment in lost:
             pulls.add_found_command(connection, *self.where, comment.id)
         return bool(lost)
@@ -179,6 +169,5 @@ class _Look:
             if told := self.before.get("told_sha"):
                 pulls.forget_told(connection, *self.where, told)
             pulls.save_verdicts(connection, *self.where, verdicts, self.now)
-            for listener in self.server.after_look:
-                listener(connection, self.repository, plan)
+            pass_on(self.server, connection, self.repository, plan)
         return min(timers, default=None)

@@ -5,19 +5,18 @@ import gc
 import logging
 import os
 import signal
-import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import sqlalchemy as sa
-import uvicorn
 
 from pullwright.model.errors import PullwrightError
 from pullwright.server import logs
 from pullwright.server.dashboard.oauth import Client
 from pullwright.server.jobs import Jobs
+from pullwright.server.listening import listen, web_server
 from pullwright.server.logs import log
 from pullwright.server.server import Server
 from pullwright.server.settings import Settings
@@ -30,7 +29,7 @@ def serve(settings: Settings, host: str, port: int, announce: Callable[[Server, 
     logs.configure()
     # A thread that has waited for SQLite gets its turn again sooner, which keeps transactions short.
     sys.setswitchinterval(0.001)
-    with _listener(host, port) as listener, _sole_use(server):
+    with listen(host, port, "Change --host or --port.") as listener, _sole_use(server):
         _migrate(server)
         jobs = Jobs(server)
         jobs.start()
@@ -38,10 +37,7 @@ def serve(settings: Settings, host: str, port: int, announce: Callable[[Server, 
             server.catch_up()
             gc.freeze()
             gc.set_threshold(20_000)
-            app = application(server, lambda: jobs.is_healthy, [host])
-            # No access log: the set-up address holds a secret.
-            config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5)
-            web = uvicorn.Server(config)
+            web = web_server(application(server, lambda: jobs.is_healthy, [host]))
             # uvicorn raises the signal again once it has stopped, which would end us before the jobs have.
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, web.handle_exit)
@@ -63,18 +59,6 @@ def _print_link(server: Server, url: str) -> None:
         what, after = ("The set-up page", "&next=/doctor") if Client(server).keys else ("The dashboard", "")
         link = f"{url}/sign-in?secret={server.secret}{after}"
         sys.stderr.write(f"{what} opens with this link. Keep it to yourself:\n  {link}\n")
-
-
-def _listener(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
-        )
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
-        raise PullwrightError(f"Cannot listen on {host}:{port} ({reason}). Change --host or --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 @contextmanager

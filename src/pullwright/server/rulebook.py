@@ -43,8 +43,7 @@ def publish(server: "Server", repository: Repository, rules: Rules) -> None:
     if all(getattr(repository, name) == value for name, value in known.items()):
         return
     if isinstance(loaded, InvalidFile):
-        error = next(finding for finding in loaded.findings if finding.severity == "error")
-        problem = f"{error.place}: {error.message}"
+        problem = f"{loaded.errors[0].place}: {loaded.errors[0].message}"
         _record(server, repository, **known, rules="broken", problem=problem, interest=Interest().as_json())
         return
     extends = loaded.settings.extends and f"{repository.name.partition('/')[0]}/{loaded.settings.extends}".lower()

@@ -4,17 +4,13 @@ import logging
 import math
 import secrets
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property, partial
 
-import sqlalchemy as sa
-
 from pullwright.engine.visit import Visit
-from pullwright.forge.deliveries import Delivery
 from pullwright.forge.errors import BadToken, ForgeDown, RateLimited
 from pullwright.model.errors import PullwrightError
 from pullwright.model.wording import shorten
-from pullwright.rules.plan import Plan
 from pullwright.server import credentials as stored_credentials
 from pullwright.server import keys, looking, rulebook, sweeping, upkeep
 from pullwright.server.credentials import Credentials
@@ -22,7 +18,6 @@ from pullwright.server.link import Link
 from pullwright.server.logs import conceal, log, without_secrets
 from pullwright.server.metrics import Metrics
 from pullwright.server.queueing import driving, viewing
-from pullwright.server.queueing import keys as queue_keys
 from pullwright.server.running import RUNNING, Fenced, Running
 from pullwright.server.settings import Settings
 from pullwright.store import effects, queues, repositories, wakes
@@ -36,8 +31,20 @@ _BACKOFF_FOR_EVENTS = 30
 """A new event, or the end of an outage, does not wait longer than this."""
 _SWEEP_SECONDS, _POLL_SECONDS = 600, 60
 
-Handler = Callable[["Server", Repository, Job], float | None]
-"""Gives the time at which its key is to run again. It is run again as well if it raises, or its node dies."""
+_KINDS: dict[str, Callable[["Server", Repository, Job], float | None]] = {
+    "pull": looking.look,
+    "base": sweeping.compare_with_base,
+    "sweep": sweeping.sweep,
+    "rules": rulebook.reread,
+    "queue": driving.drive,
+    "freezes": viewing.follow_freezes,
+}
+"""Each gives the time at which its key is to run again. It is run again as well if it raises, or its node dies."""
+_CHORES: dict[Key, Callable[["Server"], float | None]] = {
+    keys.INSTALLATIONS: upkeep.find_installations,
+    keys.REDELIVERY: upkeep.redeliver,
+    keys.PRUNING: upkeep.prune,
+}
 
 
 class Server:
@@ -49,25 +56,6 @@ class Server:
         self.metrics = Metrics()
         self._use(stored_credentials.load(settings.data_dir))
         self.database = Database(settings.database_url, settings.data_dir)
-        self.kinds: dict[str, Handler] = {
-            "pull": looking.look,
-            "base": sweeping.compare_with_base,
-            "sweep": sweeping.sweep,
-            "rules": rulebook.reread,
-            "queue": driving.drive,
-            "freezes": viewing.follow_freezes,
-        }
-        self.chores: dict[Key, Callable[[Server], float | None]] = {
-            keys.INSTALLATIONS: upkeep.find_installations,
-            keys.REDELIVERY: upkeep.redeliver,
-            keys.PRUNING: upkeep.prune,
-        }
-        self.on_delivery: list[Callable[[sa.Connection, Repository, Delivery], Iterable[Wake]]] = [
-            partial(viewing.wakes_for, self)
-        ]
-        """Each may add wake-ups to the transaction that stores a delivery."""
-        self.after_look: list[Callable[[sa.Connection, Repository, Plan], None]] = [partial(viewing.pass_on, self)]
-        """Each is given a look's last plan, inside the transaction that stores it."""
         self.nudge: Callable[[], None] = lambda: None
         """Says that there is new work, which would otherwise wait for the next poll."""
         self.flooded_at = -math.inf
@@ -114,9 +102,9 @@ class Server:
                 repositories.change(connection, name, is_active=False)
             for name in (name for name in listed if name not in served):
                 repositories.add(connection, name, "listed", None, now)
-            wanted = [*self.chores, *map(keys.sweep, repositories.active(connection))]
+            wanted = [*_CHORES, *map(keys.sweep, repositories.active(connection))]
             for name in repositories.active(connection):
-                wanted += [queue_keys.queue(name, base) for base in queues.busy(connection, name)]
+                wanted += [keys.queue(name, base) for base in queues.busy(connection, name)]
             wakes.wake(connection, (Wake(key, now, Priority.CATCH_UP) for key in wanted))
         self.nudge()
 
@@ -158,9 +146,9 @@ class Server:
             RUNNING.reset(token)
 
     def _handle(self, job: Job, repository: Repository | None) -> float | None:
-        if job.key in self.chores:
-            return self.chores[job.key](self)
-        return self.kinds[job.key.kind](self, repository, job) if repository else None
+        if job.key in _CHORES:
+            return _CHORES[job.key](self)
+        return _KINDS[job.key.kind](self, repository, job) if repository else None
 
     def _put_back(self, job: Job, repository: Repository | None, error: Exception) -> None:
         now, budget = self.clock(), self.link.budget(repository and repository.installation)

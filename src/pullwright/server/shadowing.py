@@ -92,7 +92,7 @@ def _deeds_of(effect: effects.Effect) -> Iterator[tuple[str, str]]:
 def _done_by(login: str, plan: Plan, since: float) -> Iterator[tuple[str, tuple[str, str | None]]]:
     """Each with the rule of ours that accounts for it, if one does: the other bot may have been quicker than we."""
     pull = plan.situation.pull
-    matching = [o.rule for o in plan.outcomes if o.truth is True or plan.settled.truth(o.rule.test) is True]
+    matching = [outcome.rule for outcome in plan.outcomes if plan.matches(outcome)]
 
     def with_action(*names: str) -> str | None:
         return next((rule.name for rule in matching if not rule.actions.keys().isdisjoint(names)), None)
@@ -128,7 +128,7 @@ def _is_comparable(event: Event, pull: Pull) -> bool:
 def _labelling(event: Event, plan: Plan) -> str | None:
     for outcome in plan.outcomes:
         if action := outcome.rule.actions.get("label"):
-            matches = outcome.truth is True or plan.settled.truth(outcome.rule.test) is True
+            matches = plan.matches(outcome)
             names = (action.add if event.added else action.remove) if matches else ()
             names += action.toggle if matches == event.added else ()
             clears = matches and action.remove_all and not event.added

@@ -33,21 +33,23 @@ def replace(connection: sa.Connection, repository: str, number: int, deeds: Iter
     put(connection, shadow, *(deed._asdict() for deed in deeds))
 
 
-def differences(connection: sa.Connection, repository: str | None = None) -> list[Deed]:
-    """One-sided deeds. Ours count once a later look has shown that the other bot had its time and did not follow."""
-    has_had_time = sa.func.coalesce(pulls.c.looked_at, 0) >= _c.at
-    query = sa.select(shadow).join(pulls, (pulls.c.repository == _c.repository) & (pulls.c.number == _c.number))
-    query = query.where((_c.side == "theirs") | ((_c.side == "ours") & has_had_time))
+_HAS_HAD_TIME = sa.func.coalesce(pulls.c.looked_at, 0) >= _c.at
+
+
+def _deeds(connection: sa.Connection, repository: str | None, wanted: sa.ColumnElement[bool]) -> list[Deed]:
+    query = sa.select(shadow).join(pulls, of_pull(pulls, _c.repository, _c.number)).where(wanted)
     query = query if repository is None else query.where(_c.repository == repository)
     return [Deed(**row._mapping) for row in connection.execute(query.order_by(_c.repository, _c.number, _c.deed))]
 
 
+def differences(connection: sa.Connection, repository: str | None = None) -> list[Deed]:
+    """One-sided deeds. Ours count once a later look has shown that the other bot had its time and did not follow."""
+    return _deeds(connection, repository, (_c.side == "theirs") | ((_c.side == "ours") & _HAS_HAD_TIME))
+
+
 def pending(connection: sa.Connection, repository: str | None = None) -> list[Deed]:
     """What we would have done, while the other bot still has time to follow."""
-    query = sa.select(shadow).where(_c.side == "ours").order_by(_c.repository, _c.number, _c.deed)
-    query = query if repository is None else query.where(_c.repository == repository)
-    overdue = set(differences(connection, repository))
-    return [deed for row in connection.execute(query) if (deed := Deed(**row._mapping)) not in overdue]
+    return _deeds(connection, repository, (_c.side == "ours") & ~_HAS_HAD_TIME)
 
 
 def count(connection: sa.Connection, side: str, repository: str | None = None) -> int:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from pullwright.authoring.history import PastPull
 from pullwright.authoring.init.draft import Draft, LabelRule, Line, joined
-from pullwright.authoring.suggest.index import ancestors, name_of, parent, recent
+from pullwright.authoring.paths import ancestors, name_of, parent
+from pullwright.authoring.suggest.index import recent
 from pullwright.language import globs
 
 _USUAL = {

@@ -7,9 +7,8 @@ from functools import cached_property
 
 import bracex
 
-from pullwright.authoring.suggest.areas import literal
 from pullwright.language import globs
-from pullwright.language.patterns import MAX_LENGTH
+from pullwright.language.patterns import MAX_LENGTH, escape
 
 _TOKEN = re.compile(r"\\.|[?*+@!]\(|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]]){0,100}+\]|.", re.DOTALL)
 _SAME_IN_OURS = re.compile(r"(?:[^\\\[\]{}()]|\[[!^]?\w[\w.-]*\]|(?<![?*+@!])\([^()\\\[\]{}]*\))+")
@@ -108,7 +107,7 @@ def _atoms(token: str, guard: str) -> Iterator[str]:
     elif token[0] == "[" and len(token) > 1:
         yield ("" if token == "[.]" else guard) + _class(token[1:-1])
     else:
-        yield literal(token[-1])
+        yield escape(token[-1])
 
 
 def _branches(tokens: list[str]) -> tuple[list[list[str]], list[str]] | None:

@@ -7,11 +7,11 @@ from pullwright.authoring.lint.lists import Use
 from pullwright.authoring.lint.paths import Named, still_unmatched
 from pullwright.authoring.lint.project import Project
 from pullwright.authoring.lint.repairs import repaired
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, quoted, some
-from pullwright.authoring.lint.workflows import Job
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition
 from pullwright.authoring.renames import moves_between
+from pullwright.authoring.workflows import Job
 from pullwright.model.errors import nearest
-from pullwright.model.wording import counted
+from pullwright.model.wording import counted, in_code, some
 
 
 def check(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
@@ -41,7 +41,7 @@ def _paths(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
             moves = {old: new for old, new in moves.items() if new in escaped}
         if moves:
             (old, new), more = min(moves.items()), len(moves) - 1
-            what = f"moves {quoted(old)} to {quoted(new)}" + (f", and {counted(more, 'other file')}" if more else "")
+            what = f"moves {in_code(old)} to {in_code(new)}" + (f", and {counted(more, 'other file')}" if more else "")
             outcome = "no file" if is_dead else "the files that stay, but not those that move"
             repair = repaired(survey, named.condition, moves, after.paths, is_stranger, keep=not is_dead)
             message = f"This change {what}. After it, the condition matches {outcome}."
@@ -59,10 +59,10 @@ def _renamed_check(use: Use, job: Job, beside: list[Job], before: Project) -> Re
     names = [new for heir in heirs for new in heir.names if new not in old_names]
     outcome = "holds nothing back" if use.excludes else "can never hold"
     if not names:
-        message = f"This change removes the check {quoted(name)} from {quoted(job.workflow.path)}, so this {outcome}."
+        message = f"This change removes the check {in_code(name)} from {in_code(job.workflow.path)}, so this {outcome}."
         return on_condition(use, "renamed-check", message)
     # One of a matrix's several names would ask for less than the single job did.
     is_split = len(heirs) == 1 and len(job.names) == 1 and len(names) > 1
     meant = names[0] if len(names) == 1 else None if is_split else nearest(name, names)
-    message = f"After this change CI reports {some(names, most=8)}, not {quoted(name)}, so this {outcome}."
+    message = f"After this change CI reports {some(names, most=8)}, not {in_code(name)}, so this {outcome}."
     return on_condition(use, "renamed-check", message, naming(use, meant) if meant else None)

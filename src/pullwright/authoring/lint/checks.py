@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from pullwright.authoring.lint.expressions import rewritten
 from pullwright.authoring.lint.gates import PASSING
-from pullwright.authoring.lint.lists import PATH_ATTRIBUTES, Use
+from pullwright.authoring.lint.lists import Use
 from pullwright.authoring.lint.project import Project
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, quoted, some
-from pullwright.authoring.lint.workflows import Job
-from pullwright.language.attributes import EQUALITY, Kind
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition
+from pullwright.authoring.workflows import Job
+from pullwright.language.attributes import EQUALITY, PATH_LISTS, Kind
 from pullwright.language.facts import Check
 from pullwright.model.errors import nearest
+from pullwright.model.wording import in_code, some
 
 ACTIONS_APP = "@github-actions/"
 _ELSEWHERE = ". That is fine if another CI or an app reports it."
@@ -65,13 +66,13 @@ def check(survey: Survey, project: Project) -> Iterator[Remark]:
 
 def _unknown(project: Project, use: Use, asked_forge: bool) -> Remark:
     name = use.comparison.operand.removeprefix(ACTIONS_APP)
-    start = f"No {'recent check or workflow job' if asked_forge else 'workflow job'} is called {quoted(name)}"
+    start = f"No {'recent check or workflow job' if asked_forge else 'workflow job'} is called {in_code(name)}"
     is_vague = any(job.is_vague for job in project.jobs)
     is_certain = asked_forge or (name != use.comparison.operand and not is_vague)
     has_other_ci = not is_certain and (is_vague or any(map(_OTHER_CI.match, project.paths)))
     if same := [other for other in project.check_names if other.casefold() == name.casefold()]:
         return on_condition(
-            use, "unknown-check", f"{start}: case counts, and it is {quoted(same[0])}.", naming(use, same[0])
+            use, "unknown-check", f"{start}: case counts, and it is {in_code(same[0])}.", naming(use, same[0])
         )
     for job in project.jobs:
         is_part = name in (job.id, job.title, job.workflow.name) or name.startswith(f"{job.title} (")
@@ -79,7 +80,7 @@ def _unknown(project: Project, use: Use, asked_forge: bool) -> Remark:
             names = (
                 [n for j in job.workflow.jobs for n in j.names] if name == job.workflow.name != job.id else job.names
             )
-            message = f"{start}. In {quoted(job.workflow.path)} the checks are {some(names, most=8)}."
+            message = f"{start}. In {in_code(job.workflow.path)} the checks are {some(names, most=8)}."
             fix = naming(use, names[0]) if len(names) == 1 else None
             return on_condition(
                 use, "unknown-check", message, fix, weak=has_other_ci and name not in (job.id, job.title)
@@ -88,7 +89,7 @@ def _unknown(project: Project, use: Use, asked_forge: bool) -> Remark:
     meant = longer[0] if len(longer) == 1 else nearest(name, project.check_names, cutoff=0.85)
     if meant:
         ending = " Ignore this if another CI reports it." if has_other_ci else ""
-        message = f"{start}; did you mean {quoted(meant)}?{ending}"
+        message = f"{start}; did you mean {in_code(meant)}?{ending}"
         return on_condition(use, "unknown-check", message, naming(use, meant), weak=has_other_ci)
     return on_condition(use, "unknown-check", start + ("." if is_certain else _ELSEWHERE), weak=not is_certain)
 
@@ -99,7 +100,7 @@ def _ambiguous(use: Use, jobs: list[Job]) -> Iterator[Remark]:
     # Twins with opposite path filters are the usual way to report a required check on every pull request.
     if len(workflows) > 1 and not all(workflow.path_filter for workflow in workflows):
         message = (
-            f"{some(workflow.path for workflow in workflows)} each report a check {quoted(name)}, and this cannot"
+            f"{some(workflow.path for workflow in workflows)} each report a check {in_code(name)}, and this cannot"
             " tell them apart: one may pass before the other has started. Give the jobs different names."
         )
         yield on_condition(use, "ambiguous-check", message, weak=use.attribute not in PASSING)
@@ -112,12 +113,12 @@ def _unreachable(use: Use, jobs: list[Job]) -> Iterator[Remark]:
     weak = use.owner.merges_with is None
     if not workflows:
         message = (
-            f"{quoted(jobs[0].workflow.path)} is not started by pull requests, so this check will never run on one."
+            f"{in_code(jobs[0].workflow.path)} is not started by pull requests, so this check will never run on one."
         )
         yield on_condition(use, "unreachable-check", message, weak=weak)
     elif len(workflows) == 1 and (only := workflows[0].path_filter) and not _reads_paths(use):
         message = (
-            f"{quoted(workflows[0].path)} runs {only}. On other pull requests this check will never run, and they"
+            f"{in_code(workflows[0].path)} runs {only}. On other pull requests this check will never run, and they"
             " wait for ever. Put it under `or` with a `-files` condition for those paths."
         )
         yield on_condition(use, "unreachable-check", message, weak=weak)
@@ -126,4 +127,4 @@ def _unreachable(use: Use, jobs: list[Job]) -> Iterator[Remark]:
 def _reads_paths(use: Use) -> bool:
     """Then it applies to some pull requests only, which may be those that the workflow runs for."""
     trees = (use.owner.tree, *filter(None, [use.owner.applies_if]))
-    return any(not tree.attributes.isdisjoint((*PATH_ATTRIBUTES, "scope")) for tree in trees)
+    return any(not tree.attributes.isdisjoint((*PATH_LISTS, "scope")) for tree in trees)

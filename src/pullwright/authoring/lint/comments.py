@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from pullwright.authoring.lint.lists import ConditionList
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list, quoted
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list
+from pullwright.model.wording import in_code
 
 
 def check(survey: Survey) -> Iterator[Remark]:
@@ -26,7 +27,7 @@ def _wakes_stale(survey: Survey, owner: ConditionList) -> Iterator[Remark]:
         label = workflow.stale_label
         if label and not any(survey.select(guard, (label, label.lower())) for guard in guards):
             message = (
-                f"{quoted(workflow.path)} closes inactive pull requests, and this rule's comment counts as activity,"
-                f" so it revives abandoned ones. Add the condition {quoted(f'label!={label}')}."
+                f"{in_code(workflow.path)} closes inactive pull requests, and this rule's comment counts as activity,"
+                f" so it revives abandoned ones. Add the condition {in_code(f'label!={label}')}."
             )
             yield on_condition(triggers[0], "wakes-stale", message)

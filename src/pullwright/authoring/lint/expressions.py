@@ -38,11 +38,6 @@ def grouped(pattern: str) -> str:
     return f"(?:{pattern})" if len(branches(pattern)) > 1 else pattern
 
 
-def escape(text: str) -> str:
-    """Unlike `re.escape`, leaves `-` and spaces readable."""
-    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
-
-
 def as_typed(token: str) -> str:
     """The character that a token spells in a path, where a bare dot is nearly always meant as one. Else NUL."""
     if len(token) == 2 and token[0] == "\\" and not token[1].isalnum():

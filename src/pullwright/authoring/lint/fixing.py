@@ -8,11 +8,12 @@ from pullwright.authoring.lint.codes import Shift
 from pullwright.authoring.lint.findings import remarks
 from pullwright.authoring.lint.lists import ConditionList, Use
 from pullwright.authoring.lint.project import Project
-from pullwright.authoring.lint.survey import Survey, quoted
+from pullwright.authoring.lint.survey import Survey
 from pullwright.config.edits import replace_conditions
 from pullwright.config.rulefile import RuleFile
 from pullwright.config.upgrade import upgrade
 from pullwright.model.finding import Finding, InvalidFile, Source
+from pullwright.model.wording import in_code
 from pullwright.rules.ruleset import Ruleset
 
 _MAX_ROUNDS = 4
@@ -45,7 +46,7 @@ def fix(source: Source, load: Load, project: Project | None) -> Fixed:
             break
         source = mended
         changes += (
-            replace(each, message=f"{quoted(each.condition or '')} is now {quoted(each.fix or '')}.")
+            replace(each, message=f"{in_code(each.condition or '')} is now {in_code(each.fix or '')}.")
             for each in repairs
         )
     return Fixed(source, changes)
@@ -55,7 +56,7 @@ def _attempt(load: Load, source: Source) -> tuple[RuleFile | None, int]:
     try:
         return load(source), 0
     except InvalidFile as error:
-        return None, sum(finding.severity == "error" for finding in error.findings)
+        return None, len(error.errors)
 
 
 def _safe_repairs(survey: Survey) -> list[Finding]:

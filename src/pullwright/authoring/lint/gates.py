@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from pullwright.authoring.lint.expressions import branches, escape, grouped, split_flags
+from pullwright.authoring.lint.expressions import branches, grouped, split_flags
 from pullwright.authoring.lint.lists import ConditionList, Use
 from pullwright.authoring.lint.solving import Goal, can_hold
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, quoted, some
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition
 from pullwright.language.attributes import Kind
 from pullwright.language.conditions import Comparison, Group, leaves
 from pullwright.language.facts import Check, Facts
 from pullwright.language.matching import decide, is_inverted
+from pullwright.language.patterns import escape
+from pullwright.model.wording import in_code, some
 
 PASSING = ("check-success", "check-success-or-neutral")
 _NO_CHECKS = Facts({}, datetime.min.replace(tzinfo=UTC))
@@ -98,7 +100,9 @@ def _any_file(owner: ConditionList, trees: tuple[Group, ...]) -> Iterator[Remark
     if not owner.actions or not paths or counts_files or any(use.excludes for use in paths):
         return
     only = _only(paths[0])
-    advice = f"“Only such files” is {quoted(only)}." if only else "For “only such files”, negate a negative look-ahead."
+    advice = (
+        f"“Only such files” is {in_code(only)}." if only else "For “only such files”, negate a negative look-ahead."
+    )
     yield on_condition(
         paths[0], "any-file", f"This holds if one changed file matches, whatever else is changed. {advice}"
     )

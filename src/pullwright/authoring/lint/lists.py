@@ -12,8 +12,6 @@ from pullwright.language.conditions import Comparison, Condition, ConditionError
 from pullwright.language.matching import is_inverted
 from pullwright.model.finding import Place
 
-PATH_ATTRIBUTES = ("files", "added-files", "modified-files", "removed-files")
-
 
 @dataclass(frozen=True, eq=False)
 class ConditionList:
@@ -44,7 +42,7 @@ class ConditionList:
     @property
     def changed_labels(self) -> tuple[str, ...]:
         action = self.actions.get("label")
-        return (*action.add, *action.remove, *action.toggle) if action else ()
+        return action.named if action else ()
 
     def _uses(self, group: Group, under_not: bool, required: bool) -> Iterator["Use"]:
         under_not ^= group.word == "not"
@@ -78,13 +76,11 @@ class Use:
 
     @property
     def names_values(self) -> bool:
-        """It picks members by a fixed text or pattern."""
-        it = self.comparison
-        return not it.counted and it.value is not None and it.operator in ("=", "!=", "~=", "*=")
+        return self.comparison.names_values
 
     @property
     def is_path(self) -> bool:
-        return self.attribute in PATH_ATTRIBUTES and self.names_values
+        return self.comparison.names_paths
 
     @property
     def is_off_switch(self) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from pullwright.authoring.lint.lists import ConditionList, Use
 from pullwright.authoring.lint.solving import Claim, Goal, can_hold, clash
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list, quoted, some
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list
 from pullwright.language.conditions import Condition, Group, leaves
 from pullwright.language.matching import is_inverted
+from pullwright.model.wording import in_code, some
 
 _MAX_COMPARED = 60
 """The members of a group that are compared in pairs."""
@@ -76,7 +77,7 @@ def _member(survey: Survey, use: Use, is_and: bool, claims: list[Claim], index: 
             and clash(opposite, [other], survey.budget)
             and not clash(reverse, [claim], survey.budget)
         ):
-            return on_condition(use, "redundant-condition", f"This adds nothing to {quoted(other.condition.text)}.")
+            return on_condition(use, "redundant-condition", f"This adds nothing to {in_code(other.condition.text)}.")
     return None
 
 

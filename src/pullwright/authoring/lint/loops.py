@@ -5,17 +5,17 @@ The solver proposes a pull request on which two rules disagree, and the engine's
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from copy import copy
 from datetime import UTC, datetime
 
-from pullwright.authoring.lint.lists import PATH_ATTRIBUTES, ConditionList, placed_texts
+from pullwright.authoring.lint.lists import ConditionList, placed_texts
 from pullwright.authoring.lint.solving import Claim, Goal, TooHard, clash, solve
-from pullwright.authoring.lint.survey import Remark, Survey, on_list, quoted, some
-from pullwright.language.attributes import EQUALITY
+from pullwright.authoring.lint.survey import Remark, Survey, on_list
+from pullwright.language.attributes import EQUALITY, PATH_LISTS
 from pullwright.language.conditions import Comparison, Condition
 from pullwright.language.facts import Facts
 from pullwright.language.matching import is_inverted
 from pullwright.model.verdict import Unknown, Verdict
+from pullwright.model.wording import in_code, some
 from pullwright.rules.evaluation import Evaluation, Verdicts
 
 _MAX_RULES = 30
@@ -29,7 +29,7 @@ def check(survey: Survey) -> Iterator[Remark]:
     labelling = [owner for owner in survey.active if "label" in owner.actions]
     for owner in labelling:
         action = owner.actions["label"]
-        for label in (*action.add, *action.toggle):
+        for label in action.added:
             adding[label].append(owner)
         for label in (*action.remove, *action.toggle):
             removing[label.casefold()].append(owner)
@@ -95,8 +95,8 @@ def _never_settles(survey: Survey, label: str, around: list[ConditionList], witn
         if use.attribute != "label" or not (use.names_values and survey.select(use.comparison, changed)):
             known[use.comparison] = _verdict(survey, use.condition, witness)
     labels = [it.operand for c in witness if c.fits and (it := c.comparison).operator in EQUALITY and _is_label(it)]
-    part, names = copy(survey.ruleset), {owner.rule for owner in around}
-    part.volatile, part.rules = survey.ruleset.volatile, tuple(rule for rule in part.rules if rule.name in names)
+    names = {owner.rule for owner in around}
+    part = survey.ruleset.only(rule for rule in survey.ruleset.rules if rule.name in names)
     start = Evaluation(Facts({"label": tuple(labels)}, datetime.now(UTC)), part.volatile, known)
     looping = settle(part, start, kinds=("label",)).looping
     return any(wish.name.casefold() == label.casefold() for wishes in looping.values() for wish in wishes)
@@ -116,8 +116,8 @@ def _verdict(survey: Survey, condition: Condition, witness: list[Claim]) -> Verd
 def _remark(survey: Survey, label: str, adder: ConditionList, remover: ConditionList, witness: list[Claim]) -> Remark:
     texts = list(dict.fromkeys(claim.text for claim in witness))
     when = f"On a pull request with {some(texts, most=10)}" if texts else "On any pull request"
-    who = f"{quoted(adder.rule or '')} adds {quoted(label)} and {quoted(remover.rule or '')} removes it"
-    who = f"this rule adds {quoted(label)} and removes it again" if adder is remover else who
+    who = f"{in_code(adder.rule or '')} adds {in_code(label)} and {in_code(remover.rule or '')} removes it"
+    who = f"this rule adds {in_code(label)} and removes it again" if adder is remover else who
     message = (
         f"{when}, {who}, for ever. Pullwright then leaves the label alone. Make the conditions exclude each other."
     )
@@ -135,7 +135,7 @@ def _may_be_impossible(witness: list[Claim]) -> bool:
         for other in patterns:
             it, that = one.comparison, other.comparison
             if it.attribute is that.attribute and it.operand != that.operand:
-                covers_all = it.attribute.name in PATH_ATTRIBUTES and "(?!" in it.operand + that.operand
+                covers_all = it.attribute.name in PATH_LISTS and "(?!" in it.operand + that.operand
                 if covers_all or (one.fits and (not other.fits or not it.attribute.is_list)):
                     return True
     return False

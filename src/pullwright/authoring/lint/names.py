@@ -7,9 +7,10 @@ from functools import cache, partial
 from pullwright.authoring.lint.expressions import rewritten
 from pullwright.authoring.lint.known import Known
 from pullwright.authoring.lint.lists import ConditionList, placed_texts
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list, quoted
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list
 from pullwright.language.attributes import EQUALITY, Kind
 from pullwright.model.errors import nearest
+from pullwright.model.wording import in_code
 
 MAX_LOOKUPS = 50
 """Each user costs a request."""
@@ -33,11 +34,11 @@ def _named(survey: Survey, attribute: str, name: str, existing: Iterable[str], p
         it = use.comparison
         if use.attribute == attribute and use.names_values and it.operator in EQUALITY and it.value not in existing:
             meant = _near(it.operand, existing)
-            ending = f"; did you mean {quoted(meant)}?" if meant else "."
+            ending = f"; did you mean {in_code(meant)}?" if meant else "."
             fix = rewritten(use.condition, meant) if meant else None
             # A label that holds things back is often created only when it is first needed.
             weak = not meant and (use.excludes or not it.operand)
-            yield on_condition(use, name, f"{problem} {quoted(it.operand)}{ending}", fix, weak=weak)
+            yield on_condition(use, name, f"{problem} {in_code(it.operand)}{ending}", fix, weak=weak)
 
 
 def _near(name: str, existing: Iterable[str], cutoff: float = 0.72) -> str | None:
@@ -62,7 +63,7 @@ def _read_labels(survey: Survey, labels: frozenset[str]) -> Iterator[Remark]:
     for owner in survey.lists:
         for name, options in owner.actions.items():
             if name == "label":
-                created |= {*options.add, *options.toggle}
+                created |= set(options.added)
             elif name in ("backport", "copy"):
                 created |= {*options.labels, options.label_conflicts}
     # The `label` action ignores case, so the repository's spelling is the one that conditions meet.
@@ -80,7 +81,7 @@ def _new_labels(survey: Survey, labels: frozenset[str]) -> Iterator[Remark]:
                 continue
             reason = _named_alike(label, labels) or _same_pull_requests(survey, owner, labelling, folded)
             if reason:
-                message = f"This creates the label {quoted(label)}, and {reason}. Would that label do?"
+                message = f"This creates the label {in_code(label)}, and {reason}. Would that label do?"
                 yield on_list(owner, place, "similar-label", message)
 
 
@@ -90,7 +91,7 @@ def _named_alike(label: str, labels: frozenset[str]) -> str | None:
         other for other in sorted(labels) if _abbreviates(words, _words(other)) or _abbreviates(_words(other), words)
     )
     other = _near(label, labels, cutoff=0.88) or next(alike, None)
-    return f"the repository already has {quoted(other)}" if other else None
+    return f"the repository already has {in_code(other)}" if other else None
 
 
 def _words(label: str) -> list[str]:
@@ -114,11 +115,11 @@ def _same_pull_requests(
     ours = survey.project.matching(owner.tree, survey.ruleset)
     for other in labelling if ours.bit_count() >= _ENOUGH_PULL_REQUESTS else ():
         action = other.actions["label"]
-        label = next((name for name in (*action.add, *action.toggle) if name.casefold() in existing), None)
+        label = next((name for name in action.added if name.casefold() in existing), None)
         if label and other is not owner:
             theirs = survey.project.matching(other.tree, survey.ruleset)
             if (shared := (ours & theirs).bit_count()) >= _SAME_PULL_REQUESTS * (ours | theirs).bit_count():
-                return f"{shared:,} of its {ours.bit_count():,} past pull requests already get {quoted(label)}"
+                return f"{shared:,} of its {ours.bit_count():,} past pull requests already get {in_code(label)}"
     return None
 
 
@@ -129,10 +130,10 @@ def _people(survey: Survey, known: Known) -> Iterator[Remark]:
         may_ask = not is_team and has_user.cache_info().currsize < MAX_LOOKUPS
         if is_team and teams is not None and _slug(name) not in teams:
             meant = _near(_slug(name), teams)
-            ending = f"; did you mean {quoted(meant)}?" if meant else "."
-            yield report("unknown-team", f"The organisation has no team {quoted(name)}{ending}")
+            ending = f"; did you mean {in_code(meant)}?" if meant else "."
+            yield report("unknown-team", f"The organisation has no team {in_code(name)}{ending}")
         elif may_ask and re.fullmatch(r"[\w.-]+", name) and has_user(name) is False:
-            yield report("unknown-user", f"There is no user {quoted(name)}.")
+            yield report("unknown-user", f"There is no user {in_code(name)}.")
 
 
 def _slug(team: str) -> str:

@@ -4,17 +4,18 @@ import re
 from dataclasses import replace
 
 from pullwright.authoring.lint.codes import Shift
-from pullwright.authoring.lint.expressions import escape, rewritten
+from pullwright.authoring.lint.expressions import rewritten
 from pullwright.authoring.lint.lists import Use
-from pullwright.authoring.lint.survey import Remark, on_condition, quoted, some
-from pullwright.language.attributes import EQUALITY, ORDER, Kind
+from pullwright.authoring.lint.survey import Remark, on_condition
+from pullwright.language.attributes import EQUALITY, ORDER, PROSE, Kind
+from pullwright.language.patterns import escape
+from pullwright.model.wording import in_code, some
 
 APPS = frozenset(
     """allcontributors coderabbitai codecov deepsource-autofix dependabot dependabot-preview depfu github-actions
     imgbot mergify pre-commit-ci release-please renovate restyled-io""".split()  # noqa: SIM905
 )
 _REGEX_SIGNS = re.compile(r"^\^|^\(\?[a-z]+\)|[\w)*+]\$$|\.[*+]|\\[.\[(dswb]|^\([^()]+\|[^()]+\)$")
-_PROSE = ("title", "body", "body-raw", "commits")
 
 
 def slip(use: Use) -> Remark | None:
@@ -63,14 +64,14 @@ def _bot_login(use: Use) -> Remark | None:
 
 def _list_as_text(use: Use) -> Remark | None:
     it = use.comparison
-    if it.operator not in EQUALITY or it.attribute.kind not in (Kind.TEXT, Kind.CHECK) or use.attribute in _PROSE:
+    if it.operator not in EQUALITY or it.attribute.kind not in (Kind.TEXT, Kind.CHECK) or use.attribute in PROSE:
         return None
     if not (inside := re.fullmatch(r"\[([^\[\]]+,[^\[\]]+)\]", it.operand)):
         return None
     names = [name for part in inside[1].split(",") if (name := part.strip().strip("\"'"))]
     separate = some((rewritten(use.condition, name) for name in names), most=6)
     joined = "" if it.negated != (it.operator == "!=") else " under `or`"
-    message = f"{quoted(it.operand)} is one piece of text here, not a list. Write {separate}{joined}."
+    message = f"{in_code(it.operand)} is one piece of text here, not a list. Write {separate}{joined}."
     fix = rewritten(use.condition, f"^({'|'.join(map(escape, names))})$", "~=")
     # `label=[a,b]` may mean both or either.
     return on_condition(use, "list-as-text", message, fix, guess=bool(joined))
@@ -82,7 +83,7 @@ def _pattern_as_text(use: Use) -> Remark | None:
         return None
     guess = False
     if value.startswith("~") and len(value) > 1:
-        problem = f"The operator is `~=`: this looks for the exact text {quoted(value)}."
+        problem = f"The operator is `~=`: this looks for the exact text {in_code(value)}."
         operator, value = "~=", value[1:].strip()
     elif _REGEX_SIGNS.search(value) and not re.fullmatch(r"[^\\^$()]*\*[^\\^$()]*\.\*", value):
         problem, operator = f"`{it.operator}` compares exact text, and this is a regular expression.", "~="

@@ -7,16 +7,18 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from pullwright.authoring.lint.expressions import branches, escape, grouped, rewritten
+from pullwright.authoring.lint.expressions import branches, grouped, rewritten
 from pullwright.authoring.lint.lists import Use
 from pullwright.authoring.lint.project import Project
 from pullwright.authoring.lint.repairs import lookalike, repaired
-from pullwright.authoring.lint.survey import Remark, Survey, comparison_of, in_its_rule, on_condition, quoted, some
+from pullwright.authoring.lint.survey import Remark, Survey, comparison_of, in_its_rule, on_condition
+from pullwright.authoring.paths import directories_of, name_of
 from pullwright.authoring.renames import UNCOMMITTED, Fate
 from pullwright.language.attributes import EQUALITY
 from pullwright.language.conditions import Condition
 from pullwright.language.matching import is_inverted
-from pullwright.model.wording import counted, shorten
+from pullwright.language.patterns import escape
+from pullwright.model.wording import counted, in_code, shorten, some
 
 _ALL_BUT = re.compile(r"\^\(\?!(.+)\)(\.[*+]\$?)?")
 
@@ -102,7 +104,7 @@ def _after_slip(survey: Survey, project: Project, use: Use, slip: Remark) -> Dia
         return Diagnosis(why, text, guess=slip.shift is None)
     condition = Condition(text, mended)
     further = _diagnose(survey, project, Named(condition, replace(use, condition=condition)))
-    why = f"{why} Written as {quoted(fix)}, it still matches none. {further.why}"
+    why = f"{why} Written as {in_code(fix)}, it still matches none. {further.why}"
     return Diagnosis(why, further.fix or text, guess=slip.shift is None or (further.guess and bool(further.fix)))
 
 
@@ -110,12 +112,12 @@ def _diagnose(survey: Survey, project: Project, named: Named) -> Diagnosis:
     condition, it = named.condition, named.condition.comparison
     if it.operator != "~=" and any(path.startswith(f"{it.operand}/") for path in project.paths):
         value, operator = (f"^{escape(it.operand)}/", "~=") if it.operator in EQUALITY else (f"{it.operand}/**", "*=")
-        return Diagnosis(f"{quoted(it.operand)} is a directory.", rewritten(condition, value, operator), guess=False)
+        return Diagnosis(f"{in_code(it.operand)} is a directory.", rewritten(condition, value, operator), guess=False)
     if fates := project.renames.fates(survey.select(it, project.renames.former_paths)):
         return _from_history(survey, project, named, fates)
     why = "None ever has." if project.has_whole_history else "This shallow clone cannot tell whether any ever did."
     if meant := lookalike(survey, condition, project.paths):
-        return Diagnosis(f"{why} Did you mean {quoted(meant)}?", meant)
+        return Diagnosis(f"{why} Did you mean {in_code(meant)}?", meant)
     # Guards, and conditions on added files, are often about files that should never be there or are yet to come.
     is_guard = named.excludes or named.use.attribute == "added-files" or "close" in named.use.owner.actions
     return Diagnosis(why, weak=is_guard)
@@ -137,7 +139,7 @@ def _from_history(survey: Survey, project: Project, named: Named, fates: list[Fa
     position = Counter(fate.position for fate in recent if fate.move).most_common(1)[0][0]
     example = next(fate.path for fate in recent if fate.move and fate.position == position)
     others = f" and {counted(len(moved) - 1, 'other file')}" if len(moved) > 1 else ""
-    why = f"{quoted(example)}{others} moved {_when(project, position)}; it is now {quoted(moved[example].to)}."
+    why = f"{in_code(example)}{others} moved {_when(project, position)}; it is now {in_code(moved[example].to)}."
     if deleted := len(recent) - len(moved):
         why += f" {counted(deleted, 'other')} {'was' if deleted == 1 else 'were'} deleted."
     moves = {path: move.to for path, move in moved.items()}
@@ -164,7 +166,7 @@ def _when(project: Project, position: int) -> str:
         return "in the work tree"
     pull = project.pulls[position]
     number = f"#{pull.number}, " if pull.number else ""
-    return f"in {pull.commit[:10]} ({number}{pull.time:%Y-%m-%d}, {quoted(shorten(pull.title, 60))})"
+    return f"in {pull.commit[:10]} ({number}{pull.time:%Y-%m-%d}, {in_code(shorten(pull.title, 60))})"
 
 
 def still_unmatched(survey: Survey, use: Use, paths: list[str]) -> list[str]:
@@ -186,7 +188,7 @@ def check(survey: Survey, project: Project) -> Iterator[Remark]:
         action = owner.actions.get("label")
         if any(use.is_path and (use.excludes or "(?!" in use.comparison.operand) for use in owner.uses):
             continue  # it leaves some paths out on purpose
-        for label in (*action.add, *action.toggle) if action and uses else ():
+        for label in action.added if action and uses else ():
             name = _plain(re.split("[/:]", label)[-1])
             use = next((use for use in uses if name in _plain(use.comparison.operand)), None)
             # `docs` and `tests` mean something else at each depth.
@@ -202,9 +204,8 @@ def check(survey: Survey, project: Project) -> Iterator[Remark]:
 
 def _directories_by_name(paths: list[str]) -> dict[str, list[str]]:
     directories: dict[str, list[str]] = defaultdict(list)
-    innermost = {path.rpartition("/")[0] + "/" for path in paths}
-    for parent in sorted({path[: slash.start()] for path in innermost for slash in re.finditer("/", path)}):
-        directories[_plain(parent.rpartition("/")[2])].append(parent + "/")
+    for directory in sorted(directories_of(paths)):
+        directories[_plain(name_of(directory))].append(directory)
     return directories
 
 

@@ -13,8 +13,8 @@ from pullwright.rules.ruleset import Ruleset
 
 if TYPE_CHECKING:
     from pullwright.authoring.columns import Columns
-    from pullwright.authoring.lint.workflows import Job, Workflow
     from pullwright.authoring.renames import Renames
+    from pullwright.authoring.workflows import Job, Workflow
 
 
 class Project:
@@ -33,7 +33,7 @@ class Project:
         """None before the first commit."""
         from pullwright.authoring.columns import Columns
 
-        if self._history is None and self.repository.rev is None and self.repository.resolve("HEAD") is None:
+        if self._history is None and self.repository.is_empty:
             return None
         return Columns(self._history or History(self.repository))
 
@@ -67,7 +67,7 @@ class Project:
 
     @cached_property
     def workflows(self) -> "list[Workflow]":
-        from pullwright.authoring.lint.workflows import read_workflows
+        from pullwright.authoring.workflows import read_workflows
 
         return read_workflows(self.repository)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from pullwright.authoring.lint.expressions import QUANTIFIERS, branches, rewritten, split_flags, tokens
 from pullwright.authoring.lint.lists import Use
-from pullwright.authoring.lint.survey import Remark, Survey, comparison_of, on_condition, quoted
-from pullwright.language.attributes import Kind
+from pullwright.authoring.lint.survey import Remark, Survey, comparison_of, on_condition
+from pullwright.language.attributes import PROSE, Kind
+from pullwright.model.wording import in_code
 
-_PROSE = ("title", "body", "body-raw", "commits", "commits-unverified")
 _MAX_LENGTH = 2000
 """Longer patterns are written by programs."""
 
@@ -27,7 +27,7 @@ def _quotes(use: Use, pattern: str) -> Remark | None:
         return None
     message = f"Quotes around a regular expression are part of it, so this needs a real `{quote}` on each side."
     fix = rewritten(use.condition, pattern[1:-1])
-    return on_condition(use, "quoted-regex", message, fix, guess=use.attribute in _PROSE)
+    return on_condition(use, "quoted-regex", message, fix, guess=use.attribute in PROSE)
 
 
 def _doubled_escape(use: Use, pattern: str) -> Remark | None:
@@ -60,7 +60,7 @@ def _bracketed_word(use: Use, pattern: str) -> Remark | None:
             len(set(word)) < len(word) or len(word.split()) > 1 or (len(word) > 3 and word.istitle())
         ):
             mended = "".join(f"\\[{word}\\]" if part == token else part for part in parts)
-            message = f"{quoted(token)} matches any one of those letters, not the word in brackets."
+            message = f"{in_code(token)} matches any one of those letters, not the word in brackets."
             return on_condition(use, "bracketed-word", message, rewritten(use.condition, mended))
     return None
 
@@ -77,7 +77,7 @@ def _empty_alternative(use: Use, pattern: str) -> Remark | None:
 
 
 def _glob(use: Use, pattern: str) -> Remark | None:
-    if use.attribute in _PROSE:
+    if use.attribute in PROSE:
         return None
     parts, anything = tokens(pattern), "[^/]*" if use.is_path else ".*"
     repeated = None
@@ -96,7 +96,7 @@ def _glob(use: Use, pattern: str) -> Remark | None:
     )
     if mended == pattern:
         return None
-    problem = f"`*` repeats the {quoted(repeated)} before it" if repeated else "braces list no alternatives"
+    problem = f"`*` repeats the {in_code(repeated)} before it" if repeated else "braces list no alternatives"
     message = f"This is written like a glob, but in a regular expression {problem}."
     return on_condition(use, "glob-as-regex", message, rewritten(use.condition, mended))
 
@@ -115,7 +115,9 @@ def _split_anchors(use: Use, pattern: str) -> Remark | None:
     is_affixes = re.search(r"[/:_ -]\)?$", first) or re.match(r"\(?(\\?[.\[]|[/_-])", parts[-1])
     if is_affixes or not (is_name or looks_whole):
         return None
-    message = f"`|` splits the anchors: this matches whatever starts as {quoted(first)} or ends as {quoted(parts[-1])}."
+    message = (
+        f"`|` splits the anchors: this matches whatever starts as {in_code(first)} or ends as {in_code(parts[-1])}."
+    )
     whole = f"(?:{inside})" if re.search(r"\\\d", inside) else f"({inside})"
     return on_condition(use, "split-anchors", message, rewritten(use.condition, f"{flags}^{whole}$"))
 

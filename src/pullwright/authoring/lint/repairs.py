@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pullwright.authoring.lint.expressions import as_typed, branches, escape, rewritten, split_flags, tokens
+from pullwright.authoring.lint.expressions import as_typed, branches, rewritten, split_flags, tokens
 from pullwright.authoring.lint.survey import Survey, comparison_of
+from pullwright.authoring.paths import name_of, parent
 from pullwright.language import globs
 from pullwright.language.attributes import EQUALITY
 from pullwright.language.conditions import Comparison, Condition
+from pullwright.language.patterns import escape
 from pullwright.model.errors import nearest
 
 MAX_ALTERNATIVES = 12
@@ -69,14 +71,10 @@ def _joined(it: Comparison, patterns: list[str], files: list[str]) -> str:
     parts = [branch for pattern in patterns for branch in branches(split_flags(pattern)[1])]
     by_directory: dict[str, list[str]] = {}
     for path in files:
-        by_directory.setdefault(_directory(path), []).append(escape(path.rpartition("/")[2]))
+        by_directory.setdefault(parent(path), []).append(escape(name_of(path)))
     for directory, names in by_directory.items():
         parts.append(f"^{escape(directory)}{names[0] if len(names) == 1 else '(' + '|'.join(names) + ')'}$")
     return split_flags(it.operand)[0] + "|".join(dict.fromkeys(parts))
-
-
-def _directory(path: str) -> str:
-    return path[: path.rfind("/") + 1]
 
 
 def _options(
@@ -94,7 +92,7 @@ def _options(
     operands = list(dict.fromkeys(filter(None, substituted)))[:_MAX_CANDIDATES]
     # A pattern for a directory may not spell its path, as with `^pkg/[^/]+/api/`.
     if it.operand.endswith(("/", "/**", "/.*")):
-        directories = [name for name, _ in Counter(map(_directory, targets)).most_common(MAX_ALTERNATIVES)]
+        directories = [name for name, _ in Counter(map(parent, targets)).most_common(MAX_ALTERNATIVES)]
         operands += (f"{globs.escape(name)}**" if is_glob else f"^{escape(name)}" for name in directories)
     for operand in operands:
         candidate = comparison_of(rewritten(condition, operand))
@@ -179,7 +177,7 @@ def _alike(spelled: str, paths: Sequence[str]) -> Iterator[str]:
         elsewhere = {path[: at + len(name) - 1] for path in paths if (at := f"/{path}".find(name)) >= 0}
         if len(elsewhere) == 1:
             yield from elsewhere
-    parent = "".join(parts[:-1])
-    beside = {"".join(re.findall("[^/]+/?", path)[: len(parts)][-1:]) for path in paths if path.startswith(parent)}
+    above = parent(wanted)
+    beside = {"".join(re.findall("[^/]+/?", path)[: len(parts)][-1:]) for path in paths if path.startswith(above)}
     if meant := nearest(parts[-1], sorted(beside)[:2000], cutoff=0.85):
-        yield parent + meant
+        yield above + meant

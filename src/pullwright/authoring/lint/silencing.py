@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from pullwright.authoring.lint.codes import CODES
-from pullwright.authoring.lint.survey import Remark, quoted
+from pullwright.authoring.lint.survey import Remark
 from pullwright.model.errors import did_you_mean
 from pullwright.model.finding import Finding, Place, Source
+from pullwright.model.wording import in_code
 
 _COMMENT = re.compile(r"(?<!\S)#\s*pullwright:\s*ignore\b[\s:=\[(]*(.*)", re.IGNORECASE)
 
@@ -35,7 +36,7 @@ class Silencing:
         for place, codes in self._comments:
             for name in codes:
                 if name not in CODES:
-                    message = f"No finding has the code {quoted(name)}{did_you_mean(name, CODES)}"
+                    message = f"No finding has the code {in_code(name)}{did_you_mean(name, CODES)}"
                     yield Remark(Finding("unknown-code", "note", place, message))
 
 

@@ -12,7 +12,6 @@ from pullwright.language.conditions import Comparison, ConditionError, parse_com
 from pullwright.language.matching import fitting
 from pullwright.language.patterns import Budget, TooSlow
 from pullwright.model.finding import Finding, Place, Severity
-from pullwright.model.wording import code, listed, shorten
 from pullwright.rules.ruleset import Ruleset
 
 if TYPE_CHECKING:
@@ -66,17 +65,6 @@ def comparison_of(text: str) -> Comparison | None:
         return parse_comparison(text)
     except ConditionError:
         return None
-
-
-def quoted(text: str) -> str:
-    return code(shorten(text, 120))
-
-
-def some(texts: Iterable[str], most: int = 4, joiner: str = "and") -> str:
-    """The first few, quoted."""
-    texts = list(texts)
-    rest = [f"{len(texts) - most:,} more"] if len(texts) > most else []
-    return listed([*map(quoted, texts[:most]), *rest], joiner)
 
 
 @dataclass(eq=False)

@@ -10,10 +10,11 @@ from pullwright.authoring.columns import FALSE, TRUE, UNKNOWN
 from pullwright.authoring.lint.expressions import branches, rewritten, split_flags
 from pullwright.authoring.lint.lists import Use
 from pullwright.authoring.lint.project import Project
-from pullwright.authoring.lint.survey import Remark, Survey, in_its_rule, on_condition, quoted, some
+from pullwright.authoring.lint.survey import Remark, Survey, in_its_rule, on_condition
 from pullwright.authoring.pullsets import positions_in, where
 from pullwright.language.matching import is_inverted
 from pullwright.language.patterns import TooSlow
+from pullwright.model.wording import in_code, some
 
 _SHARE = 0.1
 _DISTINCTIVE = 5
@@ -58,7 +59,7 @@ def _inside_words(survey: Survey, project: Project, use: Use) -> tuple[str, bool
     if example and kinds.total() >= _SHARE * total:
         message = (
             f"In {kinds.total():,} of the {total:,} past titles that this matches, it starts inside another word:"
-            f" {some(word for word, _ in words.most_common())}, as in {quoted(example)}."
+            f" {some(word for word, _ in words.most_common())}, as in {in_code(example)}."
         )
         return message, kinds["unrelated"] < max(2, _SHARE * total)
     return None

@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
-from pullwright.authoring.suggest.index import name_of, starting_with
+from pullwright.authoring.paths import name_of, starting_with
 from pullwright.language import globs
+from pullwright.language.patterns import escape
 
 
 class Area(NamedTuple):
@@ -39,12 +40,6 @@ class Area(NamedTuple):
             return f"{attribute}*={globs.escape(self.start)}**"
         if as_glob and self.in_file_name:
             return f"{attribute}*={globs.escape(self.start)}**/*{globs.escape(self.word)}*"
-        rest = f".*{literal(self.word)}" if self.word else ""
+        rest = f".*{escape(self.word)}" if self.word else ""
         rest += "[^/]*$" if self.in_file_name else "$" if self.is_file else ""
-        return f"{attribute}~=^{literal(self.start)}{rest}"
-
-
-def literal(text: str) -> str:
-    """`re.escape` also escapes `-` and spaces, which is harder to read."""
-    text = re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", text)
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+        return f"{attribute}~=^{escape(self.start)}{rest}"

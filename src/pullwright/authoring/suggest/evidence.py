@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pullwright.authoring.suggest.index import Index, matching
 from pullwright.authoring.suggest.names import ruled_out, spellings, stems, terms
-from pullwright.authoring.suggest.reach import Mention, is_about, labels_of, mentions, path_mentions
+from pullwright.authoring.suggest.reach import Mention, is_about, mentions, path_mentions
 from pullwright.rules.ruleset import Rule
 
 DOUBT = 5
@@ -81,7 +81,7 @@ class Evidence:
 
 def _labels(rule: Rule) -> list[str]:
     """Without the family that comes first in `area/parser` and `topic: parser`."""
-    return [label.replace(":", "/").rpartition("/")[2] for label in labels_of(rule)]
+    return [label.replace(":", "/").rpartition("/")[2] for label in rule.added_labels]
 
 
 def _last_name(spelling: str) -> dict[str, str]:

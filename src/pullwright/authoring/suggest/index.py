@@ -1,13 +1,13 @@
 """What is worked out once about a tree and its history, so that each rule is quick."""
 
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache, reduce
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
 from itertools import islice
-from operator import or_
 
-from pullwright.authoring.history import PastPull
+from pullwright.authoring.history import PastPull, positions_by
+from pullwright.authoring.paths import directories_of, name_of, starting_with
+from pullwright.authoring.pullsets import union
 from pullwright.authoring.suggest.names import terms
 from pullwright.language.conditions import Comparison
 from pullwright.language.matching import fitting
@@ -23,24 +23,6 @@ def recent(pulls: Sequence[PastPull]) -> list[PastPull]:
     return list(islice((pull for pull in pulls if 0 < len(pull.files) <= SWEEPING), RECENT))
 
 
-def parent(entry: str) -> str:
-    """Directories end in a slash, and the root is empty."""
-    return entry[: entry.rfind("/", 0, -1) + 1]
-
-
-def ancestors(entry: str) -> Iterator[str]:
-    while entry := parent(entry):
-        yield entry
-
-
-def name_of(entry: str) -> str:
-    return entry[len(parent(entry)) :]
-
-
-def starting_with(prefix: str, ordered: list[str]) -> list[str]:
-    return ordered[bisect_left(ordered, prefix) : bisect_left(ordered, prefix + "\U0010ffff")]
-
-
 def matching(comparison: Comparison, texts: Sequence[str]) -> list[str]:
     """Before any negation. A pattern that is too slow matches nothing here; `check` reports it."""
     try:
@@ -53,7 +35,7 @@ class Index:
     def __init__(self, paths: Iterable[str], pulls: Sequence[PastPull]) -> None:
         self.files, self.pulls = sorted(paths), pulls
         self.present = frozenset(self.files)
-        self.directories = {above for own in set(map(parent, self.files)) for above in (own, *ancestors(own))} - {""}
+        self.directories = directories_of(self.files)
         self.named: dict[str, dict[str, str]] = defaultdict(dict)
         """For each term, the files and directories with it in their own name, and how each spells it."""
         for entry in (*sorted(self.directories), *self.files):
@@ -77,7 +59,7 @@ class Index:
         return starting_with(directory, self.files)
 
     def changes_to(self, paths: Iterable[str]) -> int:
-        return reduce(or_, (self.changes.get(path, 0) for path in paths), 0)
+        return union(self.changes.get(path, 0) for path in paths)
 
     @cached_property
     def all_paths(self) -> list[str]:
@@ -87,11 +69,7 @@ class Index:
     def positions(self, attribute: str) -> dict[str, list[int]]:
         """For each path, title or author, where the pull requests that have it stand in `pulls`."""
         if attribute not in self._positions:
-            found: dict[str, list[int]] = defaultdict(list)
-            for position, pull in enumerate(self.pulls):
-                for value in pull.paths_in(attribute) if attribute.endswith("files") else [getattr(pull, attribute)]:
-                    found[value].append(position)
-            self._positions[attribute] = dict(found)
+            self._positions[attribute] = positions_by(attribute, self.pulls)
         return self._positions[attribute]
 
     def _fitting(self, comparison: Comparison) -> list[str]:

@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pullwright.authoring.suggest.index import Index
+from pullwright.language.attributes import PATH_LISTS
 from pullwright.language.conditions import Condition, Node
 from pullwright.language.matching import is_inverted
 from pullwright.rules.ruleset import Rule
 
-_PATHS = ("files", "added-files", "modified-files", "removed-files")
 _GRAVE_ACTIONS = {"merge", "queue", "review", "close"}
 
 
 def is_about(condition: Condition, *attributes: str) -> bool:
     comparison = condition.comparison
-    plain = not comparison.counted and not comparison.team and comparison.value is not None
-    return plain and comparison.attribute.name in attributes and comparison.operator in ("=", "!=", "~=", "*=")
+    return comparison.names_values and not comparison.team and comparison.attribute.name in attributes
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Mention:
 
 def mentions(node: Node, wanted: bool = True, choice: Node | None = None) -> Iterator[Mention]:
     if isinstance(node, Condition):
-        if is_about(node, *_PATHS, "title"):
+        if is_about(node, *PATH_LISTS, "title"):
             yield Mention(node, wanted != is_inverted(node.comparison), choice or node)
         return
     for member in node.members:
@@ -38,12 +37,7 @@ def mentions(node: Node, wanted: bool = True, choice: Node | None = None) -> Ite
 
 
 def path_mentions(rule: Rule, wanted: bool) -> list[Mention]:
-    return [m for m in mentions(rule.conditions) if m.wanted == wanted and is_about(m.condition, *_PATHS)]
-
-
-def labels_of(rule: Rule) -> tuple[str, ...]:
-    action = rule.actions.get("label")
-    return (*action.add, *action.toggle) if action else ()
+    return [m for m in mentions(rule.conditions) if m.wanted == wanted and is_about(m.condition, *PATH_LISTS)]
 
 
 def why_not(rule: Rule) -> str | None:
@@ -73,7 +67,7 @@ class Reach:
         if widened and node is self._choice:
             return self._all
         if isinstance(node, Condition):
-            if not is_about(node, *_PATHS, "title", "author"):
+            if not is_about(node, *PATH_LISTS, "title", "author"):
                 return None
             found = self._index.pulls_with(node.comparison.attribute.name, self._index.fitting(node.comparison))
             return self._all - found if is_inverted(node.comparison) else found

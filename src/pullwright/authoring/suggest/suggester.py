@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pullwright.authoring.history import PastPull
+from pullwright.authoring.paths import ancestors, parent
 from pullwright.authoring.suggest.areas import Area
 from pullwright.authoring.suggest.evidence import Evidence, Tie
-from pullwright.authoring.suggest.index import Index, ancestors, parent
-from pullwright.authoring.suggest.reach import Reach, labels_of, path_mentions, why_not
+from pullwright.authoring.suggest.index import Index
+from pullwright.authoring.suggest.reach import Reach, path_mentions, why_not
 from pullwright.language.conditions import Node
 from pullwright.model.wording import counted
 from pullwright.rules.ruleset import Rule
@@ -71,8 +72,8 @@ class Suggester:
         attribute = Counter(comparison.attribute.name for comparison in comparisons).most_common(1)[0][0]
         operators = Counter(comparison.operator for comparison in comparisons)
         as_glob = operators["*="] > operators["~="]
-        labels = set(labels_of(rule))
-        twins = [other for other in others if labels and labels <= set(labels_of(other)) and not why_not(other)]
+        labels = set(rule.added_labels)
+        twins = [other for other in others if labels and labels <= set(other.added_labels) and not why_not(other)]
         evidence, reach = Evidence(self._index, rule, alternatives, twins), Reach(self._index, rule, choice)
         return [
             Suggestion(

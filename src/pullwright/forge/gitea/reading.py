@@ -232,7 +232,6 @@ class PullReader:
                 row["official"] or row["id"] in counting,
                 row["commit_id"],
                 row["body"],
-                parse_time(row["submitted_at"]),
             )
             for row in rows
         )

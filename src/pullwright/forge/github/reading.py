@@ -303,8 +303,8 @@ def _reviews(nodes: list[Any]) -> Iterator[Review]:
         if node["author"] and node["state"] != "PENDING":
             state: Any = node["state"].lower().replace("_", "-")
             counts = node["authorCanPushToRepository"] or node["author"]["__typename"] == "Bot"
-            commit, at = dig(node, "commit", "oid"), parse_time(node["submittedAt"])
-            yield Review(int(node["fullDatabaseId"]), login_of(node["author"]), state, counts, commit, node["body"], at)
+            commit = dig(node, "commit", "oid")
+            yield Review(int(node["fullDatabaseId"]), login_of(node["author"]), state, counts, commit, node["body"])
 
 
 def _reviewer(node: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """What each command does: first its effects, and once none are left its answer."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from pullwright.config import actions
 from pullwright.config.fields import is_branch_name
@@ -107,19 +107,16 @@ def _mistake_in(call: Call) -> str | None:
             return "It takes 30 branches at most." if call.arguments else "It needs a branch."
         wrong = next((name for name in call.arguments if not is_branch_name(name)), None)
         return wrong and f"{code(shorten(wrong))} is not a branch name."
-    kinds = ("all-commits", "first-commit", "title+body")
-    if call.name == "squash" and call.arguments and call.arguments[0] not in kinds:
+    if call.name == "squash" and call.arguments and call.arguments[0] not in get_args(actions.SquashMessage):
         return f"{code(shorten(call.arguments[0]))} is not a kind of commit message."
     return None
 
 
 def _options(ruleset: Ruleset, call: Call) -> Any:
     """The action's options, from `defaults` and the arguments."""
-    defaults = ruleset.settings.defaults
-    options = defaults.actions.by_name().get(call.name) if defaults and defaults.actions else None
     given: dict[str, Any] = {}
     if call.name in ("backport", "copy"):
         given = {"branches": call.arguments, "regexes": (), "from_labels": None, "report_mode": ("check",)}
     elif call.name == "squash" and call.arguments:
         given = {"commit_message": call.arguments[0]}
-    return (options or _OPTIONS[call.name]()).model_copy(update=given)
+    return ruleset.usual_options(call.name, _OPTIONS[call.name]).model_copy(update=given)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from posixpath import dirname
-from typing import Any
 
 from pullwright.config.schema import QueueDefaults
 from pullwright.language.attributes import ATTRIBUTES, Change
@@ -222,5 +221,4 @@ class _Wisher:
 
 
 def _merging(queue: QueueDefaults, turn: Turn) -> Iterator[Effect]:
-    method: Any = queue.queue_branch_merge_method or queue.merge_method
-    yield merge_effect(queue, "merge" if method == "merge-batch" else method, turn)
+    yield merge_effect(queue, "merge" if queue.method == "merge-batch" else queue.method, turn)

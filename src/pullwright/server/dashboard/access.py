@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -50,6 +50,17 @@ def cookie_name(request: Request) -> str:
     return f"pullwright-{request.url.port or 'session'}"
 
 
+def destination_of(request: Request) -> str:
+    """Where to go on after signing in."""
+    query = f"?{request.url.query}" if request.url.query else ""
+    return quote(request.url.path) + query if request.method == "GET" else "/"
+
+
+def secret_in(text: str) -> str:
+    """The whole link may have been pasted."""
+    return dict(parse_qsl(text.strip().partition("?")[2])).get("secret", text.strip())
+
+
 def admitted(request: Request, session: str, destination: str, is_secure: bool = False) -> Response:
     """Sets the cookie, and goes on to `destination` if that is a page of ours."""
     is_ours = destination.startswith("/") and not destination.startswith("//")
@@ -81,14 +92,11 @@ class SecretGate:
         return Visitor(session) if is_same(signature, _signature(self.secret, name)) else None
 
     def refusal(self, request: Request) -> Response:
-        wanted = quote(request.url.path) + (f"?{request.url.query}" if request.url.query else "")
-        return page(request, "sign_in.html", 403, next=wanted if request.method == "GET" else "/", was_wrong=False)
+        return page(request, "sign_in.html", 403, next=destination_of(request), was_wrong=False)
 
     async def _sign_in(self, request: Request) -> Response:
         given = request.state.form if request.method == "POST" else request.query_params
-        secret, destination = given.get("secret", "").strip(), given.get("next", "/")
-        if "?secret=" in secret:  # the whole link was pasted
-            secret = dict(parse_qsl(urlsplit("?" + secret.partition("?")[2]).query)).get("secret", "")
+        secret, destination = secret_in(given.get("secret", "")), given.get("next", "/")
         if secret in self._tickets or is_same(secret, self.secret):
             self._tickets.discard(secret)
             name = secrets.token_hex(16)

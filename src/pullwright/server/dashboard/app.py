@@ -16,11 +16,12 @@ from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from pullwright.forge.address import LOOPBACK
 from pullwright.model.errors import PullwrightError
 from pullwright.server.dashboard.access import Gate, is_same
 from pullwright.server.dashboard.pages import STATIC, Link, failure, wants_json
+from pullwright.server.listening import body_within
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 MAX_FORM_BYTES = 16 * 1024 * 1024
 """A form sent to a page. The largest rule file fits, with every byte escaped."""
 _STRANGERS_FORM_BYTES = 16 * 1024
@@ -118,11 +119,8 @@ def _host_of(request: Request) -> str | None:
 
 
 async def _form(request: Request, most_bytes: int) -> dict[str, str]:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > most_bytes:
-            raise HTTPException(413, f"A form may hold up to {most_bytes // 1024:,} KiB.")
+    if (body := await body_within(request, most_bytes)) is None:
+        raise HTTPException(413, f"A form may hold up to {most_bytes // 1024:,} KiB.")
     try:
         return dict(parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=_MOST_FIELDS))
     except ValueError:

@@ -1,4 +1,4 @@
-"""Numbers by day, laid out for `charts.html` to draw as inline SVG, and times in words."""
+"""Numbers by day, laid out for the templates to draw as inline SVG, and times in words."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime

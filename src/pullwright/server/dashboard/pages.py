@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
+from pullwright.authoring.rendering import page_environment
 from pullwright.language.conditions import Group
 from pullwright.model.verdict import Truth, Unknown
-from pullwright.model.wording import counted, listed, printable, shorten
+from pullwright.model.wording import printable
 from pullwright.rules.explanation import GROUP_TITLES, explain, why_unknown
 
 STATIC = Path(__file__).with_name("static")
@@ -57,23 +57,8 @@ def _truth_name(truth: Truth) -> str:
     return "unknown" if isinstance(truth, Unknown) else "true" if truth else "false"
 
 
-templates = Environment(
-    loader=PackageLoader("pullwright.server.dashboard"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-templates.filters |= {
-    "prose": prose,
-    "counted": counted,
-    "listed": listed,
-    "truth": _truth_name,
-    "number": "{:,}".format,
-    # For titles, paths and names, in which nothing may be invisible or turn the text around.
-    "line": lambda text, limit=200: printable(shorten(str(text), limit)),
-}
+templates = page_environment("pullwright.server.dashboard")
+templates.filters |= {"prose": prose, "truth": _truth_name}
 templates.tests["group"] = lambda node: isinstance(node, Group)
 templates.tests["leads_to"] = lambda link, path: link == path or (link != "/" and path.startswith(f"{link}/"))
 templates.globals |= {"asset": asset, "explain": explain, "why_unknown": why_unknown, "GROUP_TITLES": GROUP_TITLES}

@@ -1,6 +1,5 @@
 """The pages about pull requests, rules, the log of effects and shadow mode."""
 
-import html
 import re
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -24,7 +23,6 @@ QUIET_DAYS = 14
 _CHART_DAYS = 30
 _STATES = {"open": True, "closed": False, "all": None}
 _LONGEST_QUERY = 200
-_CODE_OR_ESCAPE = re.compile(r"((`+).+?\2)|\\(\W)|&#?\w+;")
 
 
 class Activity(NamedTuple):
@@ -33,11 +31,6 @@ class Activity(NamedTuple):
     last: float | None
     is_quiet: bool
     chart: charts.Chart
-
-
-def from_markdown(text: str) -> str:
-    """One of our remarks, without the escapes that the forge needs. Code keeps its backticks."""
-    return _CODE_OR_ESCAPE.sub(lambda found: found[1] or found[3] or html.unescape(found[0]), text)
 
 
 def whole_number(text: str, what: str) -> int | None:

@@ -1,11 +1,11 @@
 """What a visitor may see and change. The forge decides: it is asked in the visitor's own name."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
+from cachetools import TTLCache, cachedmethod
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
@@ -24,26 +24,6 @@ MAX_RIGHTS_SECONDS = 60
 """Seconds for which the dashboard remembers what the forge lets someone see. Before a change it asks again."""
 _NOT_THERE = "Either this server has no such repository, or the forge does not let you see it."
 T = TypeVar("T")
-
-
-class Recent:
-    """The latest answers, each kept for a short while."""
-
-    def __init__(self, clock: Callable[[], float], seconds: float, most: int) -> None:
-        self._clock, self._seconds, self._most, self._lock = clock, seconds, most, Lock()
-        self._kept: OrderedDict[Hashable, tuple[float, Any]] = OrderedDict()
-
-    def get(self, key: Hashable, ask: Callable[[], T], afresh: bool = False) -> T:
-        now, kept = self._clock(), self._kept.get(key)
-        if kept and now < kept[0] and not afresh:
-            return cast("T", kept[1])
-        answer = ask()
-        with self._lock:
-            self._kept[key] = now + self._seconds, answer
-            self._kept.move_to_end(key)
-            if len(self._kept) > self._most:
-                self._kept.popitem(last=False)
-        return answer
 
 
 @dataclass(frozen=True)
@@ -65,7 +45,8 @@ class Place:
 class Rights:
     def __init__(self, server: Server, gate: ServerGate) -> None:
         self._server, self._gate = server, gate
-        self._recent = Recent(server.clock, MAX_RIGHTS_SECONDS, 10_000)
+        self._recent: TTLCache[Hashable, Any] = TTLCache(10_000, MAX_RIGHTS_SECONDS, server.clock)
+        self._lock = Lock()
 
     def has_only_setup(self, visitor: Visitor) -> bool:
         """Once the forge's sign-in is set up, the secret opens no repository."""
@@ -89,7 +70,11 @@ class Rights:
         """None for someone who may not even read."""
         if not isinstance(visitor, Member):
             return None if self.has_only_setup(visitor) else True
-        return self._recent.get((visitor.session, name), lambda: self._ask(visitor, self._level, name), afresh)
+        if afresh:
+            with self._lock:
+                self._recent.pop((visitor, self._level, name), None)
+        level: bool | None = self._ask(visitor, self._level, name)
+        return level
 
     def visible(self, visitor: Visitor) -> list[Repository]:
         """Those that the visitor belongs to. Other public ones open by their address."""
@@ -97,9 +82,10 @@ class Rights:
             served = repositories.active(connection)
         if not isinstance(visitor, Member):
             return [] if self.has_only_setup(visitor) else list(served.values())
-        own = self._recent.get(visitor.session, lambda: self._ask(visitor, self._own))
+        own = self._ask(visitor, self._own)
         return [repository for name, repository in served.items() if name in own]
 
+    @cachedmethod(lambda self: self._recent, lambda self, *key: key, lambda self: self._lock)
     def _ask(self, member: Member, question: Callable[..., T], *about: str) -> T:
         try:
             return question(api_with(self._server, member.token), *about)

@@ -2,14 +2,14 @@
 
 import secrets
 from hashlib import sha256
-from urllib.parse import parse_qs, quote, unquote, urlencode, urlsplit
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from pullwright.forge.errors import BadToken, Refused
-from pullwright.server.dashboard.access import Visitor, admitted, cookie_name, is_same
+from pullwright.server.dashboard.access import Visitor, admitted, cookie_name, destination_of, is_same, secret_in
 from pullwright.server.dashboard.oauth import Client, api_with
 from pullwright.server.dashboard.pages import page
 from pullwright.server.dashboard.sessions import Member, Sessions
@@ -45,8 +45,7 @@ class ServerGate:
         return await self._threads.run(lambda: self.sessions.visitor(cookie)) if cookie else None
 
     def refusal(self, request: Request) -> Response:
-        wanted = quote(request.url.path) + (f"?{request.url.query}" if request.url.query else "")
-        return self._page(request, 403, wanted if request.method == "GET" else "/")
+        return self._page(request, 403, destination_of(request))
 
     def add_entrance(self, path: str, view: View) -> None:
         """Adds a page whose address may hold the secret, in place of signing in first."""
@@ -87,8 +86,7 @@ class ServerGate:
         text, destination = given.get("secret", "").strip(), given.get("next", "/")
         if not text:
             return self._page(request, 200, destination)
-        # The whole link may have been pasted.
-        if not self.sessions.is_secret(parse_qs(text.partition("?")[2]).get("secret", [text])[0]):
+        if not self.sessions.is_secret(secret_in(text)):
             return self._page(request, 403, destination, "That is not the secret. A new one is printed at each start.")
         return self._admit(request, self._operators_session(request), destination)
 

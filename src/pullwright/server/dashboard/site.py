@@ -8,10 +8,11 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from pullwright.forge.address import is_repository_name
+from pullwright.forge.address import LOOPBACK, is_repository_name
 from pullwright.model.errors import PullwrightError
+from pullwright.model.wording import unescaped
 from pullwright.server.dashboard import charts, queues, records
-from pullwright.server.dashboard.app import LOOPBACK, dashboard
+from pullwright.server.dashboard.app import dashboard
 from pullwright.server.dashboard.editor.hosted import Studies
 from pullwright.server.dashboard.editor.routes import editor_route
 from pullwright.server.dashboard.editor.workspace import Workspace
@@ -27,7 +28,7 @@ from pullwright.store import browsing
 _REPOSITORY = "/repos/{owner}/{name}"
 PlaceView = Callable[[Server, Request, Place], Response]
 
-templates.filters |= {"span": charts.span, "stamp": charts.stamp, "from_markdown": records.from_markdown}
+templates.filters |= {"span": charts.span, "stamp": charts.stamp, "unescaped": unescaped}
 templates.globals["relative"] = charts.relative
 
 

@@ -13,6 +13,7 @@ from starlette.routing import Route
 
 from pullwright.model.errors import PullwrightError
 from pullwright.model.wording import shorten
+from pullwright.server.listening import body_within
 from pullwright.server.logs import conceal
 from pullwright.server.queueing import controls
 from pullwright.server.settings import variable
@@ -134,14 +135,11 @@ def _endpoint(server: "Server", token: str | None, operation: Operation) -> Call
         scheme, _, shown = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not hmac.compare_digest(shown.strip().encode("latin-1"), token.encode()):
             return _error(401, "The token is missing, or is not the server's.", {"WWW-Authenticate": "Bearer"})
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                return _error(413, f"A request may have {MAX_BODY_BYTES:,} bytes at most.")
+        if (body := await body_within(request, MAX_BODY_BYTES)) is None:
+            return _error(413, f"A request may have {MAX_BODY_BYTES:,} bytes at most.")
         repository = "{owner}/{name}".format(**request.path_params)
         try:
-            return JSONResponse(await run_in_threadpool(operation, server, repository, request, bytes(body)))
+            return JSONResponse(await run_in_threadpool(operation, server, repository, request, body))
         except ValidationError as invalid:
             return _error(400, _mistake(invalid.errors()[0]))
         except PullwrightError as error:

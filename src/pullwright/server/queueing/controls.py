@@ -16,9 +16,8 @@ from pullwright.model.errors import PullwrightError
 from pullwright.model.wording import shorten
 from pullwright.queue import status as view
 from pullwright.queue import storage
-from pullwright.server import keys as server_keys
+from pullwright.server import keys
 from pullwright.server.logs import log
-from pullwright.server.queueing import keys
 from pullwright.store import pulls, queues, repositories, wakes
 from pullwright.store.queues import Freeze, Left
 from pullwright.store.wakes import Key, Wake
@@ -123,7 +122,7 @@ def dequeue(server: "Server", repository: str, number: int) -> None:
         if not any(number in storage.load(text).entries for text in queues.states(connection, name).values()):
             raise Missing(f"#{number} is not in a merge queue of {name}.")
         queues.ask(connection, name, number, server.clock(), command="dequeue", queue=None)
-        _wake(server, connection, server_keys.pull(name, number))
+        _wake(server, connection, keys.pull(name, number))
     log("A pull request was dequeued.", repository=name, number=number)
 
 
@@ -149,7 +148,7 @@ def set_scopes(
             raise Missing(f"The server has not seen #{number} of {name} yet. Give its head commit.")
         sent = {"head": head, "scopes": sorted(set(scopes)), "all": all_scopes}
         queues.save_pull(connection, name, number, scopes=sent)
-        _wake(server, connection, server_keys.pull(name, number))
+        _wake(server, connection, keys.pull(name, number))
     return str(head)
 
 

@@ -8,18 +8,14 @@ from pullwright.engine.queueing.reading import Later, Reader
 from pullwright.forge.base import NotFound
 from pullwright.forge.errors import Overtaken, Refused
 from pullwright.model.finding import InvalidFile
-from pullwright.model.pull import CommentLink
-from pullwright.model.verdict import Unknown
 from pullwright.queue import effects as do
 from pullwright.queue import observations as seen
 from pullwright.queue.settings import lands_branch, settings_of
 from pullwright.queue.wishes import concerns_all, facts_in
-from pullwright.rules.commands.replies import answers_in
 from pullwright.rules.plan import Plan
 from pullwright.rules.ruleset import Ruleset
-from pullwright.server import keys as server_keys
-from pullwright.server.intake import is_new_command
-from pullwright.server.queueing import keys
+from pullwright.server import keys
+from pullwright.server.intake import undelivered_commands
 from pullwright.server.queueing.ledger import Ledger
 from pullwright.server.queueing.viewing import WISHES
 from pullwright.server.rulebook import current_rules
@@ -75,7 +71,7 @@ class _Drive:
             pause = queues.pause_of(connection, self.name)
         self.ledger.on_position = [each for each in ruleset.comparisons if each.attribute.name == "queue-position"]
         # A branch that lands needs a draft of its own, and checks on that very commit.
-        reuse = not any(lands_branch(q.queue_branch_merge_method or q.merge_method) for q in ruleset.queues.values())
+        reuse = not any(lands_branch(queue.method) for queue in ruleset.queues.values())
         digest, is_strict = self.engine.rules().digest, self.ledger.is_strict
         settings = settings_of(ruleset.settings, digest, must_be_up_to_date=is_strict, reuse_results=reuse)
         return [seen.Configured(settings), seen.Paused(pause)]
@@ -167,14 +163,9 @@ class _Drive:
 
     def _has_open_command(self, plan: Plan) -> bool:
         """It may be a `dequeue`, whose delivery is still on its way."""
-        memory = plan.situation.memory
         with self.server.database.read() as connection:
             commands = pulls.commands(connection, self.name, plan.situation.pull.number)
-        if isinstance(memory, Unknown) or not all(commands.values()):
-            return not all(commands.values())
-        known = {link.id for link in commands}
-        unseen = (c for c in memory.others if c.id not in known and CommentLink(c.id) not in answers_in(memory))
-        return any(is_new_command(self.repository, c.body, c.created_at.timestamp()) for c in unseen)
+        return not all(commands.values()) or bool(undelivered_commands(self.repository, plan, commands))
 
     def _look_at(self, number: int) -> None:
-        self.server.wake(Wake(server_keys.pull(self.name, number), self.server.clock()))
+        self.server.wake(Wake(keys.pull(self.name, number), self.server.clock()))

@@ -15,7 +15,6 @@ from pullwright.queue import observations as seen
 from pullwright.queue import storage
 from pullwright.queue.machine import advance
 from pullwright.queue.state import Announce, State
-from pullwright.queue.wishes import positions
 from pullwright.rules.memory import fingerprint
 from pullwright.server import keys
 from pullwright.server.logs import log
@@ -40,7 +39,7 @@ class Ledger:
         """The rule file's conditions on `queue-position`."""
         self._runs: dict[str, list[float]] = row.runs if row else {}
         self._left: list[tuple[queues.Left, int]] = []
-        self._positions = positions(self.state)
+        self._positions = self.state.positions()
 
     def tell(self, facts: Sequence[seen.Fact], read_at: float | None = None) -> None:
         state, entries, started = self.state, self.state.entries.copy(), self._started()
@@ -108,7 +107,7 @@ class Ledger:
 
     def _moved(self) -> list[int]:
         """Those whose new place changes a verdict. A merge does not cost a look at everyone who waits."""
-        before, self._positions = self._positions, positions(self.state)
+        before, self._positions = self._positions, self.state.positions()
         now = datetime.fromtimestamp(self.state.now, UTC)
 
         def truths(position: int) -> list[bool]:

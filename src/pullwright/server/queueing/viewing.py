@@ -14,11 +14,9 @@ from pullwright.language.conditions import Condition, Group, parse_comparison
 from pullwright.model.pull import Pull
 from pullwright.queue import storage
 from pullwright.queue.state import State
-from pullwright.queue.wishes import positions
 from pullwright.rules.plan import Plan
 from pullwright.rules.queueing.view import Freeze, Notice, QueueView, Request, Wish
-from pullwright.server import keys as server_keys
-from pullwright.server.queueing import keys
+from pullwright.server import keys
 from pullwright.store import pulls, queues, wakes
 from pullwright.store.repositories import Repository
 from pullwright.store.wakes import Job, Priority, Wake
@@ -85,7 +83,7 @@ def _attributes(state: State, number: int) -> dict[str, Any]:
     started = batch and ((batch.attempt and batch.attempt.started_at) or entry.queued_at)
     return {
         "queue-name": entry.pull.queue,
-        "queue-position": positions(state)[number],
+        "queue-position": state.positions()[number],
         "queued-at": _moment(entry.queued_at),
         "queue-merge-started-at": _moment(started) if started else None,
     }
@@ -127,7 +125,7 @@ def wakes_for(
         return
     if delivery.change in (Change.LABEL, Change.EDIT) and queues.freezes_of(connection, name, now):
         # A freeze has conditions of its own, which the rule file does not show.
-        yield from (Wake(server_keys.pull(name, number), now) for number in hint.numbers)
+        yield from (Wake(keys.pull(name, number), now) for number in hint.numbers)
     if not (repository.interest or {}).get("access") or (delivery.check and delivery.check.is_ours):
         return
     for base, watched in queues.busy(connection, name).items():
@@ -148,6 +146,6 @@ def follow_freezes(server: "Server", repository: Repository, job: Job) -> float 
     name, now = repository.name, server.clock()
     with server.database.write() as connection:
         numbers = [row.number for row in pulls.open_ones(connection, name)]
-        wakes.wake(connection, (Wake(server_keys.pull(name, number), now, Priority.CATCH_UP) for number in numbers))
+        wakes.wake(connection, (Wake(keys.pull(name, number), now, Priority.CATCH_UP) for number in numbers))
         freezes = queues.freezes_of(connection, name, now)
     return min((at for each in freezes for at in (each.starts_at, each.ends_at) if at and at > now), default=None)

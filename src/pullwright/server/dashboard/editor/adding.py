@@ -13,9 +13,9 @@ import yaml
 
 from pullwright.authoring.init.draft import LabelRule, Line, joined
 from pullwright.authoring.lint.lists import condition_lists
+from pullwright.authoring.paths import starting_with
 from pullwright.authoring.suggest import Suggestion
 from pullwright.authoring.suggest.areas import Area
-from pullwright.authoring.suggest.index import starting_with
 from pullwright.config.document import Items, Table, Value, parse
 from pullwright.config.edits import Edit, Layout, apply, replace_scalar, scalar
 from pullwright.config.rulefile import RuleFile, tables_under

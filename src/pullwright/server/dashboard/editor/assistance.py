@@ -6,12 +6,11 @@ from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from pullwright.authoring.lint.lists import PATH_ATTRIBUTES
-from pullwright.authoring.suggest.areas import literal
-from pullwright.authoring.suggest.index import parent, starting_with
+from pullwright.authoring.paths import parent, starting_with
 from pullwright.config.json_schema import Schema, model_schema
 from pullwright.language import globs
-from pullwright.language.attributes import ATTRIBUTES, Attribute, Kind, attribute_named
+from pullwright.language.attributes import ATTRIBUTES, PATH_LISTS, Attribute, Kind, attribute_named
+from pullwright.language.patterns import escape
 from pullwright.model.wording import code, listed
 
 _MOST = 300
@@ -105,7 +104,7 @@ def _in_condition(typed: str, spot: _Spot, paths: list[str], labels: Sequence[st
         names = ATTRIBUTES["number"].operators if "#" in counted else attribute.operators
         options = (Option(each, each + space, _OPERATORS[each], goes_on=True) for each in names)
         return _among((operator or "") + operand, options)
-    if attribute.name in PATH_ATTRIBUTES and "#" not in counted:
+    if attribute.name in PATH_LISTS and "#" not in counted:
         return _paths(operand, operator, paths)
     values = labels if attribute.name == "label" else attribute.choices
     return _among(operand, (Option(value, value) for value in values))
@@ -119,7 +118,7 @@ def _paths(operand: str, operator: str, paths: list[str]) -> Completion:
 
     def option(entry: str) -> Option:
         is_directory = entry.endswith("/")
-        written = {"~=": f"^{literal(entry)}{'' if is_directory else '$'}", "*=": globs.escape(entry)}
+        written = {"~=": f"^{escape(entry)}{'' if is_directory else '$'}", "*=": globs.escape(entry)}
         return Option(entry[len(directory) :], written.get(operator, entry), goes_on=is_directory)
 
     everything = [Option("**", f"{operand}**", "every file in here")] * (operator == "*=" and start == directory != "")

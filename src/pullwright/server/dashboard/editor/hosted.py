@@ -3,7 +3,7 @@
 import hmac
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -11,6 +11,8 @@ from hashlib import sha256
 from pathlib import Path
 from threading import Lock
 from typing import Any
+
+from cachetools import TTLCache, cachedmethod
 
 from pullwright.authoring.lint import Known
 from pullwright.authoring.repository import Repository
@@ -37,7 +39,7 @@ from pullwright.server.dashboard.access import Visitor
 from pullwright.server.dashboard.editor.study import Study
 from pullwright.server.dashboard.editor.workspace import ChangedElsewhere, Choice, Opened, Saved, Workspace
 from pullwright.server.dashboard.oauth import api_with
-from pullwright.server.dashboard.rights import Place, Recent, Rights
+from pullwright.server.dashboard.rights import Place, Rights
 from pullwright.server.dashboard.sessions import Member
 from pullwright.server.server import Server
 from pullwright.store import browsing
@@ -73,11 +75,16 @@ class Studies:
 
     def __init__(self, server: Server, rights: Rights) -> None:
         self.server, self.rights = server, rights
-        self.trials = Recent(server.clock, _TRIAL_SECONDS, 32)
+        self._trials: TTLCache[Hashable, _Trial] = TTLCache(32, _TRIAL_SECONDS, server.clock)
+        self._lock = Lock()
         self._shelf = lru_cache(MAX_STUDIES)(lambda name: _Shelf())
 
     def workspace(self, place: Place, visitor: Visitor) -> Workspace:
         return _Hosted(self, place, visitor)
+
+    @cachedmethod(lambda self: self._trials, lambda self, asker, begin: asker, lambda self: self._lock)
+    def trial(self, asker: Hashable, begin: Callable[[], "_Trial"]) -> "_Trial":
+        return begin()
 
     def study(self, place: Place, overview: Overview | None = None) -> Study:
         """With `overview`, one that is out of date is replaced."""
@@ -215,8 +222,7 @@ class _Hosted(Workspace):
         if not rows or key != f"#{rows[0].number}":
             return super().situation(key, ruleset)
         me = Identity(self._place.repository.login or "", frozenset(self._server.settings.bot_tokens))
-        asker = self._visitor.session, self.name, key
-        trial = self._studies.trials.get(asker, lambda: _Trial(self._forge(), me, Setup()))
+        trial = self._studies.trial((self._visitor.session, self.name, key), lambda: _Trial(self._forge(), me, Setup()))
         return trial.situation(rows[0].number, ruleset)
 
 

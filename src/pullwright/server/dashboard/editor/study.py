@@ -10,7 +10,7 @@ from typing import Any
 
 from pullwright.authoring.changes import LabelChange, by_label, compare, untested
 from pullwright.authoring.columns import facts_wanted
-from pullwright.authoring.history import TOLD_BY_GIT, HistoryWithoutSizes, facts_of_commit
+from pullwright.authoring.history import SIZES, TOLD_BY_GIT, HistoryWithoutSizes, facts_of_commit
 from pullwright.authoring.lint import Known, Project, lint
 from pullwright.authoring.replay import Replay
 from pullwright.authoring.repository import Repository
@@ -24,7 +24,6 @@ from pullwright.rules.ruleset import Ruleset
 
 MAX_REPLAY_SECONDS = 5
 """Seconds of processor time in which the editor replays a rule file over history."""
-_SIZES = frozenset({"#files", "added-lines", "deleted-lines", "modified-lines"})
 
 
 @dataclass(frozen=True)
@@ -68,8 +67,8 @@ class Study:
 
     @cached_property
     def project(self) -> Project:
-        has_commits = self.repository.resolve(self.repository.rev or "HEAD")
-        return Project(self.repository, HistoryWithoutSizes(self.repository) if has_commits else None, self._known)
+        history = None if self.repository.is_empty else HistoryWithoutSizes(self.repository)
+        return Project(self.repository, history, self._known)
 
     @cached_property
     def paths(self) -> list[str]:
@@ -92,7 +91,7 @@ class Study:
     def facts(self, position: int, ruleset: Ruleset) -> Facts:
         assert self.project.columns, "there is a past pull request"
         pull, wanted = self.project.pulls[position], facts_wanted(ruleset.comparisons) | ruleset.attributes
-        if wanted & _SIZES and self.repository.rev is None:
+        if wanted & SIZES and self.repository.rev is None:
             return Facts(self._sized(pull.commit), pull.time)
         return self.project.columns.facts(position, wanted, None)
 
@@ -115,13 +114,13 @@ class Study:
             return Checked(source, invalid.findings, None)
         if not (self._known and self._known.labels):
             actions = [*ruleset.label_actions, *(self.committed.label_actions if self.committed else ())]
-            self.labels = sorted({name for it in actions for name in (*it.add, *it.remove, *it.toggle)})
+            self.labels = sorted({name for it in actions for name in it.named})
         return Checked(source, in_file_order([*ruleset.file.warnings, *lint(ruleset, self.project)]), ruleset)
 
     def _effect(self, ruleset: Ruleset) -> Effect:
         old, new = self._committed_replay, self._replay(ruleset)
         # History is read without sizes, which would have git open every version of every file.
-        sizes = facts_wanted(set(ruleset.comparisons) ^ set(old.ruleset.comparisons)) & _SIZES
+        sizes = facts_wanted(set(ruleset.comparisons) ^ set(old.ruleset.comparisons)) & SIZES
         return Effect(new, old, by_label(compare(new, old), old), [*untested(new, old), *sorted(sizes)])
 
     def _replay(self, ruleset: Ruleset) -> Replay:

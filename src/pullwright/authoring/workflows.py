@@ -8,12 +8,12 @@ from itertools import islice, product
 
 from pullwright.authoring.repository import Repository
 from pullwright.config.document import Items, Table, Text, Value, decode, parse
+from pullwright.language.facts import WORKFLOW_FILE
 from pullwright.model.finding import InvalidFile
 
 MAX_WORKFLOWS = 300
 MAX_COMBINATIONS = 256
 """GitHub's limit for one matrix."""
-_PATH = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml")
 _EXPRESSION = re.compile(r"\$\{\{(.{0,500}?)\}\}", re.DOTALL)
 _ANY = "\0"
 """Stands in a name for what only a run can tell."""
@@ -26,8 +26,20 @@ class Workflow:
     path: str
     name: str
     events: Mapping[str, Value]
-    stale_label: str | None = None
+    steps: list[tuple[str, dict[str, str]]]
+    """The action that each uses, and its options."""
     jobs: list["Job"] = field(default_factory=list)
+
+    def uses_of(self, action: str) -> list[dict[str, str]]:
+        """The options of each. Gitea may name an action by its whole address."""
+        return [options for uses, options in self.steps if f"/{uses.partition('@')[0]}".endswith(f"/{action}")]
+
+    @property
+    def stale_label(self) -> str | None:
+        for options in self.uses_of("actions/stale"):
+            if not (options.get("days-before-pr-stale") or options.get("days-before-stale", "")).startswith("-"):
+                return options.get("stale-pr-label") or "Stale"
+        return None
 
     @property
     def runs_on_pulls(self) -> bool:
@@ -91,14 +103,14 @@ def _fits(spelling: str, name: str) -> bool:
 
 
 def read_workflows(repository: Repository) -> list[Workflow]:
-    paths = [path for path in repository.paths if _PATH.fullmatch(path)][:MAX_WORKFLOWS]
+    paths = [path for path in repository.paths if WORKFLOW_FILE.fullmatch(path)][:MAX_WORKFLOWS]
     documents = {path: _document(path, repository.read(path)) for path in paths}
     workflows = []
     for path, document in documents.items():
         trigger = document.get("on")
         events = trigger if isinstance(trigger, Table) else dict.fromkeys(_texts(trigger))
         workflow = Workflow(
-            path, _text(document.get("name")) or path.rpartition("/")[2], events, _stale_label(document)
+            path, _text(document.get("name")) or path.rpartition("/")[2], events, list(_steps(document))
         )
         if set(events) != {"workflow_call"}:
             workflow.jobs = [Job(workflow, *job) for job in _jobs(document, documents)]
@@ -126,15 +138,12 @@ def _texts(value: Value) -> list[str]:
     return [str(item) for item in (value if isinstance(value, Items) else [value]) if isinstance(item, Text)]
 
 
-def _stale_label(document: Mapping[str, Value]) -> str | None:
+def _steps(document: Mapping[str, Value]) -> Iterator[tuple[str, dict[str, str]]]:
     for job in _table(document.get("jobs")).values():
         steps = _table(job).get("steps")
         for step in map(_table, steps if isinstance(steps, Items) else ()):
-            options = _table(step.get("with"))
-            days = _text(options.get("days-before-pr-stale") or options.get("days-before-stale"))
-            if re.search(r"\bactions/stale(@|$)", _text(step.get("uses"))) and not days.startswith("-"):
-                return _text(options.get("stale-pr-label")) or "Stale"
-    return None
+            options = {key: str(value) for key, value in _table(step.get("with")).items() if isinstance(value, Text)}
+            yield _text(step.get("uses")), options
 
 
 def _jobs(

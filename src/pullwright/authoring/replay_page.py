@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from pullwright.authoring.changes import by_label, compare, reason, untested
 from pullwright.authoring.pullsets import PullSet
+from pullwright.authoring.rendering import page_environment
 from pullwright.authoring.replay import Replay, beyond_git
 from pullwright.authoring.repository import Repository
 from pullwright.authoring.statistics import Timeline, Use, if_any_path_sufficed, overlaps, uncovered, uses_in
 from pullwright.language.conditions import Condition
-from pullwright.model.wording import counted, listed, printable, shorten
 from pullwright.rules.explanation import GROUP_TITLES
 from pullwright.rules.ruleset import Rule
 
@@ -30,7 +28,6 @@ MOST = {
     "overlaps": 12,
     "directories": 60,
 }
-_LONGEST_TEXT = 160
 _CHART_HEIGHT = 40
 
 
@@ -44,25 +41,10 @@ class _RuleRow:
     """How many of `uses` the page has room for."""
 
 
-def page_environment() -> Environment:
-    """For the self-contained pages."""
-    loader = PackageLoader("pullwright.authoring")
-    environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {
-        "text": lambda text: printable(shorten(text, _LONGEST_TEXT)),
-        "number": "{:,}".format,
-        "counted": counted,
-        "listed": listed,
-    }
-    return environment
-
-
 def render(new: Replay, old: Replay | None, repository: Repository) -> str:
     timeline, rules = Timeline(new.pulls), list(_rule_rows(new))
     changes = compare(new, old) if old else []
-    environment = page_environment()
+    environment = page_environment("pullwright.authoring")
     environment.filters |= {
         "size": int.bit_count,
         "share": _share,
@@ -70,7 +52,7 @@ def render(new: Replay, old: Replay | None, repository: Repository) -> str:
         "newest": lambda pulls: f"{new.pulls[(pulls & -pulls).bit_length() - 1].time:%F}" if pulls else "never",
     }
     context: dict[str, Any] = {
-        "name": repository.root.resolve().name.removesuffix(".git"),
+        "name": repository.name,
         "timeline": timeline,
         "volume": timeline.counts(new.everything),
         "rules": rules,

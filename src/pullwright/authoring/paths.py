@@ -1,0 +1,26 @@
+"""Paths in a tree. A directory ends in a slash, and the root is empty."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+
+def parent(entry: str) -> str:
+    return entry[: entry.rfind("/", 0, -1) + 1]
+
+
+def ancestors(entry: str) -> Iterator[str]:
+    """Innermost first, and without the root."""
+    while entry := parent(entry):
+        yield entry
+
+
+def name_of(entry: str) -> str:
+    return entry[len(parent(entry)) :]
+
+
+def directories_of(paths: list[str]) -> set[str]:
+    return {above for own in set(map(parent, paths)) for above in (own, *ancestors(own))} - {""}
+
+
+def starting_with(prefix: str, ordered: list[str]) -> list[str]:
+    return ordered[bisect_left(ordered, prefix) : bisect_left(ordered, prefix + "\U0010ffff")]
