@@ -98,6 +98,7 @@ BAD_INPUT = {
     ),
     "nested template loops": BadInput(WORK, commenting("{% for a in range(9999) %}" * 3 + "x" + "{% endfor %}" * 3)),
     "a 100 MB template string": BadInput(WORK, commenting("{{ 'x' * 100000000 }}")),
+    "a long text, many times in a list": BadInput(WORK, commenting("{{ ([body] * 99999) | sort }}"), long_body()),
     "a 5 MB template": BadInput("4 MiB", lambda: commenting("x" * 5_000_000)()),
     "a filter that multiplies": BadInput(WORK, commenting("{{ body | wordwrap(1, wrapstring=body) }}"), long_body()),
     "a body of <!--": BadInput("Would do", commenting("{{ body | markdownify | truncate }}"), long_body("<!--")),

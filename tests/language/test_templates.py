@@ -55,6 +55,10 @@ LIKE_JINJA2 = r"""
 {% set n = namespace(found=false) %}{% for l in label %}{% set n.found = n.found or ":" in l %}{% endfor %}{{ n.found }}
 {% macro at(login) %}@{{ login }}{% endmacro %}{{ at(author) }}{# {{ x | y }} #}{% raw %}{{ x | y }}{% endraw %}
 {% filter upper %}{{ author }}{% endfilter %} {% set text %}{{ head }}{% endset %}{{ text }} {{ number is odd }}
+{{ "%s-%03d" % (author, number) }} {{ "%(a)s" % {"a": title} }} {{ number % 4 }} {{ 2 ** 10 }} {{ "-" * 20 }}
+{% set seen = [] %}{% for c in commits if c.author not in seen %}{{ seen.append(c.author) or "" }}{% endfor %}{{ seen }}
+{% set comma = joiner() %}{% set row = cycler("a", "b") %}{% for l in label %}{{ comma() }}{{ row.next() }}{% endfor %}
+<a{{ {"title": title} | xmlattr }}> {% for key, value in {"a": 1}.items() %}{{ key }}={{ value }}{% endfor %}
 """.strip().splitlines()  # noqa: E501
 
 
@@ -91,6 +95,12 @@ def test_a_template_gives_what_jinja2_gives(template):
             "Bo (bo@example.com)",
         ),
         ("{{ milestone }}{{ merged_by }}.", {}, "."),
+        ("{{ commits[0] | attr('sha') }}", {}, "abcdef0123"),
+        (
+            "{{ created_at.strftime('%d %B') }} {{ created_at[:4] }}",
+            {"created-at": "2024-03-09T10:00Z"},
+            "09 March 2024",
+        ),
         ("{{ title }}", {"title": "{{ 7 * 7 }}"}, "{{ 7 * 7 }}"),
     ],
 )
@@ -103,16 +113,57 @@ def test_what_rule_files_add_to_jinja(template, facts, expected):
     [
         ('{{ body | get_section("## Nothing") }}', "no section `## Nothing`"),
         ("{{ commits[0].autor }}", "undefined"),
-        ("{{ titel[:3] }}", "undefined"),
         ("{{ title | truncate('x') }}", "wrong arguments"),
-        ("{{ title | truncate(1) }}", "`truncate` failed"),
-        ("{{ title | _method('format') }}", "not a method"),
+        ("{{ title | truncate(1) }}", "wrong arguments"),
+        ("{{ title.__class__ }}", "undefined"),
+        ("{{ '{0.__class__}'.format(title) }}", "undefined"),
+        ("{{ title | attr('__class__') }}", "undefined"),
+        ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "nested too deeply"),
     ],
 )
 def test_a_template_that_fails_posts_nothing(template, reason):
     result = result_of(template)
     assert result["actions"] == []
     assert reason in result["failed"][0]["error"]
+
+
+RUNAWAYS = r"""
+{{ ([body] * 99999) | sort }}
+{% set n = namespace(text=body) %}{% for i in range(99) %}{% set n.text = n.text ~ n.text %}{% endfor %}
+{% set n = namespace(all=[body]) %}{% for i in range(99) %}{% set n.all = [n.all, n.all] %}{% endfor %}{{ n.all }}
+{% set all = [1] %}{% for i in all %}{{ all.append(i) or "" }}{% endfor %}
+{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}
+{% macro two(n) %}{{ two(n - 1) ~ two(n - 1) if n }}{% endmacro %}{{ two(50) }}
+{{ 9 ** (9 ** 9) }}
+{{ "x" * 999999999 }}
+{{ "%999999999s" % title }}
+{{ "%*s" | format(999999999, title) }}
+{{ "{:999999999}".format(title) }}
+{{ title | center(999999999) }}
+{{ title.zfill(999999999) }}
+{{ body | indent(999999999) }}
+{{ ("a" * 99999) | replace("a", "b" * 99999) }}
+{{ range(99999) | join("a" * 99999) }}
+{{ label | batch(999999999, "x") | list }}
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("template", RUNAWAYS)
+def test_a_template_that_runs_away_is_stopped(template):
+    assert "too much work" in result_of(template)["failed"][0]["error"]
+
+
+def test_a_long_description_is_well_inside_the_limit_of_work():
+    body = "<p>Some words, and <b>more</b>.</p>\n" * 1800
+    template = (
+        "{{ body | get_section('# None', body) | markdownify | replace('words', 'text') | wordwrap(72) | indent }}"
+    )
+    assert rendered(template, body=body).count("Some text") == 1800
+
+
+def test_a_file_with_too_much_template_text_is_refused():
+    rules = [rule(str(n), [], comment={"message": f"{{{{ title | upper }}}} {n}" + "x" * 15_000}) for n in range(7)]
+    assert "100,000 characters of templates" in findings(rule_file(*rules))[-1]["message"]
 
 
 def test_a_template_waits_for_an_unknown_fact():
@@ -122,7 +173,15 @@ def test_a_template_waits_for_an_unknown_fact():
 
 @pytest.mark.parametrize(
     ("template", "cause"),
-    [("{{ autor }}", "did you mean `author`"), ("{{ title | shout }}", "`shout`"), ("{% if draft %}", "not valid")],
+    [
+        ("{{ autor }}", "did you mean `author`"),
+        ("{{ titel[:3] }}", "did you mean `title`"),
+        ("{% if draft %}{{ title | shout }}{% endif %}", "`shout`"),
+        ("{{ label | random }}", "`random`"),
+        ("{% if draft %}", "not valid"),
+        ("{% include 'other' %}", "cannot use"),
+        ("{{ " + "(" * 2000 + "1" + ")" * 2000 + " }}", "nested too deeply"),
+    ],
 )
 def test_a_template_that_cannot_work_is_refused_at_load(template, cause):
     (finding,) = findings(rule_file(rule("it", [], comment={"message": template})))

@@ -131,7 +131,15 @@ def _schema(**keywords: Any) -> WithJsonSchema:
 
 
 def _template(*extra: str) -> PlainValidator:
-    return _from_text(lambda source: Template(source, frozenset(extra)), "text")
+    def validate(source: Any, info: ValidationInfo) -> Template:
+        if not isinstance(source, str):
+            raise ValueError("This must be text.")
+        template = Template(str(source), frozenset(extra))
+        if isinstance(source, Text) and template.has_logic:
+            _reading(info).count_template(source)
+        return template
+
+    return PlainValidator(validate)
 
 
 def _pattern(compile_pattern: Callable[[str], Pattern], what: str) -> PlainValidator:

@@ -1,6 +1,6 @@
 """The state of reading one file against its schema: its mistakes so far, and the work that it has cost."""
 
-from pullwright.config.document import MAX_ERRORS
+from pullwright.config.document import MAX_ERRORS, Text
 from pullwright.language.conditions import Comparison, ConditionError, parse_comparison
 from pullwright.language.patterns import Pattern
 from pullwright.model.finding import Finding, InvalidFile, Place
@@ -9,6 +9,8 @@ MAX_CONDITIONS = 30_000
 """Different conditions in a rule file."""
 MAX_PATTERN_TEXT = 750_000
 """Characters in all the different patterns of a rule file, with globs written as regular expressions."""
+MAX_TEMPLATE_TEXT = 100_000
+"""Characters in all the different templates of a rule file that do more than fill in variables."""
 
 
 class Reading:
@@ -19,7 +21,8 @@ class Reading:
         self._reported: set[tuple[Place, str]] = set()
         self._parsed: dict[str, Comparison | ConditionError] = {}
         self._patterns: set[str] = set()
-        self._pattern_text = 0
+        self._templates: set[str] = set()
+        self._pattern_text = self._template_text = 0
 
     def report(self, finding: Finding) -> None:
         """A mistake in an anchor is met once for each alias, and counts once."""
@@ -48,6 +51,13 @@ class Reading:
             self._pattern_text += max(pattern.size, len(pattern.source))
             if self._pattern_text > MAX_PATTERN_TEXT:
                 self._stop(place, f"{MAX_PATTERN_TEXT:,} characters of patterns, with globs and repeats written out")
+
+    def count_template(self, source: Text) -> None:
+        if source not in self._templates:
+            self._templates.add(source)
+            self._template_text += len(source)
+            if self._template_text > MAX_TEMPLATE_TEXT:
+                self._stop(source.place, f"{MAX_TEMPLATE_TEXT:,} characters of templates with filters or statements")
 
     def _stop(self, place: Place, excess: str) -> None:
         raise InvalidFile([*self.findings, Finding("too-large", "error", place, f"This file has over {excess}.")])

@@ -1,27 +1,21 @@
-"""Users' Jinja templates, run by MiniJinja with a limit on their work."""
+"""Users' Jinja templates, and the variables that they get."""
 
 import dataclasses
 import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pullwright.language.attributes import ALIASES, ATTRIBUTES, Kind
 from pullwright.language.facts import Check, Facts
-from pullwright.language.filters import TemplateFailed, metered_filters
-from pullwright.language.tags import names_in, with_methods_as_filters
+from pullwright.language.filters import TemplateFailed
 from pullwright.model.errors import did_you_mean
 from pullwright.model.verdict import Incomplete, Unknown
 from pullwright.model.wording import shorten
 
-if TYPE_CHECKING:
-    from minijinja import Environment
-
 MAX_PLAIN_TEXT = 65_000
-# MiniJinja's compiler recurses once for each operator of a chain, and overflows the stack at about twice this.
 MAX_SOURCE = 16_000
 MAX_OUTPUT = 262_144
-FUEL = 500_000
 
 _ATTRIBUTE_OF = {
     **{name.replace("-", "_"): ALIASES.get(name, name) for name in (*ATTRIBUTES, *ALIASES)},
@@ -29,77 +23,57 @@ _ATTRIBUTE_OF = {
     "assignees": "assignee",
     "approvers": "approved-reviews-by",
 }
-_JINJA_GLOBALS = {"range", "dict", "namespace", "loop", "True", "False", "None"}
+_TAG = re.compile(r"\{[{%#]")
+_VARIABLE = re.compile(r"\{\{\s*([a-z_]+)\s*\}\}")
 
 
 class Template:
     """Raises ValueError, with a sentence for the user, for a template that cannot work."""
 
     def __init__(self, source: str, extra_variables: frozenset[str] = frozenset()) -> None:
-        self.source = source
-        self.is_plain = re.search(r"\{[{%#]", source) is None
-        if len(source) > (MAX_PLAIN_TEXT if self.is_plain else MAX_SOURCE):
+        is_plain = _TAG.search(source) is None
+        if len(source) > (MAX_PLAIN_TEXT if is_plain else MAX_SOURCE):
             raise ValueError(f"A message has at most {MAX_PLAIN_TEXT:,} characters, or {MAX_SOURCE:,} as a template.")
-        self._runnable = source if self.is_plain else with_methods_as_filters(source)
-        self._extra_variables = extra_variables
-        self._variables = frozenset() if self.is_plain else _variables_of(self._runnable, extra_variables)
+        self.source, self._extra_variables = source, extra_variables
+        known = _ATTRIBUTE_OF.keys() | extra_variables
+        # Most messages only fill in variables, and importing Jinja2 would be a tenth of a short run.
+        self._parts = _VARIABLE.split(source.removesuffix("\n"))
+        names, self._compiled = frozenset(self._parts[1::2]), None
+        if not names <= known or any(map(_TAG.search, self._parts[::2])):
+            from pullwright.language.sandbox import compiled
+
+            self._compiled = compiled(source)
+            names = self._compiled.variables
+        for name in sorted(names - known):
+            raise ValueError(f"The template uses `{shorten(name)}`, which is not a variable{did_you_mean(name, known)}")
+        self._variables = names - extra_variables
         self.attributes = frozenset(_ATTRIBUTE_OF[name] for name in self._variables)
+
+    @property
+    def has_logic(self) -> bool:
+        return self._compiled is not None
 
     def render(
         self, facts: Facts, extra: Mapping[str, Any] | None = None, quote: Callable[[str, str], str] | None = None
     ) -> str | Unknown:
         """`quote(attribute, text)` is applied to all that comes from the pull request. Raises TemplateFailed."""
-        if self.is_plain:
-            return self.source.removesuffix("\n")
-        from minijinja import TemplateError
-
         values: dict[str, Any] = {**dict.fromkeys(self._extra_variables, ""), **(extra or {})}
         for name in self._variables:
             values[name] = value = _variable(name, facts, quote or (lambda _, text: text))
             if isinstance(value, Unknown):
                 return value
-        try:
-            text = _environment().render_str(self._runnable, **values)
-        except TemplateError as error:
-            too_much = "fuel" in error.message
-            raise TemplateFailed("the template does too much work" if too_much else _explain(error)) from None
-        except (TypeError, ValueError, AttributeError) as error:
-            raise TemplateFailed(f"a filter in the template was given the wrong arguments: {error}") from None
-        if len(text) > MAX_OUTPUT:
-            raise TemplateFailed(f"the template gives more than {MAX_OUTPUT:,} characters")
-        return text
+        filled = (str(values[part]) if index % 2 else part for index, part in enumerate(self._parts))
+        pieces, size = [], 0
+        for piece in self._compiled.pieces(values) if self._compiled else filled:
+            if (size := size + len(piece)) > MAX_OUTPUT:
+                raise TemplateFailed(f"the template gives more than {MAX_OUTPUT:,} characters")
+            pieces.append(piece)
+        return "".join(pieces)
 
 
 def logins_in(text: str) -> list[str]:
     """Those that a filled-in template names: one, none, or several from a loop or `{{ approvers }}`."""
     return re.findall(r"[^\s,@]+", text)
-
-
-def _variables_of(source: str, extra_variables: frozenset[str]) -> frozenset[str]:
-    """Those that stand for attributes."""
-    from minijinja import TemplateError
-
-    environment, names = _environment(), dict.fromkeys(names_in(source))
-    try:
-        environment.add_template("template", source)
-    except TemplateError as error:
-        raise ValueError(f"The template is not valid: {_explain(error)}.") from None
-    # MiniJinja looks a filter up only when it runs, which would be on somebody's pull request.
-    for before, name in names:
-        if before == "|" and not environment.eval_expr("name is filter", name=name):
-            raise ValueError(f"The template uses `{shorten(name)}`, which is not a filter.")
-    for name in sorted(
-        environment.undeclared_variables_in_str(source) - _ATTRIBUTE_OF.keys() - extra_variables - _JINJA_GLOBALS
-    ):
-        ending = did_you_mean(name, [*_ATTRIBUTE_OF, *extra_variables])
-        raise ValueError(f"The template uses `{shorten(name)}`, which is not a variable{ending}")
-    # MiniJinja's own list misses some, such as one that is sliced.
-    return frozenset(name for before, name in names if before not in ("|", ".") and name in _ATTRIBUTE_OF)
-
-
-def _explain(error: Any) -> str:
-    message = re.sub(r" \(in [^()]*:\d+\)$", "", error.message)
-    return f"{message} (line {error.line} of the template)" if error.line else message
 
 
 def _variable(name: str, facts: Facts, quote: Callable[[str, str], str]) -> Any:
@@ -118,6 +92,13 @@ def _variable(name: str, facts: Facts, quote: Callable[[str, str], str]) -> Any:
     if name in ("assignees", "approvers"):
         return ", ".join(f"@{login}" for login in value)
     return ", ".join(value) if name == "labels" else value
+
+
+class _Time(str):
+    """ISO 8601 text that can also be formatted."""
+
+    def strftime(self, form: str) -> str:
+        return datetime.fromisoformat(self).strftime(form[:200])
 
 
 class _Record(dict[str, Any]):
@@ -139,10 +120,4 @@ def _plain_data(value: Any, quote: Callable[[str], str]) -> Any:
         record = _Record({key: _plain_data(part, quote) for key, part in dataclasses.asdict(value).items()})
         record.text = quote(str(value))
         return record
-    return "" if value is None else value.isoformat() if isinstance(value, datetime) else value
-
-
-def _environment() -> "Environment":
-    from minijinja import Environment
-
-    return Environment(fuel=FUEL, filters=metered_filters(), debug=False, undefined_behavior="strict")
+    return "" if value is None else _Time(value.isoformat()) if isinstance(value, datetime) else value

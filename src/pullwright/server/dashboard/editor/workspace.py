@@ -48,7 +48,7 @@ class Workspace(ABC):
     """The repository's."""
     study: Study
     no_evaluation: str | None = None
-    """Why the rules are not run for this visitor. Running them renders templates, which can take much memory."""
+    """Why the rules are not run for this visitor. A run can take seconds, which a mere reader must not spend."""
 
     @abstractmethod
     def open(self) -> Opened:
