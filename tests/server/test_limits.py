@@ -1,5 +1,7 @@
 """Rate limits, fairness, and work that fails."""
 
+import pytest
+
 from pullwright.store import wakes
 from tests.forges.github import bulk
 from tests.forges.github.quota import Quota
@@ -62,6 +64,22 @@ def test_when_the_forge_says_to_wait_all_work_waits(github, stepped):
     assert len(github.traffic.requests) == sent
     server.advance(21)
     assert first.labels() == second.labels() == {"seen"}
+
+
+@pytest.mark.parametrize(
+    ("limited", "is_withdrawn"), [("dispatches", False), ("comments", False), ("dispatches", True)]
+)
+def test_a_dispatch_waits_for_the_rate_limit(github, stepped, limited, is_withdrawn):
+    deploy = rule("deploy", ["label=deploy"], github_actions={"workflow": {"dispatch": [{"workflow": "deploy.yml"}]}})
+    repo = repo_with(github, deploy, files={".github/workflows/deploy.yml": "on: workflow_dispatch\n"})
+    pull, server = repo.open(), stepped(as_app(github))
+    github.traffic.secondary_rate_limit(f"POST .*/{limited}", retry_after=120)
+    pull.add_label("deploy")
+    assert server.settle() and repo.dispatches() == []
+    if is_withdrawn:
+        pull.remove_label("deploy")
+    server.advance(121).advance(700)
+    assert len(repo.dispatches()) == (0 if is_withdrawn else 1)
 
 
 def test_a_job_that_keeps_failing_backs_off_is_visible_and_blocks_nobody(github, stepped, monkeypatch):

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from pullwright.engine.writer import Writer
-from pullwright.forge.errors import ForgeDown, Overtaken, Refused
+from pullwright.forge.errors import ForgeDown, Overtaken, RateLimited, Refused
 from pullwright.model.effects import ChangeLabels, Dispatch, Failure, React, Step
 from pullwright.model.wording import plain
 
 
 class Attempts:
-    def __init__(self, tell: Callable[[Step, str | None], None]) -> None:
+    def __init__(self, tell: Callable[[Step, str | None], None], unsent: dict[int, Step]) -> None:
         """`tell` hears of each step that is done, and of each that has failed, with the reason."""
         self.done: list[Step] = []
         self.failed: list[Failure] = []
         self.is_stalled = False
         """The forge is behind its own writes, so looking again at once is of no use."""
-        self._tell = tell
+        self._tell, self._unsent = tell, unsent
         self._accepted: set[tuple[str, str]] = set()
         self._doubts: Counter[tuple[str, str]] = Counter()
 
@@ -32,6 +32,10 @@ class Attempts:
                 writer.change_labels([step.effect for step in steps if isinstance(step.effect, ChangeLabels)])
             else:
                 writer.apply(steps[0].effect)
+        except RateLimited:
+            if isinstance(effect := steps[0].effect, Dispatch) and effect.note in writer.comments.notes:
+                self._unsent[writer.pull.number] = steps[0]
+            raise
         except Overtaken:
             self._doubts[identity] += 1
             self.is_stalled |= self._doubts[identity] > 1

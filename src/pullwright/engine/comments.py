@@ -39,9 +39,13 @@ class OwnComments:
         self._comments[written.id] = written
         return written.id
 
+    @property
+    def notes(self) -> set[str]:
+        return {note for comment in self._comments.values() for note in notes_in(comment.marker)}
+
     def note(self, notes: Iterable[str]) -> None:
         """In the oldest of our comments: editing one notifies nobody. A comment is posted only if we have none."""
-        new = set(notes).difference(*(notes_in(comment.marker) for comment in self._comments.values()))
+        new = set(notes) - self.notes
         if not new:
             return
         carrier = next(iter(self._comments.values()), None)

@@ -12,7 +12,7 @@ from pullwright.engine.answers import answer
 from pullwright.engine.rulefiles import extended_source, no_rule_file
 from pullwright.forge.base import Forge, Overview
 from pullwright.forge.errors import BadToken, ForgeDown, ForgeError, Overtaken, RateLimited, Refused
-from pullwright.model.effects import Failure
+from pullwright.model.effects import Failure, Step
 from pullwright.model.finding import InvalidFile, Source
 from pullwright.model.pull import CommentLink, Need, Pull
 from pullwright.model.questions import Question, RuleReview
@@ -77,6 +77,8 @@ class Engine:
         self._rules: Rules | None = None
         self._accounts: dict[str, Forge] = {}
         self._loading = threading.Lock()
+        self.unsent: dict[int, Step] = {}
+        """By pull request: a dispatch that was noted and then met a rate limit. No plan asks for it again."""
 
     @property
     def me(self) -> Identity:

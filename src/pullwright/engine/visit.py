@@ -47,7 +47,7 @@ class Visit:
         self.is_pausing = False
         """It counts on being run again shortly, and has kept the Summary for then."""
         self.on_step: Callable[[Step, Plan, str | None], None] = lambda step, plan, failure: None
-        self._attempts = Attempts(self._hear)
+        self._attempts = Attempts(self._hear, engine.unsent)
         self._pauses = iter(RETRY_SECONDS)
         self._failures: dict[tuple[str, str, str], None] = {}
         self._posted: set[tuple[str | None, str]] = set()
@@ -89,7 +89,7 @@ class Visit:
             writer = self._look(confirming)
             # The Summary and the review were posted for that head, and protection may ask for them.
             is_confirmed = confirming is not None and confirming.situation.pull.head_sha == self.head_sha
-            then = self._carry_out(self._plan.steps, writer, may_merge=is_confirmed)
+            then = self._carry_out([*self._unsent(), *self._plan.steps], writer, may_merge=is_confirmed)
             if then is _Next.REST or self._attempts.is_stalled:
                 return writer
             confirming = self._plan if then is _Next.CONFIRM_MERGE else None
@@ -100,6 +100,11 @@ class Visit:
                     self._post_summary(writer)
         self._failures[NAME, "wait", f"the pull request was still changing after {MAX_LOOKS} looks."] = None
         return writer
+
+    def _unsent(self) -> list[Step]:
+        """It is dropped if its rule has stopped matching in the meantime."""
+        step, plan = self.engine.unsent.pop(self.number, None), self._plan
+        return [step] if step and any(o.rule.name == step.rule and plan.matches(o) for o in plan.outcomes) else []
 
     def _look(self, confirming: Plan | None) -> Writer:
         plan = self.engine.look(self.number, self.head_sha, self.comments, tuple(self._attempts.failed), confirming)
