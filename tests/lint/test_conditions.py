@@ -143,6 +143,13 @@ def test_every_list_of_conditions_is_read():
     assert names == ["queue", "queue", "first", "guard", "guard", None, None, "posts", "posts"]
 
 
+@pytest.mark.parametrize(("tested", "expected"), [([], ["untested-queue"]), (["check-success=ci"], [])])
+def test_a_queue_that_waits_for_no_check(tested, expected):
+    queues = [{"name": "default", "merge_conditions": tested}]
+    rules = rule_file(rule("it", ["check-success=ci"], queue={}), queue_rules=queues)
+    assert codes(findings(rules), "note") == expected
+
+
 def test_a_merge_on_any_file_is_told_how_to_say_only():
     [note] = found(["files~=^data/"], MERGE)
     assert (note["code"], note["severity"]) == ("any-file", "note")

@@ -53,6 +53,7 @@ CODES = {
     "unreachable-check": Code("warning", "A required check does not run for every pull request."),
     "open-gate": Code("warning", "A merge waits only for the absence of failures, so not for CI."),
     "any-check": Code("warning", "A merge needs just one of the checks that a pattern matches."),
+    "untested-queue": Code("note", "A rule waits for a check, and the queue that it fills waits for none."),
     "any-file": Code("note", "A merge needs one matching file, whatever else changes."),
     "comments-when-closed": Code("note", "A rule also comments on closed pull requests."),
     "wakes-stale": Code("warning", "A comment on conflicts revives what the stale workflow would close."),

@@ -14,6 +14,7 @@ from pullwright.language.facts import Check, Facts
 from pullwright.language.matching import decide, is_inverted
 from pullwright.language.patterns import escape
 from pullwright.model.wording import in_code, some
+from pullwright.rules.queueing.ci import is_of_ci
 
 PASSING = ("check-success", "check-success-or-neutral")
 _NO_CHECKS = Facts({}, datetime.min.replace(tzinfo=UTC))
@@ -26,6 +27,7 @@ def check(survey: Survey) -> Iterator[Remark]:
             yield from _open_gate(survey, owner, trees)
             yield from _any_check(survey, owner, trees)
             yield from _any_file(owner, trees)
+            yield from _untested_queue(owner)
 
 
 def _before_ci(survey: Survey, it: Comparison) -> bool | None:
@@ -90,6 +92,18 @@ def _any_check(survey: Survey, owner: ConditionList, trees: tuple[Group, ...]) -
             f" Name each, or add {guards}."
         )
         yield on_condition(use, "any-check", message, weak=not names and not is_open_ended)
+
+
+def _untested_queue(owner: ConditionList) -> Iterator[Remark]:
+    """Only a note, since branch protection often names the checks."""
+    awaited = [use for use in owner.uses if use.attribute in PASSING and not use.excludes and is_of_ci(use.condition)]
+    is_tested = any(is_of_ci(leaf) for tree in owner.merges_with or () for leaf in leaves(tree))
+    if awaited and "queue" in owner.actions and not is_tested:
+        message = (
+            "This check lets a pull request into the queue, but the queue names none. So unless branch protection"
+            " requires one, it does not wait for its own test. Add the check to the queue's `merge_conditions`."
+        )
+        yield on_condition(awaited[0], "untested-queue", message)
 
 
 def _any_file(owner: ConditionList, trees: tuple[Group, ...]) -> Iterator[Remark]:
