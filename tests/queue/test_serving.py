@@ -315,9 +315,7 @@ def test_a_check_event_costs_the_same_however_long_the_queue_is(start):
         return [len(server.cost(lambda: draft.status("ci", state))) for state in ("pending", "success")]  # noqa: B023
 
     short, long = costs(3), costs(15)
-    assert short[0] == long[0] == 1
-    # The merge's own echoes may or may not fall into one look, which moves the count by a request or two.
-    assert abs(long[1] - short[1]) <= 2
+    assert short == long == [1, 26]
 
 
 def test_shadow_mode_writes_nothing(start, github):

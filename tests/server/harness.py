@@ -14,6 +14,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -158,22 +159,26 @@ class Stepped:
         self.server = Server(Settings.from_environment(shadow), lambda: now().timestamp())
         self.server.database.migrate()
         self.turns, self.ran = Turns(self.server), []
+        self.stepping = threading.Lock()
         github.hooks.listen("stepped", SECRET, self.deliver)
         self.server.catch_up()
 
     def deliver(self, delivery):
-        intake.accept(self.server, [delivery_of(delivery.event, delivery.payload)])
+        """Never during a step, so that a count of requests does not depend on a race with the echoes."""
+        with self.stepping:
+            intake.accept(self.server, [delivery_of(delivery.event, delivery.payload)])
         return 202
 
     def step(self):
         """Runs the next jobs. False if none is due."""
         self.github.hooks.flush()
         keys = self.turns.next(self.server.settings.workers)
-        for key in keys:
-            job = secrets.token_hex(8)
-            with self.server.database.write() as connection:
-                assert wakes.claim(connection, key, job, self.server.clock())
-            self.server.run(key, job)
+        with self.stepping:
+            for key in keys:
+                job = secrets.token_hex(8)
+                with self.server.database.write() as connection:
+                    assert wakes.claim(connection, key, job, self.server.clock())
+                self.server.run(key, job)
         self.ran += keys
         return bool(keys)
 
