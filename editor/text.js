@@ -10,6 +10,8 @@ import { tags } from "@lezer/highlight";
 
 const { Decoration, EditorView, MatchDecorator, ViewPlugin, keymap } = views;
 
+const MILLISECONDS_TO_LEAVE = 5000;
+
 const yamlColours = HighlightStyle.define([
   { tag: tags.definition(tags.propertyName), class: "yaml-key" },
   { tag: tags.comment, class: "yaml-comment" },
@@ -55,6 +57,10 @@ export function createView(area, attributes, nonce, extensions) {
       extensions,
       EditorView.cspNonce.of(nonce),
       EditorView.contentAttributes.of({ "aria-label": area.ariaLabel, "aria-description": "Escape and Tab leave it." }),
+      // CodeMirror does this only for an Escape that had nothing else to do, such as ending a selection.
+      EditorView.domEventObservers({
+        keydown: (event, view) => event.key === "Escape" && view.setTabFocusMode(MILLISECONDS_TO_LEAVE),
+      }),
       lintGutter(),
       views.lineNumbers(),
       views.highlightActiveLine(),

@@ -171,7 +171,7 @@ def test_the_report_counts_feedback_loops_and_assumptions(checkout):
         ],
     }
     text = replay(*rules, output="text").out
-    assert all(words in text for words in ("2 pull requests", "1 looping", "2 undecided", "* draft"))
+    assert all(words in text for words in ("2 pull requests", "1 looping", "2 undecided", "assumes draft"))
 
 
 def test_an_assignee_made_from_the_number_is_fed_back(checkout):

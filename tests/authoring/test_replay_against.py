@@ -35,6 +35,14 @@ def test_the_work_tree_against_a_revision(commits):
     assert "docs  +1 -1  (2 → 2)" in text
     assert "now matches files~=^README  ← README.md" in text
     assert "had matched files~=^site/  ← site/a.css" in text
+    assert "any more" not in text
+
+
+@pytest.mark.parametrize("output", ["text", "html"])
+def test_what_is_lost_with_a_dead_path_is_explained(commits, checkout, output):
+    checkout.commit("Move the site (#5)", {"site/a.css": None, "web/a.css": "1"})
+    write(".github/mergify.yml", rule_file(labelling("docs", {"or": ["files~=^docs/", "files~=^web/"]})))
+    assert "no loss for new pull requests" in against("HEAD", output=output).out
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ import pytest
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
+from pullwright.authoring.rendering import prose
 from pullwright.server.dashboard.access import SecretGate
 from pullwright.server.dashboard.app import dashboard
-from pullwright.server.dashboard.pages import Link, page, prose
+from pullwright.server.dashboard.pages import Link, page
 from tests.dashboard.serving import serving
 
 GATE = SecretGate()

@@ -136,6 +136,7 @@ def test_it_works_by_keyboard_at_phone_width(editor):
     editor.keyboard.type("core\n")
     expect(editor.locator("#history")).to_contain_text("2 gain it")
     assert editor.evaluate("document.documentElement.scrollWidth") == 360
+    editor.keyboard.press("Shift+ArrowUp")
     editor.keyboard.press("Escape")
     editor.keyboard.press("Tab")
     expect(editor.locator(".findings > summary")).to_be_focused()

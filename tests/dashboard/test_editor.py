@@ -162,15 +162,10 @@ def test_stale_questions_are_dropped_and_the_line_is_bounded():
 
 def test_it_says_why_it_cannot_start(project):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "cannot be used" in pullwright("edit", "--port", taken.getsockname()[1], status=2).err
+        assert "Cannot listen on" in pullwright("edit", "--port", taken.getsockname()[1], status=2).err
     assert "no commit `nope`" in pullwright("edit", "--rev", "nope", status=2).err
     write(FILE, b"a: \xff\xfe\xfd\n")
     assert "Save it as UTF-8" in pullwright("edit", status=1).err
-
-
-def test_without_the_extra_it_says_what_to_install(project, monkeypatch):
-    monkeypatch.setitem(sys.modules, "uvicorn", None)
-    assert "pullwright[server]" in pullwright("edit", status=2).err
 
 
 def test_it_needs_no_database():

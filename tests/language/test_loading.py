@@ -106,6 +106,7 @@ def test_a_file_means_the_same_however_it_was_saved(encoding, newline):
         (with_condition("“#files>1”"), 4, "Curly quotes"),
         (with_condition("label=‘on hold’"), 4, "Curly quotes"),
         (RULES.replace("no]", "“no”]"), 8, "Curly quotes"),
+        (with_condition("label!=wip\n        - check-success=ci"), 4, "Line 5 is indented further"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )

@@ -4,7 +4,7 @@ import jinja2
 import pytest
 
 from pullwright.language.templates import logins_in
-from tests.support import findings, rule, rule_file, simulate
+from tests.support import findings, pullwright, rule, rule_file, simulate, write
 
 BODY = "Intro text\n\n## Description\nIt's a long-winded line of words.\n### Part\nMore\n## Tests\n----------\nNone"
 COMMITS = [
@@ -166,6 +166,14 @@ def test_a_file_with_too_much_template_text_is_refused():
     assert "100,000 characters of templates" in findings(rule_file(*rules))[-1]["message"]
 
 
+def test_verbose_shows_the_whole_message():
+    write("rules.yml", rule_file(rule("it", [], comment={"message": "Hello\n\n- {{ author }}"})))
+    shown = pullwright(
+        "simulate", "--config", "rules.yml", "--facts", write("f.json", '{"author": "ana"}'), "--verbose"
+    )
+    assert "      Hello\n      \n      - ana\n" in shown.out
+
+
 def test_a_template_waits_for_an_unknown_fact():
     result = result_of("{{ title[:3] }}", unknown=["title"])
     assert (result["actions"], "failed" in result) == ([], False)
@@ -175,6 +183,7 @@ def test_a_template_waits_for_an_unknown_fact():
     ("template", "cause"),
     [
         ("{{ autor }}", "did you mean `author`"),
+        ("{{ approved-reviews-by | join }}", "as `approved_reviews_by`"),
         ("{{ titel[:3] }}", "did you mean `title`"),
         ("{% if draft %}{{ title | shout }}{% endif %}", "`shout`"),
         ("{{ label | random }}", "`random`"),

@@ -101,7 +101,7 @@ def test_a_wrong_setting_is_named(name, value, message):
     assert (message in said, "hunter22" in said) == (True, False), said
 
 
-@pytest.mark.parametrize("command", ["serve", "doctor", "shadow"])
+@pytest.mark.parametrize("command", ["serve", "edit", "doctor", "shadow"])
 def test_without_the_extra_it_says_what_to_install(command):
     missing = "import sys; sys.modules.update(dict.fromkeys(['sqlalchemy', 'jwt', 'dbos', 'starlette', 'uvicorn']))"
     line = [sys.executable, "-c", f"{missing}; from pullwright.cli.main import main; main()", command]

@@ -1,15 +1,19 @@
 """Which past pull requests gain or lose which labels under a changed rule file, and why."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pullwright.authoring.columns import FALSE, TRUE
 from pullwright.authoring.history import TOLD_BY_GIT, PastPull
 from pullwright.authoring.pullsets import positions_in
 from pullwright.authoring.replay import Replay
 from pullwright.language.conditions import Condition, leaves
-from pullwright.language.matching import is_inverted
+from pullwright.language.matching import fitting, is_inverted
+from pullwright.language.patterns import Budget, TooSlow
+from pullwright.model.wording import some
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.ruleset import Rule
 
@@ -43,14 +47,29 @@ def _only_in(one: Replay, other: Replay) -> dict[int, tuple[str, ...]]:
     return labels
 
 
+def _in_label_rules(replay: Replay) -> dict[tuple[str, str], Condition]:
+    rules = (rule for rule in replay.ruleset.rules if "label" in rule.actions)
+    return {(rule.name, leaf.text): leaf for rule in rules for leaf in leaves(rule.test)}
+
+
 def untested(new: Replay, old: Replay) -> list[str]:
     """What git cannot tell, of the attributes in label rules' changed conditions: the comparison misses those."""
-    ours, theirs = (
-        {(rule.name, leaf.text): leaf for rule in rules if "label" in rule.actions for leaf in leaves(rule.test)}
-        for rules in (new.ruleset.rules, old.ruleset.rules)
-    )
+    ours, theirs = _in_label_rules(new), _in_label_rules(old)
     changed = [ours.get(key) or theirs[key] for key in ours.keys() ^ theirs.keys()]
     return sorted({name for leaf in changed for name in leaf.attributes} - TOLD_BY_GIT - {"label", "assignee"})
+
+
+def of_dead_paths(new: Replay, old: Replay, paths: Callable[[], Sequence[str]]) -> str:
+    """Repairing a dead path takes labels from old pull requests, which looks like harm. Empty if none is dropped."""
+    ours, budget, dead = _in_label_rules(new), Budget(), []
+    for key, leaf in _in_label_rules(old).items():
+        if key not in ours and (it := leaf.comparison).names_paths:
+            has_fitted = (FALSE if is_inverted(it) else TRUE) in old.columns.of(leaf, old.ruleset)
+            with suppress(TooSlow):
+                if has_fitted and not any(fitting(it.operator, it.value, paths(), budget)):
+                    dead.append(leaf.text)
+    ending = "What is lost with that is from before the files moved or went, and is no loss for new pull requests."
+    return f"No file matches {some(dict.fromkeys(dead), 3, 'or')} any more. {ending}" if dead else ""
 
 
 @dataclass

@@ -1,8 +1,13 @@
 """What the self-contained reports and the dashboard share in rendering pages."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+import re
 
-from pullwright.model.wording import counted, listed, printable, shorten
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from pullwright.model.wording import counted, listed, printable, shorten, unescaped
+
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 
 
 def page_environment(package: str) -> Environment:
@@ -19,8 +24,20 @@ def page_environment(package: str) -> Environment:
         "number": "{:,}".format,
         "counted": counted,
         "listed": listed,
+        "prose": prose,
+        "unescaped": unescaped,
     }
     return environment
+
+
+def prose(text: str) -> Markup:
+    """One of our messages, with what stands between backticks set as code. Nothing else in it is markup."""
+    pieces, position = [], 0
+    for span in _CODE_SPAN.finditer(text):
+        inside = span[2][1:-1] if len(span[1]) > 1 and span[2][0] == span[2][-1] == " " else span[2]
+        pieces += [printable(text[position : span.start()]), Markup("<code>{}</code>").format(printable(inside))]
+        position = span.end()
+    return Markup().join([*pieces, printable(text[position:])])
 
 
 def _line(text: object, limit: int = 200) -> str:

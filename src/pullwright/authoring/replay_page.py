@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pullwright.authoring.changes import by_label, compare, reason, untested
+from pullwright.authoring.changes import by_label, compare, of_dead_paths, reason, untested
 from pullwright.authoring.pullsets import PullSet
 from pullwright.authoring.rendering import page_environment
 from pullwright.authoring.replay import Replay, beyond_git
@@ -61,6 +61,7 @@ def render(new: Replay, old: Replay | None, repository: Repository) -> str:
         "uncovered": uncovered(new, repository.paths),
         "changes": changes,
         "assumed": untested(new, old) if old else [],
+        "of_dead_paths": of_dead_paths(new, old, lambda: repository.paths) if old and changes else "",
         "changed_labels": by_label(changes, old) if old else [],
         "if_any_path_sufficed": partial(if_any_path_sufficed, replay=new),
     }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from pullwright.authoring.changes import LabelChange, by_label, compare, untested
+from pullwright.authoring.changes import LabelChange, by_label, compare, of_dead_paths, untested
 from pullwright.authoring.differences import differences, is_touched
 from pullwright.authoring.history import HistoryWithoutSizes
 from pullwright.authoring.lint import Known, Project, broken_by, lint
@@ -34,6 +34,7 @@ class Review:
     replayed: int = 0
     labels: list[LabelChange] = field(default_factory=list)
     untested: list[str] = field(default_factory=list)
+    of_dead_paths: str = ""
     suggestions: list[Suggestion] = field(default_factory=list)
 
     @property
@@ -76,6 +77,7 @@ def _compared(current: Ruleset, proposed: Ruleset, before: Project, after: Proje
         old, new = Replay(current, before.columns), Replay(proposed, before.columns)
         result.replayed, result.untested = len(before.pulls), untested(new, old)
         result.labels = by_label(compare(new, old), old)
+        result.of_dead_paths = of_dead_paths(new, old, lambda: after.paths)
     touched = [rule for rule in proposed.rules if is_touched(rule, current)][:_MOST_RULES_WITH_SUGGESTIONS]
     if touched:
         suggester = Suggester(after.paths, before.pulls)
@@ -129,6 +131,8 @@ def _replay(result: Review) -> Iterator[str]:
                 yield f"{len(changes):,} would {verb} {code(entry.label)} ({totals}), such as {examples}"
     if not result.labels:
         yield "None would have had other labels."
+    elif result.of_dead_paths:
+        yield result.of_dead_paths
     if result.untested:
         yield f"History cannot show the effect of the conditions on {listed(map(code, result.untested))}."
 

@@ -15,13 +15,14 @@ from pullwright.cli.terminal import finding_lines, show, show_json, styled, tall
 from pullwright.forge.address import has_token
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Finding, InvalidFile, Source, in_file_order
-from pullwright.model.wording import counted
+from pullwright.model.wording import counted, listed
 
 if TYPE_CHECKING:
     from pullwright.authoring.lint import Known, Project
 
 _NOTES_IN_FULL = 5
 """Of one code. More would bury the warnings."""
+_LINES_NAMED = 8
 
 
 @click.command("check")
@@ -153,9 +154,9 @@ def _lines(inputs: Inputs, findings: Sequence[Finding], rules: int) -> Iterator[
 def _in_brief(notes: Sequence[Finding]) -> Iterator[str]:
     first, *others = notes
     yield from list(finding_lines(first))[:-1]
-    yield styled("      Likewise:", dim=True)
-    for note in others:
-        yield f"{styled(f'{note.place.line:>5} |', dim=True)} {styled(note.fix or '')}"
+    lines = [str(note.place.line) for note in others[:_LINES_NAMED]]
+    lines += [f"{len(others) - _LINES_NAMED:,} more"] * (len(others) > _LINES_NAMED)
+    yield styled(f"      Likewise on lines {listed(lines)}. --format json has each fix.", dim=True)
     yield ""
 
 

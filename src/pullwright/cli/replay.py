@@ -53,7 +53,7 @@ def command(inputs: Inputs, last: int | None, against: str | None, output: str) 
 
         click.echo(render(new, old, inputs.repository))
     else:
-        show(replayed.change_lines(new, old) if old else replayed.count_lines(new))
+        show(replayed.change_lines(new, old, lambda: inputs.repository.paths) if old else replayed.count_lines(new))
 
 
 def _other_rules(inputs: Inputs, against: str) -> "Ruleset":

@@ -1,9 +1,9 @@
 """A replay's results, for a terminal and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from pullwright.authoring.changes import Change, by_label, compare, reason, untested
+from pullwright.authoring.changes import Change, by_label, compare, of_dead_paths, reason, untested
 from pullwright.authoring.replay import Replay, beyond_git
 from pullwright.authoring.statistics import if_any_path_sufficed
 from pullwright.cli.terminal import styled
@@ -53,7 +53,7 @@ def count_lines(replay: Replay) -> Iterator[str]:
         count, notes = replay.matched.get(rule, 0).bit_count(), "  ".join(_notes(rule, replay))
         yield f"  {styled(shorten(rule.name, 50).ljust(width))} {count:>8,}  {notes}".rstrip()
     if any(map(beyond_git, rules)):
-        yield from ("", styled(f"* {_ASSUMED}", dim=True))
+        yield from ("", styled("What git cannot tell is assumed to be as on a pull request just opened.", dim=True))
 
 
 def _notes(rule: Rule, replay: Replay) -> Iterator[str]:
@@ -65,10 +65,10 @@ def _notes(rule: Rule, replay: Replay) -> Iterator[str]:
         how = "almost never" if data["matched"] else "never"
         yield styled(f"{how} matches: it requires all of its paths, and {some:,} have one. Is `or:` missing?", "yellow")
     if "assumes" in data:
-        yield styled(f"* {listed(data['assumes'])}", dim=True)
+        yield styled(f"assumes {listed(data['assumes'])}", dim=True)
 
 
-def change_lines(new: Replay, old: Replay) -> Iterator[str]:
+def change_lines(new: Replay, old: Replay, paths: Callable[[], Sequence[str]]) -> Iterator[str]:
     changes, other = compare(new, old), old.ruleset.file.source.name
     yield _heading(new)
     how_many = f"{len(changes):,} would get" if changes else "None would get"
@@ -88,6 +88,8 @@ def change_lines(new: Replay, old: Replay) -> Iterator[str]:
                 yield from _example(styled(sign, colour), change, entry.label, new, old)
             if len(some) > _EXAMPLES:
                 yield f"  {styled(sign, colour)} {styled(f'and {len(some) - _EXAMPLES:,} more', dim=True)}"
+    if changes and (dead := of_dead_paths(new, old, paths)):
+        yield from ("", styled(dead))
     if assumed := untested(new, old):
         yield from (
             "",

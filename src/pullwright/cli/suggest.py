@@ -77,7 +77,8 @@ def _lines(rule: "Rule", suggestions: list["Suggestion"], most: int | None) -> I
         yield f"  - {styled(yaml_scalar(each.condition), 'green')}"
         yield f"    # {styled(each.reason)}"
         size = f"{counted(len(each.paths), 'more file')}, {counted(each.pull_requests, 'more past pull request')}"
-        names = [path.rpartition("/")[2] for path in each.paths[:_EXAMPLES]] + ["…"] * (len(each.paths) > _EXAMPLES)
+        names = list(dict.fromkeys(path.rpartition("/")[2] for path in each.paths))
+        names = names[:_EXAMPLES] + ["…"] * (len(names) > _EXAMPLES)
         examples = "" if each.condition.endswith(each.paths[0]) else f": {shorten(', '.join(names), 60)}"
         yield styled(f"    # {size}{examples}", dim=True)
     if most and len(suggestions) > most:

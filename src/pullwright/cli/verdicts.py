@@ -60,7 +60,7 @@ def report_lines(report: Report, verbose: bool) -> Iterator[str]:
     elif others:
         verb = "does" if len(others) == 1 else "do"
         yield from ("", styled(f"{counted(len(others), 'rule')} {verb} not match. --verbose shows why.", dim=True))
-    yield from _action_lines(report)
+    yield from _action_lines(report, verbose)
 
 
 def _rule_lines(outcome: Outcome, truth: Truth, report: Report, verbose: bool) -> Iterator[str]:
@@ -78,7 +78,7 @@ def _rule_lines(outcome: Outcome, truth: Truth, report: Report, verbose: bool) -
     yield from ("    " + styled(unescaped(remark), "yellow") for remark in outcome.remarks)
 
 
-def _action_lines(report: Report) -> Iterator[str]:
+def _action_lines(report: Report, verbose: bool) -> Iterator[str]:
     yield ""
     if not report.steps and not report.failures:
         yield "Nothing to do."
@@ -86,6 +86,7 @@ def _action_lines(report: Report) -> Iterator[str]:
         yield styled("Done:" if report.applied else "Would do:", bold=True)
     for step in report.steps_in_file_order:
         yield f"  {styled('→', 'green')} {styled(step.effect.describe())}  {styled(f'({step.rule})', dim=True)}"
+        yield from (f"      {styled(line)}" for line in step.effect.long_text.splitlines() if verbose)
     if report.failures:
         yield styled("Failed:", "red", bold=True)
     for rule, action, why in report.failures:

@@ -148,6 +148,8 @@ class _Builder:
             text.place, text.style = place, event.style or ""
             if not text.style and not text.isascii():
                 self._check_pasted(text)
+            if not text.style and place.end_line > place.line and self.stack:
+                self._check_joined(text)
         size = 1 + len(event.value) // 50
         if event.anchor:
             self.anchors[event.anchor] = (text, size, 0)
@@ -159,6 +161,14 @@ class _Builder:
             self._refuse("yaml", text.place, pasting_damage("\xa0"))
         if _CURLY_QUOTED.fullmatch(text):
             self.findings.append(Finding("pasted-text", "warning", text.place, pasting_damage(text)))
+
+    def _check_joined(self, text: Text) -> None:
+        """An item that is indented too far becomes part of the one above, and the file may well load."""
+        below = enumerate(self.source.lines[text.place.line : text.place.end_line], text.place.line + 1)
+        item = next((number for number, line in below if line.lstrip().startswith("- ")), None)
+        if item and isinstance(self.stack[-1].value, Items):
+            message = f"Line {item} is indented further than this item, so YAML joins the two. Align their `-`."
+            self.findings.append(Finding("joined-items", "warning", text.place, message))
 
     def _open(self, event: yaml.CollectionStartEvent, place: Place) -> None:
         self._check_depth(1, place)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from datetime import datetime
 from typing import Any
 
@@ -45,7 +45,7 @@ class Template:
             self._compiled = compiled(source)
             names = self._compiled.variables
         for name in sorted(names - known):
-            raise ValueError(f"The template uses `{shorten(name)}`, which is not a variable{did_you_mean(name, known)}")
+            raise ValueError(_not_a_variable(name, source, known))
         self._variables = names - extra_variables
         self.attributes = frozenset(_ATTRIBUTE_OF[name] for name in self._variables)
 
@@ -74,6 +74,13 @@ class Template:
 def logins_in(text: str) -> list[str]:
     """Those that a filled-in template names: one, none, or several from a loop or `{{ approvers }}`."""
     return re.findall(r"[^\s,@]+", text)
+
+
+def _not_a_variable(name: str, source: str, known: Set[str]) -> str:
+    for word in re.findall(r"\w+(?:-\w+)*", source):
+        if name in word.split("-") and (meant := word.replace("-", "_")) in known:
+            return f"In a template, `-` subtracts. Write `{word}` as `{meant}`."
+    return f"The template uses `{shorten(name)}`, which is not a variable{did_you_mean(name, known)}"
 
 
 def _variable(name: str, facts: Facts, quote: Callable[[str, str], str]) -> Any:

@@ -30,6 +30,12 @@ class Effect(ABC):
         """Of several effects with the same subject, only the first is carried out."""
         return repr(self)
 
+    @property
+    def long_text(self) -> str:
+        """The message that it writes, unless `describe` gives all of it."""
+        message = (getattr(self, "message", None) or "").strip()
+        return "" if message in self.describe() else message
+
     def as_json(self) -> dict[str, Any]:
         values = {part.name: getattr(self, part.name) for part in fields(self) if not part.metadata.get("internal")}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}

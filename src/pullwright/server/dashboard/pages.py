@@ -1,23 +1,19 @@
 """Rendering. Templates extend `base.html`, and `parts.html` has the pieces that they share."""
 
-import re
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from pullwright.authoring.rendering import page_environment
 from pullwright.language.conditions import Group
 from pullwright.model.verdict import Truth, Unknown
-from pullwright.model.wording import printable
 from pullwright.rules.explanation import GROUP_TITLES, explain, why_unknown
 
 STATIC = Path(__file__).with_name("static")
-_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 _HEADINGS = {
     400: "That cannot be done",
     403: "That is not allowed",
@@ -36,16 +32,6 @@ class Link(NamedTuple):
     path: str
 
 
-def prose(text: str) -> Markup:
-    """One of our messages, with what stands between backticks set as code. Nothing else in it is markup."""
-    pieces, position = [], 0
-    for span in _CODE_SPAN.finditer(text):
-        inside = span[2][1:-1] if len(span[1]) > 1 and span[2][0] == span[2][-1] == " " else span[2]
-        pieces += [printable(text[position : span.start()]), Markup("<code>{}</code>").format(printable(inside))]
-        position = span.end()
-    return Markup().join([*pieces, printable(text[position:])])
-
-
 @cache
 def asset(name: str) -> str | None:
     """A static file's address, which changes with its content. None if this installation was built without it."""
@@ -58,7 +44,7 @@ def _truth_name(truth: Truth) -> str:
 
 
 templates = page_environment("pullwright.server.dashboard")
-templates.filters |= {"prose": prose, "truth": _truth_name}
+templates.filters["truth"] = _truth_name
 templates.tests["group"] = lambda node: isinstance(node, Group)
 templates.tests["leads_to"] = lambda link, path: link == path or (link != "/" and path.startswith(f"{link}/"))
 templates.globals |= {"asset": asset, "explain": explain, "why_unknown": why_unknown, "GROUP_TITLES": GROUP_TITLES}

@@ -10,7 +10,6 @@ from starlette.routing import Route
 
 from pullwright.forge.address import LOOPBACK, is_repository_name
 from pullwright.model.errors import PullwrightError
-from pullwright.model.wording import unescaped
 from pullwright.server.dashboard import charts, queues, records
 from pullwright.server.dashboard.app import dashboard
 from pullwright.server.dashboard.editor.hosted import Studies
@@ -28,7 +27,7 @@ from pullwright.store import browsing
 _REPOSITORY = "/repos/{owner}/{name}"
 PlaceView = Callable[[Server, Request, Place], Response]
 
-templates.filters |= {"span": charts.span, "stamp": charts.stamp, "unescaped": unescaped}
+templates.filters |= {"span": charts.span, "stamp": charts.stamp}
 templates.globals["relative"] = charts.relative
 
 

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from pullwright.authoring.rendering import prose
 from pullwright.config.document import MAX_BYTES
 from pullwright.language.attributes import ALIASES, ATTRIBUTES
 from pullwright.server.dashboard.editor import actions, assistance
@@ -19,7 +20,7 @@ from pullwright.server.dashboard.editor.adding import recipes
 from pullwright.server.dashboard.editor.feedback import Desk, Feedback, end_of_line
 from pullwright.server.dashboard.editor.turns import Turns
 from pullwright.server.dashboard.editor.workspace import Workspace
-from pullwright.server.dashboard.pages import page, prose, templates, wants_json
+from pullwright.server.dashboard.pages import page, templates, wants_json
 
 _MOST_MARKS = 500
 _LONGEST_QUERY = 200

@@ -8,7 +8,7 @@ from threading import RLock
 from time import thread_time
 from typing import Any
 
-from pullwright.authoring.changes import LabelChange, by_label, compare, untested
+from pullwright.authoring.changes import LabelChange, by_label, compare, of_dead_paths, untested
 from pullwright.authoring.columns import facts_wanted
 from pullwright.authoring.history import SIZES, TOLD_BY_GIT, HistoryWithoutSizes, facts_of_commit
 from pullwright.authoring.lint import Known, Project, lint
@@ -42,6 +42,7 @@ class Effect:
     old: Replay
     labels: list[LabelChange]
     untested: list[str]
+    of_dead_paths: str
 
 
 class Study:
@@ -121,7 +122,8 @@ class Study:
         old, new = self._committed_replay, self._replay(ruleset)
         # History is read without sizes, which would have git open every version of every file.
         sizes = facts_wanted(set(ruleset.comparisons) ^ set(old.ruleset.comparisons)) & SIZES
-        return Effect(new, old, by_label(compare(new, old), old), [*untested(new, old), *sorted(sizes)])
+        labels, dead = by_label(compare(new, old), old), of_dead_paths(new, old, lambda: self.project.paths)
+        return Effect(new, old, labels, [*untested(new, old), *sorted(sizes)], dead)
 
     def _replay(self, ruleset: Ruleset) -> Replay:
         assert self.project.columns, "there is a history"
