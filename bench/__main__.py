@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ("startup", "history", "scaling", "actions", "queue", "server", "editor", "dashboard")
+NAMES = ("startup", "history", "scaling", "actions", "editor", "dashboard", "queue", "server")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {', '.join(sorted(unknown))}. Choose from {', '.join(NAMES)}.")

@@ -9,22 +9,29 @@ import pullwright
 from bench.measuring import PULLWRIGHT, SHARED, VLLM_RULES, best_of, require_shared
 
 
-def main():
-    require_shared()
+def compare(title, rules):
     facts = SHARED / "reference/summary-facts.json"
     peer = Path(sys.executable).with_name("check-jsonschema")
     commands = {
-        "check-jsonschema": [peer, "--builtin-schema", "vendor.mergify", VLLM_RULES],
+        "check-jsonschema": [peer, "--builtin-schema", "vendor.mergify", rules],
         "python -c pass": [sys.executable, "-c", "pass"],
         "pullwright --help": [PULLWRIGHT, "--help"],
-        "check, one file": [PULLWRIGHT, "check", "--config", VLLM_RULES],
-        "simulate, one pull request": [PULLWRIGHT, "simulate", "--config", VLLM_RULES, "--facts", facts],
+        "check, one file": [PULLWRIGHT, "check", "--config", rules],
+        "simulate, one pull request": [PULLWRIGHT, "simulate", "--config", rules, "--facts", facts],
     }
     with tempfile.TemporaryDirectory() as outside_any_repository:
         costs = best_of(10, commands, outside_any_repository)
+    print(title)
     for name, cost in costs.items():
         ratio = cost.seconds / costs["check-jsonschema"].seconds
-        print(f"{name:28} {cost.seconds:6.3f} s {cost.megabytes:5.0f} MB {ratio:5.2f} of check-jsonschema")
+        print(f"  {name:26} {cost.seconds:6.3f} s {cost.megabytes:5.0f} MB {ratio:5.2f} of check-jsonschema")
+
+
+def main():
+    require_shared()
+    compare("vLLM's rules", VLLM_RULES)
+    # The peer is quicker on a short file, and we have to import Jinja2 for this one.
+    compare("A short file with a filter in a template", SHARED / "cases/rules/sigp__lighthouse-c7e5dd10.yml")
     rules, given = pullwright.load(VLLM_RULES), {"title": "Fix Qwen", "files": [f"vllm/v1/{n}.py" for n in range(5)]}
     seconds = min(timeit.repeat(lambda: rules.evaluate(given), number=200, repeat=5)) / 200
     print(f"{'Rules.evaluate':28} {seconds * 1000:6.3f} ms, or {1 / seconds:,.0f} pull requests a second")

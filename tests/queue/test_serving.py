@@ -319,7 +319,9 @@ def test_a_check_event_costs_the_same_however_long_the_queue_is(start):
 
 
 def test_shadow_mode_writes_nothing(start, github):
-    repo, server = start(rules(merge_protections=[{"name": "p", "if": [], "success_conditions": []}]), shadow=True)
+    repo, server = start(
+        rules(merge_protections=[{"name": "p", "if": [], "success_conditions": []}]), app=False, shadow=True
+    )
     ready(repo, "one").comment("@pullwright queue")
     assert queued(server.settle().advance(700), repo) == [] and github.traffic.writes == []
 
