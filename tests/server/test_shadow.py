@@ -1,6 +1,6 @@
 """`serve --shadow` beside Mergify."""
 
-from pullwright.store import effects
+from pullwright.store import effects, pulls
 from tests.running.bot import repo_with, said
 from tests.server.harness import as_app, with_token
 from tests.support import pullwright, rule
@@ -55,6 +55,27 @@ def test_after_the_switch_the_rules_act_and_the_commands_of_before_do_not_run(gi
     assert github.traffic.writes == []
     stepped(settings)
     assert (pull.labels(), said(pull)) == ({"docs"}, ["Thanks, @alice."])
+
+
+def test_a_bot_of_another_name_is_agreed_with_and_not_repeated(github, stepped):
+    repo = repo_with(github, *RULES)
+    settings = with_token(github, repo) | {"PULLWRIGHT_SHADOW_LOGIN": "old-bot"}
+    watching, pull = stepped(settings, shadow=True), repo.open({"docs/a.md": "A.\n"})
+    watching.settle()
+    pull.add_label("docs", by="old-bot")
+    pull.comment("Thanks, @alice.", by="old-bot")
+    watching.settle().advance(601)
+    assert report() == (2, 0, [])
+    stepped(settings)
+    assert said(pull) == []
+
+
+def test_rules_that_hand_over_by_a_label_are_both_shown_as_matching(github, stepped):
+    rules = rule("first", ["label!=seen"], label={"add": ["seen"]}), rule("then", ["label=seen"], close={})
+    repo = repo_with(github, *rules)
+    server, pull = stepped(with_token(github, repo), shadow=True), repo.open()
+    first, then = server.settle().read(pulls.verdicts, repo.full_name, pull.number)
+    assert (first["truth"], first["remarks"], then["truth"], len(then["remarks"])) == (True, [], True, 1)
 
 
 def test_on_gitea_from_the_command_line(gitea, serve):

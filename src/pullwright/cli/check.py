@@ -106,7 +106,10 @@ def _findings(inputs: Inputs, project: "Project | None", fix: bool) -> tuple[lis
         file = inputs.load(_fixed(inputs, project) if fix else None)
     except InvalidFile as error:
         return error.findings, 0
-    return in_file_order([*file.warnings, *lint(Ruleset(file), project)]), len(file.settings.pull_request_rules)
+    findings = in_file_order([*file.warnings, *lint(Ruleset(file), project)])
+    if fix and any(finding.fix and finding.severity == "warning" for finding in findings):
+        _tell("The fixes below are left to you: each is a guess, or could change which pull requests merge or close.")
+    return findings, len(file.settings.pull_request_rules)
 
 
 def _fixed(inputs: Inputs, project: "Project | None") -> Source:

@@ -38,7 +38,7 @@ def engine_for(forge: Forge, inputs: Inputs, acting: bool, now: datetime | None 
         extended=partial(read_source, inputs.extends) if inputs.extends else None,
         acting=acting,
         bot_tokens=bot_tokens(),
-        job=Identity(job=job, workflow=workflow, run_id=run_id),
+        identity=Identity(job=job, workflow=workflow, run_id=run_id),
     )
     return Engine(forge, replace(setup, clock=lambda: now) if now else setup)
 

@@ -38,7 +38,7 @@ def command(repository: str | None, output: str) -> None:
         lines = [styled(f"{where}#{number}", bold=True)]
         for deed in deeds:
             who = "only Pullwright would" if deed.side == "ours" else f"only {settings.shadow_login} did"
-            who = "Pullwright would" if deed in recent else who
+            who = "too early to compare; Pullwright would" if deed in recent else who
             rule = styled(f"  (rule: {deed.rule})", dim=True) if deed.rule else ""
             lines.append(f"  {styled(who, 'yellow')}: {styled(deed.what)}{rule}")
         show([*lines, ""])

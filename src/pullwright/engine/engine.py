@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
@@ -42,8 +42,8 @@ class Setup:
     extended: Callable[[], Source] | None = None
     acting: bool = True
     bot_tokens: Mapping[str, str] = field(default_factory=dict, repr=False)
-    job: Identity = field(default_factory=Identity)
-    """The CI job that we run in. Its logins are filled in."""
+    identity: Identity = field(default_factory=Identity)
+    """The CI job that we run in, or the bot that we follow. Our own logins are filled in."""
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     also_read: Need = Need.NOTHING
     on_plan: Callable[[Plan], None] = lambda plan: None
@@ -82,8 +82,7 @@ class Engine:
 
     @property
     def me(self) -> Identity:
-        job = self.setup.job
-        return Identity(self.forge.login, frozenset(self.setup.bot_tokens), job.job, job.workflow, job.run_id)
+        return replace(self.setup.identity, login=self.forge.login, bot_accounts=frozenset(self.setup.bot_tokens))
 
     def account(self, login: str | None) -> Forge:
         """The forge as ourselves, or as a `bot_account`."""

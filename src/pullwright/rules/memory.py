@@ -51,8 +51,8 @@ def split_marker(body: str) -> tuple[dict[str, Any], str]:
 
 
 class Memory:
-    def __init__(self, comments: Iterable[Comment], logins: Iterable[str]) -> None:
-        own = set(logins)
+    def __init__(self, comments: Iterable[Comment], logins: Iterable[str], forerunners: Iterable[str] = ()) -> None:
+        own, self.forerunners = set(logins), set(forerunners)
         self.comments: list[Marked] = []
         self.others: list[Comment] = []
         for comment in comments:

@@ -10,7 +10,7 @@ from pullwright.model.wording import code
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.ruleset import Rule, Ruleset
 from pullwright.rules.settling import Item, Settled, Wish, wishes_if_matched
-from pullwright.rules.situation import FORERUNNERS, Situation
+from pullwright.rules.situation import Situation
 
 MAX_REPEATS = 10
 """How often within `WINDOW` we write the same label, assignee or comment on one pull request."""
@@ -37,7 +37,7 @@ class Restraint:
             if event.kind == "label" or event.kind == "assignee":
                 item: Item = (event.kind, event.name.casefold())
                 last[item] = event
-                if event.added and (event.login == me.login or event.login in FORERUNNERS):
+                if event.added and (event.login == me.login or me.took_over_from(event.login)):
                     added_by_us[item] = event
                 recent[item] += event.login == me.login and facts.now - event.at < WINDOW
         self._worn_out = {item for item, count in recent.items() if count >= MAX_REPEATS}

@@ -13,8 +13,6 @@ from pullwright.rules.memory import Memory
 from pullwright.rules.queueing.view import QueueView
 
 ACTIONS_LOGIN = "github-actions[bot]"
-FORERUNNERS = (MERGIFY_LOGIN, ACTIONS_LOGIN)
-"""Accounts that may have run these rules before us. What they said and added is not said or added again."""
 
 _NO_FORGE = Pull(comments=(), history=(), reviews=(), requested_reviewers=(), protection=Protection(), code_owners="")
 
@@ -28,11 +26,16 @@ class Identity:
     """The id of the CI job that we run in."""
     workflow: str | None = None
     run_id: str | None = None
+    forerunner: str = MERGIFY_LOGIN
 
     @property
     def is_app(self) -> bool:
         """An App of our own, as opposed to an account that other tools share."""
         return self.login.endswith("[bot]") and self.login != ACTIONS_LOGIN
+
+    def took_over_from(self, login: str) -> bool:
+        """It may have run these rules before us. What it said and added is not said or added again."""
+        return login in (self.forerunner, MERGIFY_LOGIN, ACTIONS_LOGIN)
 
     def owns(self, login: str) -> bool:
         return login == self.login or login.casefold() in self.bot_accounts
@@ -70,7 +73,8 @@ class Situation:
         comments = self.pull.comments
         if isinstance(comments, Unknown):
             return comments
-        return Memory(comments, filter(self.me.owns, {comment.login for comment in comments}))
+        logins = {comment.login for comment in comments}
+        return Memory(comments, filter(self.me.owns, logins), filter(self.me.took_over_from, logins))
 
     def ask(self, question: Question[Answer]) -> Answer | Unknown:
         return self.lookups.ask(question) if self.lookups else cast("Answer | Unknown", question.offline)

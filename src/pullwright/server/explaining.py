@@ -7,7 +7,7 @@ from pullwright.model.effects import Step
 from pullwright.model.verdict import Truth, Unknown
 from pullwright.model.wording import shorten
 from pullwright.rules.explanation import GROUP_TITLES, Line, explain, telling, why_unknown
-from pullwright.rules.plan import Plan
+from pullwright.rules.plan import Outcome, Plan
 
 
 def explained(plan: Plan) -> list[dict[str, Any]]:
@@ -16,19 +16,24 @@ def explained(plan: Plan) -> list[dict[str, Any]]:
     `lines` are the Summary's, each as [depth, text, truth, evidence, the action that added it]. `remarks` and the
     reasons in `failures` are Markdown.
     """
-    return [
-        {
-            "rule": outcome.rule.name,
-            "actions": list(outcome.rule.actions),
-            "disabled": outcome.rule.disabled,
-            "matched": plan.matches(outcome),
-            "truth": outcome.rule.disabled is None and _known(plan.settled.truth(outcome.conditions)),
-            "lines": [_line(line) for line in explain(outcome.conditions, plan.settled)],
-            "remarks": outcome.remarks,
-            "failures": outcome.failures,
-        }
-        for outcome in plan.outcomes
-    ]
+    return [_verdict(outcome, plan) for outcome in plan.outcomes]
+
+
+def _verdict(outcome: Outcome, plan: Plan) -> dict[str, Any]:
+    holds = plan.settled.truth(outcome.rule.test) is True
+    # A rule whose own label ends its match is shown as it was found.
+    evaluation = plan.given if outcome.truth is True and not holds else plan.settled
+    is_second_hand = holds and outcome.truth is False
+    return {
+        "rule": outcome.rule.name,
+        "actions": list(outcome.rule.actions),
+        "disabled": outcome.rule.disabled,
+        "matched": plan.matches(outcome),
+        "truth": outcome.rule.disabled is None and _known(evaluation.truth(outcome.conditions)),
+        "lines": [_line(line) for line in explain(outcome.conditions, evaluation)],
+        "remarks": outcome.remarks + ["It matches once the rules' own labels and assignees are set."] * is_second_hand,
+        "failures": outcome.failures,
+    }
 
 
 def _known(truth: Truth) -> bool | None:

@@ -21,6 +21,7 @@ from pullwright.forge.sweeps import Sweeper
 from pullwright.model.errors import PullwrightError
 from pullwright.model.pull import Need
 from pullwright.rules.plan import Plan
+from pullwright.rules.situation import Identity
 from pullwright.server.budget import WRITES_PER_HOUR, Budget
 from pullwright.server.credentials import Credentials
 from pullwright.server.metrics import Metrics
@@ -97,6 +98,7 @@ class Link:
                 bot_tokens=self._settings.bot_tokens,
                 clock=lambda: datetime.fromtimestamp(self._clock(), UTC),
                 also_read=Need.HISTORY if self._settings.shadow else Need.NOTHING,
+                identity=Identity(forerunner=self._settings.shadow_login),
                 on_plan=_note_plan,
                 dashboard=self._settings.public_url and f"{self._settings.public_url}/repos/{repository.name}",
                 queues=self.queues_of(repository.name),

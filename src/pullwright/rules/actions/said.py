@@ -17,7 +17,7 @@ from pullwright.rules.memory import Marked, Memory, fingerprint
 from pullwright.rules.quoting import quoted
 from pullwright.rules.restraint import MAX_REPEATS, WINDOW
 from pullwright.rules.ruleset import Rule, Ruleset
-from pullwright.rules.situation import FORERUNNERS, Situation
+from pullwright.rules.situation import Situation
 
 KINDS = ("comment", "close")
 
@@ -28,7 +28,9 @@ def marker_for(kind: str, rule: Rule, message: Template) -> dict[str, Any]:
 
 def _spoken(kind: str, memory: Memory) -> list[Marked]:
     """Our comments of this kind, and those of a bot that we took over from, which have only their text."""
-    inherited = [Marked(c.id, c.login, {}, c.body, c.created_at) for c in memory.others if c.login in FORERUNNERS]
+    inherited = [
+        Marked(c.id, c.login, {}, c.body, c.created_at) for c in memory.others if c.login in memory.forerunners
+    ]
     return memory.of_kind(kind) + (inherited if kind == "comment" else [])
 
 

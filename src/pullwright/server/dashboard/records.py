@@ -113,8 +113,9 @@ def differences(server: Server, request: Request, place: Place) -> Response:
         deeds, agreed = shadow.differences(connection, place.name), shadow.count(connection, "both", place.name)
         numbers = sorted({deed.number for deed in deeds if before is None or deed.number < before}, reverse=True)
         titles = browsing.titles(connection, place.name, numbers[:ROWS])
+        pending = len(shadow.pending(connection, place.name))
     ours = sum(deed.side == "ours" for deed in deeds)
     counts = {"agreed": agreed, "ours": ours, "theirs": len(deeds) - ours, "other": server.settings.shadow_login}
     shown = sorted((deed for deed in deeds if deed.number in titles), key=lambda deed: -deed.number)
     older = _older(request, numbers[ROWS - 1]) if numbers[ROWS:] else None
-    return page(request, "shadow.html", deeds=shown, titles=titles, older=older, **counts)
+    return page(request, "shadow.html", deeds=shown, titles=titles, older=older, pending=pending, **counts)

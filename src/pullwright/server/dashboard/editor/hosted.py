@@ -221,7 +221,8 @@ class _Hosted(Workspace):
             rows = browsing.search_pulls(connection, self.name, key, most=1)
         if not rows or key != f"#{rows[0].number}":
             return super().situation(key, ruleset)
-        me = Identity(self._place.repository.login or "", frozenset(self._server.settings.bot_tokens))
+        settings, login = self._server.settings, self._place.repository.login or ""
+        me = Identity(login, frozenset(settings.bot_tokens), forerunner=settings.shadow_login)
         trial = self._studies.trial((self._visitor.session, self.name, key), lambda: _Trial(self._forge(), me, Setup()))
         return trial.situation(rows[0].number, ruleset)
 
