@@ -73,7 +73,7 @@ BAD_INPUT = {
         "Nothing to do", lambda: rule_file(*([f"body~=.*[{n}x]"] for n in range(500))), lambda: {"body": "a" * 4000}
     ),
     "a slow pattern on 30,000 files": BadInput(
-        SLOW, lambda: rule_file(["files~=.*.*.*[XY]"]), lambda: changing(30_000)
+        SLOW, lambda: rule_file([r"files~=(.*)(.*).*\1\2[XY]"]), lambda: changing(30_000)
     ),
     "repeats of repeats": BadInput("multiply to", lambda: rule_file(["title~=((a{999}){999}){999}"])),
     "wide ranges": BadInput("multiply to", lambda: rule_file(["title~=(?i)" + "[\u0100-\uffff]" * 2000])),

@@ -144,6 +144,8 @@ RUNAWAYS = r"""
 {{ body | indent(999999999) }}
 {{ ("a" * 99999) | replace("a", "b" * 99999) }}
 {{ range(99999) | join("a" * 99999) }}
+{{ range(99999) | groupby(1, "a" * 99999) }}
+{{ range(99999) | map(attribute="a" * 99999) | list }}
 {{ label | batch(999999999, "x") | list }}
 """.strip().splitlines()
 

@@ -14,8 +14,8 @@ _SLOW = frozenset({"markdownify", "pprint", "striptags", "sum", "title", "urlize
 _SLOW_FACTOR = 25
 # These may repeat or search an argument for each character of their value, or take a number as a size.
 _MULTIPLYING = frozenset(
-    """batch center expandtabs indent join ljust lstrip replace rjust round rstrip slice strip tojson translate trim
-    urlize wordwrap zfill""".split()  # noqa: SIM905
+    """batch center expandtabs groupby indent join ljust lstrip replace rjust round rstrip slice strip tojson translate
+    trim urlize wordwrap zfill""".split()  # noqa: SIM905
 )
 _USUAL_SHARE = 5
 """They are charged a fifth of the worst, which real texts come nowhere near."""

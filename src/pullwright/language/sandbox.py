@@ -90,8 +90,6 @@ class _Metering(NodeTransformer):
                 node.key = _paid(node.key)
             case nodes.Getitem() if isinstance(node.arg, nodes.Slice):
                 return _paid(node)
-            case nodes.Getitem():
-                node.arg = _paid(node.arg)
         return node
 
 
@@ -159,7 +157,7 @@ class _Sandbox(SandboxedEnvironment):
         return self._known(obj, attribute, super().getattr(obj, attribute))
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        return self._known(obj, argument, super().getitem(obj, argument))
+        return self._known(obj, argument, super().getitem(obj, _pay(argument, STEP)))
 
     def _known(self, obj: Any, name: Any, value: Any) -> Any:
         """Jinja2's own message would name the Python class, or print the whole object."""
