@@ -68,8 +68,8 @@ def of_dead_paths(new: Replay, old: Replay, paths: Callable[[], Sequence[str]]) 
             with suppress(TooSlow):
                 if has_fitted and not any(fitting(it.operator, it.value, paths(), budget)):
                     dead.append(leaf.text)
-    ending = "What is lost with that is from before the files moved or went, and is no loss for new pull requests."
-    return f"No file matches {some(dict.fromkeys(dead), 3, 'or')} any more. {ending}" if dead else ""
+    lead = "Losses from before files moved or went are no loss for new pull requests"
+    return f"{lead}: today no file matches {some(dict.fromkeys(dead), 1, 'or')}." if dead else ""
 
 
 @dataclass
