@@ -8,6 +8,16 @@ from pathlib import Path
 import pullwright
 from bench.measuring import PULLWRIGHT, SHARED, VLLM_RULES, best_of, require_shared
 
+# The peer is quickest on a short file, and a filter makes us import Jinja2.
+WORST_CASE = """\
+pull_request_rules:
+  - name: thanks
+    conditions: [-draft]
+    actions:
+      comment:
+        message: Thank you, {{ author | capitalize }}.
+"""
+
 
 def compare(title, rules):
     facts = SHARED / "reference/summary-facts.json"
@@ -30,8 +40,9 @@ def compare(title, rules):
 def main():
     require_shared()
     compare("vLLM's rules", VLLM_RULES)
-    # The peer is quicker on a short file, and we have to import Jinja2 for this one.
-    compare("A short file with a filter in a template", SHARED / "cases/rules/sigp__lighthouse-c7e5dd10.yml")
+    with tempfile.TemporaryDirectory() as folder:
+        (short := Path(folder, "rules.yml")).write_text(WORST_CASE)
+        compare("One rule, with a filter in its template", short)
     rules, given = pullwright.load(VLLM_RULES), {"title": "Fix Qwen", "files": [f"vllm/v1/{n}.py" for n in range(5)]}
     seconds = min(timeit.repeat(lambda: rules.evaluate(given), number=200, repeat=5)) / 200
     print(f"{'Rules.evaluate':28} {seconds * 1000:6.3f} ms, or {1 / seconds:,.0f} pull requests a second")
