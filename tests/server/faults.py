@@ -123,11 +123,22 @@ def run_rounds(forge, folder, rounds, database, seed=1):
                 _round(node, repo, number, chance)
             with contextlib.suppress(AssertionError):  # the caller's comparison tells more
                 node.wait_for(lambda repo=repo, wanted=expected: outcome(repo) == wanted, "", 120 + rounds, _PAUSE)
+            _tell_of_open_merges(repo, expected)
             forge.traffic.reset()
             node.settle(seconds=90)
             assert "Traceback" not in node.output, node.output
             return expected, outcome(repo)
     raise AssertionError
+
+
+def _tell_of_open_merges(repo, expected):
+    """The replies tell a merge that the forge kept putting off from one that we stopped asking for."""
+    requests = list(repo.forge.traffic.requests)
+    for pull in repo.pulls():
+        if expected[pull.number][0] == "merged" != pull.state():
+            path = f"/{repo.full_name}/pulls/{pull.number}/merge"
+            replies = {index: each.status for index, each in enumerate(requests) if each.path.endswith(path)}
+            print(f"#{pull.number} is not merged. Replies to its merges, of {len(requests)} requests: {replies}")
 
 
 def _calm(node, repo, rounds):

@@ -258,3 +258,29 @@ def test_a_merge_that_the_forge_puts_off_while_the_base_keeps_moving_follows_soo
             server.advance(8)
     github.traffic.reset()
     assert server.advance(31) and pull.state() == "merged"
+
+
+def test_a_merge_that_the_forge_keeps_putting_off_is_logged(github, stepped, caplog):
+    repo = repo_with(github, rule("merge", ["label=ready"], merge={}))
+    pull, server = repo.open(), stepped(as_app(github))
+    github.traffic.refuse(409, "PUT .*/merge", times=None)
+    pull.add_label("ready")
+    assert server.settle() and "still not ready" not in caplog.text
+    for _ in range(10):
+        server.advance(30)
+    assert "still not ready" in caplog.text
+
+
+def test_a_merge_that_the_forge_puts_off_is_tried_soon_after_the_last_of_many_pushes(github, stepped):
+    repo = repo_with(github, rule("merge", ["label=ready"], merge={}))
+    pull, server = repo.open(), stepped(as_app(github))
+    github.traffic.refuse(409, "PUT .*/merge", times=None)
+    pull.add_label("ready")
+    for number in range(14):
+        server.settle().advance(2)
+        repo.commit({f"{number}.txt": "other\n"})
+    assert server.settle() and pull.state() == "open"
+    github.traffic.reset()
+    for _ in range(3):
+        server.advance(5)
+    assert pull.state() == "merged"

@@ -16,6 +16,7 @@ from pullwright.server import shadowing
 from pullwright.server.echoes import Expected, echoes_of
 from pullwright.server.explaining import explained, reason_for
 from pullwright.server.intake import undelivered_commands
+from pullwright.server.logs import log
 from pullwright.server.queueing.viewing import is_running_draft, pass_on
 from pullwright.server.rulebook import current_rules, publish
 from pullwright.server.running import running
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _CLOSED_FOR_GOOD = timedelta(days=90)
 _WAIT_SECONDS = (5, 10, 15, 30, 30, 60, 60, 120, 300, 900)
 """Between further looks, once a visit has given up pausing for what the forge is working out."""
+_LONG_WAIT_SECONDS = 60
 
 
 def look(server: "Server", repository: Repository, job: Job) -> float | None:
@@ -99,7 +101,11 @@ class _Look:
         if visit.is_pausing:
             self.server.pausing[self.job.key] = visit
         elif is_waiting:
-            timers.append(self.now + _WAIT_SECONDS[min(waits, len(_WAIT_SECONDS) - 1)])
+            timers.append(self.now + (pause := _WAIT_SECONDS[min(waits, len(_WAIT_SECONDS) - 1)]))
+            if pause >= _LONG_WAIT_SECONDS:
+                held = [step.effect.describe() for step in plan.steps if step.effect.ends_plan]
+                fields = {"repository": self.repository.name, "pull": self.number, "held": held, "retry_in": pause}
+                log("The forge is still not ready for a pull request.", logging.WARNING, None, **fields)
         # Our own write is an update too, and a rule that it ends has to be seen to end.
         if self.has_acted and "updated-at" in self.engine.rules().ruleset.attributes:
             timers.append(self.now)
