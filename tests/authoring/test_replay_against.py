@@ -35,7 +35,7 @@ def test_the_work_tree_against_a_revision(commits):
     assert "docs  +1 -1  (2 → 2)" in text
     assert "now matches files~=^README  ← README.md" in text
     assert "had matched files~=^site/  ← site/a.css" in text
-    assert "any more" not in text
+    assert "no loss for new pull requests" not in text
 
 
 @pytest.mark.parametrize("output", ["text", "html"])
