@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, product
 
+from pullwright.authoring.paths import name_of
 from pullwright.authoring.repository import Repository
 from pullwright.config.document import Items, Table, Text, Value, decode, parse
 from pullwright.language.facts import WORKFLOW_FILE
@@ -109,9 +110,7 @@ def read_workflows(repository: Repository) -> list[Workflow]:
     for path, document in documents.items():
         trigger = document.get("on")
         events = trigger if isinstance(trigger, Table) else dict.fromkeys(_texts(trigger))
-        workflow = Workflow(
-            path, _text(document.get("name")) or path.rpartition("/")[2], events, list(_steps(document))
-        )
+        workflow = Workflow(path, _text(document.get("name")) or name_of(path), events, list(_steps(document)))
         if set(events) != {"workflow_call"}:
             workflow.jobs = [Job(workflow, *job) for job in _jobs(document, documents)]
         workflows.append(workflow)

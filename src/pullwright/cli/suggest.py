@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pullwright.authoring.history import History
+from pullwright.authoring.paths import name_of
 from pullwright.cli.inputs import Inputs, format_option, with_inputs
 from pullwright.cli.terminal import show, show_json, styled
 from pullwright.model.errors import PullwrightError, did_you_mean
@@ -77,7 +78,7 @@ def _lines(rule: "Rule", suggestions: list["Suggestion"], most: int | None) -> I
         yield f"  - {styled(yaml_scalar(each.condition), 'green')}"
         yield f"    # {styled(each.reason)}"
         size = f"{counted(len(each.paths), 'more file')}, {counted(each.pull_requests, 'more past pull request')}"
-        names = list(dict.fromkeys(path.rpartition("/")[2] for path in each.paths))
+        names = list(dict.fromkeys(map(name_of, each.paths)))
         names = names[:_EXAMPLES] + ["…"] * (len(names) > _EXAMPLES)
         examples = "" if each.condition.endswith(each.paths[0]) else f": {shorten(', '.join(names), 60)}"
         yield styled(f"    # {size}{examples}", dim=True)

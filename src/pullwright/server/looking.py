@@ -38,6 +38,10 @@ def look(server: "Server", repository: Repository, job: Job) -> float | None:
     return _Look(server, repository, job).run()
 
 
+def _pause_after(waits: int) -> int:
+    return _WAIT_SECONDS[min(waits, len(_WAIT_SECONDS) - 1)]
+
+
 class _Look:
     def __init__(self, server: "Server", repository: Repository, job: Job) -> None:
         self.server, self.repository, self.job = server, repository, job
@@ -101,7 +105,8 @@ class _Look:
         if visit.is_pausing:
             self.server.pausing[self.job.key] = visit
         elif is_waiting:
-            timers.append(self.now + (pause := _WAIT_SECONDS[min(waits, len(_WAIT_SECONDS) - 1)]))
+            pause = _pause_after(waits)
+            timers.append(self.now + pause)
             if pause >= _LONG_WAIT_SECONDS:
                 held = [step.effect.describe() for step in plan.steps if step.effect.ends_plan]
                 fields = {"repository": self.repository.name, "pull": self.number, "held": held, "retry_in": pause}
@@ -115,7 +120,7 @@ class _Look:
         plan, waits = self.engine.look(self.number, self.head), self.waits
         is_waiting = plan.awaits_forge
         timers = [unknown.until.timestamp() for unknown in plan.waiting if unknown.until]
-        timers += [self.now + _WAIT_SECONDS[min(waits, len(_WAIT_SECONDS) - 1)]] * is_waiting
+        timers += [self.now + _pause_after(waits)] * is_waiting
         with self.server.database.write() as connection:
             timers += shadowing.compare(self.server, connection, self.repository, plan, self.now)
         return self._save(plan, timers, waits + 1 if is_waiting else 0)
