@@ -13,14 +13,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
-    """Gitea, a browser and a server under kill -9 run on their own clocks. Another try is listed as RERUN."""
-    for item in items:
-        forge = getattr(item, "callspec", None) and item.callspec.params.get("forge")
-        if forge == "gitea" or {"gitea_server", "browser", "serve"} & set(item.fixturenames):
-            item.add_marker(pytest.mark.flaky(reruns=2))
-
-
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path):
     """No test sees the developer's tokens, caches or checkout."""

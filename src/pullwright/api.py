@@ -14,7 +14,8 @@ from pullwright.config.document import decode
 from pullwright.config.facts import read_facts
 from pullwright.language.times import parse_timestamp
 from pullwright.model.finding import Finding, Source
-from pullwright.rules.plan import Plan, preview
+from pullwright.rules.plan import Plan
+from pullwright.rules.planning import preview
 from pullwright.rules.report import Report
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.summary import summarise

@@ -202,9 +202,9 @@ def may(pull, text, by):
 )
 def test_default_restrictions(github, by, fork, allowed):
     repo = with_release(github)
-    pull = repo.open(fork=fork)
+    pulls = {name: repo.open(fork=fork) for name in COMMANDS}  # one would run into the limit on answers
     repo.add_user("alice", "read")
-    assert {name for name in COMMANDS if may(pull, name, by)} == allowed
+    assert {name for name, pull in pulls.items() if may(pull, name, by)} == allowed
 
 
 def test_who_counts_as_a_writer(forge):

@@ -106,12 +106,12 @@ def test_a_refusal_is_reported_once(github):
     assert "conflict" in report
 
 
-def test_a_dispatch_happens_at_most_once(github):
-    counts = []
+def test_a_dispatch_is_sent_once_or_reported(github):
+    endings = []
     for number in (1, 2, 3):
         pull = repo_with(github, deploying(), files=WORKFLOW).open()
         pull.add_label("deploy")
         assert killed_after_write(number, github, pull.url)
-        run(pull)
-        counts.append(len(pull.repo.dispatches()))
-    assert counts == [0, 1, 1]
+        status = run(pull, status=None).status
+        endings.append((len(pull.repo.dispatches()), status, any("not known whether" in text for text in said(pull))))
+    assert endings == [(0, 1, True), (1, 1, True), (1, 0, False)]

@@ -179,7 +179,7 @@ def test_a_dispatch_without_a_reply_is_not_repeated(github, after):
     pull.add_label("deploy")
     github.traffic.drop("dispatches", after=after)
     run(pull, status=1)
-    run(pull)
+    run(pull, status=1)
     assert len(pull.repo.dispatches()) == after
 
 
@@ -187,7 +187,7 @@ def test_a_workflow_that_does_not_exist_is_reported_once(forge):
     pull = repo_with(forge, deploying()).open()
     pull.add_label("deploy")
     run(pull, status=1)
-    run(pull)
+    run(pull, status=1)
     (report,) = said(pull)
     assert report.startswith("❌ `github_actions` failed: ") and "deploy.yml" in report
     assert sum("dispatches" in write.path for write in forge.traffic.writes) == 1

@@ -52,7 +52,7 @@ def test_a_push_at_any_moment_prevents_the_merge(forge):
 def test_a_fast_forward_never_takes_in_a_late_push(forge):
     pull = repo_with(forge, rule("merge", ["check-success=ci"], merge={"method": "fast-forward"})).open()
     pull.status("ci")
-    forge.traffic.before("POST .*/merge|PATCH .*/git/refs", lambda: pull.push({"late": "1\n"}))
+    forge.traffic.before("POST .*/merge|updateRefs", lambda: pull.push({"late": "1\n"}))
     run(pull)
     assert pull.state() == "open" and "late" not in files(pull.repo, "main")
 

@@ -18,7 +18,7 @@ from pullwright.language.facts import Facts
 from pullwright.model.finding import Source
 from pullwright.model.verdict import Unknown
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.plan import make_plan
+from pullwright.rules.planning import make_plan
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.scopes import with_scopes
 from pullwright.rules.settling import settle

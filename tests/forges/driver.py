@@ -9,6 +9,7 @@ repo    .url  .clone_url  .name  .full_name  .default_branch
         .protect(branch, checks=, approvals=, strict=, code_owners=, dismiss_stale=,
                  [G] conversations=, linear=, ruleset=)  .allow_merges(merge=, squash=, rebase=)
         .open(files, title=, body=, author="alice", base=, head=, message=, fork=, draft=, maintainer_edit=) -> pull
+        .rename(name, owner=)  .archive(archived=True)  .delete()
         .status(oid, name, state)  [G] .check(oid, name, ...)  [G] .hold_mergeability()  [G] .release_mergeability()
   read  .labels()  .branches() -> {name: oid}  .pulls()  .git(*args) -> output  [G] .dispatches()
         .event("push" or "schedule") -> payload
@@ -83,12 +84,21 @@ class Repo:
     """What is the same on both forges. Commits go straight into the forge's own bare repository, `storage`."""
 
     def __init__(self, forge, full_name, storage, default_branch):
-        self.forge, self.full_name, self.storage, self.default_branch = forge, full_name, storage, default_branch
-        self.owner, self.name = full_name.split("/")
-        self.url = f"{forge.url}/{full_name}"
-        self.clone_url = f"{self.url}.git"
+        self.forge, self.storage, self.default_branch = forge, storage, default_branch
+        self._set_name(full_name)
         self._members = {MAINTAINER, forge.bot_login, self.owner}
         self._forks = {}
+
+    def _set_name(self, full_name):
+        self.full_name = full_name
+        self.owner, self.name = full_name.split("/")
+        self.url = f"{self.forge.url}/{full_name}"
+        self.clone_url = f"{self.url}.git"
+
+    def rename(self, name, owner=None):
+        """With an `owner`, it is transferred to that new organisation."""
+        self._rename(owner or self.owner, name)
+        self._set_name(f"{owner or self.owner}/{name}")
 
     def api(self, method, path="", body=None, by=MAINTAINER):
         return self.forge.api(method, f"/repos/{self.full_name}{path}", body, by)

@@ -22,7 +22,7 @@ def _checked(forge):
 @pytest.fixture(scope="session")
 def gitea_server():
     tools.require(tools.GITEA)
-    with contextlib.closing(GiteaServer()) as server:
+    with contextlib.closing(tools.started(GiteaServer)) as server:
         yield server
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import time
 
 from .driver import MAINTAINER, Forge, Pull, Refused, Repo
 from .gitea_server import wait_until
@@ -134,6 +135,20 @@ class GiteaRepo(Repo):
                 head = f"refs/pull/{pull.number}/head"
                 wait_until(lambda head=head: self._upstream.storage.resolve(head) == oid, f"{head} to follow a push")
 
+    def _rename(self, owner, name):
+        if name != self.name:
+            self.api("PATCH", "", {"name": name})
+        if owner != self.owner:
+            self.forge.api("POST", "/orgs", {"username": owner})
+            self.forge.api("POST", f"/repos/{self.owner}/{name}/transfer", {"new_owner": owner})
+        self.storage = self.forge.server.storage(f"{owner}/{name}")
+
+    def delete(self):
+        self.api("DELETE")
+
+    def archive(self, archived=True):
+        self.api("PATCH", "", {"archived": archived})
+
     def allow_merges(self, merge=True, squash=True, rebase=True):
         settings = {"allow_merge_commits": merge, "allow_squash_merge": squash, "allow_rebase": rebase}
         self.api("PATCH", "", settings | {"has_pull_requests": True})  # without which Gitea ignores the rest
@@ -199,4 +214,5 @@ class Gitea(Forge):
 
     def close(self):
         self.traffic.reset()
+        self.server.proxy.clock = time.time
         self.server.proxy.hang_up()

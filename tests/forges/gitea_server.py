@@ -17,7 +17,7 @@ import httpx2
 from .driver import MAINTAINER, Refused
 from .git import NO_COMMIT, Git
 from .loopback import Reply, Server
-from .tools import GITEA
+from .tools import GITEA, DidNotStart
 from .traffic import Traffic
 
 PASSWORD = "only-for-tests"
@@ -120,7 +120,8 @@ class GiteaServer:
         stack.callback(process.kill)
 
         def healthy():
-            assert process.poll() is None, log.read_text()
+            if process.poll() is not None:
+                raise DidNotStart(log.read_text())
             with contextlib.suppress(httpx2.TransportError):
                 return self._client.get("/api/healthz").is_success
 

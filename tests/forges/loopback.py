@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import threading
+import time
 from dataclasses import dataclass, field
 from email.message import Message
 from functools import cached_property
@@ -101,6 +102,9 @@ class _Handler(BaseHTTPRequestHandler):
             raise ConnectionAbortedError
         return data
 
+    def date_time_string(self, timestamp=None):
+        return super().date_time_string(self.server.clock())
+
     def log_message(self, *_):
         pass
 
@@ -108,8 +112,8 @@ class _Handler(BaseHTTPRequestHandler):
 class Server:
     """Serves `answer(request)`, which returns a Reply, or None to drop the connection."""
 
-    def __init__(self, answer):
-        self.answer = answer
+    def __init__(self, answer, clock=time.time):
+        self.answer, self.clock = answer, clock
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._address = self._listener.getsockname()
         self._connections = {}

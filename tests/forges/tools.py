@@ -1,5 +1,6 @@
 """Where scripts/fetch-test-tools puts things, and what happens when they are not there."""
 
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -20,3 +21,18 @@ def require(*paths):
         if not path.exists():
             give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
             give_up(f"{path.name} is missing: run scripts/fetch-test-tools")
+
+
+def started(service):
+    """Calls `service()`, up to three times: another process can take the free port that was chosen for it.
+
+    This is the only second try in the tests. Nothing that a test has asserted is ever run again.
+    """
+    for _ in range(2):
+        with contextlib.suppress(DidNotStart):
+            return service()
+    return service()
+
+
+class DidNotStart(Exception):
+    """Gitea or PostgreSQL ended before it answered."""

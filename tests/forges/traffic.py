@@ -5,6 +5,7 @@ followed by the GraphQL text if there is one: "POST .*/labels", "mutation", "git
 `times=None` means every time. A fault counts requests from the moment it is set.
 """
 
+import json
 import math
 import re
 import threading
@@ -65,6 +66,28 @@ class Traffic:
 
         self._faults.append(_Fault(match, act, times))
 
+    def drop_early(self, match, is_time, delay=0):
+        """Closes the connection once `is_time()` holds. The forge takes the request up after `delay` seconds."""
+
+        def act(_, proceed):
+            threading.Timer(delay, proceed).start()
+            deadline = time.monotonic() + 60
+            while not is_time() and time.monotonic() < deadline:
+                time.sleep(0.02)
+
+        self._faults.append(_Fault(match, act, 1))
+
+    def rewrite(self, match, change, times=None):
+        """Has `change(body)` alter the JSON of every matching reply in place."""
+
+        def act(_, proceed):
+            if not (reply := proceed()):
+                return None
+            change(body := json.loads(reply.body))
+            return Reply.of(reply.status, body)
+
+        self._faults.append(_Fault(match, act, times))
+
     def refuse(self, status, match=None, times=1, headers=None, body=None):
         reply = Reply.of(status, {"message": f"Refused with {status}"} if body is None else body, headers)
         self._faults.append(_Fault(match, lambda *_: reply, times))
@@ -119,6 +142,11 @@ class Traffic:
             return reply
 
         self._faults.append(_Fault(lambda request: request.is_write, act, None))
+
+    def watch(self, act):
+        """Has `act(request, proceed)` answer each request that gets past the faults. reset() does not end it."""
+        forge = self._forge
+        self._forge = lambda request: act(request, lambda: forge(request))
 
     def answer(self, request):
         (self.git_requests if request.is_git else self.requests).append(request)

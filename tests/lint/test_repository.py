@@ -264,6 +264,25 @@ def test_two_workflows_with_one_job_name(checkout):
     assert brief(findings(merging("check-success=verify"))) == [("ambiguous-check", "warning", None)]
 
 
+@pytest.mark.parametrize(
+    ("guard", "is_found"),
+    [
+        ("${{ !github.event.pull_request.draft }}", True),
+        ("github.event.pull_request.draft == false", True),
+        ("${{ !github.event.pull_request.draft || startsWith(github.head_ref, 'mergify/merge-queue/') }}", False),
+        ("github.event.pull_request.draft", False),
+    ],
+)
+@pytest.mark.parametrize("named", [["check-success=ci"], []], ids=["by the file", "by the branch"])
+def test_a_job_that_skips_the_queues_drafts(checkout, guard, is_found, named):
+    checkout.commit("Start", {CI: workflow({"setup": {"if": guard}, "ci": {"needs": "setup"}})})
+    queues = [{"name": "default", "merge_conditions": named}]
+    found = [each for each in findings(rule_file(queue_rules=queues)) if each["severity"] == "warning"]
+    assert [each["code"] for each in found] == ["draft-guard"] * is_found
+    assert all(guard in each["message"] and "startsWith" in each["message"] for each in found)
+    assert findings(merging("check-success=ci")) == []
+
+
 def test_a_required_check_behind_a_path_filter(checkout):
     checkout.commit("Start", {CI: workflow({"web": {}}, {"pull_request": {"paths": ["web/**"]}}), "web/a": ""})
     [finding] = findings(merging("check-success=web"))

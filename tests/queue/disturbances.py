@@ -14,6 +14,7 @@ from pullwright.queue import effects as do
 from pullwright.queue import observations as seen
 from pullwright.queue.settings import Queue, QueueSettings
 from pullwright.queue.status import status
+from pullwright.queue.warnings import warnings_of
 from tests.queue.world import World
 
 
@@ -35,7 +36,7 @@ class CheckedWorld(World):
             assert number not in done, "merged twice"
             needed = self.state.entries[number].pull.depends_on
             is_ordered = all(other in done or self.pulls[other].is_merged for other in needed)
-            assert is_ordered or effect.landing, "merged before a dependency"
+            assert is_ordered, "merged before a dependency"
             done.add(number)
 
     def after_step(self, before, facts):
@@ -46,10 +47,15 @@ class CheckedWorld(World):
         merges = [effect for effect in self.effects if type(effect) is do.Merge]
         for number, _ in merges[0].pulls if merges else ():
             assert self.pulls[number].wanted.request >= self.cancelled.get(number, 0), "merging after a dequeue"
-            assert merges[0].landing or state.paused is None, "merging while paused"
-        # Nothing can finish a batch if, halfway, one of its pull requests changes or leaves.
+            assert state.paused is None, "merging while paused"
+            assert state.entries[number].pull.blocked is None, "merging while held"
+        # A batch stops halfway if one of its pull requests changes, leaves or is held, or if it loses its pass.
         is_cut_short = any(self.has_changed(head) for head in self.following if head.number not in self.merged)
-        self.is_excused |= is_cut_short or not is_strict(state.settings)
+        is_held = state.paused is not None or state.settings != before.settings
+        has_lost_its_pass = any(type(fact) is seen.Checked and fact.verdict != "passed" for fact in facts)
+        if is_strict(state.settings) and not merges and state.half_merged and self.tree(self.base) not in self.green:
+            assert warnings_of(state), "said nothing of an untested tree"
+        self.is_excused |= is_cut_short or is_held or has_lost_its_pass or not is_strict(state.settings)
         if not merges and not self.is_excused:
             assert self.tree(self.base) in self.green, "left an untested tree on the base"
         self.check_new_batches(before)
@@ -58,7 +64,7 @@ class CheckedWorld(World):
     def has_changed(self, head):
         fact = self.read_pull(head.number)
         is_gone = head.number in self.state.dequeued
-        return is_gone or type(fact) is not seen.Wanted or fact.head != head.commit
+        return is_gone or type(fact) is not seen.Wanted or fact.head != head.commit or bool(fact.blocked)
 
     def check_new_batches(self, before):
         state = self.state

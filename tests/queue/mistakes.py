@@ -24,7 +24,9 @@ def ignore_a_moved_base(patch):
 
 def reuse_the_pass_of_another_tree(patch):
     def on_composed(queue, batch, attempt, fact, original=attempts._on_composed):
-        queue.passed += [(batch.queue, fact.trees[-1])] * bool(queue.passed)
+        if earlier := next(iter(queue.passed_in.values()), None):
+            queue.passed += [(batch.queue, fact.trees[-1])]
+            queue.passed_in = {**queue.passed_in, fact.trees[-1]: earlier}
         original(queue, batch, attempt, fact)
 
     patch.setattr(attempts, "_on_composed", on_composed)

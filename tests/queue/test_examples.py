@@ -184,7 +184,7 @@ def test_the_automatic_timeout_is_learnt_from_twenty_runs():
     w = world()
     for number in range(1, 21):
         w.queue(number)
-        assert w.state.wake_at is None
+        assert round(w.state.wake_at - w.now) == 6 * 3600
         w.now += 3600
         w.end(number)
     w.queue(21)
@@ -230,12 +230,16 @@ def test_a_crash_after_a_merge_neither_repeats_it_nor_resets():
     assert (w.merged, len(w.runs)) == ([1, 2, 3], 1)
 
 
-def test_a_batch_that_is_half_merged_is_finished_in_spite_of_a_new_rule_file_and_a_pause():
+@pytest.mark.parametrize("stop", ["a new rule file", "a pause"])
+def test_a_batch_that_is_half_merged_stops(stop):
     w = passed_batch()
     w.perform()
-    w.settings, w.paused = replace(w.settings, rules="second", queues={"renamed": Queue()}), "an incident"
+    if stop == "a pause":
+        w.paused = "an incident"
+    else:
+        w.settings = replace(w.settings, rules="second")
     w.sweep()
-    assert w.merged == [1, 2, 3]
+    assert (w.merged, tuple(w.state.half_merged.rest)) == ([1], (2, 3))
 
 
 def test_a_new_rule_file_voids_a_pass():

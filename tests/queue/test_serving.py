@@ -337,19 +337,6 @@ def test_the_merge_waits_while_the_forge_works_out_conflicts(start):
     assert pull.state() == "merged" and len(repo.pulls()) == 2
 
 
-def test_a_half_merged_batch_finishes_despite_a_pause_and_a_freeze(start, github):
-    repo, server = start(rules({"batch_size": 2, "batch_max_wait_time": "1 hour"}))
-    all_ready(server, repo, "a", "b", "c", "d")
-
-    def stop_everything():
-        controls.pause(server.server, repo.full_name, "an outage")
-        controls.freeze(server.server, repo.full_name, "an incident")
-
-    github.traffic.before("PUT .*/merge", stop_everything)
-    ScriptedCi(repo).run_out(server)
-    assert files_at(repo, "main") == {"a", "b"} and not queue_branches(repo)
-
-
 def test_a_new_base_branch_moves_it_to_that_queue(start):
     repo, server = start(rules())
     repo.branch("release")

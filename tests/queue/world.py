@@ -276,10 +276,10 @@ class World:
             fact, known = self.read_pull(number), self.state.entries[number].pull
             if type(fact) is seen.Closed and fact.merged:
                 return [seen.Outdated(effect.attempt), fact]
-            if type(fact) is not seen.Wanted or fact.head != known.head or (fact.blocked and not effect.landing):
+            if type(fact) is not seen.Wanted or fact.head != known.head or fact.blocked:
                 changed.append(fact)
         for batch in self.state.batches:
-            if batch.attempt and batch.attempt.id == effect.proof and not effect.landing:
+            if batch.attempt and batch.attempt.id == effect.proof:
                 facts = self.read_attempt(batch.attempt)
                 changed += [f for f in facts if type(f) is not seen.DraftClosed and f[2] != "passed"]
         return changed

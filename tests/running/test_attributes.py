@@ -214,11 +214,11 @@ def test_scenario(kind, name, request):
     assert [(condition, truth) for condition, truth in zip(holding, found, strict=True) if truth is not True] == []
 
 
-def test_gitea_has_no_deployments_and_calls_neutral_a_warning(gitea):
+def test_gitea_has_no_deployments_and_its_warning_is_a_failure(gitea):
     pull = gitea.repo().open()
     pull.status("a", "warning")
     pull.status("b", "skipped")
-    conditions = ("check-neutral=a", "check-skipped=b", "#deployment-success=0", "deployment-failure!=live")
+    conditions = ("check-failure=a", "check-skipped=b", "#deployment-success=0", "deployment-failure!=live")
     assert verdicts(pull, *conditions) == [True, True, "unknown", "unknown"]
     assert "Gitea has no deployments" in call("simulate", pull, "--config", "rules.yml").out
 

@@ -11,7 +11,7 @@ from tests.server.postgresql import PostgreSQL
 @pytest.fixture(scope="session")
 def postgresql():
     tools.require(tools.INITDB)
-    with contextlib.closing(PostgreSQL()) as server:
+    with contextlib.closing(tools.started(PostgreSQL)) as server:
         yield server
 
 

@@ -3,6 +3,7 @@
 Node      `pullwright serve` as a process of its own: real HTTP, real DBOS, and it can be killed.
 Stepped   the same Server in this process, on a clock that the test moves. It runs the jobs that are due, one at a time,
           when the test calls settle(), so the requests of each event can be counted exactly. GitHub only.
+Polling   the same for Gitea, on the real clock and a lead that the test gives it.
 """
 
 import contextlib
@@ -22,11 +23,12 @@ import httpx2
 
 from pullwright.forge.deliveries import delivery_of
 from pullwright.forge.github.app import EVENTS, PERMISSIONS
-from pullwright.server import intake
+from pullwright.server import intake, keys
 from pullwright.server.server import Server
 from pullwright.server.settings import Settings
 from pullwright.server.turns import Turns
-from pullwright.store import wakes
+from pullwright.store import pulls, queues, repositories, wakes
+from pullwright.store.wakes import Wake
 from tests.forges.gitea_server import wait_until
 from tests.forges.github import apps
 from tests.forges.github.model import Clock, now
@@ -151,12 +153,77 @@ class Node:
         self.client.close()
 
 
+def run_jobs(server, due):
+    for key in due:
+        job = secrets.token_hex(8)
+        with server.database.write() as connection:
+            is_due = wakes.claim(connection, key, job, server.clock())  # unless the last job corrected the clock
+        if is_due:
+            server.run(key, job)
+
+
+def restarted(server, clock, lose_database):
+    server.close()
+    for path in server.settings.data_dir.glob("pullwright.db*") if lose_database else ():
+        path.unlink()
+    new = Server(server.settings, clock)
+    new.database.migrate()
+    new.catch_up()
+    return new
+
+
+class Polling:
+    """Has Stepped's verbs for a real Gitea. Its deliveries come when they like, so settle() looks at everything."""
+
+    def __init__(self, gitea):
+        self.gitea, self.skew = gitea, 0
+        self.clock = gitea.server.proxy.clock = lambda: time.time() + self.skew
+        self.server = Server(Settings.from_environment(), self.clock)
+        self.server.database.migrate()
+        self.server.catch_up()
+
+    def settle(self, failing=0):
+        """Runs all that is due, and what becomes due while Gitea catches up with the last push."""
+        server, turns = self.server, Turns(self.server)
+        for name in self.read(repositories.active):
+            server.wake(Wake(keys.sweep(name), server.clock()))
+            wanted = [keys.pull(name, row.number) for row in self.read(pulls.open_ones, name)]
+            wanted += [keys.queue(name, base) for base in self.read(queues.busy, name)]
+            server.wake(*(Wake(key, server.clock() + 0.01) for key in wanted))
+        deadline = time.monotonic() + 120
+        while self.read(wakes.due, server.clock() + 4.1) and time.monotonic() < deadline:
+            if due := turns.next(server.settings.workers):
+                run_jobs(server, due)
+            else:
+                time.sleep(0.02)
+        assert failing is None or len(self.read(wakes.failing)) == failing, self.read(wakes.failing)
+        return self
+
+    def advance(self, seconds, failing=0):
+        self.skew += seconds
+        return self.settle(failing)
+
+    def restart(self, lose_database=False, listing=()):
+        os.environ["PULLWRIGHT_REPOSITORIES"] += "".join(f",{repo.full_name}" for repo in listing)
+        self.server = restarted(self.server, self.clock, lose_database)
+        return self
+
+    def read(self, query, *arguments, **options):
+        with self.server.database.read() as connection:
+            return query(connection, *arguments, **options)
+
+    def close(self):
+        self.server.close()
+
+
 class Stepped:
     """Reads its settings from the environment."""
 
     def __init__(self, github, shadow=False):
         self.github, Clock.at = github, Clock.at or time.time()
-        self.server = Server(Settings.from_environment(shadow), lambda: now().timestamp())
+        self.skew = 0  # seconds by which the server's clock is ahead of the forge's
+        self.clock = lambda: now().timestamp() + self.skew
+        self.server = Server(Settings.from_environment(shadow), self.clock)
         self.server.database.migrate()
         self.turns, self.ran = Turns(self.server), []
         self.stepping = threading.Lock()
@@ -172,15 +239,11 @@ class Stepped:
     def step(self):
         """Runs the next jobs. False if none is due."""
         self.github.hooks.flush()
-        keys = self.turns.next(self.server.settings.workers)
+        due = self.turns.next(self.server.settings.workers)
         with self.stepping:
-            for key in keys:
-                job = secrets.token_hex(8)
-                with self.server.database.write() as connection:
-                    assert wakes.claim(connection, key, job, self.server.clock())
-                self.server.run(key, job)
-        self.ran += keys
-        return bool(keys)
+            run_jobs(self.server, due)
+        self.ran += due
+        return bool(due)
 
     def settle(self, failing=0):
         """Runs all that is due, and checks how many jobs are left failing."""
@@ -204,6 +267,13 @@ class Stepped:
     def read(self, query, *arguments, **options):
         with self.server.database.read() as connection:
             return query(connection, *arguments, **options)
+
+    def restart(self, lose_database=False):
+        """As a new process would, it keeps nothing in memory."""
+        self.github.hooks.flush()
+        self.server = restarted(self.server, self.clock, lose_database)
+        self.turns = Turns(self.server)
+        return self
 
     def close(self):
         self.github.hooks.flush()

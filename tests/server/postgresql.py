@@ -9,7 +9,7 @@ import tempfile
 
 import psycopg
 
-from tests.forges.tools import INITDB
+from tests.forges.tools import INITDB, DidNotStart
 from tests.server.harness import free_port
 
 
@@ -23,7 +23,11 @@ class PostgreSQL:
             self._as = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
             os.chown(self.home, account.pw_uid, account.pw_gid)
         self._call("initdb", "--no-sync", "--auth=trust", "--username=pullwright", "--encoding=UTF8", "--locale=C")
-        self.start()
+        try:
+            self.start()
+        except AssertionError as failure:
+            shutil.rmtree(self.home)
+            raise DidNotStart from failure
 
     def _call(self, program, *arguments):
         line = [INITDB.with_name(program), "-D", f"{self.home}/data", *arguments]

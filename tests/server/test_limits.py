@@ -40,7 +40,7 @@ def test_writes_are_paced_and_one_repository_leaves_some_to_the_others(github, s
     quota = github.hub.quota = Quota(writes_per_hour=75)
     flood = backlog(noisy, 45, announce=True)
     assert server.settle() and done(flood) < 45
-    pull = quiet.open()
+    pull = quiet.open(author="bob")
     assert server.settle() and pull.labels() == {"seen"}
     assert (server.advance(3601) and done(flood), quota.refusals) == (45, 0)
 

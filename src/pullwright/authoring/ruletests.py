@@ -11,7 +11,8 @@ from pullwright.model.finding import Place
 from pullwright.model.verdict import Truth, Unknown, any_of
 from pullwright.model.wording import listed, shorten
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.plan import Outcome, preview
+from pullwright.rules.plan import Outcome
+from pullwright.rules.planning import preview
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.settling import settle
 

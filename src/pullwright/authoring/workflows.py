@@ -19,6 +19,8 @@ _EXPRESSION = re.compile(r"\$\{\{(.{0,500}?)\}\}", re.DOTALL)
 _ANY = "\0"
 """Stands in a name for what only a run can tell."""
 _UNFETCHED = b"jobs: {unknown: {name: '${{ unknown }}'}}"
+_DRAFT = r"github\.event\.pull_request\.draft"
+_NOT_A_DRAFT = re.compile(rf"!\s*\(?\s*{_DRAFT}(?!\s*[=!]=\s*false)|{_DRAFT}\s*(==\s*false|!=\s*true)")
 _PULL_EVENTS = ("pull_request", "pull_request_target")
 
 
@@ -69,6 +71,8 @@ class Job:
     title: str
     """Its name without a matrix's values, which is what a skipped job reports."""
     spellings: tuple[str, ...]
+    draft_guard: str | None = None
+    """The `if` that has it skipped on a draft: its own, or that of a job which it needs."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -112,7 +116,7 @@ def read_workflows(repository: Repository) -> list[Workflow]:
         events = trigger if isinstance(trigger, Table) else dict.fromkeys(_texts(trigger))
         workflow = Workflow(path, _text(document.get("name")) or name_of(path), events, list(_steps(document)))
         if set(events) != {"workflow_call"}:
-            workflow.jobs = [Job(workflow, *job) for job in _jobs(document, documents)]
+            workflow.jobs = [Job(workflow, *job, _draft_guard(document, job[0])) for job in _jobs(document, documents)]
         workflows.append(workflow)
     return workflows
 
@@ -143,6 +147,17 @@ def _steps(document: Mapping[str, Value]) -> Iterator[tuple[str, dict[str, str]]
         for step in map(_table, steps if isinstance(steps, Items) else ()):
             options = {key: str(value) for key, value in _table(step.get("with")).items() if isinstance(value, Text)}
             yield _text(step.get("uses")), options
+
+
+def _draft_guard(document: Mapping[str, Value], key: str) -> str | None:
+    jobs, to_visit = _table(document.get("jobs")), [key]
+    for job in (_table(jobs.get(each)) for each in to_visit):
+        condition = _text(job.get("if"))
+        if _NOT_A_DRAFT.search(condition):
+            return " ".join(condition.split())
+        if not re.search(r"always\(\)|cancelled\(\)|failure\(\)", condition):
+            to_visit += [other for other in _texts(job.get("needs")) if other not in to_visit]
+    return None
 
 
 def _jobs(

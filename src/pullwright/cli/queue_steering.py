@@ -74,6 +74,8 @@ def _queue_lines(base: str, queue: dict[str, Any]) -> Iterator[str]:
         name = styled(f"#{number:<5}", "green" if pull["is_checking"] else None, bold=True)
         aside = styled(f"({', '.join(notes)})", dim=True)
         yield f"{pull['position'] + 1:>4}. {name} {styled(pull['why'])} {aside}"
+    for warning in queue["warnings"]:
+        yield f"      {styled('Warning:', 'yellow', bold=True)} {styled(warning)}."
 
 
 @click.command("status")
@@ -87,7 +89,8 @@ def status(repository: str, server: str, output: str) -> None:
         return
     lines = [f"{styled('Paused:', 'yellow', bold=True)} {styled(found['paused'])}"] if found["paused"] else []
     lines += map(_freeze_line, found["freezes"])
-    queued = [line for base, queue in found["branches"].items() if queue["pulls"] for line in _queue_lines(base, queue)]
+    busy = {base: queue for base, queue in found["branches"].items() if queue["pulls"] or queue["warnings"]}
+    queued = [line for base, queue in busy.items() for line in _queue_lines(base, queue)]
     show([*lines, *(queued or ["Nothing is queued."])])
 
 
@@ -103,7 +106,7 @@ def pause(repository: str, server: str, reason: str) -> None:
 @click.command("resume")
 @_of_a_repository
 def resume(repository: str, server: str) -> None:
-    """End a pause."""
+    """End a pause, or the hold that follows a lost database."""
     _call(server, repository, "DELETE", "/queue/pause")
     show(["The queue is running."])
 

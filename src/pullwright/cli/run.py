@@ -19,6 +19,7 @@ from pullwright.config.document import pasting_damage
 from pullwright.engine.visit import Visit
 from pullwright.forge.address import Address, parse_address
 from pullwright.forge.base import Forge
+from pullwright.forge.clone import lock, lock_file
 from pullwright.forge.connect import connect
 from pullwright.forge.errors import ForgeDown, RateLimited
 from pullwright.forge.events import Hint, hint_of
@@ -37,9 +38,9 @@ _FAILURES_IN_A_ROW = 3
 @click.option(
     "--wait",
     type=click.IntRange(0, 3600),
-    default=150,
+    default=330,
     metavar="SECONDS",
-    help="How long to wait for mergeability or a cancelled check's rerun, if an action depends on it. Default: 150.",
+    help="How long to wait for mergeability or for a check to start, if an action depends on it. Default: 330.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show every condition of every rule.")
 @with_inputs
@@ -125,7 +126,7 @@ class _Run:
             if due > deadline:
                 yield self._counted(visit.run(patient=False) if visit.is_pausing else report)
                 continue
-            _sleep_until(due, f"#{visit.number} waits for a cancelled check to run again")
+            _sleep_until(due, f"#{visit.number} waits for a check or for the forge")
             yield from self._visit(visit, waiting, alone=len(visits) == 1)
 
     def _visit(self, visit: Visit, waiting: list[tuple[datetime, Visit, Report]], alone: bool) -> Iterator[Report]:
@@ -150,12 +151,17 @@ class _Run:
         if self.dry_run:
             return Report.without_acting(visit.engine.look(visit.number, visit.head_sha, visit.comments))
         try:
-            return visit.run(patient=self.wait > 0)
+            return self._in_turn(visit)
         except RateLimited as limit:
             # A merge is never sent after a wait, so it comes back here to be decided afresh.
             if limit.until > datetime.now(UTC) + timedelta(seconds=PATIENCE_SECONDS):
                 raise
             _sleep_until(limit.until, "Waiting for the rate limit")
+            return self._in_turn(visit)
+
+    def _in_turn(self, visit: Visit) -> Report:
+        """Runs on one machine take turns on a pull request, so that they do not both comment."""
+        with lock(lock_file(visit.engine.forge.address, visit.number)):
             return visit.run(patient=self.wait > 0)
 
     def _counted(self, report: Report) -> Report:

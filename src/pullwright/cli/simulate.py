@@ -13,7 +13,8 @@ from pullwright.cli.terminal import InvalidInput, show, show_findings, show_json
 from pullwright.language.facts import Facts
 from pullwright.language.times import YEARS, parse_timestamp
 from pullwright.model.finding import InvalidFile, Source
-from pullwright.rules.plan import Plan, preview
+from pullwright.rules.plan import Plan
+from pullwright.rules.planning import preview
 from pullwright.rules.report import Report
 from pullwright.rules.ruleset import Ruleset
 

@@ -1,25 +1,59 @@
 """Looks up what a plan asked."""
 
+from datetime import datetime
+from typing import NamedTuple
+
 from pullwright.config.rulefile import FindExtended, load
 from pullwright.engine.rulefiles import merged_result, source_at
 from pullwright.forge.address import is_repository_name
 from pullwright.forge.base import Forge, Overview, ends_of
+from pullwright.forge.connect import history_of
 from pullwright.forge.errors import Refused
 from pullwright.model import questions
 from pullwright.model.finding import InvalidFile
 from pullwright.model.pull import Pull
 from pullwright.model.verdict import Unknown
+from pullwright.rules.expected_checks import expected_on
+from pullwright.rules.situation import Identity
 
 
-def answer(question: object, forge: Forge, overview: Overview, pull: Pull, find_extended: FindExtended) -> object:
+class Asker(NamedTuple):
+    """Who asks, when, and about which pull request."""
+
+    forge: Forge
+    overview: Overview
+    pull: Pull
+    find_extended: FindExtended
+    me: Identity
+    now: datetime
+
+
+def answer(question: object, asker: Asker) -> object:
     try:
-        return _look_up(question, forge, overview, pull, find_extended)
+        return _look_up(question, asker)
     except Refused as refusal:
         return Unknown(str(refusal))
 
 
-def _look_up(question: object, forge: Forge, overview: Overview, pull: Pull, find_extended: FindExtended) -> object:
+def _look_up(question: object, asker: Asker) -> object:
+    forge, overview, pull, find_extended, me, now = asker
     match question:
+        case questions.ChangesSince(comment_id, in_review):
+            return history_of(forge).changes_since(pull, comment_id, in_review)
+        case questions.ChecksExpected():
+            earlier = history_of(forge).earlier_checks(pull)
+            return earlier if isinstance(earlier, Unknown) else expected_on(pull, earlier, me, now)
+        case questions.OtherCheckRuns():
+            return history_of(forge).other_check_runs(pull)
+        case questions.UseOfBranch(branch):
+            return history_of(forge).branch_use(branch)
+        case questions.UnresolvedPaths(base_sha, head_sha):
+            with forge.rewriting(ends_of(pull)) as rewriter:
+                return rewriter.unresolved(base_sha, head_sha)
+        case questions.SameHead(head_sha):
+            return [
+                each.number for each in forge.open_pulls() if each.head_sha == head_sha and each.number != pull.number
+            ]
         case questions.Team(name):
             organisation, _, slug = name.removeprefix("@").rpartition("/")
             if organisation.casefold() not in ("", forge.address.owner.casefold()):

@@ -3,20 +3,30 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from pullwright.engine.writer import Writer
-from pullwright.forge.errors import ForgeDown, Overtaken, RateLimited, Refused
-from pullwright.model.effects import ChangeLabels, Dispatch, Failure, React, Step
+from pullwright.forge.errors import ForgeDown, OutOfReach, Overtaken, PutOff, RateLimited, Refused
+from pullwright.model.effects import ChangeLabels, Dispatch, Failure, Merge, React, Step
 from pullwright.model.wording import plain
 
 
+class Unsent(NamedTuple):
+    """A dispatch that met a rate limit after its first note, so that its outcome is known and not yet noted."""
+
+    step: Step
+    was_sent: bool
+
+
 class Attempts:
-    def __init__(self, tell: Callable[[Step, str | None], None], unsent: dict[int, Step]) -> None:
+    def __init__(self, tell: Callable[[Step, str | None], None], unsent: dict[int, Unsent]) -> None:
         """`tell` hears of each step that is done, and of each that has failed, with the reason."""
         self.done: list[Step] = []
         self.failed: list[Failure] = []
         self.is_stalled = False
         """The forge is behind its own writes, so looking again at once is of no use."""
+        self.put_off: str | None = None
+        """What the forge said of the merge that stalled the latest look."""
         self._tell, self._unsent = tell, unsent
         self._accepted: set[tuple[str, str]] = set()
         self._doubts: Counter[tuple[str, str]] = Counter()
@@ -33,16 +43,22 @@ class Attempts:
             else:
                 writer.apply(steps[0].effect)
         except RateLimited:
-            if isinstance(effect := steps[0].effect, Dispatch) and effect.note in writer.comments.notes:
-                self._unsent[writer.pull.number] = steps[0]
+            effect = steps[0].effect
+            if isinstance(effect, Dispatch) and effect.intent in writer.comments.notes:
+                # If it was the second note that met the limit, only that is left to do.
+                self._unsent[writer.pull.number] = Unsent(steps[0], was_sent=effect.note in writer.dispatched)
             raise
-        except Overtaken:
+        except Overtaken as overtaken:
             self._doubts[identity] += 1
-            self.is_stalled |= self._doubts[identity] > 1
+            self.is_stalled |= self._doubts[identity] > 1 or isinstance(overtaken, PutOff)
+            if self.is_stalled and isinstance(steps[0].effect, Merge):
+                self.put_off = str(overtaken)
+        except OutOfReach:
+            raise
         except ForgeDown as error:
             # It may have happened, so only another look can tell whether to try again.
             self._doubts[identity] += 1
-            if self._doubts[identity] > 1 or isinstance(steps[0].effect, Dispatch):
+            if self._doubts[identity] > 1:
                 self._fail(steps, str(error), is_refusal=False)
         except Refused as refusal:
             if len(steps) > 1:

@@ -39,6 +39,10 @@ class OwnComments:
         self._comments[written.id] = written
         return written.id
 
+    def delete(self, comment_id: int) -> None:
+        self._account(self._comments[comment_id].login).delete_comment(comment_id)
+        del self._comments[comment_id]
+
     @property
     def notes(self) -> set[str]:
         return {note for comment in self._comments.values() for note in notes_in(comment.marker)}

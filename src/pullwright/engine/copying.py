@@ -32,10 +32,9 @@ def copy(effect: Copy, pull: Pull, forge: Forge) -> None:
         # What is on the branch is never trusted: our pull requests may be merged unreviewed.
         if left_over and rewriter.committer_of(left_over) != forge.login:
             raise Refused(f"somebody else has a branch {effect.head}; delete or rename it")
-    title, body = effect.texts(
-        _describe_conflicts(picked), "\n".join(f"(cherry picked from commit {p.sha})" for p in picks)
-    )
-    forge.clone.push(pull.repository, effect.head, picked.tip, left_over)
+        conflicts = _describe_conflicts(picked, rewriter.record_conflicts(picked, effect.onto))
+        title, body = effect.texts(conflicts, "\n".join(f"(cherry picked from commit {p.sha})" for p in picks))
+        forge.clone.push(pull.repository, effect.head, picked.tip, left_over)
     labels = (*effect.labels, *([effect.conflict_label] if picked.conflicts and effect.conflict_label else []))
     if not labels and not effect.assignees:
         forge.open_pull(effect.head, effect.branch, title, body)
@@ -62,10 +61,22 @@ def _picks(pull: Pull, rewriter: Rewriter) -> list[Pick]:
     return rewriter.of_merged_pull(pull.merge_commit_sha, pull.head_sha, pull.commits, pull.title)
 
 
-def _describe_conflicts(picked: Picked) -> str:
-    parts = [
-        f"Cherry-pick of {commit} has failed. The conflict markers are committed, in:\n\n"
-        + "\n".join(f"- {code(path)}" for path in paths[:50])
-        for commit, paths in picked.conflicts.items()
-    ]
+def _describe_conflicts(picked: Picked, without_markers: list[str]) -> str:
+    def as_list(paths: list[str]) -> str:
+        return "\n".join(f"- {code(path)}" for path in paths[:50])
+
+    parts = []
+    for commit, paths in picked.conflicts.items():
+        marked = [path for path in paths if path not in without_markers]
+        where = f" The conflict markers are committed, in:\n\n{as_list(marked)}" if marked else ""
+        parts.append(f"Cherry-pick of {commit} has failed.{where}")
+    if without_markers:
+        parts.append(
+            "**A part of the change was left out**, at paths where git cannot mark a conflict, such as a binary file"
+            f" or a file that one side deleted:\n\n{as_list(without_markers)}\n\n"
+            "Put each of them right in a new commit. If one is right as it is, remove its `Unresolved-Conflict:` line"
+            " from the commit message."
+        )
+    if parts:
+        parts.append("Pullwright does not merge this pull request until every conflict is resolved.")
     return "\n\n".join(parts)

@@ -8,26 +8,43 @@ from typing import Any, Protocol
 
 from pullwright.config.document import decode
 from pullwright.config.rulefile import load
-from pullwright.engine.answers import answer
+from pullwright.engine.answers import Asker, answer
+from pullwright.engine.attempts import Unsent
+from pullwright.engine.landing import Lander, MergeLog, MergesOfThisRun
 from pullwright.engine.rulefiles import extended_source, no_rule_file
-from pullwright.forge.base import Forge, Overview
+from pullwright.forge.base import Forge, NotFound, Overview, ends_of
 from pullwright.forge.errors import BadToken, ForgeDown, ForgeError, Overtaken, RateLimited, Refused
-from pullwright.model.effects import Failure, Step
+from pullwright.language.conditions import Group
+from pullwright.model.effects import Failure
+from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile, Source
 from pullwright.model.pull import CommentLink, Need, Pull
-from pullwright.model.questions import Question, RuleReview
+from pullwright.model.questions import ChecksOf, DefaultBranch, MergeMethods, Question, RuleReview
+from pullwright.model.verdict import Unknown
+from pullwright.rules.checks import is_shown_frozen
 from pullwright.rules.memory import fingerprint
 from pullwright.rules.observing import facts_of
-from pullwright.rules.plan import Plan, make_plan, needs
-from pullwright.rules.queueing.view import QueueView, Request
+from pullwright.rules.plan import Plan
+from pullwright.rules.planning import make_plan, needs
+from pullwright.rules.queueing.view import Freeze, QueueView, Request
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.situation import Identity, Lookups, Situation
 
 _READ_ATTEMPTS = 5
+_LASTING_ANSWERS_KEPT = 2_000
+_NOT_KEPT = object()
+_FROZEN_BY_A_SERVER = Freeze("the server's check says so", Group("and", ()))
+
+
+class OtherRepository(PullwrightError):
+    """The address now leads to another repository than the one that was read first, or to one with another name."""
 
 
 class Queues(Protocol):
     """The server's merge queues, as a look needs them."""
+
+    def parts_needed(self, number: int) -> Need:
+        """What its commands need to be read, beyond what the rules do."""
 
     def view(self, pull: Pull, read_at: float) -> QueueView: ...
 
@@ -51,6 +68,7 @@ class Setup:
     dashboard: str | None = None
     """The repository's address in the dashboard, to which each Summary links."""
     queues: Queues | None = None
+    merges: MergeLog = field(default_factory=MergesOfThisRun)
 
 
 @dataclass(frozen=True)
@@ -77,8 +95,10 @@ class Engine:
         self._rules: Rules | None = None
         self._accounts: dict[str, Forge] = {}
         self._loading = threading.Lock()
-        self.unsent: dict[int, Step] = {}
-        """By pull request: a dispatch that was noted and then met a rate limit. No plan asks for it again."""
+        self.unsent: dict[int, Unsent] = {}
+        """By pull request. After a restart, these are reported as in doubt."""
+        self.lander = Lander(self.account, setup.merges, lambda: setup.clock().timestamp())
+        self._lasting: dict[Question[Any], object] = {}
 
     @property
     def me(self) -> Identity:
@@ -156,9 +176,14 @@ class Engine:
                 pull = self.forge.read_pull(number, wanted, head_sha or rules.overview.head_sha, final)
             except Overtaken:
                 continue
+            known = rules.overview.repository
+            check_repository(pull.repository_id, pull.repository, known.id, known.full_name)
             if pull.rules_version == rules.overview.rules_version:
                 return rules, pull
             earlier, rules = rules, self.rules(stale=rules)
+            check_repository(
+                rules.overview.repository.id, rules.overview.repository.full_name, known.id, known.full_name
+            )
             if rules.loaded is earlier.loaded and not final:
                 return rules, pull
         raise ForgeDown(f"Pull request #{number} keeps changing while it is read. Try again in a moment.")
@@ -171,39 +196,94 @@ class Engine:
         failed: tuple[Failure, ...] = (),
         confirming: Plan | None = None,
         final: bool = False,
+        is_first: bool = False,
     ) -> Plan:
         """Reads and plans, and writes nothing. Raises InvalidFile for a broken rule file.
 
         When `confirming` an earlier plan, its lookups are made first, so that the pull request is the freshest read.
+        `is_first` promises such a look before any merge.
         """
-        lookups = Lookups()
-        if confirming and confirming.situation.lookups:
-            self._answer(confirming.situation.lookups.answers, lookups, self.rules(), confirming.situation.pull)
+        lookups = Lookups(is_first_look=is_first)
+        if confirming and (earlier := confirming.situation.lookups):
+            self._answer([*earlier.answers, *earlier.left_for_last], lookups, self.rules(), confirming.situation.pull)
+        plan = self._plan(number, head_sha, lookups, final or confirming is not None, comments, failed)
+        self.setup.on_plan(plan)
+        return plan
+
+    def _plan(
+        self,
+        number: int,
+        head_sha: str | None,
+        lookups: Lookups,
+        final: bool = False,
+        comments: tuple[CommentLink, ...] = (),
+        failed: tuple[Failure, ...] = (),
+        is_alone: bool = False,
+    ) -> Plan:
+        queues, began = self.setup.queues, self.setup.clock().timestamp()
         # A pull request that changes the rule file is reviewed, whatever the rules need.
         more = self.setup.also_read | (Need.FILES if self.setup.acting else Need.NOTHING)
-        final, began = final or confirming is not None, self.setup.clock().timestamp()
+        more |= queues.parts_needed(number) if queues else Need.NOTHING
         rules, pull = self.read(number, head_sha, more, final)
+        lookups.came_after_read = False
         while True:
             ruleset, me = rules.ruleset, self.me
-            queues = self.setup.queues
-            queue = queues.view(pull, began) if queues else QueueView("absent" if self.setup.acting else "preview")
+            queue = queues.view(pull, began) if queues else self._without_server(pull)
             facts = facts_of(pull, ruleset, me, self.setup.clock(), lookups, queue)
-            plan = make_plan(ruleset, Situation(facts, pull, me, lookups, failed, comments, queue))
+            situation = Situation(facts, pull, me, lookups, failed, comments, queue, is_alone=is_alone)
+            plan = make_plan(ruleset, self._with_sent_merge(situation) if ruleset.merges else situation)
             if lookups.unread:
                 more, lookups.unread = more | lookups.unread, Need.NOTHING
                 rules, pull = self.read(number, pull.head_sha, more, final)
             elif lookups.unanswered:
                 self._answer(list(lookups.unanswered), lookups, rules, pull)
-            elif not (queues and plan.commands.requests and queues.ask(number, plan.commands.requests[-1])):
-                self.setup.on_plan(plan)
+            elif is_alone or not (queues and any(queues.ask(number, each) for each in plan.commands.to_store)):
                 return plan
             lookups.unanswered.clear()
 
+    def _without_server(self, pull: Pull) -> QueueView:
+        if not self.setup.acting:
+            return QueueView("preview")
+        return QueueView("absent", freezes=(_FROZEN_BY_A_SERVER,) if is_shown_frozen(pull) else ())
+
+    def _with_sent_merge(self, situation: Situation) -> Situation:
+        """If the pull request is still open after a merge that was not refused, the base says whether it landed."""
+        pull, sent = situation.pull, self.setup.merges.sent(situation.pull.number)
+        if sent is None or pull.closed or (sent.head_sha, sent.base) != (pull.head_sha, pull.base):
+            return replace(situation, sent_merge=sent)
+        if pull.in_base is None:
+            with self.forge.rewriting(ends_of(pull)) as rewriter:
+                pull = replace(pull, in_base=rewriter.in_base(pull.base_sha, pull.head_sha, pull.number))
+        return replace(
+            situation, pull=pull, sent_merge=sent, unanswered_merge=sent if self.forge.may_merge_twice else None
+        )
+
     def _answer(self, questions: Iterable[Question[Any]], lookups: Lookups, rules: Rules, pull: Pull) -> None:
         for question in questions:
-            if isinstance(question, RuleReview):
-                from pullwright.engine.reviewing import review_text
+            if (found := self._lasting.get(question, _NOT_KEPT)) is _NOT_KEPT:
+                found = self._look_up(question, rules, pull)
+                lookups.came_after_read |= not isinstance(question, DefaultBranch | MergeMethods)
+                if not isinstance(found, Unknown) and question.is_lasting(found):
+                    kept = self._lasting if len(self._lasting) < _LASTING_ANSWERS_KEPT else {}
+                    self._lasting = kept | {question: found}
+            lookups.answers[question] = found
 
-                lookups.answers[question] = review_text(self, rules.ruleset, pull)
-            else:
-                lookups.answers[question] = answer(question, self.forge, rules.overview, pull, self.find_extended)
+    def _look_up(self, question: Question[Any], rules: Rules, pull: Pull) -> object:
+        if isinstance(question, RuleReview):
+            from pullwright.engine.reviewing import review_text
+
+            return review_text(self, rules.ruleset, pull)
+        if isinstance(question, ChecksOf):
+            try:
+                other = self._plan(question.number, pull.head_sha, Lookups(is_first_look=True), is_alone=True).situation
+            except NotFound:
+                return {}
+            return other.wanted_checks if other.pull.head_sha == pull.head_sha and not other.pull.closed else {}
+        return answer(
+            question, Asker(self.forge, rules.overview, pull, self.find_extended, self.me, self.setup.clock())
+        )
+
+
+def check_repository(found_id: str, found_name: str, known_id: str, known_name: str) -> None:
+    if (found_id, found_name.casefold()) != (known_id, known_name.casefold()):
+        raise OtherRepository(f"{known_name} has been renamed, or made anew. Run this again.")

@@ -1,6 +1,8 @@
 """Brings one pull request in line with the rules: look, write, and look again until nothing is left to do."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 from functools import partial
@@ -8,26 +10,44 @@ from functools import partial
 from pullwright.engine.attempts import Attempts, as_sentence, batches
 from pullwright.engine.engine import Engine
 from pullwright.engine.writer import Writer
-from pullwright.forge.errors import ForgeDown, Refused
+from pullwright.forge.errors import ForgeDown, OutOfReach, Overtaken, Refused
 from pullwright.language.conditions import leaves
 from pullwright.language.facts import Facts
-from pullwright.model.effects import ChangeAssignees, ChangeLabels, Copy, FinishCopy, Merge, PostComment, React, Step
+from pullwright.model.effects import (
+    Alarm,
+    ChangeAssignees,
+    ChangeLabels,
+    Copy,
+    DeleteComment,
+    Dispatch,
+    FinishCopy,
+    MarkMerged,
+    Merge,
+    PostCheck,
+    PostComment,
+    React,
+    Step,
+)
 from pullwright.model.finding import InvalidFile
 from pullwright.model.pull import CommentLink, Protection
-from pullwright.rules.checks import is_glob
+from pullwright.rules import waits
+from pullwright.rules.checks import is_glob, posted
 from pullwright.rules.commands import answers_without_rules
 from pullwright.rules.plan import Plan
 from pullwright.rules.report import Report, failures_in
 from pullwright.rules.situation import Situation
 from pullwright.rules.summary import NAME, summarise, summarise_errors
+from pullwright.rules.waits import Wait
 
 MAX_LOOKS = 20
 """How often one event makes us read a pull request and act on it."""
 RETRY_SECONDS = (0.5, 1, 2, 4)
 """The pauses before further looks, while the forge is still working something out."""
 
+_PUT_OFF_RETRY = timedelta(seconds=10)
+
 # The plan has already taken these into account, so they call for no second look.
-_FORESEEN = (ChangeLabels, ChangeAssignees, React, PostComment)
+_FORESEEN = (ChangeLabels, ChangeAssignees, React, PostComment, Alarm, DeleteComment, Dispatch)
 
 
 class _Next(Enum):
@@ -46,6 +66,14 @@ class Visit:
         self.due: datetime | None = None
         self.is_pausing = False
         """It counts on being run again shortly, and has kept the Summary for then."""
+        self.waiting_since: datetime | None = None
+        """When a merge began to wait for the forge or for an unknown fact. A server keeps it between visits."""
+        self.keeps_time = False
+        """`waiting_since` outlives this visit, so the Summary can show it and stay the same at the next."""
+        self.is_stalled = False
+        """It has given up pausing for a forge that is behind its own writes."""
+        self.has_posted_check = False
+        """One that other pull requests with the same head share."""
         self.on_step: Callable[[Step, Plan, str | None], None] = lambda step, plan, failure: None
         self._attempts = Attempts(self._hear, engine.unsent)
         self._pauses = iter(RETRY_SECONDS)
@@ -64,57 +92,129 @@ class Visit:
         plan, is_stalled = self._plan, self._attempts.is_stalled
         if plan.is_queue_draft:
             return Report(plan, applied=True)
-        computing = is_stalled or plan.awaits_forge
+        found_waits = [*plan.waits, *self._put_off(writer)]
+        is_timed = any(wait.since is None for wait in found_waits)
+        self.waiting_since = min(self.waiting_since or self._now, self._now) if is_timed else None
+        is_landed = any(wait.is_landed for wait in found_waits) and not self._is_reported(found_waits)
+        computing = is_stalled or plan.awaits_forge or is_landed
         pause = next(self._pauses, None) if computing and patient else None
         self.is_pausing = pause is not None
         if pause is not None:
             self.due = self.engine.setup.clock() + timedelta(seconds=pause)
         else:
-            self.due = min((unknown.until for unknown in plan.waiting if unknown.until), default=None)
+            if is_landed and self._mark_merged(writer):
+                return self.run(patient)
+            self._report(found_waits, writer)
             self._carry_out(plan.commands.postponements, writer)
             self._post_review(writer)
             self._post_summary(writer)
         self._aside("notes", partial(writer.comments.note, plan.notes))
         if self._has_posted_what_rules_wait_for(writer):
             return self.run(patient)
-        behind = [(NAME, "wait", "the forge has not caught up with the last change.")] * (is_stalled and pause is None)
+        self.is_stalled = is_stalled and pause is None
+        self.has_posted_check = any(
+            isinstance(step.effect, PostCheck) and step.action != "queue" for step in self._attempts.done
+        )
+        if writer.pull.closed:
+            self.engine.forge.clone.forget_pull(self.number)
+        why = as_sentence(self._attempts.put_off or "the forge has not caught up with the last change")
+        behind = [(NAME, "wait", why)] * self.is_stalled
         steps = list(filter(_is_news, self._attempts.done))
         return Report(
             self._found or plan, steps, [*dict.fromkeys([*failures_in(plan), *self._failures]), *behind], applied=True
         )
 
+    @property
+    def _now(self) -> datetime:
+        return self.engine.setup.clock()
+
+    def _put_off(self, writer: Writer) -> list[Wait]:
+        """The wait for a merge that the forge is not ready for."""
+        if not self._attempts.put_off:
+            return []
+        rule = next((step.rule for step in self._plan.steps if isinstance(step.effect, Merge)), None)
+        return [waits.put_off(self._attempts.put_off, writer.pull, rule)]
+
+    def _is_reported(self, found: Sequence[Wait]) -> bool:
+        return all(waits.is_reported(wait.key, self._plan.situation) for wait in found)
+
+    def _mark_merged(self, writer: Writer) -> bool:
+        """For a merge that was cut off after it had moved the base. True if the forge has been asked just now."""
+        commit = writer.pull.in_base and writer.pull.in_base.commit
+        step = Step("Merge", "merge", MarkMerged(commit or ""))
+        if not commit or self._attempts.was_accepted(step, writer):
+            return False
+        return self._attempts.attempt([step], writer)
+
+    def _report(self, found: Sequence[Wait], writer: Writer) -> None:
+        """Adds to the Summary since when each wait has lasted, comments on those that are overdue, and sets `due`."""
+        plan, now = self._plan, self._now
+        times = [unknown.until for unknown in plan.waiting if unknown.until]
+        for wait in {wait.key: wait for wait in found}.values():
+            since = wait.since or self.waiting_since or now
+            if wait.is_put_off and now >= since + wait.patience:
+                wait = replace(wait, advice=self.engine.forge.why_put_off(writer.pull) or wait.advice)
+            plan.remark_on(wait, since if wait.since or self.keeps_time else None)
+            if waits.is_reported(wait.key, plan.situation):
+                continue
+            if now < since + wait.patience:
+                times.append(since + wait.patience)
+                times += [now + _PUT_OFF_RETRY] if wait.is_put_off else []
+                continue
+            for comment in waits.say_once(wait.key, waits.as_comment(wait, since), plan.situation):
+                self._carry_out([Step(wait.rule or "Merge queue", "merge", comment)], writer)
+        self.due = min(times, default=None)
+
     def _converge(self) -> Writer:
-        confirming = None
+        confirming: Plan | None = None
         for _ in range(MAX_LOOKS):
-            writer = self._look(confirming)
-            # The Summary and the review were posted for that head, and protection may ask for them.
-            is_confirmed = confirming is not None and confirming.situation.pull.head_sha == self.head_sha
-            then = self._carry_out([*self._unsent(), *self._plan.steps], writer, may_merge=is_confirmed)
+            was = confirming.situation.pull if confirming else None
+            try:
+                with self.engine.setup.merges.turn(was.base) if was else nullcontext():
+                    writer = self._look(confirming)
+                    # The Summary and the review were posted for that head, and protection may ask for them.
+                    is_confirmed = was is not None and (was.head_sha, was.base) == (self.head_sha, writer.pull.base)
+                    then = self._carry_out(self._plan.steps, writer, may_merge=is_confirmed)
+            except Overtaken as busy:
+                self._attempts.is_stalled, self._attempts.put_off = True, str(busy)
             if then is _Next.REST or self._attempts.is_stalled:
                 return writer
             confirming = self._plan if then is _Next.CONFIRM_MERGE else None
             if confirming:
                 # Now, because nothing slow may come between the last read and the merge.
+                self._aside("notes", partial(writer.comments.note, self._plan.notes))
                 self._post_review(writer)
-                if _may_require_summary(writer.pull.protection):
+                summary = posted(writer.pull, NAME)
+                if _may_require_summary(writer.pull.protection) and not (summary and summary.state == "success"):
                     self._post_summary(writer)
         self._failures[NAME, "wait", f"the pull request was still changing after {MAX_LOOKS} looks."] = None
         return writer
 
-    def _unsent(self) -> list[Step]:
-        """It is dropped if its rule has stopped matching in the meantime."""
-        step, plan = self.engine.unsent.pop(self.number, None), self._plan
-        return [step] if step and any(o.rule.name == step.rule and plan.matches(o) for o in plan.outcomes) else []
+    def _finish_dispatch(self, plan: Plan) -> bool:
+        """Finishes a dispatch that met a rate limit, if its rule still matches. True if there was one."""
+        unsent = self.engine.unsent.pop(self.number, None)
+        if unsent is None or not any(o.rule.name == unsent.step.rule and plan.matches(o) for o in plan.outcomes):
+            return False
+        writer = Writer(plan.situation, self.engine.account, self.engine.lander)
+        assert isinstance(unsent.step.effect, Dispatch)
+        writer.dispatched |= {unsent.step.effect.note} if unsent.was_sent else set()
+        self._plan = plan
+        self._attempts.attempt([unsent.step], writer)
+        return True
 
     def _look(self, confirming: Plan | None) -> Writer:
-        plan = self.engine.look(self.number, self.head_sha, self.comments, tuple(self._attempts.failed), confirming)
-        self._plan, self.head_sha, self._attempts.is_stalled = plan, plan.situation.pull.head_sha, False
+        failed = tuple(self._attempts.failed)
+        plan = self.engine.look(self.number, self.head_sha, self.comments, failed, confirming, is_first=not confirming)
+        if self._finish_dispatch(plan):
+            return self._look(confirming)
+        self._plan, self.head_sha = plan, plan.situation.pull.head_sha
+        self._attempts.is_stalled, self._attempts.put_off = False, None
         # The verdicts that are reported are those on the pull request as we found it.
         if self._found is None or (self._found.waiting and not self._attempts.done):
             self._found = plan
         # A later look may no longer show a failure, since its rule may have stopped matching.
         self._failures |= dict.fromkeys(failures_in(plan))
-        return Writer(plan.situation, self.engine.account)
+        return Writer(plan.situation, self.engine.account, self.engine.lander)
 
     def _carry_out(self, steps: Sequence[Step], writer: Writer, may_merge: bool = False) -> _Next:
         attempts, then, is_unsettled = self._attempts, _Next.REST, False
@@ -165,7 +265,9 @@ class Visit:
         self._aside("review", partial(post_review, self.engine, self._plan, writer))
 
     def _post_summary(self, writer: Writer) -> None:
-        dashboard = self.engine.setup.dashboard
+        dashboard, earlier = self.engine.setup.dashboard, posted(writer.pull, NAME)
+        if writer.pull.closed and writer.pull.same_head and earlier and earlier.run_id:
+            return  # a check belongs to the commit, and an open pull request still shows it
         summary = summarise(self._plan, dashboard and f"{dashboard}/pulls/{writer.pull.number}")
         self._aside("post", partial(writer.post_summary, summary, only_write=not self._attempts.done))
 
@@ -173,7 +275,8 @@ class Visit:
         _, pull = self.engine.read(self.number, self.head_sha)
         facts = Facts({"updated-at": pull.updated_at}, self.engine.setup.clock())
         situation = Situation(facts, pull, self.engine.me, comments=self.comments)
-        writer, answers = Writer(situation, self.engine.account), list(answers_without_rules(situation))
+        writer = Writer(situation, self.engine.account, self.engine.lander)
+        answers = list(answers_without_rules(situation))
         writer.post_summary(summarise_errors(invalid.errors), only_write=not answers)
         for step in answers:
             self._aside("answer", partial(writer.apply, step.effect))
@@ -182,6 +285,8 @@ class Visit:
         """A write that no rule asked for. If it fails, that is reported and stops nothing."""
         try:
             write()
+        except OutOfReach:
+            raise
         except (Refused, ForgeDown) as error:
             self._failures[NAME, what, as_sentence(str(error))] = None
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from pullwright.engine import copying
 from pullwright.engine.comments import OwnComments
+from pullwright.engine.landing import Lander
 from pullwright.forge.base import Forge
 from pullwright.forge.errors import Refused
 from pullwright.model import effects
@@ -17,10 +18,13 @@ from pullwright.rules.summary import NAME, Summary
 class Writer:
     """For one look at one pull request. Raises the errors of `forge.errors`."""
 
-    def __init__(self, situation: Situation, account: Callable[[str | None], Forge]) -> None:
+    def __init__(self, situation: Situation, account: Callable[[str | None], Forge], lander: Lander) -> None:
+        self.lander = lander
         self.pull, self.account, self.situation = situation.pull, account, situation
         self.forge = account(None)
         self.comments = OwnComments(self.pull.number, situation.memory, account)
+        self.dispatched: set[str] = set()
+        """The notes of the dispatches that have been sent."""
         self.new_checks: set[str] = set()
         """Those that we have posted for the first time, or in another state."""
 
@@ -44,8 +48,12 @@ class Writer:
                 forge.update(pull)
             case effects.Squash(message):
                 forge.squash(pull, message)
-            case effects.Merge(method, title, body):
-                forge.merge(pull, method, title, body)
+            case effects.Merge():
+                self.lander.merge(effect, pull)
+            case effects.MarkMerged(commit):
+                forge.mark_merged(number, pull.head_sha, commit, or_close=False)
+            case effects.DeleteComment(comment_id):
+                self.comments.delete(comment_id)
             case effects.Close():
                 forge.close(number)
             case effects.Copy():
@@ -64,9 +72,12 @@ class Writer:
                 forge.clone.push(pull.repository, branch, None, pull.head_sha)
             case effects.PostCheck():
                 self.post_check(effect)
-            case effects.Dispatch(workflow, ref, inputs, note):
+            case effects.Dispatch(workflow, ref, inputs, note, intent):
+                self.comments.note([intent])
+                if note not in self.dispatched:
+                    forge.dispatch(workflow, ref, inputs)
+                    self.dispatched.add(note)
                 self.comments.note([note])
-                forge.dispatch(workflow, ref, inputs)
             case _:
                 raise AssertionError(f"nothing applies {effect}")
 

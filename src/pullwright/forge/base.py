@@ -12,7 +12,6 @@ from urllib.parse import quote, urlsplit
 from pullwright.forge.address import Address
 from pullwright.forge.clone import Clone
 from pullwright.forge.errors import Refused
-from pullwright.forge.git import GitError
 from pullwright.forge.http import Http
 from pullwright.forge.rewriting import Rewriter
 from pullwright.model.errors import PullwrightError
@@ -25,10 +24,19 @@ class RemoteFile(NamedTuple):
     data: bytes
 
 
+class RepositoryState(NamedTuple):
+    """Which repository an address leads to now."""
+
+    id: str
+    full_name: str
+    is_archived: bool
+
+
 @dataclass(frozen=True)
 class Overview:
     """What has to be known before the first pull request is read."""
 
+    repository: RepositoryState
     login: str
     default_branch: str
     default_sha: str
@@ -48,6 +56,10 @@ class InlineComment(NamedTuple):
 
 class NotFound(PullwrightError):
     pass
+
+
+class NoRepository(NotFound):
+    """The repository does not exist, or the token cannot see it."""
 
 
 def segment(text: str) -> str:
@@ -72,6 +84,8 @@ class Forge(ABC):
     page_size: ClassVar[tuple[str, int]]
     has_suggestions: ClassVar[bool]
     """A review comment can hold a change that is applied with a click."""
+    may_merge_twice: ClassVar[bool]
+    """It does not refuse a second merge of a pull request while the first is under way."""
 
     def __init__(self, address: Address, http: Http) -> None:
         self.address, self.http = address, http
@@ -102,7 +116,8 @@ class Forge(ABC):
     def missing(self, number: int | None = None) -> NotFound:
         where = self.address.full_name
         if number is None:
-            return NotFound(f"There is no repository {where} that this token can see. Check the address and the token.")
+            advice = "Check the address and the token."
+            return NoRepository(f"There is no repository {where} that this token can see. {advice}")
         return NotFound(f"{where} has no pull request #{number}. Check the number.")
 
     # Reading
@@ -148,6 +163,12 @@ class Forge(ABC):
     def read_comment(self, number: int, comment_id: int, in_review: bool) -> tuple[Comment, str | None] | None:
         """The comment as it is now, and who last edited it. The editor is empty if the forge does not tell who."""
 
+    def repository_state(self) -> RepositoryState:
+        row = self.http.find(self.path)
+        if row is None:
+            raise self.missing()
+        return RepositoryState(str(row["id"]), row["full_name"], bool(row.get("archived")))
+
     def has_user(self, login: str) -> bool:
         return self.http.find(f"/users/{segment(login)}") is not None
 
@@ -190,7 +211,8 @@ class Forge(ABC):
         """As a check run. False where the token or the forge has none."""
 
     @abstractmethod
-    def merge(self, pull: Pull, method: str, title: str | None, body: str | None) -> None: ...
+    def merge(self, pull: Pull, method: str, title: str | None, body: str | None) -> None:
+        """Merges `pull.head_sha` and no other commit. Only `engine.landing` calls this."""
 
     @abstractmethod
     def review(self, pull: Pull, verdict: str, body: str, comments: Sequence[InlineComment] = ()) -> None:
@@ -211,6 +233,13 @@ class Forge(ABC):
     def edit_comment(self, comment_id: int, body: str) -> None:
         self.http.write("PATCH", f"{self.path}/issues/comments/{comment_id}", {"body": body}, repeatable=True)
 
+    def delete_comment(self, comment_id: int) -> None:
+        try:
+            self.http.write("DELETE", f"{self.path}/issues/comments/{comment_id}", repeatable=True)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+
     def post_status(self, commit: str, check: PostedCheck, url: str | None) -> None:
         body = {"state": check.state, "context": check.name, "description": check.title}
         self.http.write(
@@ -224,8 +253,12 @@ class Forge(ABC):
     def close(self, number: int) -> None:
         self.http.write("PATCH", f"{self.path}/pulls/{number}", {"state": "closed"}, urgent=True)
 
-    def mark_merged(self, number: int, head: str, commit: str) -> None:  # noqa: B027
+    def mark_merged(self, number: int, head: str, commit: str, or_close: bool) -> None:  # noqa: B027
         """For a pull request whose head reached its base as a part of `commit`. GitHub sees that by itself."""
+
+    def why_put_off(self, pull: Pull) -> str | None:
+        """The likely cause of a `PutOff` that does not pass, in whole sentences."""
+        return None
 
     def edit_description(self, number: int, body: str) -> None:
         self.http.write("PATCH", f"{self.path}/pulls/{number}", {"body": body}, repeatable=True)
@@ -258,11 +291,9 @@ class Forge(ABC):
     @contextmanager
     def rewriting(self, commits: Mapping[str, str], settings: Mapping[str, str] | None = None) -> Iterator[Rewriter]:
         """`commits` are fetched first; see `Clone.fetch`."""
-        self.clone.fetch(commits)
-        try:
+        with self.clone.in_use():
+            self.clone.fetch(commits)
             yield Rewriter(self.clone.git(settings), self.committer)
-        except GitError as error:
-            raise self.clone.explain(error) from None
 
     def rebase(self, pull: Pull, autosquash: bool) -> None:
         with self.rewriting(ends_of(pull)) as rewriter:

@@ -8,6 +8,7 @@ import httpx2
 from pullwright.forge.address import GITHUB, Address, ForgeKind, is_hosted_by_github, token_for
 from pullwright.forge.base import Forge
 from pullwright.forge.errors import ForgeDown
+from pullwright.forge.history import History
 from pullwright.forge.http import Http, new_client
 from pullwright.model.errors import PullwrightError
 
@@ -42,6 +43,20 @@ def forge_at(address: Address, http: Http) -> Forge:
     from pullwright.forge.github.forge import GitHub
 
     return GitHub(address, http)
+
+
+def history_of(forge: Forge) -> History:
+    if forge.address.kind == "gitea":
+        from pullwright.forge.gitea.forge import Gitea
+        from pullwright.forge.gitea.history import GiteaHistory
+
+        assert isinstance(forge, Gitea)
+        return GiteaHistory(forge)
+    from pullwright.forge.github.forge import GitHub
+    from pullwright.forge.github.history import GitHubHistory
+
+    assert isinstance(forge, GitHub)
+    return GitHubHistory(forge)
 
 
 def kind_of(site: str, client: httpx2.Client) -> ForgeKind:

@@ -21,12 +21,20 @@ class Overtaken(ForgeError):
     """The pull request changed after we read it, so the write did not happen. Look again."""
 
 
+class PutOff(Overtaken):
+    """The forge says that it cannot merge this yet, and does not say why."""
+
+
 class BadToken(ForgeError):
     pass
 
 
 class ForgeDown(ForgeError):
     """No usable answer. A write may or may not have happened."""
+
+
+class OutOfReach(ForgeDown):
+    """The repository is archived, has another name, or cannot be seen. That may pass, and is nobody's refusal."""
 
 
 class RateLimited(ForgeError):

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from pullwright.forge.errors import BadToken, ForgeDown, RateLimited, Refused
+from pullwright.forge.errors import BadToken, ForgeDown, OutOfReach, RateLimited, Refused
 from pullwright.model.wording import shorten
 
 RETRY_SECONDS = (0.2, 0.8, 2.0)
@@ -138,6 +138,10 @@ class Http:
     def _accepted(self, response: httpx2.Response) -> httpx2.Response:
         if response.status_code == 401:
             raise BadToken(f"{self.host} refused the token. Set PULLWRIGHT_TOKEN to one that is valid there.")
+        if response.status_code in (301, 307, 308):
+            raise OutOfReach(f"{self.host} says that the address has moved. The repository may have been renamed.")
+        if response.status_code in (403, 423) and "archived" in _message(response):
+            raise OutOfReach("The repository is archived.")
         if response.status_code >= 300:
             raise Refused(_message(response), response.status_code)
         return response

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from pullwright.forge import unresolved
 from pullwright.forge.errors import Refused
 from pullwright.forge.git import Git, GitError
-from pullwright.model.pull import Commit, Person
+from pullwright.model.pull import Commit, InBase, Person
 from pullwright.model.wording import listed
 
 _FOLDED = re.compile(r"(fixup|squash|amend)! (?:(?:fixup|squash|amend)! )*(.*)")
@@ -32,7 +33,7 @@ class Pick:
 class Picked:
     tip: str
     conflicts: dict[str, list[str]] = field(default_factory=dict)
-    """The files with conflict markers, for each commit that had any."""
+    """The paths that conflicted, for each commit that had any."""
 
 
 class Rewriter:
@@ -52,7 +53,44 @@ class Rewriter:
         return self._git("rev-parse", f"{commit}^{{tree}}")
 
     def contains(self, tip: str, commit: str) -> bool:
-        return self._git.attempt("merge-base", "--is-ancestor", commit, tip)[0] == 0
+        status, _, errors = self._git.attempt("merge-base", "--is-ancestor", commit, tip)
+        if status > 1:
+            raise GitError("merge-base", errors)
+        return status == 0
+
+    def in_base(self, base: str, head: str, number: int, merged_tree: str | None = None) -> InBase | None:
+        """Whether merging the head would add nothing because it has landed already."""
+        if (merged_tree or self.merge_trees(base, head)[0]) != self.tree(base):
+            return None
+        if self.contains(base, head):
+            merges = (pick for pick in self.log("--first-parent", f"{head}..{base}") if head in pick.parents[1:])
+            return InBase(True, next((pick.sha for pick in merges), head))
+        fork_point = self.fork_point(base, head)
+        if self.tree(fork_point) == self.tree(head):
+            return None  # it never changed anything, as a commit that is made to start CI
+        since = self.log("--first-parent", f"{fork_point}..{base}")
+        return InBase(False, next((pick.sha for pick in since if pick.subject.endswith(f"(#{number})")), None))
+
+    def renamed_under(self, base: str, head: str) -> list[str]:
+        """The paths that the head changes, and that the base has renamed since."""
+        fork_point = self.fork_point(base, head)
+        changed = set(self._git("diff-tree", "-r", "-z", "--name-only", fork_point, head).split("\0"))
+        gone = self._git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=D", fork_point, base).split("\0")
+        return [path for path in gone if path and path in changed]
+
+    def unresolved(self, base: str, head: str) -> tuple[str, ...]:
+        """The paths at which the head still holds a conflict that a cherry-pick of ours left."""
+        return unresolved.find(self._git, self.fork_point(base, head), head, self._committer)
+
+    def record_conflicts(self, picked: Picked, onto: str) -> list[str]:
+        """Notes in the last commit's message which conflicts left no markers, and gives their paths."""
+        paths = list(dict.fromkeys(path for paths in picked.conflicts.values() for path in paths))
+        trailers = unresolved.trailers_for(self._git, onto, picked.tip, paths)
+        if trailers:
+            (last,) = self.log("-1", picked.tip)
+            message = "\n".join([last.message.rstrip(), "", *trailers.values()])
+            picked.tip = self.commit(self.tree(last.sha), last.parents, message, last)
+        return list(trailers)
 
     def fork_point(self, base: str, head: str) -> str:
         status, output, errors = self._git.attempt("merge-base", base, head)
@@ -131,8 +169,11 @@ class Rewriter:
 
     def squash(self, head: str, base: str, message: str) -> str:
         fork_point = self.fork_point(base, head)
-        first = next(iter(self.log("--no-merges", f"{fork_point}..{head}")), None)
-        return self.commit(self.tree(head), [fork_point], message, first)
+        picks = self.log("--no-merges", f"{fork_point}..{head}")
+        # The new message must not make us forget a conflict.
+        trailers = unresolved.trailers_for(self._git, fork_point, head, self.unresolved(base, head))
+        message = "\n".join([unresolved.without_records(message), "", *trailers.values()])
+        return self.commit(self.tree(head), [fork_point], message, next(iter(picks), None))
 
     def is_same_change(self, before: str, after: str, base: str) -> bool:
         """Whether `after` is exactly `before`, brought up to date with some commit of the base branch."""

@@ -198,7 +198,7 @@ _ROWS = (
     _checks("check-failure", "Checks that failed, timed out, were cancelled or need action."),
     _list("check-pending", _K.CHECK, _N.CHECKS | _N.PROTECTION, _C.CHECK | _C.PUSH,
           "Checks that are running, and required ones that have not reported."),
-    _checks("check-neutral", "Checks that ended as neutral.", "Statuses in the state `warning`."),
+    _checks("check-neutral", "Checks that ended as neutral.", "Only our own `post_check`. A `warning` is a failure."),
     _checks("check-success-or-neutral", "`check-success` and `check-neutral` together."),
     _checks("check-skipped", "Checks that were skipped."),
     _checks("check-cancelled", "Checks that were cancelled and not run again.", _NO_SUCH_STATE),

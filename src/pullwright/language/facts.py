@@ -35,6 +35,12 @@ class Check(NamedTuple):
         """Our own checks count only where a condition names them, or one failure of ours would block for good."""
         return self.is_our_job or _OWN_CHECK.fullmatch(self.name) is not None
 
+    @property
+    def is_of_ci(self) -> bool:
+        """Whether something other than the rules posts it."""
+        of_rules = self.name in ("Mergify Merge Protections", "Configuration changed")
+        return not (self.is_ours or of_rules or self.name.endswith("(post_check)"))
+
     def __str__(self) -> str:
         return self.name
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple
 
+from pullwright.model.landing import Permit
 from pullwright.model.pull import CommentLink
 from pullwright.model.wording import listed, shorten
 
@@ -90,6 +91,21 @@ class GiveCommand(PostComment):
 
 
 @dataclass(frozen=True)
+class Alarm(PostComment):
+    """A comment on something that has gone wrong, of which the operator has to hear too."""
+
+
+@dataclass(frozen=True)
+class DeleteComment(Effect):
+    """Removes the second of two comments that two runs posted at the same moment."""
+
+    id: int
+
+    def describe(self) -> str:
+        return "delete a comment that was posted twice"
+
+
+@dataclass(frozen=True)
 class React(Effect):
     reaction: str
     comment: CommentLink = internal()
@@ -131,10 +147,21 @@ class Merge(Effect):
     title: str | None = None
     """None leaves it to the forge, as for `body`."""
     body: str | None = None
+    permit: Permit = field(kw_only=True, repr=False, metadata={"internal": True})
     ends_plan = True
 
     def describe(self) -> str:
         return f"merge ({self.method})"
+
+
+@dataclass(frozen=True)
+class MarkMerged(Effect):
+    """Tells the forge of a merge that reached the base branch and that it has not recorded."""
+
+    commit: str
+
+    def describe(self) -> str:
+        return f"ask the forge to mark it as merged in {self.commit[:10]}"
 
 
 @dataclass(frozen=True)
@@ -264,7 +291,11 @@ class Dispatch(Effect):
     ref: str
     inputs: Mapping[str, str]
     note: str = internal("")
-    """Recorded first, because nothing tells afterwards whether a dispatch happened."""
+    """Recorded once it has been sent."""
+    intent: str = field(default="", repr=False, metadata={"internal": True})
+    """Recorded before it is sent, because nothing tells afterwards whether a dispatch happened."""
+    is_in_doubt: bool = field(default=False, repr=False, metadata={"internal": True})
+    """An earlier try was recorded, and its outcome was not."""
 
     def describe(self) -> str:
         return f"start the workflow {self.workflow} on {self.ref}"

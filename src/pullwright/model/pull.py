@@ -1,10 +1,10 @@
 """A pull request as a forge reports it, in the same words for every forge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Flag, auto
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pullwright.model.verdict import Incomplete, Unknown
 
@@ -31,6 +31,8 @@ class Need(Flag):
     CODE_OWNERS = auto()
     HISTORY = auto()
     """The timeline's events."""
+    SAME_HEAD = auto()
+    """The other open pull requests with this head commit, where the forge tells them at no cost."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,10 +107,10 @@ class Comment:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A label, assignee or review request came or went, the pull request was closed, or its branch was restored."""
+    """An entry of the timeline: a label, assignee or review request, a close, a new base, or a restored branch."""
 
     id: str
-    kind: Literal["label", "assignee", "reviewer", "closed", "restored"]
+    kind: Literal["label", "assignee", "reviewer", "closed", "retargeted", "restored"]
     name: str
     added: bool
     login: str
@@ -127,6 +129,9 @@ class Protection:
     code_owners: bool = False
     resolved_threads: bool = False
     linear_history: bool = False
+    # Left out of `repr`, which goes into markers.
+    is_protected: bool = field(default=False, repr=False)
+    """Some rule covers the branch, even if it asks for none of the above."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,11 +172,22 @@ class CommentLink:
     body: str | None = None
 
 
+class InBase(NamedTuple):
+    """The base branch already has all that an open pull request changes."""
+
+    has_commits: bool
+    """It has the very commits, and not only their changes."""
+    commit: str | None
+    """The commit that brought them, if that can be told."""
+
+
 @dataclass(frozen=True, slots=True)
 class Pull:
     """Lists are oldest first."""
 
     repository: str = ""
+    repository_id: str = ""
+    """It stays the same through a rename or a transfer, and is new for a new repository of the same name."""
     number: int = 0
     id: str = ""
     url: str = ""
@@ -192,7 +208,7 @@ class Pull:
     locked: bool = False
     merged_by: str | None = None
     merge_commit_sha: str | None = None
-    milestone: str | None = None
+    milestone: str | Unknown | None = None
     created_at: datetime | None = None
     updated_at: datetime | None = None
     closed_at: datetime | None = None
@@ -200,6 +216,11 @@ class Pull:
     labels: tuple[str, ...] = ()
     assignees: tuple[str, ...] = ()
     rules_version: str = ""
+    is_ready_to_merge: bool = True
+    """False while the forge would put a merge off."""
+    in_base: InBase | None = None
+    same_head: tuple[int, ...] | None = None
+    """The other open pull requests with this head commit. None if they have to be looked up."""
     parts: Need = Need.NOTHING
     """Which of the fields below were asked for."""
 

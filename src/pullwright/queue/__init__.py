@@ -40,7 +40,6 @@ No effect costs more with a longer queue. `Compose` names at most `max_parallel_
 and `Announce` holds no position, so that a merge does not touch those who wait.
 
 In serial mode with `reset_on_external_merge: always`, a batch is merged only onto the tree that it was tested on.
-Pull requests of a batch are merged one by one, so the trees in between are untested. Once the first is in, the rest
-follow in spite of a pause, a freeze, a higher priority or a new rule file. Only a moved base, a refused merge, or a
-pull request of that batch changing or leaving stops it halfway.
+Pull requests of a batch are merged one by one, so the trees in between are untested. Once the first is in, no
+higher priority comes between. Whatever else stops a merge also stops a batch halfway, and `warnings` then says so.
 """

@@ -6,12 +6,14 @@ from hashlib import sha256
 from pullwright.model.wording import listed
 from pullwright.queue import observations as seen
 from pullwright.queue.effects import owed_merge
-from pullwright.queue.moves import announce, close_attempt, dequeue, put_back, void
+from pullwright.queue.moves import announce, close_attempt, dequeue, put_back, stop_landing, void
 from pullwright.queue.settings import lands_branch
 from pullwright.queue.state import Attempt, Batch, Head, State
 from pullwright.queue.timing import note_duration, spoken, timeout_of
+from pullwright.queue.warnings import advice_if_idle
 
 _PASSES_KEPT = 100
+_BUILDS_REMEMBERED = 5
 _FAILURES = {"failed": "CHECKS_FAILED", "interrupted": "CHECKS_INTERRUPTED"}
 
 
@@ -41,7 +43,7 @@ def on_attempt(state: State, fact: seen.AttemptFact, read_at: float) -> None:
     is_open = attempt.stage == "checking" and attempt.draft is not None
     match fact:
         case seen.Checked() if attempt.stage == "checking" and fact.commit == attempt.commit:
-            if read_at >= attempt.read_at and not attempt.failure and not batch.landing:
+            if read_at >= attempt.read_at and not attempt.failure:
                 _on_checked(state, batch, attempt, fact, read_at)
         case seen.Composed() if attempt.stage == "composing":
             _on_composed(state, batch, attempt, fact)
@@ -56,6 +58,14 @@ def on_attempt(state: State, fact: seen.AttemptFact, read_at: float) -> None:
             dequeue(state, batch.pulls, "BATCH_PULL_REQUEST_CLOSED", f"#{attempt.draft}, which tested it, was closed")
         case seen.Outdated() if attempt.stage != "closed":
             void(state, [batch], "MERGE_QUEUE_RESET")
+        case seen.Unproven() if batch.id == state.merging or not batch.parents:
+            state.passed = [result for result in state.passed if result[1] != attempt.trees[-1]]
+            void(state, [batch], "MERGE_QUEUE_RESET")
+        case seen.Unproven():
+            attempt.cannot_vouch = True
+            stop_landing(state)
+        case seen.Stalled():
+            attempt.stall = fact.detail
         case seen.Refused() if batch.id == state.merging and (merge := owed_merge(state)):
             numbers = [head.number for head in merge.pulls]
             dequeue(state, numbers, fact.reason or "PR_UNEXPECTEDLY_FAILED_TO_MERGE", fact.detail)
@@ -74,8 +84,9 @@ def _on_composed(state: State, batch: Batch, attempt: Attempt, fact: seen.Compos
         pull = replace(entry.pull, head=fact.commit, up_to_date_with=attempt.base)
         state.entries[pull.number] = replace(entry, pull=pull, read_at=state.now)
         _begin_checks(state, batch, attempt, is_new_run=fact.commit != entry.pull.head)
-    elif can_reuse and (batch.queue, fact.trees[-1]) in state.passed:
+    elif can_reuse and (batch.queue, fact.trees[-1]) in state.passed and fact.trees[-1] in state.passed_in:
         _begin_checks(state, batch, attempt, is_new_run=False)
+        attempt.passed_in = state.passed_in[fact.trees[-1]]
         attempt.verdict, attempt.has_passed = "passed", True
     else:
         attempt.stage = "publishing"
@@ -84,6 +95,7 @@ def _on_composed(state: State, batch: Batch, attempt: Attempt, fact: seen.Compos
 def _begin_checks(state: State, batch: Batch, attempt: Attempt, is_new_run: bool) -> None:
     attempt.stage, attempt.verdict, attempt.has_passed = "checking", "pending", False
     attempt.started_at = state.now if is_new_run else None
+    attempt.idle_since = attempt.stall = None
     _set_deadline(state, batch, attempt)
     detail = f"attempt {batch.retried + 1}/{batch.retried + batch.retries_left + 1}" if batch.retried else ""
     for number in batch.pulls:
@@ -92,15 +104,24 @@ def _begin_checks(state: State, batch: Batch, attempt: Attempt, is_new_run: bool
 
 def _set_deadline(state: State, batch: Batch, attempt: Attempt) -> None:
     timeout = timeout_of(state, batch.queue)
+    attempt.waiting_since = state.now
     attempt.deadline = None if timeout is None else state.now + timeout
 
 
 def _on_checked(state: State, batch: Batch, attempt: Attempt, fact: seen.Checked, read_at: float) -> None:
     was_passed, result = attempt.verdict == "passed", (batch.queue, attempt.trees[-1])
     attempt.verdict, attempt.detail, attempt.read_at = fact.verdict, fact.detail, read_at
+    is_idle = fact.verdict == "unknown" or (fact.verdict == "pending" and not fact.is_running)
+    attempt.idle_since = (attempt.idle_since or state.now) if is_idle else None
     if fact.verdict == "passed":
-        if not was_passed:
+        if not was_passed and attempt.draft:
             state.passed = [*state.passed[1 - _PASSES_KEPT :], result]
+            drafts = {**state.passed_in, result[1]: Head(attempt.draft, fact.commit)}
+            state.passed_in = {tree: drafts[tree] for _, tree in state.passed if tree in drafts}
+        # A build without any check teaches nothing: CI may have been down.
+        if not attempt.has_passed and attempt.draft and fact.checks:
+            state.recent_checks = (*state.recent_checks[1 - _BUILDS_REMEMBERED :], fact.checks)
+            state.absent_checks = tuple(sorted({*state.absent_checks, *fact.dropped} - set(fact.checks)))
         if not attempt.has_passed and attempt.started_at is not None:
             note_duration(state, batch.queue, state.now - attempt.started_at)
         attempt.has_passed = True
@@ -113,10 +134,13 @@ def _on_checked(state: State, batch: Batch, attempt: Attempt, fact: seen.Checked
         _fail(state, batch, attempt, _FAILURES[fact.verdict])
     elif fact.verdict == "pending" and attempt.deadline is not None and read_at >= attempt.deadline:
         timeout = timeout_of(state, batch.queue) or 0
-        attempt.detail = f"the checks did not pass within {spoken(timeout)}" + (fact.detail and f": {fact.detail}")
+        attempt.detail = f"the checks did not pass within {spoken(timeout)}"
+        attempt.detail += fact.detail and f": it waited for {fact.detail}"
+        attempt.detail += f". {advice_if_idle(attempt)}" if is_idle else ""
         batch.retries_left = 0
         # Otherwise `auto` could never catch up with a CI that has become slower.
-        note_duration(state, batch.queue, timeout)
+        if not is_idle:
+            note_duration(state, batch.queue, timeout)
         _fail(state, batch, attempt, "CHECKS_TIMEOUT")
 
 

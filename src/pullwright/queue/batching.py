@@ -17,7 +17,7 @@ _LOOK_AHEAD = 64
 
 def let_unblocked_pass(state: State) -> None:
     """One that is blocked, as by a freeze, must not hold back one that is not."""
-    blocked = [batch for batch in state.batches if not batch.landing and state.is_blocked(batch)]
+    blocked = [batch for batch in state.batches if state.is_blocked(batch)]
     for batch in blocked:
         behind = (number for other in with_stacked(state, [batch]) for number in other.pulls)
         if any(state.entries[number].pull.blocked is None for number in behind):

@@ -57,9 +57,9 @@ class Merge(NamedTuple):
     """Merge one pull request at its head; or with `fast-forward` and `merge-batch`, `commit` for all of `pulls`.
 
     In this order: if it is merged already, answer `Merged`. If the base's tip is not `base`, answer `Base` with
-    `stopped_merge`. Read `pulls` afresh, and unless `landing`, also `following` and the verdict of `proof`; if any has
-    changed, answer with that, though a new `blocked` does not stop what is `landing`. If `commit` cannot be
-    fast-forwarded to, answer `Outdated`. Then merge, and answer `Merged` with the tree that came of it.
+    `stopped_merge`. Read the verdict of `proof` and `pulls` afresh, and unless `landing`, also `following`; if any
+    has changed, answer with that. If `commit` cannot be fast-forwarded to, answer `Outdated`.
+    Then merge, and answer `Merged` with the tree that came of it.
     """
 
     attempt: str
@@ -135,7 +135,12 @@ def proof_of(state: State, batch: Batch) -> Batch | None:
 
 def may_vouch(state: State, batch: Batch) -> bool:
     """Whether, if it passes, those ahead and then itself could all be merged without a stop halfway."""
-    if not state.settings.skip_intermediate_results or batch.attempt is None or batch.has_failed:
+    if (
+        not state.settings.skip_intermediate_results
+        or batch.attempt is None
+        or batch.has_failed
+        or batch.attempt.cannot_vouch
+    ):
         return False
     for earlier, later in pairwise((*state.parents_of(batch), batch)):
         if not (earlier.attempt and later.attempt) or earlier.attempt.is_edited or later.attempt.is_edited:

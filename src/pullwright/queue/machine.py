@@ -10,7 +10,8 @@ from pullwright.queue.effects import Effect, owed
 from pullwright.queue.failures import resolve_failures
 from pullwright.queue.moves import dequeue, void
 from pullwright.queue.state import State
-from pullwright.queue.timing import watch_deadlines
+from pullwright.queue.timing import MAX_CLOCK_SKEW, turn_back, watch_deadlines
+from pullwright.queue.warnings import watch_warnings
 
 
 def step(state: State, observation: seen.Observation) -> tuple[State, list[Effect]]:
@@ -22,8 +23,11 @@ def step(state: State, observation: seen.Observation) -> tuple[State, list[Effec
 
 def advance(state: State, observation: seen.Observation) -> None:
     """`step` in place, for a caller that keeps no old states."""
+    if observation.now < state.now - MAX_CLOCK_SKEW:
+        turn_back(state, observation.now)
     state.now, state.wake_at = max(state.now, observation.now), None
     read_at = state.now if observation.read_at is None else observation.read_at
+    read_at = state.now if read_at > state.now + MAX_CLOCK_SKEW else read_at
     for fact in observation.facts:
         _HANDLERS[type(fact)](state, fact, read_at)
     if state.batches:
@@ -34,12 +38,13 @@ def advance(state: State, observation: seen.Observation) -> None:
     if state.held:
         batching.release_held(state)
     if state.paused is not None:
-        drafts = [b for b in state.batches if not b.landing and not (b.attempt and b.attempt.branch is None)]
+        drafts = [b for b in state.batches if not (b.attempt and b.attempt.branch is None)]
         void(state, drafts, "PR_CHECKS_STOPPED_BECAUSE_MERGE_QUEUE_PAUSE")
     elif state.base is not None:
         batching.start_parts(state)
         batching.form_batches(state)
     watch_deadlines(state)
+    watch_warnings(state)
 
 
 def _on_configured(state: State, fact: seen.Configured, read_at: float) -> None:
@@ -47,7 +52,7 @@ def _on_configured(state: State, fact: seen.Configured, read_at: float) -> None:
         return
     state.settings, state.passed = fact.settings, []
     state.durations = {name: times for name, times in state.durations.items() if name in fact.settings.queues}
-    void(state, [batch for batch in state.batches if not batch.landing], "CONFIGURATION_CHANGED")
+    void(state, state.batches, "CONFIGURATION_CHANGED")
     for number in state.waiting[:]:
         pulls.drop_if_queue_is_missing(state, number)
 

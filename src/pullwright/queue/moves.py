@@ -44,6 +44,12 @@ def void(state: State, batches: Iterable[Batch], reason: str) -> None:
         put_back(state, batch.pulls, reason)
 
 
+def stop_landing(state: State) -> None:
+    """What is left of a half-merged batch goes on as any other batch."""
+    for batch in state.batches:
+        batch.landing = False
+
+
 def put_back(state: State, numbers: Iterable[int], reason: str) -> None:
     for number in numbers:
         line_up(state, number)

@@ -58,6 +58,10 @@ class Wanted:
     """The base's tip, if the head is known to contain it."""
     blocked: str | None = None
     """Why it may be tested but not yet merged. Those that are not blocked go past it."""
+    refusal: str | None = None
+    """The same, as the code of a `model.landing.Reason`."""
+    rule: str | None = None
+    """The rule that asks for it, whose checks may count on its build."""
 
 
 class Withdrawn(NamedTuple):
@@ -110,7 +114,27 @@ class Checked(NamedTuple):
     commit: str
     verdict: Verdict
     detail: str = ""
-    """For the author: which checks."""
+    """For the author: which checks it waits for or has failed, or what a pass left untested."""
+    checks: tuple[str, ...] = ()
+    """The names of all of CI's checks on the commit."""
+    is_running: bool = True
+    """Some check on the commit has started and not ended."""
+    dropped: tuple[str, ...] = ()
+    """The expected checks that never started."""
+
+
+class Unproven(NamedTuple):
+    """Answers a `Merge`: the pass that it was to rest on does not meet the conditions of these pull requests."""
+
+    attempt: str
+
+
+class Stalled(NamedTuple):
+    """The forge has not been ready for this attempt's next effect for so long that people should know."""
+
+    attempt: str
+    detail: str | None
+    """None once it is over."""
 
 
 class DraftEdited(NamedTuple):
@@ -159,7 +183,9 @@ class Announced(NamedTuple):
 
 
 PullFact = Wanted | Withdrawn | Dequeued | Closed
-AttemptFact = Composed | Conflicted | Published | Checked | DraftEdited | DraftClosed | Outdated | Refused
+AttemptFact = (
+    Composed | Conflicted | Published | Checked | DraftEdited | DraftClosed | Outdated | Refused | Unproven | Stalled
+)
 Fact = Configured | Base | BaseDeleted | Paused | PullFact | AttemptFact | Merged | Removed | Announced
 
 

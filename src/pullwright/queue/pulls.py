@@ -83,9 +83,9 @@ def _change(state: State, entry: Entry, pull: Wanted, read_at: float) -> None:
     if batch is None and changed.rank != entry.rank:
         state.waiting.remove(number)
         line_up(state, number)
-    elif batch and not batch.landing and (reason := _why_retest(state, batch, before, pull)):
+    elif batch and (reason := _why_retest(state, batch, before, pull)):
         void(state, [batch], reason)
-    if pull.queue != before.queue and not (batch and batch.landing):
+    if pull.queue != before.queue:
         drop_if_queue_is_missing(state, number)
 
 

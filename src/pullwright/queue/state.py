@@ -69,6 +69,25 @@ class Attempt:
     failure: str | None = None
     """A dequeue reason. Unlike a pass, this is final."""
     detail: str = ""
+    cannot_vouch: bool = False
+    """Its pass does not meet the conditions of those ahead."""
+    passed_in: Head | None = None
+    """The earlier draft and its commit, if the same tree had passed there."""
+    waiting_since: float | None = None
+    """When it last began to wait for checks."""
+    idle_since: float | None = None
+    """Since when no check has been running while it waits, or its checks could not be read."""
+    stall: str | None = None
+    """What the forge is not ready for, once that has lasted too long."""
+
+
+@dataclass(frozen=True, slots=True)
+class HalfMerged:
+    """The base branch is at a tree between two merges of pull requests that were tested only together."""
+
+    tree: str
+    merged: tuple[int, ...]
+    rest: tuple[int, ...]
 
 
 @dataclass(slots=True, eq=False)
@@ -89,7 +108,7 @@ class Batch:
     eliminated: bool = False
     """It is the last part of a failed batch, and has that one's result."""
     landing: bool = False
-    """A part of what was tested with it is already merged."""
+    """A part of what was tested with it is already merged, so no higher priority interrupts it."""
 
     @property
     def has_failed(self) -> bool:
@@ -153,6 +172,13 @@ class State:
     """The latest that were merged or closed."""
     passed: list[tuple[str, str]] = field(default_factory=list)
     """The latest trees that passed under these settings, each with its queue."""
+    passed_in: dict[str, Head] = field(default_factory=dict)
+    """For each of those trees, the draft that it passed in, and that draft's commit. Never changed in place."""
+    recent_checks: tuple[tuple[str, ...], ...] = ()
+    """The names of the checks on the latest builds that passed."""
+    absent_checks: tuple[str, ...] = ()
+    """Checks that pull requests have, and that did not start on a build on which others ran."""
+    half_merged: HalfMerged | None = None
     durations: dict[str, tuple[float, ...]] = field(default_factory=dict)
     """Each queue's latest CI times."""
     to_remove: dict[str, Remove] = field(default_factory=dict)

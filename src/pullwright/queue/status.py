@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
+from pullwright.model.landing import Reason
 from pullwright.model.wording import listed
 from pullwright.queue.attempts import why_held
 from pullwright.queue.state import Batch, State
 from pullwright.queue.timing import usual_duration
+from pullwright.queue.warnings import warnings_of
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class PullStatus:
     """Plain text, which may quote users."""
     expected_at: float | None
     """When it merges if every run passes in the usual time. None before the first run, or if that cannot be told."""
+    refusal: str | None
+    """What holds its merge, as the code of a `model.landing.Reason`."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class Status:
     batches: list[BatchStatus]
     pulls: list[PullStatus]
     wake_at: float | None
+    warnings: list[str]
+    """Plain text on what is overdue, and on a base branch that no test has seen."""
 
 
 _WORDS = {
@@ -70,13 +76,18 @@ def status(state: State, now: float) -> Status:
     for number, position in state.positions().items():
         entry, is_checking = state.entries[number], number in testing
         why = _WORDS[testing[number]] if is_checking else _why_waiting(state, number, testing)
+        batch = state.batch_of(number) if is_checking else None
+        if batch and batch.attempt and batch.attempt.verdict == "pending" and batch.attempt.detail:
+            why += f", and it waits for {batch.attempt.detail}"
+        refusal = entry.pull.refusal
         if state.paused is not None:
-            why = f"the queue is paused: {state.paused}"
+            why, refusal = f"the queue is paused: {state.paused}", Reason.PAUSED.code
         elif entry.pull.blocked is not None:
             why += f"; {entry.pull.blocked}"
         queue, priority, time = entry.pull.queue, entry.pull.priority, expected.get(number)
-        pulls.append(PullStatus(number, position, queue, priority, entry.queued_at, is_checking, why, time))
-    return Status(state.base, state.settings.mode, state.paused, batches, pulls, state.wake_at)
+        pulls.append(PullStatus(number, position, queue, priority, entry.queued_at, is_checking, why, time, refusal))
+    texts = list(dict.fromkeys(warning.text for some in warnings_of(state).values() for warning in some))
+    return Status(state.base, state.settings.mode, state.paused, batches, pulls, state.wake_at, texts)
 
 
 def _batch_status(state: State, batch: Batch) -> BatchStatus:

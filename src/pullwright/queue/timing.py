@@ -1,9 +1,15 @@
 """How long CI takes, how long it may take, and when to look again."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 
 from pullwright.queue.state import State
+
+MAX_CLOCK_SKEW = 60.0
+"""Seconds by which a clock may go back, or the nodes' clocks differ, before stored times are corrected."""
+MAX_FIRST_RUN_HOURS = 6
+"""Hours for which `checks_timeout: auto` waits for a queue's checks, until it has seen 20 runs."""
 
 _DURATIONS_KEPT = 100
 _RUNS_BEFORE_AUTO = 20
@@ -31,7 +37,7 @@ def timeout_of(state: State, queue: str) -> float | None:
         return timeout
     durations = state.durations.get(queue, ())
     if len(durations) < _RUNS_BEFORE_AUTO:
-        return None
+        return max(MAX_FIRST_RUN_HOURS * 3600, max(durations, default=0) * _AUTO_FACTOR)
     slow = percentile(sorted(durations), 0.95)
     return max(slow * _AUTO_FACTOR, slow + _LEAST_AUTO_MARGIN)
 
@@ -44,9 +50,32 @@ def wake_by(state: State, time: float) -> None:
 def watch_deadlines(state: State) -> None:
     for batch in state.batches:
         attempt = batch.attempt
+        if attempt and attempt.stage == "checking" and attempt.waiting_since is None:
+            # A state of version 1 need not have these times.
+            attempt.waiting_since, timeout = attempt.started_at or state.now, timeout_of(state, batch.queue)
+            attempt.deadline = attempt.deadline or (None if timeout is None else state.now + timeout)
         if attempt and attempt.deadline is not None and not attempt.failure and attempt.verdict != "passed":
             is_overdue = attempt.deadline <= state.now
             wake_by(state, state.now + _SECONDS_BETWEEN_OVERDUE_LOOKS if is_overdue else attempt.deadline)
+
+
+def turn_back(state: State, now: float) -> None:
+    """The clock was fast, and has been corrected. No stored time may stay ahead of it, or all news would seem old."""
+    long_ago = now - MAX_CLOCK_SKEW
+    state.now, state.base_read_at = now, min(state.base_read_at, long_ago)
+    for number, entry in state.entries.items():
+        state.entries[number] = replace(
+            entry, queued_at=min(entry.queued_at, now), read_at=min(entry.read_at, long_ago)
+        )
+    for departures in (state.dequeued, state.finished):
+        departures |= {number: replace(left, at=min(left.at, long_ago)) for number, left in departures.items()}
+    for attempt in (batch.attempt for batch in state.batches if batch.attempt):
+        ahead = max(0.0, (attempt.waiting_since or now) - now)
+        attempt.read_at = min(attempt.read_at, long_ago)
+        attempt.deadline = attempt.deadline and attempt.deadline - ahead
+        attempt.waiting_since = attempt.waiting_since and min(attempt.waiting_since, now)
+        attempt.started_at = attempt.started_at and min(attempt.started_at, now)
+        attempt.idle_since = attempt.idle_since and min(attempt.idle_since, now)
 
 
 def spoken(seconds: float) -> str:

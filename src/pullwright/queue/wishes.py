@@ -30,6 +30,10 @@ def updated(number: int) -> seen.Withdrawn:
     return seen.Withdrawn(number, "someone pushed to it", "PULL_REQUEST_UPDATED")
 
 
+def retargeted(number: int) -> seen.Withdrawn:
+    return seen.Withdrawn(number, "its base branch was changed", "BASE_BRANCH_CHANGED")
+
+
 def concerns_all(wish: Wish, state: State) -> bool:
     """A freeze or a schedule has begun or ended. Told one by one, the others would go past this one for nothing."""
     entry = state.entries.get(wish.number)

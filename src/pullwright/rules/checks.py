@@ -13,10 +13,14 @@ from pullwright.model.pull import CheckRun, Need, PostedCheck, Protection, Pull
 from pullwright.model.verdict import Incomplete, Unknown
 from pullwright.model.wording import shorten
 from pullwright.rules.memory import fingerprint
+from pullwright.rules.queueing.view import PROTECTIONS_CHECK
 from pullwright.rules.situation import Identity
 
 GRACE = timedelta(minutes=2)
 """How long a cancelled run may wait for its replacement before it counts as a failure."""
+
+FROZEN_TITLE = "Merges are frozen"
+"""Of the merge protections' check, while a freeze is all that keeps it pending."""
 
 _NEUTRAL = "Neutral: "
 _LISTS = {
@@ -38,14 +42,18 @@ def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
     neutral = {check.name for check in pull.posted if check.run_id is None and check.title.startswith(_NEUTRAL)}
     certain: dict[str, dict[Check, None]] = {name: {} for name in _NAMES}
     waiting: dict[Check, datetime] = {}
-    is_ours = _our_job(pull.checks, me)
+    is_ours = our_job(pull.checks, me)
     for run in current_runs(pull.checks):
         check = Check(run.name, run.app, run in is_ours)
         certain["check"][check] = None
         if run.state == "cancelled" and run.ended_at and now < run.ended_at + GRACE:
             waiting[check] = run.ended_at + GRACE
             continue
-        for name in _LISTS.get("neutral" if run.app is None and run.name in neutral else run.state, ()):
+        state = "neutral" if run.app is None and run.name in neutral else run.state
+        # It is pending to stop people. A freeze holds our own merges by itself, and must not empty the queue.
+        if run.name == PROTECTIONS_CHECK and is_shown_frozen(pull):
+            state = "success"
+        for name in _LISTS.get(state, ()):
             certain[name][check] = None
     for check in _unreported(pull.protection, {run.name for run in pull.checks}):
         certain["check-pending"][check] = certain["check"][check] = None
@@ -84,7 +92,7 @@ def is_glob(name: str, protection: Protection) -> bool:
     return protection.checks_are_globs and re.search(r"[*?\[{]", name) is not None
 
 
-def _our_job(runs: Sequence[CheckRun], me: Identity) -> set[CheckRun]:
+def our_job(runs: Sequence[CheckRun], me: Identity) -> set[CheckRun]:
     """CI tells a job its id, and the check carries its display name. So it is also found by elimination."""
     if me.job is None:
         return set()
@@ -120,3 +128,9 @@ def is_posted(pull: Pull, check: PostCheck) -> bool:
     if (earlier := posted(pull, check.name)) is None:
         return False
     return replace(earlier, run_id=None) == (as_check_run(check) if earlier.run_id else as_status(check))
+
+
+def is_shown_frozen(pull: Pull) -> bool:
+    """Whether our own check on the head says that a freeze holds the pull request."""
+    check = posted(pull, PROTECTIONS_CHECK)
+    return check is not None and check.state == "pending" and check.title.endswith(FROZEN_TITLE)

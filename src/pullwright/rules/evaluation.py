@@ -10,7 +10,7 @@ from pullwright.language.patterns import Budget
 from pullwright.model.verdict import Truth, Unknown, Verdict, all_of, any_of, negate
 
 Verdicts = dict[Node | Comparison, Verdict]
-_FED_BACK = frozenset({"label", "assignee"})
+_FED_BACK = frozenset({"label", "assignee", "updated-at"})
 
 
 class Evaluation:
@@ -25,8 +25,8 @@ class Evaluation:
         self._budget = Budget()
 
     def after(self, changes: Mapping[str, Any]) -> "Evaluation":
-        """The same pull request, with the labels or assignees that the rules give it."""
-        later = Evaluation(self.facts.changed(changes), self._volatile, self._stable)
+        """The same pull request, with the labels or assignees that the rules give it. Writing those is an update."""
+        later = Evaluation(self.facts.changed({**changes, "updated-at": self.facts.now}), self._volatile, self._stable)
         later._budget = self._budget
         return later
 

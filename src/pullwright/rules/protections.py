@@ -8,15 +8,16 @@ from pullwright.language.conditions import Group, Node, decided_requirement, lea
 from pullwright.language.facts import Facts, mapped
 from pullwright.model.effects import Effect, PostCheck, PostComment
 from pullwright.model.verdict import Truth, Unknown, Verdict, any_of, negate
-from pullwright.model.wording import counted, plain, shorten
+from pullwright.model.wording import counted, markdown, plain, shorten
 from pullwright.rules.actions.merge import built_in_protections
-from pullwright.rules.checks import is_posted, posted
+from pullwright.rules.checks import FROZEN_TITLE, is_shown_frozen, posted
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.explanation import as_markdown, explain
 from pullwright.rules.queueing.ci import undecided
 from pullwright.rules.queueing.telling import is_required
 from pullwright.rules.queueing.view import PROTECTIONS_CHECK, Freeze
 from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.shared_checks import to_post
 from pullwright.rules.situation import Situation
 
 _SIGNS = {"success": "🟢", "pending": "🟠", "failure": "🔴"}
@@ -34,7 +35,7 @@ class Protections(NamedTuple):
 
 
 def not_frozen(situation: Situation) -> Iterator[Node]:
-    """Requirements of the `merge` action."""
+    """Each freeze as a condition, for the Summary of a `merge` action. `rules.landing` is what obeys them."""
     for freeze in situation.queue.freezes:
         named = decided_requirement("merge", "base", f"not frozen: {shorten(freeze.reason)}", Verdict(False))
         yield Group("or", (named, Group("not", (freeze.covers,))))
@@ -45,16 +46,18 @@ def report(ruleset: Ruleset, situation: Situation, facts: Facts) -> Protections:
     is_used = settings.merge_protections or situation.queue.freezes or is_required(pull, PROTECTIONS_CHECK)
     if pull.closed or isinstance(pull.checks, Unknown) or not (is_used or posted(pull, PROTECTIONS_CHECK)):
         return Protections([], [], [])
+    if situation.queue.mode == "absent" and is_shown_frozen(pull):
+        return Protections([], [], [])  # only the server knows when its freeze ends
     evaluation = Evaluation(_without_own_check(facts))
     built_in = Group("and", tuple(built_in_protections("merge", situation)))
     listed = [(p.name, p.description, p.if_, p.success_conditions) for p in settings.merge_protections]
     listed += [("Built-in protections", None, Group("and", ()), built_in)] * bool(built_in.members)
     parts = [part for each in listed if (part := _protection(*each, evaluation))]
     freezes = [f for f in situation.queue.freezes if evaluation.truth(f.covers) is not False and not pull.draft]
-    # The queue holds a frozen merge itself, and a pending check would keep the pull request out of it.
-    parts += [_freeze(freeze, "success" if ruleset.has_queue else "pending") for freeze in freezes]
-    check = _check(parts, is_frozen=bool(freezes))
-    effects: list[Effect] = [] if is_posted(pull, check) else [check]
+    is_only_frozen = bool(freezes) and all(part.state == "success" for part in parts)
+    parts += map(_freeze, freezes)
+    check = _check(parts, is_only_frozen)
+    effects: list[Effect] = list(to_post(check, situation))
     if settings.merge_protections_settings is None or settings.merge_protections_settings.post_comment:
         effects += _comment(check, situation, is_wanted=bool(parts and settings.merge_protections))
     trees = [tree for each in listed for tree in each[2:]]
@@ -83,18 +86,19 @@ def _protection(name: str, about: str | None, test: Group, success: Group, evalu
     return _Part(state, "\n\n".join(filter(None, [f"### {_SIGNS[state]} {plain(name)}", plain(about or ""), lines])))
 
 
-def _freeze(freeze: Freeze, state: str) -> _Part:
+def _freeze(freeze: Freeze) -> _Part:
     end = f"until {freeze.until}" if freeze.until else "until someone lifts the freeze"
-    return _Part(state, f"### ❄️ Frozen: {plain(freeze.reason)}\n\nThe merge waits {end}.")
+    text = f"### ❄️ Frozen: {plain(freeze.reason)}\n\nThe merge waits {end}. {markdown(freeze.advice)}"
+    return _Part("pending", text.strip())
 
 
-def _check(parts: list[_Part], is_frozen: bool) -> PostCheck:
+def _check(parts: list[_Part], is_only_frozen: bool) -> PostCheck:
     unmet = [part for part in parts if part.state != "success"]
     state = "failure" if any(part.state == "failure" for part in unmet) else "pending" if unmet else "success"
     title = f"{len(parts) - len(unmet)} of {counted(len(parts), 'protection')} met" if parts else "None applies"
     text = "\n\n".join(part.text for part in sorted(parts, key=lambda part: part.state == "success"))
     text = shorten(text, 16_000) or "No merge protection applies to this pull request."
-    return PostCheck(PROTECTIONS_CHECK, state, "Merges are frozen" if is_frozen and state != "failure" else title, text)
+    return PostCheck(PROTECTIONS_CHECK, state, FROZEN_TITLE if is_only_frozen else title, text)
 
 
 def _comment(check: PostCheck, situation: Situation, is_wanted: bool) -> Iterator[Effect]:

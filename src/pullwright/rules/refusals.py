@@ -14,6 +14,8 @@ from pullwright.rules.situation import Situation
 
 # These are cheap and safe to try at every look, and the Summary reports them.
 _ALWAYS_RETRIED = (effects.ChangeLabels, effects.ChangeAssignees, PostComment, effects.PostCheck)
+IN_DOUBT = "it is not known whether the workflow was started, because the forge's reply was lost."
+_DISPATCH_ENDING = "If no run of it has begun, comment `@pullwright refresh`, which starts it while the rule matches."
 _ENDING = "It is tried again when the pull request changes, or on `@pullwright refresh`."
 
 
@@ -21,6 +23,8 @@ def with_attempt(step: Step, ruleset: Ruleset, situation: Situation) -> Step:
     """Stamps a step with all that could make the forge answer differently."""
     if isinstance(step.effect, _ALWAYS_RETRIED):
         return step
+    if isinstance(step.effect, effects.Dispatch):
+        return replace(step, attempt=fingerprint(step.effect.note))  # only `refresh` sends one again
     pull = situation.pull
     state: list[object] = [ruleset.file.source.text, step.effect, pull.head_sha, pull.maintainer_can_edit, pull.closed]
     if isinstance(step.effect, effects.MoveHead | effects.Merge):
@@ -54,7 +58,7 @@ def report(step: Step, reason: str, situation: Situation) -> Iterator[Step]:
         earlier = _report_on(_subject(step), situation.memory)
         marker = {"kind": "refusal", "of": _subject(step), "attempt": step.attempt}
         text = _text(step.rule, step.action, reason)
-        text += "" if isinstance(step.effect, effects.Dispatch) else f" {_ENDING}"
+        text += f" {_DISPATCH_ENDING if isinstance(step.effect, effects.Dispatch) else _ENDING}"
         yield Step(step.rule, step.action, PostComment(text, marker, earlier.id if earlier else None))
 
 

@@ -39,6 +39,8 @@ class Report:
         }
         if self.failures:
             result["failed"] = [{"rule": r, "action": a, "error": unescaped(why)} for r, a, why in self.failures]
+        if held := [{"rule": o.rule.name, **o.refusal.as_json()} for o in plan.outcomes if o.refusal]:
+            result["held"] = held
         if plan.next_flip:
             result["next-change"] = plan.next_flip.isoformat()
         return result

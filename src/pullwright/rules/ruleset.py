@@ -12,7 +12,7 @@ from pullwright.config.fields import Options
 from pullwright.config.rulefile import RuleFile
 from pullwright.language.attributes import ATTRIBUTES, EQUALITY
 from pullwright.language.conditions import Comparison, Condition, Group, Node, leaves
-from pullwright.language.matching import could_fit
+from pullwright.language.matching import could_fit, is_inverted
 from pullwright.language.templates import Template
 from pullwright.model.finding import Place
 from pullwright.model.pull import Need
@@ -154,6 +154,8 @@ class Ruleset:
         assigns = any("assign" in rule.actions for rule in self.rules)
 
         def is_volatile(comparison: Comparison) -> bool:
+            if comparison.attribute.name == "updated-at":
+                return assigns or bool(self.label_actions)
             if comparison.attribute.name != "label":
                 return assigns and comparison.attribute.name == "assignee"
             names_one = comparison.operator in EQUALITY and isinstance(comparison.value, str)
@@ -178,6 +180,30 @@ class Ruleset:
             if action.remove_all or any(name.casefold() == folded for name in (*action.remove, *action.toggle)):
                 return True
         return any(could_fit(each, [label]) for each in self.written_comparisons if each.attribute.name == "label")
+
+    def names_branch(self, branch: str) -> bool:
+        """Whether the file asks for this base by name or by a pattern, or makes copies onto it."""
+        copies = (rule.actions[name] for rule in self.rules for name in ("backport", "copy") if name in rule.actions)
+        return any(branch in options.branches for options in copies) or any(
+            # A pattern that fits any name at all names none.
+            could_fit(comparison, [branch]) and not could_fit(comparison, ["\0"])
+            for comparison in self._wanted_bases
+        )
+
+    @cached_property
+    def _wanted_bases(self) -> list[Comparison]:
+        def wanted(node: Node, is_negated: bool) -> Iterator[Comparison]:
+            if isinstance(node, Group):
+                for member in node.members:
+                    yield from wanted(member, is_negated != (node.word == "not"))
+            elif node.comparison.attribute.name == "base" and is_inverted(node.comparison) == is_negated:
+                yield node.comparison
+
+        return [each for part in parts_of([self.settings]) if isinstance(part, Group) for each in wanted(part, False)]
+
+    @cached_property
+    def merges(self) -> bool:
+        return self.has_queue or any("merge" in rule.actions for rule in self.acting_rules)
 
     @cached_property
     def written_conditions(self) -> list[Condition]:

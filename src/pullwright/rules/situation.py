@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any, cast
 
 from pullwright.language.facts import MERGIFY_LOGIN, Facts
-from pullwright.model.effects import Failure
+from pullwright.model.effects import Failure, PostCheck
+from pullwright.model.history import SentMerge
 from pullwright.model.pull import NOT_READ, CommentLink, Need, Protection, Pull
 from pullwright.model.questions import Answer, Question
 from pullwright.model.verdict import Unknown
@@ -14,7 +15,16 @@ from pullwright.rules.queueing.view import QueueView
 
 ACTIONS_LOGIN = "github-actions[bot]"
 
-_NO_FORGE = Pull(comments=(), history=(), reviews=(), requested_reviewers=(), protection=Protection(), code_owners="")
+_NO_FORGE = Pull(
+    base="main",
+    comments=(),
+    commits=(),
+    history=(),
+    reviews=(),
+    requested_reviewers=(),
+    protection=Protection(),
+    code_owners="",
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,12 @@ class Lookups:
     answers: dict[Question[Any], Any] = field(default_factory=dict)
     unanswered: dict[Question[Any], None] = field(default_factory=dict)
     unread: Need = Need.NOTHING
+    is_first_look: bool = False
+    """Another look confirms this one before anything is merged."""
+    left_for_last: dict[Question[Any], None] = field(default_factory=dict)
+    """What a first look has left for the look that confirms it."""
+    came_after_read: bool = False
+    """Something was looked up after the pull request was read, which is then no longer the freshest fact."""
 
     def ask(self, question: Question[Answer]) -> Answer | Unknown:
         if question not in self.answers:
@@ -67,6 +83,14 @@ class Situation:
     comments: tuple[CommentLink, ...] = ()
     """New comments, which may be commands."""
     queue: QueueView = field(default_factory=QueueView)
+    sent_merge: SentMerge | None = None
+    """The last merge of this pull request that we asked for."""
+    unanswered_merge: SentMerge | None = None
+    """The same, if it may still be under way on a forge that would carry out a second one too."""
+    is_alone: bool = False
+    """Other pull requests with the same head are left out of account."""
+    wanted_checks: dict[str, PostCheck] = field(default_factory=dict)
+    """Filled in by planning: the checks that this pull request's own rules come to."""
 
     @cached_property
     def memory(self) -> Memory | Unknown:
@@ -78,6 +102,13 @@ class Situation:
 
     def ask(self, question: Question[Answer]) -> Answer | Unknown:
         return self.lookups.ask(question) if self.lookups else cast("Answer | Unknown", question.offline)
+
+    def ask_last(self, question: Question[Answer]) -> Answer | Unknown:
+        """As `ask`, but a first look makes do with the answer for no forge, which saves a request."""
+        if self.lookups and self.lookups.is_first_look and question not in self.lookups.answers:
+            self.lookups.left_for_last[question] = None
+            return cast("Answer", question.offline)
+        return self.ask(question)
 
     def has_read(self, needs: Need) -> bool:
         """Asks for these parts of the pull request if it has not."""

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pullwright.store.wakes import Priority
@@ -18,6 +18,8 @@ _RESERVE = {Priority.EVENT: 0.0, Priority.CATCH_UP: 0.2, Priority.BACKLOG: 0.5}
 _LEFT_TO_OTHERS = 0.1
 """The share that the busiest repository leaves to the others, even for its own events."""
 _LONGEST_PAUSE = 30.0
+_SHARE_OF_ONE, _LEFT_TO_THE_REST = 0.2, 0.4
+"""A pull request or a person that has used the first share of an hourly limit leaves the second to the rest."""
 
 
 class Quota(NamedTuple):
@@ -34,12 +36,13 @@ class Budget:
         """Each counts its own writes, so each gets a share."""
         self.repositories = 1
         self._writes: deque[float] = deque()
-        self._use: deque[tuple[float, str]] = deque(maxlen=20_000)
+        self._use: deque[tuple[float, tuple[str, ...], bool]] = deque(maxlen=20_000)
+        self._written: Counter[str] = Counter()
         self._used: Counter[str] = Counter()
         self._paused_until, self._outages = 0.0, 0
         self._lock = threading.Lock()
 
-    def spend(self, repository: str, headers: Mapping[str, str], is_write: bool) -> None:
+    def spend(self, repository: str, headers: Mapping[str, str], is_write: bool, users: Sequence[str] = ()) -> None:
         now = self._clock()
         numbers = [headers.get(f"x-ratelimit-{name}", "") for name in Quota._fields]
         with self._lock:
@@ -49,10 +52,30 @@ class Budget:
                 self.quotas[headers.get("x-ratelimit-resource", "core")] = quota
             if is_write and self.writes_per_hour:
                 self._writes.append(now)
-            while self._use and (self._use[0][0] < now - HOUR or len(self._use) == self._use.maxlen):
-                self._used[self._use.popleft()[1]] -= 1
-            self._use.append((now, repository))
-            self._used[repository] += 1
+            self._forget_old(now)
+            self._use.append((now, (repository, *users), is_write))
+            self._count((repository, *users), is_write, 1)
+
+    def _forget_old(self, now: float) -> None:
+        while self._use and (self._use[0][0] < now - HOUR or len(self._use) == self._use.maxlen):
+            self._count(*self._use.popleft()[1:], -1)
+
+    def _count(self, users: Sequence[str], is_write: bool, change: int) -> None:
+        for counts in (self._used, self._written) if is_write else (self._used,):
+            for user in users:
+                counts[user] += change
+                if not counts[user]:
+                    del counts[user]
+
+    def is_over_share(self, user: str) -> bool:
+        """Whether this pull request or person has used much of an hourly limit that is now running short."""
+        now = self._clock()
+        with self._lock:
+            self._forget_old(now)
+            uses = [(self._used[user], q.remaining, q.limit) for q in self.quotas.values() if q.reset > now]
+            writes = sum(at > now - HOUR for at in self._writes) * self.nodes
+            uses.append((self._written[user] * self.nodes, self.writes_per_hour - writes, self.writes_per_hour))
+        return any(0 < limit * _SHARE_OF_ONE <= used and left < limit * _LEFT_TO_THE_REST for used, left, limit in uses)
 
     def room(self, repository: str, priority: Priority, running: int) -> int:
         """How many more jobs may start, beside those of the installation that are `running` and have yet to spend."""

@@ -15,6 +15,7 @@ from pullwright.forge.hooks import hooks_of
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile
 from pullwright.model.wording import counted, listed
+from pullwright.server.clock import Clock
 from pullwright.server.credentials import Credentials
 from pullwright.server.link import Link
 from pullwright.server.metrics import Metrics
@@ -48,7 +49,7 @@ def examine(settings: Settings, credentials: Credentials, names: Sequence[str] =
         advice = "Set PULLWRIGHT_TOKEN, or start `pullwright serve` and open the address at which it creates an App."
         yield Result("credentials", "error", f"There is no token and no App for {credentials.site}.", advice)
         return
-    link = Link(credentials, settings, time.time, Metrics())
+    link = Link(credentials, settings, Clock(time.time), Metrics())
     with link.client:
         try:
             yield from _Doctor(settings, link).examine(names)

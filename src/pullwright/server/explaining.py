@@ -33,6 +33,7 @@ def _verdict(outcome: Outcome, plan: Plan) -> dict[str, Any]:
         "lines": [_line(line) for line in explain(outcome.conditions, evaluation)],
         "remarks": outcome.remarks + ["It matches once the rules' own labels and assignees are set."] * is_second_hand,
         "failures": outcome.failures,
+        "refusal": outcome.refusal and outcome.refusal.as_json(),
     }
 
 

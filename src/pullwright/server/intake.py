@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from pullwright.engine.reviewing import CHECK as REVIEW_CHECK
 from pullwright.forge.deliveries import Delivery
 from pullwright.language.attributes import Change
 from pullwright.model.pull import Comment, CommentLink
@@ -38,16 +39,20 @@ def accept(server: "Server", deliveries: Sequence[Delivery]) -> list[bool]:
     with server.database.write() as connection:
         intake = _Intake(server, connection, {d.repository for d in deliveries if d.repository})
         found = [list(intake.wakes_for(delivery)) for delivery in deliveries]
-        heads = [{"repository": name, "number": n, "told_sha": sha} for (name, n), sha in sorted(intake.heads.items())]
-        put(connection, tables.pulls, *heads)
+        intake.store_heads()
         every = [wake for some in found for wake in some]
-        wakes.wake(connection, {w for w in every if w.cause == ANYTHING})
-        wakes.wake(connection, (w for w in every if w.cause != ANYTHING))
+        wakes.wake(connection, {w for w in every if not _is_echo(w)})
+        wakes.wake(connection, filter(_is_echo, every))
     if len(deliveries) >= _FLOOD:
         server.flooded_at = time.monotonic()
     if any(found):
         server.nudge()
     return list(map(bool, found))
+
+
+def _is_echo(wake: Wake) -> bool:
+    """Each of these accounts for one write, so two that are alike both count."""
+    return wake.key.kind == "pull" and wake.cause != ANYTHING and not wake.cause.startswith(keys.BY_PERSON)
 
 
 def undelivered_commands(repository: Repository, plan: Plan, stored: Iterable[CommentLink]) -> list[Comment]:
@@ -71,6 +76,11 @@ class _Intake:
         self.served = repositories.active(connection, names)
         self.heads: dict[tuple[str, int], str] = {}
         self._interests: dict[str, Interest] = {}
+
+    def store_heads(self) -> None:
+        heads = [{"repository": name, "number": n, "told_sha": sha} for (name, n), sha in sorted(self.heads.items())]
+        put(self.connection, tables.pulls, *heads)
+        self.heads = {}
 
     def wakes_for(self, delivery: Delivery) -> Iterator[Wake]:
         is_app = bool(self.server.credentials.app_id)
@@ -135,15 +145,22 @@ class _Intake:
             # The marker shows that we wrote it. Edited by another, it may no longer say what we remember.
             matters = not is_own and (matters or delivery.removes_comment)
         elif hint.comment and self._is_command(repository, delivery, hint.comment):
+            self.store_heads()  # the command is stored with the head that we know of
             pulls.add_command(self.connection, name, hint.numbers[0], hint.comment)
             matters = True
+        # The look that posted a check has seen to all that follows from it, unless it is the review's.
+        if is_own and delivery.check and not delivery.check.is_of_ci and delivery.check.name != REVIEW_CHECK:
+            return
         if not matters or (is_own and delivery.echo and self._is_echo(name, hint.numbers[0], delivery.echo)):
             return
         if hint.numbers and hint.head_sha:
             self.heads[name, hint.numbers[0]] = hint.head_sha
         numbers = hint.numbers or (pulls.with_head(self.connection, name, hint.head_sha) if hint.head_sha else ())
         # An echo can arrive before the write that caused it is recorded. Then it is for the job to say.
-        cause = delivery.echo if is_own and delivery.echo else ANYTHING
+        is_personal = delivery.sender and hint.numbers and not is_own
+        cause = (
+            delivery.echo if is_own and delivery.echo else keys.by(str(delivery.sender)) if is_personal else ANYTHING
+        )
         yield from (Wake(keys.pull(name, number), self.now, Priority.EVENT, cause) for number in numbers)
 
     def _is_echo(self, name: str, number: int, echo: str) -> bool:

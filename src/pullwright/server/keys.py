@@ -1,5 +1,6 @@
 """The kinds of work, and the key under which each runs one job at a time."""
 
+from pullwright.rules.memory import fingerprint
 from pullwright.store.wakes import Key
 
 INSTALLATIONS = Key("", "installations")
@@ -7,6 +8,14 @@ REDELIVERY = Key("", "redelivery")
 PRUNING = Key("", "pruning")
 WISH, BASE = "wish", "base"
 """Causes of a queue's job. Any other is an attempt's id."""
+
+
+BY_PERSON = "by:"
+
+
+def by(login: str) -> str:
+    """The cause of a pull request's job that this person's event set off."""
+    return BY_PERSON + fingerprint(login)
 
 
 def pull(repository: str, number: int) -> Key:

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import httpx2
 
 from pullwright.engine.engine import Engine, Queues, Setup
+from pullwright.engine.landing import MergeLog, MergesOfThisRun
 from pullwright.forge.address import Address, ForgeKind, is_hosted_by_github
 from pullwright.forge.base import Forge
 from pullwright.forge.connect import api_of, forge_at, kind_of
@@ -23,6 +24,7 @@ from pullwright.model.pull import Need
 from pullwright.rules.plan import Plan
 from pullwright.rules.situation import Identity
 from pullwright.server.budget import WRITES_PER_HOUR, Budget
+from pullwright.server.clock import Clock
 from pullwright.server.credentials import Credentials
 from pullwright.server.metrics import Metrics
 from pullwright.server.running import Fenced, running
@@ -33,14 +35,13 @@ from pullwright.store.repositories import Repository
 class Link:
     """Requests go only to `credentials.site`, whatever address a delivery names."""
 
-    def __init__(
-        self, credentials: Credentials, settings: Settings, clock: Callable[[], float], metrics: Metrics
-    ) -> None:
+    def __init__(self, credentials: Credentials, settings: Settings, clock: Clock, metrics: Metrics) -> None:
         self.credentials, self.site = credentials, credentials.site
         self._settings, self._clock, self._metrics = settings, clock, metrics
         self.client = new_client(self.site)
         self.app = App(self._api(credentials.app_token)) if credentials.app_id else None
         self.queues_of: Callable[[str], Queues | None] = lambda repository: None
+        self.merges_of: Callable[[str], MergeLog] = lambda repository: MergesOfThisRun()
         self.nodes = 1
         self.budgets: dict[int | None, Budget] = {}
         self._engines: dict[tuple[str, int | None], Engine] = {}
@@ -76,7 +77,8 @@ class Link:
         return http
 
     def _observe(self, installation: int | None, response: httpx2.Response, is_write: bool) -> None:
-        self.budget(installation).spend(running().repository, response.headers, is_write)
+        self._clock.compare_with(response.headers.get("date", ""))
+        self.budget(installation).spend(running().repository, response.headers, is_write, running().users)
         self._metrics.requests.labels("write" if is_write else "read", f"{response.status_code // 100}xx").inc()
         if response.status_code < 500 and response.status_code != 401:
             self.budget(installation).note_answer()
@@ -102,6 +104,7 @@ class Link:
                 on_plan=_note_plan,
                 dashboard=self._settings.public_url and f"{self._settings.public_url}/repos/{repository.name}",
                 queues=self.queues_of(repository.name),
+                merges=self.merges_of(repository.name),
             )
             engine = self._engines.setdefault(key, Engine(self.forge(*key), setup))
         return engine

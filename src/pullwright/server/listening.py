@@ -9,6 +9,9 @@ from starlette.types import ASGIApp
 
 from pullwright.model.errors import PullwrightError
 
+# Longer than a proxy keeps an idle connection, or it may send a delivery just as we close one.
+_IDLE_SECONDS = 620
+
 
 def listen(host: str, port: int, advice: str) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -25,7 +28,13 @@ def listen(host: str, port: int, advice: str) -> socket.socket:
 def web_server(app: ASGIApp) -> uvicorn.Server:
     """Without an access log, since the address for signing in holds a secret."""
     settings = uvicorn.Config(
-        app, log_config=None, access_log=False, lifespan="off", server_header=False, timeout_graceful_shutdown=5
+        app,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        server_header=False,
+        timeout_graceful_shutdown=5,
+        timeout_keep_alive=_IDLE_SECONDS,
     )
     return uvicorn.Server(settings)
 

@@ -1,29 +1,30 @@
 """The job for one pull request: a visit, and what is remembered of it."""
 
 import logging
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from pullwright.engine.visit import Visit
-from pullwright.forge.base import NotFound
+from pullwright.forge.base import NoRepository, NotFound
 from pullwright.forge.errors import ForgeDown
-from pullwright.model.effects import Step
+from pullwright.model.effects import Alarm, Step
 from pullwright.model.finding import InvalidFile
+from pullwright.model.pull import Pull
 from pullwright.rules.plan import Plan
-from pullwright.server import shadowing
+from pullwright.server import identity, keys, shadowing
 from pullwright.server.echoes import Expected, echoes_of
 from pullwright.server.explaining import explained, reason_for
 from pullwright.server.intake import undelivered_commands
 from pullwright.server.logs import log
 from pullwright.server.queueing.viewing import is_running_draft, pass_on
 from pullwright.server.rulebook import current_rules, publish
-from pullwright.server.running import running
+from pullwright.server.running import OverShare, running
 from pullwright.server.watch import ALWAYS, timer_of, watch_of
 from pullwright.store import effects, pulls, wakes
 from pullwright.store.repositories import Repository
-from pullwright.store.wakes import Job
+from pullwright.store.wakes import Job, Wake
 
 if TYPE_CHECKING:
     from pullwright.server.server import Server
@@ -32,6 +33,7 @@ _CLOSED_FOR_GOOD = timedelta(days=90)
 _WAIT_SECONDS = (5, 10, 15, 30, 30, 60, 60, 120, 300, 900)
 """Between further looks, once a visit has given up pausing for what the forge is working out."""
 _LONG_WAIT_SECONDS = 60
+_COMMANDS_AT_ONCE = 20
 
 
 def look(server: "Server", repository: Repository, job: Job) -> float | None:
@@ -53,7 +55,10 @@ class _Look:
             self.is_running_draft = is_running_draft(connection, *self.where)
         self.before: dict[str, Any] = dict(row._mapping) if row else {}
         self.head = self.before.get("told_sha") or self.before.get("head_sha")
-        self.pending = tuple(link for link, is_done in self.commands.items() if not is_done)
+        pending = [link for link, is_done in self.commands.items() if not is_done]
+        self.pending, self.has_more_commands = tuple(pending[:_COMMANDS_AT_ONCE]), len(pending) > _COMMANDS_AT_ONCE
+        self.waiting_since: float | None = self.before.get("waiting_since")
+        self.has_posted_check = False
         self.expected = Expected(self.before.get("written"), self.now)
         self.has_acted = False
         # After an event the forge starts its work anew, and so does our patience.
@@ -68,12 +73,15 @@ class _Look:
             return self.before.get("timer")
         if (rules := current_rules(self.server, self.repository)) is None:
             return None
+        self._keep_to_share()
         self.engine, self.digest = self.server.link.engine(self.repository), rules.digest
         try:
             timer = self._shadow() if self.server.settings.shadow else self._visit()
         except InvalidFile:
             timer = None
             self._note_broken()
+        except NoRepository:
+            raise
         except NotFound:
             if current_rules(self.server, self.repository, afresh=True):
                 with self.server.database.write() as connection:
@@ -82,6 +90,21 @@ class _Look:
         if (latest := self.engine.rules()) is not rules:
             publish(self.server, self.repository._replace(digest=rules.digest), latest)
         return timer
+
+    def _keep_to_share(self) -> None:
+        """Charges the job to its pull request and to the people who set it off. Raises OverShare."""
+        budget, causes = self.server.link.budget(self.repository.installation), set(self.job.causes)
+        pull = f"{self.repository.name}#{self.number}"
+        running().users = (pull, *(cause for cause in causes if cause.startswith(keys.BY_PERSON)))
+        if budget.is_over_share(pull) or (causes and all(map(budget.is_over_share, causes))):
+            fields = {"repository": self.repository.name, "pull": self.number}
+            log(
+                "Work waits, since its pull request or its sender has had its share of the rate limit.",
+                logging.WARNING,
+                None,
+                **fields,
+            )
+            raise OverShare
 
     def _is_only_echoes(self) -> bool:
         timer = self.before.get("timer")
@@ -94,14 +117,18 @@ class _Look:
         if visit is None or visit.engine is not self.engine or visit.comments != self.pending:
             visit = Visit(self.engine, self.number, self.head, self.pending)
         visit.head_sha, visit.on_step = self.head, self._record
+        visit.keeps_time = True
+        visit.waiting_since = datetime.fromtimestamp(self.waiting_since, UTC) if self.waiting_since else None
         report, waits = visit.run(patient=not self.waits), self.waits
+        self.waiting_since = visit.waiting_since.timestamp() if visit.waiting_since else None
+        self.has_posted_check = visit.has_posted_check
         plan = running().plan
         assert plan
         is_cut_short = running().met_outage or any(not failure.is_refusal for failure in plan.situation.failed)
         if is_cut_short and report.failures:
             raise ForgeDown("{}: {} failed: {}".format(*report.failures[0]))
         timers = [visit.due.timestamp()] if visit.due else []
-        is_waiting = plan.awaits_forge or any(f[1] == "wait" for f in report.failures)
+        is_waiting = plan.awaits_forge or visit.is_stalled or any(f[1] == "wait" for f in report.failures)
         if visit.is_pausing:
             self.server.pausing[self.job.key] = visit
         elif is_waiting:
@@ -134,6 +161,11 @@ class _Look:
 
     def _record(self, step: Step, plan: Plan, failure: str | None) -> None:
         what, reason = step.effect.describe(), reason_for(step, plan)
+        if isinstance(step.effect, Alarm):
+            alarm = effects.Entry(
+                self.server.clock(), *self.where, step.rule, step.action, "merge", reason, "failed", step.effect.message
+            )
+            self.server.record(alarm, logging.ERROR)
         entry = effects.Entry(
             self.server.clock(),
             *self.where,
@@ -156,8 +188,16 @@ class _Look:
                 pulls.finish_command(connection, *self.where, link)
         lost = undelivered_commands(self.repository, plan, self.commands)
         for comment in lost:
-            pulls.add_found_command(connection, *self.where, comment.id)
-        return bool(lost)
+            pulls.add_found_command(connection, *self.where, comment.id, self.before.get("head_sha"))
+        return bool(lost) or (self.has_more_commands and not plan.awaits_forge)
+
+    def _wake_those_sharing_its_head(self, connection: sa.Connection, pull: Pull) -> None:
+        """They share its checks, which it may have changed, or no longer have a say in."""
+        before = self.before.get("head_sha") or ""
+        has_left = bool(before) and (before, self.before.get("is_open")) != (pull.head_sha, not pull.closed)
+        for sha in {*([before] if has_left else []), *([pull.head_sha] if self.has_posted_check else [])}:
+            others = (n for n in pulls.open_with_head(connection, self.repository.name, sha) if n != self.number)
+            wakes.wake(connection, (Wake(keys.pull(self.repository.name, n), self.now) for n in others))
 
     def _is_held_up(self, plan: Plan) -> bool:
         """A merge or an update that the forge has put off, as Gitea does for a while after each push to the base."""
@@ -171,7 +211,10 @@ class _Look:
         values = {name: getattr(pull, name) for name in ("head_sha", "base", "title", "author", "url")}
         values |= {"is_open": not pull.closed, "looked_at": self.now, "digest": self.digest, "waits": waits}
         values |= {"watch": None if pull.closed else ALWAYS if self._is_held_up(plan) else watch_of(plan)}
+        values |= {"waiting_since": self.waiting_since}
         with self.server.database.write() as connection:
+            identity.confirm(connection, self.repository.name, pull.repository_id)
+            self._wake_those_sharing_its_head(connection, pull)
             if not self.server.settings.shadow and self._settle_commands(connection, plan):
                 timers.append(self.now)
             if self.expected.stored:

@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 from pullwright.engine.engine import Rules
-from pullwright.forge.base import NotFound
+from pullwright.forge.base import NoRepository, NotFound, RepositoryState
+from pullwright.forge.errors import OutOfReach
 from pullwright.language.attributes import Change
 from pullwright.model.finding import InvalidFile
-from pullwright.server import keys
+from pullwright.server import identity, keys, lost_state
 from pullwright.server.interest import Interest
 from pullwright.server.logs import log
-from pullwright.store import repositories, wakes
+from pullwright.store import pulls, repositories, wakes
 from pullwright.store.repositories import Repository
 from pullwright.store.wakes import Job, Priority, Wake
 
@@ -24,17 +25,40 @@ def current_rules(server: "Server", repository: Repository, afresh: bool = False
     engine = server.link.engine(repository)
     try:
         rules = engine.refreshed() if afresh else engine.rules()
-        if not afresh and repository.digest not in (None, rules.digest):
+        is_stale = repository.digest not in (None, rules.digest) or rules.overview.repository.is_archived
+        if not afresh and (is_stale or repository.forge_id not in (None, rules.overview.repository.id)):
             rules = engine.rules(stale=rules)
     except NotFound as missing:
-        server.link.drop_engine(repository)
-        _record(server, repository, rules="missing", problem=str(missing), digest=None, extends=None, interest=None)
+        if isinstance(missing, NoRepository) and repository.rules in ("valid", "broken"):
+            raise
+        if not isinstance(missing, NoRepository) and repository.forge_id:
+            _identify(server, repository, engine.forge.repository_state())
+        give_up_on(server, repository, str(missing))
         return None
-    if (name := engine.forge.address.full_name.lower()) != repository.name:
-        _follow_rename(server, repository, name)
+    _identify(server, repository, rules.overview.repository)
+    if rules.overview.repository.is_archived and not server.settings.shadow:
+        if repository.rules in ("valid", "broken"):
+            raise OutOfReach("The repository is archived.")
+        give_up_on(server, repository, "The repository is archived.")
         return None
+    if not (repository.is_searched or server.settings.shadow or isinstance(rules.loaded, InvalidFile)):
+        lost_state.search(server, repository.name, engine, rules.loaded)
     publish(server, repository, rules)
     return rules
+
+
+def _identify(server: "Server", repository: Repository, found: RepositoryState) -> None:
+    if not identity.is_known(repository, found):
+        identity.identify(server, repository, found)
+
+
+def give_up_on(server: "Server", repository: Repository, problem: str) -> None:
+    """Its events are ignored, and its holds are kept, until a sweep finds a rule file again."""
+    server.link.drop_engine(repository)
+    if repository.rules not in (None, "missing"):
+        with server.database.write() as connection:
+            pulls.forget_rules(connection, repository.name)
+    _record(server, repository, rules="missing", problem=problem, digest=None, extends=None, interest=None)
 
 
 def publish(server: "Server", repository: Repository, rules: Rules) -> None:
@@ -60,18 +84,6 @@ def _record(server: "Server", repository: Repository, **values: Any) -> None:
         if repository.rules is not None and values["rules"] == "valid":
             wakes.wake(connection, [Wake(keys.sweep(repository.name), server.clock(), Priority.CATCH_UP)])
     log(f"The rule file is {values['rules']}.", repository=repository.name, problem=values["problem"])
-
-
-def _follow_rename(server: "Server", repository: Repository, name: str) -> None:
-    """The forge answers to both names, and two keys for one pull request would let two jobs write to it."""
-    server.link.drop_engine(repository)
-    with server.database.write() as connection:
-        repositories.change(connection, repository.name, is_active=False)
-        if repositories.find(connection, name) is None:
-            source = "delivery" if repository.source == "listed" else repository.source
-            repositories.add(connection, name, source, repository.installation, repository.first_seen)
-            wakes.wake(connection, [Wake(keys.sweep(name), server.clock(), Priority.CATCH_UP)])
-    log("The repository has been renamed.", repository=repository.name, to=name)
 
 
 def reread(server: "Server", repository: Repository, job: Job) -> None:

@@ -11,10 +11,18 @@ class Fenced(Exception):
     """Another node may have taken this job over, so it must not write."""
 
 
+class OverShare(Exception):
+    """The job is for a pull request or a person that has had its share of a rate limit, so it waits."""
+
+
 @dataclass
 class Running:
     repository: str = ""
     holds_job: Callable[[], bool] = lambda: True
+    holder: str = ""
+    """This run of the job. See `store.merges`."""
+    users: tuple[str, ...] = ()
+    """The pull request and the people whom its requests are charged to."""
     plan: Plan | None = None
     """That of the latest look."""
     met_outage: bool = False

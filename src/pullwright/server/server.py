@@ -3,22 +3,28 @@
 import logging
 import math
 import secrets
+import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
 
+from pullwright.engine.engine import OtherRepository
 from pullwright.engine.visit import Visit
-from pullwright.forge.errors import BadToken, ForgeDown, RateLimited
+from pullwright.forge.base import NoRepository
+from pullwright.forge.errors import BadToken, ForgeDown, OutOfReach, RateLimited
 from pullwright.model.errors import PullwrightError
 from pullwright.model.wording import shorten
 from pullwright.server import credentials as stored_credentials
 from pullwright.server import keys, looking, rulebook, sweeping, upkeep
+from pullwright.server.clock import Clock, ClockWatch
 from pullwright.server.credentials import Credentials
 from pullwright.server.link import Link
 from pullwright.server.logs import conceal, log, without_secrets
+from pullwright.server.merge_log import StoredMerges
 from pullwright.server.metrics import Metrics
 from pullwright.server.queueing import driving, viewing
-from pullwright.server.running import RUNNING, Fenced, Running
+from pullwright.server.running import RUNNING, Fenced, OverShare, Running
 from pullwright.server.settings import Settings
 from pullwright.store import effects, queues, repositories, wakes
 from pullwright.store.database import Database, Unavailable, remember, remembered
@@ -30,6 +36,9 @@ MAX_BACKOFF_SECONDS = 900
 _BACKOFF_FOR_EVENTS = 30
 """A new event, or the end of an outage, does not wait longer than this."""
 _SWEEP_SECONDS, _POLL_SECONDS = 600, 60
+_OVER_SHARE_SECONDS = 60
+_QUICK_TRIES, _ALL_TRIES = 120, 220
+"""For a repository that is archived or cannot be seen: an hour of short pauses, and about a day in all."""
 
 _KINDS: dict[str, Callable[["Server", Repository, Job], float | None]] = {
     "pull": looking.look,
@@ -49,7 +58,7 @@ _CHORES: dict[Key, Callable[["Server"], float | None]] = {
 
 class Server:
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
-        self.settings, self.clock = settings, clock
+        self.settings, self.clock = settings, Clock(clock)
         self.node = secrets.token_hex(8)
         self.secret = secrets.token_urlsafe(24)
         """Printed at start. Whoever shows it is the operator."""
@@ -60,11 +69,14 @@ class Server:
         """Says that there is new work, which would otherwise wait for the next poll."""
         self.flooded_at = -math.inf
         self.pausing: dict[Key, Visit] = {}
+        self.searching: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self.clock_watch = ClockWatch(self)
 
     @cached_property
     def link(self) -> Link:
         link = Link(self.credentials, self.settings, self.clock, self.metrics)
         link.queues_of = partial(viewing.StoredQueues, self)
+        link.merges_of = partial(StoredMerges, self.database)
         return link
 
     @property
@@ -87,10 +99,13 @@ class Server:
         """At start, and after the database has been away."""
         if not self.credentials.is_complete:
             return
+        self.clock_watch.check()
         now, credentials = self.clock(), self.credentials
         with self.database.write() as connection:
             forge = [credentials.site, credentials.app_id]
-            if remembered(connection, "forge") != forge:
+            if (earlier := remembered(connection, "forge")) and earlier[0] != credentials.site:
+                repositories.change(connection, None, forge_id=None)  # another forge has other ids
+            if earlier != forge:
                 repositories.change(connection, None, is_active=False)
             # Commands made while we only watched have been run by the other bot.
             if remembered(connection, "shadow") != self.settings.shadow:
@@ -128,7 +143,7 @@ class Server:
             repository = repositories.find(connection, key.repository)
         if job is None:
             return
-        token = RUNNING.set(Running(key.repository, holds_job))
+        token = RUNNING.set(Running(key.repository, holds_job, job.node))
         try:
             with self.metrics.job_seconds.labels(key.kind).time():
                 timer = self._handle(job, repository)
@@ -158,12 +173,29 @@ class Server:
             until = not_before = now + max(1.0, error.until.timestamp() - time.time())
             budget.pause(until)
             log("Work waits for the forge's rate limit.", logging.WARNING, seconds=round(until - now), **where)
+        elif isinstance(error, OverShare):
+            until, not_before = now + _OVER_SHARE_SECONDS, now
+        elif isinstance(error, OtherRepository) and repository and not job.failures:
+            # The next try reads the repository afresh. It counts as a failure only so that it cannot go round for ever.
+            self.link.drop_engine(repository)
+            problem, until, not_before = str(error), now, now
         elif not isinstance(error, Fenced):
             is_expected = isinstance(error, PullwrightError)
             # A job that fails while the forge answers has a problem of its own, and must not hold up the others.
-            is_outage = isinstance(error, ForgeDown | BadToken) and repository and self.link.is_down(repository)
+            is_out_of_reach = isinstance(error, OutOfReach | NoRepository | OtherRepository)
+            is_outage = (
+                isinstance(error, ForgeDown | BadToken)
+                and not is_out_of_reach
+                and repository
+                and self.link.is_down(repository)
+            )
+            if is_out_of_reach and repository:
+                self.link.drop_engine(repository)
+                if job.failures >= _ALL_TRIES:
+                    rulebook.give_up_on(self, repository, str(error))
             problem = without_secrets(shorten(str(error) if is_expected else f"A bug in Pullwright: {error!r}", 500))
-            pause = min(2 ** min(job.failures, 20), _BACKOFF_FOR_EVENTS if is_outage else MAX_BACKOFF_SECONDS)
+            may_pass_soon = is_outage or (is_out_of_reach and job.failures < _QUICK_TRIES)
+            pause = min(2 ** min(job.failures, 20), _BACKOFF_FOR_EVENTS if may_pass_soon else MAX_BACKOFF_SECONDS)
             until, not_before = now + pause, now + min(pause, _BACKOFF_FOR_EVENTS)
             if is_outage:
                 budget.note_outage()

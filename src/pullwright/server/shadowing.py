@@ -122,7 +122,7 @@ def _done_by(login: str, plan: Plan, since: float) -> Iterator[tuple[str, tuple[
 
 
 def _is_comparable(event: Event, pull: Pull) -> bool:
-    return event.kind != "restored" and not (event.kind == "closed" and pull.merged)
+    return event.kind not in ("restored", "retargeted") and not (event.kind == "closed" and pull.merged)
 
 
 def _labelling(event: Event, plan: Plan) -> str | None:

@@ -23,6 +23,7 @@ class Turns:
         server, now = self.server, self.server.clock()
         if not server.credentials.is_complete:
             return []
+        server.clock_watch.check()
         with server.database.read() as connection:
             claimed = wakes.claimed(connection)
             due = wakes.due(connection, now) if len(claimed) < places else {}

@@ -3,6 +3,7 @@
 from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
+from pullwright.forge.clone import discard_stale_clones
 from pullwright.forge.errors import BadToken, Refused
 from pullwright.forge.github.app import repositories_of
 from pullwright.server import keys
@@ -74,4 +75,5 @@ def prune(server: "Server") -> float:
         effects.prune(connection, before)
         pulls.prune(connection, before)
         queues.prune(connection, before)
+    discard_stale_clones()
     return server.clock() + _HOUR

@@ -56,7 +56,10 @@ class Webhook:
                 log("A delivery was refused.", logging.WARNING, problem=str(refusal))
             return PlainTextResponse(f"{refusal}\n", refusal.status, {"Connection": "close"})
         self.server.metrics.deliveries.labels("accepted" if gave_work else "ignored").inc()
-        return PlainTextResponse("Accepted.\n" if gave_work else "No rule depends on this.\n", 202)
+        # Gitea keeps an idle connection for ever, and a delivery that meets its end is lost, since none is retried.
+        is_gitea = "x-gitea-event" in request.headers or "x-forgejo-event" in request.headers
+        headers = {"Connection": "close"} if is_gitea else None
+        return PlainTextResponse("Accepted.\n" if gave_work else "No rule depends on this.\n", 202, headers)
 
     async def _read(self, request: Request) -> Delivery:
         headers, secret = request.headers, self.server.credentials.webhook_secret

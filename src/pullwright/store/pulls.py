@@ -1,4 +1,4 @@
-"""What we know of each pull request. All of it can be learnt again from the forge."""
+"""What we know of each pull request, and the commands that were given on it."""
 
 import json
 import zlib
@@ -54,6 +54,16 @@ _WITH_HEAD = sa.union(
 
 def with_head(connection: sa.Connection, repository: str, sha: str) -> list[int]:
     return list(connection.scalars(_WITH_HEAD, {"repository": repository, "sha": sha}))
+
+
+def open_with_head(connection: sa.Connection, repository: str, sha: str) -> list[int]:
+    query = sa.select(_c.number).where(_c.repository == repository, _c.head_sha == sha, _c.is_open == sa.true())
+    return list(connection.scalars(query))
+
+
+def forget_rules(connection: sa.Connection, repository: str) -> None:
+    """Each of its open pull requests gets a look at the next sweep."""
+    connection.execute(tables.pulls.update().where(_c.repository == repository).values(digest=None))
 
 
 def open_ones(connection: sa.Connection, repository: str) -> Sequence[Any]:
@@ -131,13 +141,23 @@ def match_counts(connection: sa.Connection, repository: str, since: float = 0) -
 def add_command(connection: sa.Connection, repository: str, number: int, link: CommentLink) -> None:
     """One that is done is looked at again, since it may have been edited. Its answer keeps it from running twice."""
     key = {"repository": repository, "number": number, "comment": link.id, "in_review": link.in_review}
+    row = find(connection, repository, number)
+    add_missing(connection, tables.commands, key | {"is_done": False, "head": row and (row.told_sha or row.head_sha)})
     put(connection, tables.commands, key | {"sender": link.sender, "body": link.body, "is_done": False})
 
 
-def add_found_command(connection: sa.Connection, repository: str, number: int, comment: int) -> None:
-    """From the comments themselves. What a delivery has told meanwhile is worth more."""
+def add_found_command(connection: sa.Connection, repository: str, number: int, comment: int, head: str | None) -> None:
+    """From the comments themselves. `head` is that of the last look, which did not yet see the comment."""
     row = {"repository": repository, "number": number, "comment": comment, "in_review": False, "is_done": False}
-    add_missing(connection, tables.commands, row)
+    add_missing(connection, tables.commands, row | {"head": head})
+
+
+def head_before(connection: sa.Connection, repository: str, number: int, link: CommentLink) -> str | None:
+    """The head that we knew of before we knew of this command."""
+    c = tables.commands.c
+    query = sa.select(c.head).where(of_pull(tables.commands, repository, number))
+    head: str | None = connection.scalar(query.where(c.comment == link.id, c.in_review == link.in_review))
+    return head
 
 
 def commands(connection: sa.Connection, repository: str, number: int) -> dict[CommentLink, bool]:

@@ -42,6 +42,8 @@ class Freeze(NamedTuple):
     """It covers the pull requests that meet all of these."""
     exclude: Sequence[str]
     """Except those that meet all of these, if there are any."""
+    is_for_lost_state: bool | None = False
+    """See `server.lost_state`."""
 
     def is_active(self, now: float) -> bool:
         return self.starts_at <= now and (self.ends_at is None or now < self.ends_at)
@@ -93,6 +95,17 @@ def spend_request(connection: sa.Connection, repository: str, number: int, reque
     connection.execute(queue_pulls.update().where(where).values(command=None))
 
 
+def change_request(connection: sa.Connection, repository: str, number: int, request: int, **values: Any) -> None:
+    """Unless another command has come since."""
+    where = of_pull(queue_pulls, repository, number) & (queue_pulls.c.request == request)
+    connection.execute(queue_pulls.update().where(where).values(values))
+
+
+def has_state(connection: sa.Connection, repository: str) -> bool:
+    rows = (sa.select(table.c.repository).where(table.c.repository == repository) for table in (queue_pulls, freezes))
+    return bool(pause_of(connection, repository)) or any(connection.scalar(query.limit(1)) for query in rows)
+
+
 def note_told(connection: sa.Connection, repository: str, number: int, serial: int) -> None:
     where = of_pull(queue_pulls, repository, number) & (queue_pulls.c.untold == serial)
     connection.execute(queue_pulls.update().where(where).values(untold=None))
@@ -127,36 +140,53 @@ def history(connection: sa.Connection, repository: str, base: str | None, since:
     return [Left(*row) for row in connection.execute(query.order_by(c.id.desc()).limit(most))]
 
 
+def pause_key(repository: str) -> str:
+    return f"pause of {repository}"
+
+
 def pause_of(connection: sa.Connection, repository: str) -> str | None:
-    return remembered(connection, f"pause of {repository}") or None
+    return remembered(connection, pause_key(repository)) or None
 
 
 def set_pause(connection: sa.Connection, repository: str, reason: str | None) -> None:
-    remember(connection, f"pause of {repository}", reason or "")
+    remember(connection, pause_key(repository), reason or "")
 
 
 def freezes_of(connection: sa.Connection, repository: str, now: float) -> list[Freeze]:
     """Those that are active or still to come."""
     c = freezes.c
     query = sa.select(*(c[name] for name in Freeze._fields)).where(c.repository == repository).order_by(c.id)
-    return [Freeze(*row) for row in connection.execute(query.where(c.ends_at.is_(None) | (c.ends_at > now)))]
+    query = query.where(c.ends_at.is_(None) | (c.ends_at > now), c.is_lifted.is_(None))
+    return [Freeze(*row) for row in connection.execute(query)]
 
 
-def add_freeze(connection: sa.Connection, repository: str, freeze: Freeze) -> Freeze:
+def add_freeze(connection: sa.Connection, repository: str, freeze: Freeze, now: float) -> Freeze:
     """Gives it its id."""
     row = storable({name: value for name, value in freeze._asdict().items() if name != "id"})
-    added = connection.execute(freezes.insert().values(repository=repository, **row).returning(freezes.c.id))
+    added = connection.execute(
+        freezes.insert().values(repository=repository, set_at=now, **row).returning(freezes.c.id)
+    )
     return freeze._replace(id=added.scalar_one())
 
 
 def end_freeze(connection: sa.Connection, repository: str, freeze: int, now: float) -> None:
     """The row stays until it is pruned, so that its id is not given to the next one."""
     where = (freezes.c.repository == repository) & (freezes.c.id == freeze)
-    connection.execute(freezes.update().where(where).values(ends_at=now))
+    connection.execute(freezes.update().where(where).values(ends_at=now, is_lifted=True))
+
+
+def end_hold_for_lost_state(connection: sa.Connection, repository: str, now: float) -> bool:
+    """False if there was none."""
+    holds = [freeze for freeze in freezes_of(connection, repository, now) if freeze.is_for_lost_state]
+    for hold in holds:
+        end_freeze(connection, repository, hold.id, now)
+    return bool(holds)
 
 
 def prune(connection: sa.Connection, before: float) -> None:
     connection.execute(queue_history.delete().where(queue_history.c.left_at < before))
     is_known = sa.exists().where(pulls.c.repository == queue_pulls.c.repository, pulls.c.number == queue_pulls.c.number)
-    connection.execute(queue_pulls.delete().where(~is_known, queue_pulls.c.base.is_not(None)))
+    # A `dequeue` stays, since a pull request can be reopened at any time.
+    is_hold = sa.func.coalesce(queue_pulls.c.command, "") == "dequeue"
+    connection.execute(queue_pulls.delete().where(~is_known, ~is_hold, queue_pulls.c.base.is_not(None)))
     connection.execute(freezes.delete().where(freezes.c.ends_at < before))

@@ -27,10 +27,16 @@ class Repository(NamedTuple):
     digest: str | None = None
     extends: str | None = None
     interest: dict[str, Any] | None = None
+    forge_id: str | None = None
+    is_searched: bool | None = None
 
 
 _ACTIVE = sa.select(_table).where(_c.is_active).order_by(_c.name)
 _NAMED = _ACTIVE.where(_c.name.in_(sa.bindparam("names", expanding=True)))
+_LOCKS = {
+    shared: sa.select(_table).where(_c.name == sa.bindparam("name")).with_for_update(read=shared)
+    for shared in (False, True)
+}
 _INSTALLATIONS = sa.select(_c.name, _c.installation).where(_c.is_active)
 
 
@@ -48,10 +54,38 @@ def installations(connection: sa.Connection) -> dict[str, int | None]:
 
 
 def add(connection: sa.Connection, name: str, source: Source, installation: int | None, now: float) -> Repository:
-    """One that comes back starts afresh, since others may have served it meanwhile."""
-    repository = Repository(name, source, installation, True, now, now)
+    """One that comes back keeps its id, and with it its holds. The rest starts afresh: others may have served it."""
+    values = Repository(name, source, installation, True, now, now)._asdict()
+    put(connection, _table, {key: value for key, value in values.items() if key not in ("forge_id", "is_searched")})
+    return active(connection, [name])[name]
+
+
+def save(connection: sa.Connection, repository: Repository) -> None:
     put(connection, _table, repository._asdict())
-    return repository
+
+
+def lock(connection: sa.Connection, name: str, shared: bool = False) -> Repository | None:
+    """Gives its row, active or not, and keeps others from changing that until the transaction ends."""
+    row = connection.execute(_LOCKS[shared], {"name": name}).first()
+    return Repository(*row) if row else None
+
+
+def with_id(connection: sa.Connection, forge_id: str) -> Repository | None:
+    row = connection.execute(sa.select(_table).where(_c.forge_id == forge_id).with_for_update()).first()
+    return Repository(*row) if row else None
+
+
+def without_id(connection: sa.Connection) -> list[Repository]:
+    """Those that were served before ids were stored, or on another forge."""
+    return [
+        Repository(*row) for row in connection.execute(sa.select(_table).where(_c.forge_id.is_(None), _c.is_searched))
+    ]
+
+
+def forget(connection: sa.Connection, name: str) -> None:
+    """The name no longer stands for the repository that it did."""
+    unknown = dict.fromkeys(("rules", "problem", "digest", "extends", "interest", "forge_id", "is_searched"))
+    change(connection, name, **unknown)
 
 
 def change(connection: sa.Connection, name: str | None, **values: Any) -> None:

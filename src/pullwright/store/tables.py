@@ -36,6 +36,8 @@ repositories = Table(
     Column("digest", Text),
     Column("extends", Text),
     Column("interest", JSON),
+    Column("forge_id", Text),  # what all rows under this name belong to; null until the forge has been asked
+    Column("is_searched", Boolean),  # for traces of a queue whose state was lost
 )
 
 branches = Table(
@@ -66,6 +68,8 @@ pulls = Table(
     Column("watch", JSON),
     Column("base_moved_at", Double),  # null once it has been compared with the moved base
     Column("written", JSON),  # our writes whose echo is still to come
+    Column("waiting_since", Double),  # when its merge began to wait for the forge or for an unknown fact
+    Column("sent_merge", JSON),  # the last merge that we asked for, unless it was refused
     Index("pulls_by_head", "repository", "head_sha"),
     Index("pulls_by_told_head", "repository", "told_sha"),
     Index("pulls_by_state", "repository", "is_open", "base"),
@@ -118,6 +122,7 @@ commands = Table(
     Column("sender", Text),
     Column("body", Text),
     Column("is_done", Boolean, nullable=False),
+    Column("head", Text),  # the one that we knew of before we knew of the comment
 )
 
 effects = Table(
@@ -191,6 +196,8 @@ queue_pulls = Table(
     Column("scopes", JSON),  # as they were sent in
     Column("notice", JSON),  # what the queue last announced
     Column("untold", BigInteger),  # that notice's serial, until a look has passed it on
+    Column("head", Text),  # these two: see rules.queueing.view.Request
+    Column("covers", Text),
 )
 
 queue_wishes = Table(
@@ -231,6 +238,17 @@ freezes = Table(
     Column("ends_at", Double),
     Column("conditions", JSON, nullable=False),
     Column("exclude", JSON, nullable=False),
+    Column("set_at", Double),
+    Column("is_lifted", Boolean),
+    Column("is_for_lost_state", Boolean),
+)
+
+merge_turns = Table(
+    "merge_turns",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("base", Text, primary_key=True),
+    Column("holder", Text, nullable=False),  # the run of a job, as in `wakes.node`
 )
 
 sessions = Table(

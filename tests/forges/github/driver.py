@@ -138,6 +138,26 @@ class GitHubRepo(Repo):
             lifecycle.move_branch(self.model, branch, oid, self._hub.user(by))
             self._hub.hooks.notice(self._hub.user(by), self.model, checks=())
 
+    def _rename(self, owner, name):
+        hub, before = self._hub, self.name
+        with hub.lock:
+            hub.former_names[self.full_name.lower()] = hub.repos.pop(self.full_name.lower())
+            action = "renamed" if owner == self.owner else "transferred"
+            self.model.owner, self.model.name = hub.user(owner, "Organization"), name
+            hub.repos[self.model.full_name.lower()] = self.model
+            changes = {"repository": {"name": {"from": before}}}
+            if hub.hooks.url:
+                hub.hooks.announce("repository", self.model, hub.user(MAINTAINER), action=action, changes=changes)
+
+    def delete(self):
+        with self._hub.lock:
+            for repo in [repo for repo in self._hub.repos.values() if self.model in (repo, repo.parent)]:
+                del self._hub.repos[repo.full_name.lower()]
+            self._hub.former_names = {n: repo for n, repo in self._hub.former_names.items() if repo is not self.model}
+
+    def archive(self, archived=True):
+        self.model.archived = archived
+
     def allow_merges(self, merge=True, squash=True, rebase=True):
         allowed = {"merge": merge, "squash": squash, "rebase": rebase}
         self.model.merge_methods = {method for method in allowed if allowed[method]}
@@ -203,7 +223,8 @@ class GitHub(Forge):
     def __init__(self, folder):
         super().__init__()
         self.traffic = Traffic(self._answer)
-        self._server = Server(self.traffic.answer)
+        self.date_lead = 0  # seconds by which the Date header is ahead
+        self._server = Server(self.traffic.answer, lambda: model.now().timestamp() + self.date_lead)
         self.url = self._server.url
         self.hub = model.Hub(folder, self.url)
         self.hooks = self.hub.hooks = Hooks(self.hub)

@@ -39,7 +39,7 @@ def answer(hub, request):
         return Reply(401, b"Invalid username or token.", {"WWW-Authenticate": 'Basic realm="GitHub"'})
     if repo is None:
         return Reply(404, b"Repository not found.", {"Content-Type": "text/plain"})
-    if pushing and not protection.may_push(repo, user):
+    if pushing and (repo.archived or not protection.may_push(repo, user)):
         denial = f"Permission to {repo.full_name}.git denied to {user.login}."
         return Reply(403, denial.encode(), {"Content-Type": "text/plain"})
     return _serve(repo, user, service, request)

@@ -72,10 +72,20 @@ def ref(repo, branch, viewer):
         "prefix": "refs/heads/",
         "target": commit(repo, tip),
         "compare": lambda headRef: _comparison(repo, tip, repo.commit_of(headRef)),
+        "associatedPullRequests": lambda states: [_associated(pull) for pull in repo.pulls_from(branch)],
         "refUpdateRule": lambda: _update_rule(repo, branch, viewer),
         "branchProtectionRule": lambda: _protection_rule(repo, branch, viewer),
         "rules": lambda: [_ruleset_rule(**rule) for rule in protection.ruleset_rules(repo, branch)],
     }
+
+
+def state_of(pull):
+    return "MERGED" if pull.merged_by else pull.state.upper()
+
+
+def _associated(pull):
+    home = {"databaseId": pull.repo.id}
+    return {"number": pull.number, "state": state_of(pull), "headRefOid": pull.head_oid, "repository": home}
 
 
 def _comparison(repo, base, head):
@@ -151,13 +161,18 @@ def commit(repo, oid, known=None):
         if oid in repo.signatures
         else None,
         "deployments": deployments,
+        # Only those that it is the head of, and none from a fork, which is the least that GitHub lists.
+        "associatedPullRequests": lambda: [_associated(pull) for pull in repo.pulls_from() if pull.head_oid == oid],
         "statusCheckRollup": lambda: _rollup(repo, oid),
     }
 
 
 def _rollup(repo, oid):
-    """Null without checks. Superseded runs stay beside their replacements [cli/cli#13658]; statuses do not."""
-    contexts = [_check_run(repo, run) for run in repo.check_runs_of(oid)]
+    """Null without checks. Superseded runs stay beside their replacements [cli/cli#13658]; statuses do not.
+
+    The runs of a dispatched workflow are left out [ChronoAIProject/fkst-packages#231].
+    """
+    contexts = [check_run(repo, run) for run in repo.check_runs_of(oid) if run.event != "workflow_dispatch"]
     contexts += [
         node("StatusContext", status, context=status.context, state=status.state.upper(), creator=actor(status.creator))
         | {"description": status.description, "targetUrl": status.target_url or None}
@@ -166,7 +181,7 @@ def _rollup(repo, oid):
     return {"contexts": contexts} if contexts else None
 
 
-def _check_run(repo, run):
+def check_run(repo, run):
     workflow = {"id": f"Workflow_{run.workflow}", "name": run.workflow}
     workflow_run = run.workflow and node("WorkflowRun", run.suite, event=run.event, workflow=workflow)
     app = node("App", run.app, slug=run.app.slug, name=run.app.slug)

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache, partial
 
 from . import changes, lifecycle, protection
-from .graph_nodes import actor, commit, git_object, label, node, ref
+from .graph_nodes import actor, check_run, commit, git_object, label, node, ref, state_of
 from .model import Refusal, Violation, timestamp
 
 MERGEABLE = {True: "MERGEABLE", False: "CONFLICTING", None: "UNKNOWN"}
@@ -30,6 +30,8 @@ EVENT_FIELDS = {
             "ConvertToDraftEvent",
             "ReadyForReviewEvent",
             "HeadRefRestoredEvent",
+            "BaseRefChangedEvent",
+            "AutomaticBaseChangeSucceededEvent",
         ),
         lambda *_: {},
     ),
@@ -46,10 +48,6 @@ def _existing(thing, what):
 @cache
 def _seconds(text):
     return datetime.fromisoformat(text).timestamp()
-
-
-def _state(pull):
-    return "MERGED" if pull.merged_by else pull.state.upper()
 
 
 def set_draft(pull, draft, user):
@@ -70,6 +68,8 @@ class Root:
             "organization": self._organization,
             "repository": self._find_repository,
             "node": self._comment_with_id,
+            "nodes": self._check_runs_with_ids,
+            "updateRefs": self._update_refs,
             "updatePullRequestBranch": self._update_branch,
             "convertPullRequestToDraft": lambda input: self._set_draft(input, True),
             "markPullRequestReadyForReview": lambda input: self._set_draft(input, False),
@@ -87,6 +87,25 @@ class Root:
         comments = {comment.node_id: comment for pull in pulls for comment in (*pull.comments, *pull.review_comments)}
         return self._comment(_existing(comments.get(id), f"a node with the global id of '{id}'"))
 
+    def _check_runs_with_ids(self, ids):
+        runs = {run.node_id: (repo, run) for repo in self.hub.repos.values() for run in repo.check_runs.values()}
+        return [check_run(*_existing(runs.get(each), f"a node with the global id of '{each}'")) for each in ids]
+
+    def _update_refs(self, input):
+        repo = next((repo for repo in self.hub.repos.values() if repo.node_id == input["repositoryId"]), None)
+        (update,), repo = input["refUpdates"], _existing(repo, "a node with that global id")
+        branch, oid = update["name"].removeprefix("refs/heads/"), update["afterOid"]
+        if repo.archived:
+            raise Refusal(403, "Repository was archived so is read-only.")
+        if repo.branches.get(branch) != update["beforeOid"]:  # [spec]
+            raise Refusal(422, "Something went wrong while executing your query.")
+        if not repo.git.contains(oid, repo.branches[branch]):
+            raise Refusal(422, "Update is not a fast forward")
+        if reason := protection.push_refusal(repo, self.viewer, branch, oid):
+            raise Refusal(422, reason)
+        lifecycle.move_branch(repo, branch, oid, self.viewer)
+        return {"clientMutationId": input.get("clientMutationId")}
+
     def _find_repository(self, owner, name):
         repo = self.hub.visible_repo(owner, name, self.viewer)
         return self._repository(_existing(repo, f"a Repository with the name '{owner}/{name}'"))
@@ -101,6 +120,7 @@ class Root:
             "owner": actor(repo.owner),
             "url": repo.url,
             "isPrivate": repo.private,
+            "isArchived": repo.archived,
             "isFork": repo.parent is not None,
             "mergeCommitAllowed": "merge" in repo.merge_methods,
             "squashMergeAllowed": "squash" in repo.merge_methods,
@@ -122,7 +142,7 @@ class Root:
         def position(pull):
             return [sign * _seconds(getattr(pull, field)), sign * pull.number]
 
-        pulls = [pull for pull in repo.pulls.values() if not states or _state(pull) in states]
+        pulls = [pull for pull in repo.pulls.values() if not states or state_of(pull) in states]
         pulls = [pull for pull in pulls if baseRefName in (None, pull.base) and headRefName in (None, pull.head)]
         return [
             {"_make": partial(self._pull, pull), "_position": position(pull)} for pull in sorted(pulls, key=position)
@@ -136,7 +156,7 @@ class Root:
             "title": pull.title,
             "body": pull.body or "",
             "author": actor(pull.author),
-            "state": _state(pull),
+            "state": state_of(pull),
             "isDraft": pull.draft,
             "locked": pull.locked,
             "closed": pull.state == "closed",
@@ -164,8 +184,24 @@ class Root:
             "reviewDecision": lambda: protection.review_decision(pull),
             "labels": lambda: [label(tag) for tag in pull.labels],
             "assignees": lambda: [actor(user) for user in pull.assignees],
-            "timelineItems": lambda itemTypes: _timeline(pull, itemTypes),
+            "timelineItems": lambda itemTypes, since=None: self._timeline(pull, itemTypes, since),
         }
+
+    def _timeline(self, pull, item_types, since):
+        if unknown := set(item_types) - {*ITEM_TYPES, "ISSUE_COMMENT"}:
+            raise Violation(f"the stand-in does not record {min(unknown)}")
+        wanted = {ITEM_TYPES.get(name) for name in item_types}
+        items = [event for event in pull.timeline if event.type in wanted]
+        items += pull.comments if "ISSUE_COMMENT" in item_types else []
+
+        def as_node(item):
+            if item in pull.comments:
+                return self._comment(item) | {"_position": [item.moment]}
+            fields = EVENT_FIELDS[item.type](pull.repo, item.subject)
+            return node(item.type, item, actor=actor(item.actor), _position=[item.moment], **fields)
+
+        recent = (item for item in items if since is None or _seconds(item.created_at) >= _seconds(since))
+        return [as_node(item) for item in sorted(recent, key=lambda item: item.moment)]
 
     def _conversation(self, pull):
         def reviews(states=None):
@@ -251,14 +287,3 @@ def _changes(pull):
         "files": files,
         "commits": commits,
     }
-
-
-def _timeline(pull, item_types):
-    if unknown := set(item_types) - ITEM_TYPES.keys():
-        raise Violation(f"the stand-in does not record {min(unknown)}")
-    wanted = {ITEM_TYPES[name] for name in item_types}
-    return [
-        node(event.type, event, actor=actor(event.actor), **EVENT_FIELDS[event.type](pull.repo, event.subject))
-        for event in pull.timeline
-        if event.type in wanted
-    ]

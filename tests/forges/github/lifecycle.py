@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from ..git import Git, Person
 from . import changes, protection
-from .model import Refusal, timestamp
+from .model import Activity, Refusal, timestamp
 
 _merge_tree = lru_cache(4096)(Git.merge_tree)
 
@@ -16,6 +16,8 @@ def move_branch(repo, branch, oid, actor):
 
 def notice_pushes(repo, actor):
     before, repo.branches = repo.branches, repo.git.branches()
+    for branch in sorted({branch for branch, _ in before.items() ^ repo.branches.items()}):
+        repo.activity.append(Activity(branch, before.get(branch), repo.branches.get(branch), actor))
     for pull in repo.pulls_from():
         if pull.head not in repo.branches:
             close(pull, actor)

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from ..git import Git
 
 ROLES = ["none", "read", "triage", "write", "maintain", "admin"]
-_ids = itertools.count(1000)
+_ids, _moments = itertools.count(1000), itertools.count()
 _large_ids = itertools.count(3_000_000_000)  # ids of comments, reviews and check runs have outgrown 32 bits
 
 
@@ -56,6 +56,7 @@ def timestamp(when=None):
 class Node:
     id: int = field(default_factory=_ids.__next__)
     created_at: str = field(default_factory=timestamp)
+    moment: int = field(default_factory=_moments.__next__)  # the order in which things were made
 
     @property
     def node_id(self):
@@ -120,6 +121,16 @@ class Event(Node):
     type: str
     actor: User
     subject: object = None
+
+
+@dataclass(eq=False)
+class Activity(Node):
+    """One move of a branch. None stands for a branch that does not exist."""
+
+    branch: str
+    before: str | None
+    after: str | None
+    actor: User
 
 
 @dataclass(eq=False)
@@ -220,6 +231,8 @@ class Repository(Node):
     private: bool
     parent: "Repository | None" = None
     mergeability_held: bool = False
+    archived: bool = False
+    activity: list = field(default_factory=list)
     merge_methods: set = field(default_factory=lambda: {"merge", "squash", "rebase"})
     branches: dict = field(default_factory=dict)
     roles: dict = field(default_factory=dict)  # of users and teams
@@ -292,6 +305,7 @@ class Hub:
         self.folder, self.url = folder, url
         self.lock = threading.RLock()
         self.users, self.tokens, self.teams, self.repos = {}, {}, {}, {}
+        self.former_names = {}
         self.app = self.hooks = self.quota = None
         self.checks_schemas = True
 
@@ -317,11 +331,11 @@ class Hub:
         return self.tokens.get(token)
 
     def visible_repo(self, owner, name, user):
-        repo = self.repos.get(f"{owner}/{name}".lower())
+        repo = self.repos.get(key := f"{owner}/{name}".lower()) or self.former_names.get(key)
         return repo if repo and repo.allows(user, "read") else None
 
     def create_repo(self, owner, name, default_branch, private, parent=None):
-        git = Git(self.folder / f"{owner.login}+{name}.git")
+        git = Git(self.folder / f"{owner.login}+{name}+{next(_ids)}.git")
         git.call("init", "--quiet", "--bare", "--template=", f"--initial-branch={default_branch}")
         if parent:
             # As on GitHub, a fork and its parent share their objects.

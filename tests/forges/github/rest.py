@@ -99,6 +99,13 @@ def _run(chosen, call):
         raise Refusal(401, "Requires authentication")
     if "repo" in call.path:
         call.repo = found(call.hub.visible_repo(call.path["owner"], call.path["repo"], call.user))
+        if call.repo.full_name.lower() != "{owner}/{repo}".format(**call.path).lower():
+            # A read is sent on with 301, and a write with 307 [docs: following redirects].
+            rest = request.target.split("/", 6)[6:]
+            location = "/".join([f"{call.hub.url}{PREFIX}/repos", call.repo.full_name, *rest])
+            return Reply.of(307 if request.is_write else 301, {"message": "Moved Permanently"}, {"Location": location})
+        if request.is_write and call.repo.archived:
+            raise Refusal(403, "Repository was archived so is read-only.")
         call.require(chosen.role)
         if request.is_write and call.user.type == "Bot":
             call.require("write")  # anyone may comment, but not a read-only App token

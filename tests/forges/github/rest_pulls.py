@@ -30,7 +30,8 @@ def list_pulls(call, state="open", head="", base=None, sort="created", direction
 def create_pull(call, head, base, title=None, body=None, draft=False, maintainer_can_modify=True):
     repo = call.repo
     owner, _, branch = head.rpartition(":")
-    source = call.hub.repos.get(f"{owner}/{repo.name}".lower()) if owner else repo
+    forks = (fork for fork in call.hub.repos.values() if repo in (fork, fork.parent) and fork.owner.login == owner)
+    source = next(forks, None) if owner else repo
     if source is None or branch not in source.branches or base not in repo.branches:
         raise invalid("PullRequest", "head or base is not a branch", "invalid")
     if any(pull.base == base for pull in source.pulls_from(branch)):
@@ -69,6 +70,8 @@ def update_pull(call, title=None, body=None, state=None, base=None, maintainer_c
     if reopening:
         pull.state, pull.closed_at = "open", None
         pull.record("ReopenedEvent", call.user)
+    if base not in (None, pull.base):
+        pull.record("BaseRefChangedEvent", call.user)
     if base or reopening:
         pull.base = base or pull.base
         lifecycle.read_ends(pull)

@@ -2,6 +2,7 @@
 
 import base64
 
+from ..git import NO_COMMIT
 from ..loopback import Reply
 from . import changes, lifecycle, payloads, protection
 from .model import CheckRun, Refusal, Status, found, invalid, timestamp
@@ -210,6 +211,26 @@ def create_status(call, **fields):
 def list_statuses(call):
     statuses = call.repo.statuses[found(call.repo.commit_of(call.path["ref"]))]
     return [payloads.status(call.hub, status) for status in reversed(statuses)]
+
+
+@route("GET", REPO + "/commits/{ref}/check-runs")
+def list_check_runs(call):
+    """By default the latest of each name in each suite [spec], also those that the rollup leaves out."""
+    runs = {(run.suite, run.name): run for run in call.repo.check_runs_of(found(call.repo.commit_of(call.path["ref"])))}
+    size, page = int(call.request.query.get("per_page", 30)), int(call.request.query.get("page", 1))
+    shown = list(runs.values())[(page - 1) * size : page * size]
+    return {"total_count": len(runs), "check_runs": [payloads.check_run(call.repo, run) for run in shown]}
+
+
+@route("GET", REPO + "/activity")
+def list_activity(call, ref):
+    def row(move):
+        kind = "branch_deletion" if move.after is None else "branch_creation" if move.before is None else "push"
+        ends = {"before": move.before or NO_COMMIT, "after": move.after or NO_COMMIT, "ref": ref}
+        who = {"timestamp": move.created_at, "activity_type": kind, "actor": payloads.user(call.hub, move.actor)}
+        return {"id": move.id, "node_id": move.node_id, **ends, **who}
+
+    return [row(move) for move in reversed(call.repo.activity) if f"refs/heads/{move.branch}" == ref]
 
 
 @route("GET", REPO + "/commits/{commit_sha}/pulls")

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterator
 
+from pullwright.authoring.lint.builds import uses_on_builds
 from pullwright.authoring.lint.expressions import rewritten
 from pullwright.authoring.lint.gates import PASSING
-from pullwright.authoring.lint.lists import Use
+from pullwright.authoring.lint.lists import ConditionList, Use
 from pullwright.authoring.lint.project import Project
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list
 from pullwright.authoring.workflows import Job
 from pullwright.language.attributes import EQUALITY, PATH_LISTS, Kind
+from pullwright.language.conditions import Group
 from pullwright.language.facts import Check
 from pullwright.model.errors import nearest
 from pullwright.model.wording import in_code, some
+from pullwright.queue.settings import settings_of
 
 ACTIONS_APP = "@github-actions/"
 _ELSEWHERE = ". That is fine if another CI or an app reports it."
@@ -50,6 +53,7 @@ def naming(use: Use, name: str) -> str:
 
 def check(survey: Survey, project: Project) -> Iterator[Remark]:
     seen = sorted(project.known.checks) if project.known and project.known.checks else []
+    yield from _draft_guards(survey, project)
     for use in check_uses(survey):
         it, knows_all = use.comparison, all(job.is_known for job in project.jobs)
         if jobs := jobs_behind(survey, use, project):
@@ -62,6 +66,35 @@ def check(survey: Survey, project: Project) -> Iterator[Remark]:
         elif (project.jobs or seen) and knows_all and not use.excludes and not survey.select(it, seen):
             message = "This matches no job in the workflows" + (", and no recent check." if seen else _ELSEWHERE)
             yield on_condition(use, "unknown-check", message, weak=not seen)
+
+
+def _draft_guards(survey: Survey, project: Project) -> Iterator[Remark]:
+    ruleset = survey.ruleset
+    if not ruleset.has_queue or settings_of(ruleset.settings, "").in_place:
+        return
+    reported: set[Job] = set()
+    for name, queue in ruleset.queues.items():
+        prefix, uses = queue.queue_branch_prefix, uses_on_builds(survey, name, queue)
+        guarded = [job for job in project.jobs if job.draft_guard and prefix.strip("/") not in job.draft_guard]
+        guarded = [job for job in guarded if job.workflow.runs_on_pulls and "merge-queue" not in str(job.draft_guard)]
+        advice = f"Add {in_code(f'|| startsWith(github.head_ref, {prefix!r})')} to that `if`."
+        for use in (use for use in uses if use.names_values):
+            if jobs := [job for job in jobs_behind(survey, use, project) if job in guarded and job not in reported]:
+                reported.update(jobs)
+                yield on_condition(use, "draft-guard", f"{_skips(jobs[0])} so it never tests the queue's. {advice}")
+        others = [job for job in guarded if job not in reported]
+        owner = next((each for each in survey.active if each.rule == name or "queue" in each.actions), None)
+        place = queue.written.place if queue.written else None
+        if others and (owner or place):
+            # Branch protection is not read here. Where the file names no check, it is all that can.
+            reported.update(others)
+            message = f"{_skips(others[0])} so if the branch requires it, the queue's tests cannot pass. {advice}"
+            yield on_list(owner or ConditionList(Group("and", ())), place, "draft-guard", message, weak=bool(uses))
+
+
+def _skips(job: Job) -> str:
+    guard = in_code(f"if: {job.draft_guard}")
+    return f"The job {in_code(job.id)} in {in_code(job.workflow.path)} is skipped on drafts by {guard},"
 
 
 def _unknown(project: Project, use: Use, asked_forge: bool) -> Remark:

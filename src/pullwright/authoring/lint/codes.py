@@ -53,7 +53,10 @@ CODES = {
     "unreachable-check": Code("warning", "A required check does not run for every pull request."),
     "open-gate": Code("warning", "A merge waits only for the absence of failures, so not for CI."),
     "any-check": Code("warning", "A merge needs just one of the checks that a pattern matches."),
-    "untested-queue": Code("note", "A rule waits for a check, and the queue that it fills waits for none."),
+    "untested-queue": Code(
+        "note", "The queue names no check, so those that let a pull request in count on its drafts."
+    ),
+    "draft-guard": Code("warning", "A job skips drafts, and so skips the merge queue's tests."),
     "any-file": Code("note", "A merge needs one matching file, whatever else changes."),
     "comments-when-closed": Code("note", "A rule also comments on closed pull requests."),
     "wakes-stale": Code("warning", "A comment on conflicts revives what the stale workflow would close."),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from pullwright.authoring.lint import comments, gates, logic, loops, names, operators, regexes
+from pullwright.authoring.lint import builds, comments, gates, logic, loops, names, operators, regexes
 from pullwright.authoring.lint.project import Project
 from pullwright.authoring.lint.silencing import Silencing
 from pullwright.authoring.lint.survey import Remark, Survey, on_condition
@@ -30,7 +30,9 @@ def remarks(survey: Survey) -> list[Remark]:
 def _all(survey: Survey) -> Iterator[Remark]:
     # One slip explains the rest of what is odd about a condition, so only the first is reported.
     slips = {use: slip for use in survey.in_time(survey.uses) if (slip := operators.slip(use) or regexes.slip(use))}
-    found = [remark for family in (logic, loops, gates, comments, names, regexes) for remark in family.check(survey)]
+    found = [
+        remark for family in (logic, loops, gates, builds, comments, names, regexes) for remark in family.check(survey)
+    ]
     if survey.project:
         from pullwright.authoring.lint import checks, paths, titles
 

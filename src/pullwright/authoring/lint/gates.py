@@ -14,7 +14,6 @@ from pullwright.language.facts import Check, Facts
 from pullwright.language.matching import decide, is_inverted
 from pullwright.language.patterns import escape
 from pullwright.model.wording import in_code, some
-from pullwright.rules.queueing.ci import is_of_ci
 
 PASSING = ("check-success", "check-success-or-neutral")
 _NO_CHECKS = Facts({}, datetime.min.replace(tzinfo=UTC))
@@ -27,7 +26,6 @@ def check(survey: Survey) -> Iterator[Remark]:
             yield from _open_gate(survey, owner, trees)
             yield from _any_check(survey, owner, trees)
             yield from _any_file(owner, trees)
-            yield from _untested_queue(owner)
 
 
 def _before_ci(survey: Survey, it: Comparison) -> bool | None:
@@ -62,8 +60,9 @@ def _open_gate(survey: Survey, owner: ConditionList, trees: tuple[Group, ...]) -
     protected = any(not tree.attributes.isdisjoint(PASSING) for tree in protections if tree is not owner.tree)
     use = next((use for use in absences if use.attribute == "check-failure"), absences[0])
     message = (
-        "This holds before any check has reported, so unless branch protection requires a check, the merge does not"
-        " wait for CI. Also name a check that must pass, with `check-success=`."
+        "This holds before any check has reported. Unless branch protection requires a check, the merge waits only for"
+        " those that earlier commits had, and only until they start. Also name one that must pass,"
+        " with `check-success=`."
     )
     yield on_condition(use, "open-gate", message, weak=protected)
 
@@ -92,18 +91,6 @@ def _any_check(survey: Survey, owner: ConditionList, trees: tuple[Group, ...]) -
             f" Name each, or add {guards}."
         )
         yield on_condition(use, "any-check", message, weak=not names and not is_open_ended)
-
-
-def _untested_queue(owner: ConditionList) -> Iterator[Remark]:
-    """Only a note, since branch protection often names the checks."""
-    awaited = [use for use in owner.uses if use.attribute in PASSING and not use.excludes and is_of_ci(use.condition)]
-    is_tested = any(is_of_ci(leaf) for tree in owner.merges_with or () for leaf in leaves(tree))
-    if awaited and "queue" in owner.actions and not is_tested:
-        message = (
-            "This check lets a pull request into the queue, but the queue names none. So unless branch protection"
-            " requires one, it does not wait for its own test. Add the check to the queue's `merge_conditions`."
-        )
-        yield on_condition(awaited[0], "untested-queue", message)
 
 
 def _any_file(owner: ConditionList, trees: tuple[Group, ...]) -> Iterator[Remark]:

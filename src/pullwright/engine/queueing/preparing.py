@@ -15,7 +15,7 @@ from pullwright.model.wording import code, listed
 from pullwright.queue import observations as seen
 from pullwright.queue.effects import Compose, Publish, Remove, Update
 from pullwright.queue.state import Head, State
-from pullwright.queue.wishes import updated
+from pullwright.queue.wishes import retargeted, updated
 from pullwright.rules.actions.base import account_in
 
 
@@ -47,6 +47,7 @@ def _conflict(effect: Compose, head: Head, before: tuple[Head, ...], rewriter: R
 
 
 def publish(effect: Publish, reader: Reader) -> list[seen.Fact]:
+    reader.confirm_repository()
     forge, tip = reader.forge, reader.forge.branch_tip(effect.branch)
     if tip is None:
         # Another node may have composed it, in a clone of its own.
@@ -82,7 +83,9 @@ def _account(login: Template | None, number: int, reader: Reader) -> Forge:
 
 def update(effect: Update, reader: Reader, state: State) -> list[seen.Fact]:
     number = effect.pull.number
-    pull = reader.forge.read_pull(number, Need.COMMITS, effect.pull.commit)
+    pull = reader.read_pull(number, Need.COMMITS, effect.pull.commit)
+    if pull is None:
+        return [seen.Outdated(effect.attempt), seen.Closed(number)]
     if answer := _state_of(effect, pull, reader):
         return answer
     tip = reader.tip(state)
@@ -108,6 +111,8 @@ def _state_of(effect: Update, pull: Pull, reader: Reader) -> list[seen.Fact]:
     (number, before), head = effect.pull, pull.head_sha
     if pull.closed:
         return [seen.Outdated(effect.attempt), seen.Closed(number, pull.merged)]
+    if pull.base != reader.base:
+        return [seen.Outdated(effect.attempt), retargeted(number)]
     wanted = {f"branch-{reader.base}": effect.base, f"pull-{number}": head, f"queued-{number}": before}
     with reader.forge.rewriting(wanted) as rewriter:
         is_up_to_date = rewriter.contains(head, effect.base)
@@ -121,13 +126,14 @@ def _state_of(effect: Update, pull: Pull, reader: Reader) -> list[seen.Fact]:
 
 
 def remove(effect: Remove, reader: Reader) -> list[seen.Fact]:
-    """What the forge refuses to clear away stays, and does not hold up the queue."""
+    """What the forge refuses for good to clear away stays, and does not hold up the queue."""
     forge = reader.forge
+    reader.confirm_repository()
     drafts = [effect.draft] if effect.draft else [link.number for link in forge.pulls_from(effect.branch, reader.base)]
     for number in drafts:
-        with suppress(Refused):
+        with suppress(Refused), reader.doubting_refusals():
             forge.close(number)
     if tip := forge.branch_tip(effect.branch):
-        with suppress(Refused, Overtaken):
+        with suppress(Refused, Overtaken), reader.doubting_refusals():
             forge.clone.push(forge.address.full_name, effect.branch, None, tip)
     return [seen.Removed(effect.branch)]

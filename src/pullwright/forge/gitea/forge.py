@@ -8,21 +8,23 @@ from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
-from pullwright.forge.base import Forge, InlineComment, Overview, RemoteFile, segment
-from pullwright.forge.errors import Overtaken, Refused
+from pullwright.forge.base import Forge, InlineComment, Overview, RemoteFile, RepositoryState, ends_of, segment
+from pullwright.forge.errors import Overtaken, PutOff, Refused
 from pullwright.forge.gitea.reading import PullReader, comment_of, login_of
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.pull import Comment, Need, PostedCheck, Pull, PullLink
 from pullwright.model.verdict import Unknown
+from pullwright.model.wording import some
 
 _WRITING = ("write", "admin", "owner")
-_DRAFT_PREFIX = re.compile(r"^\s*(?:(?:WIP:|\[WIP\]:?)\s*)+", re.IGNORECASE)
+DRAFT_PREFIX = re.compile(r"^\s*(?:(?:WIP:|\[WIP\]:?)\s*)+", re.IGNORECASE)
 
 
 class Gitea(Forge):
     page_size = ("limit", 50)
     has_suggestions = False
-    _default_branch = ""
+    may_merge_twice = True
+    default_branch = ""
 
     def who_am_i(self) -> str:
         try:
@@ -38,13 +40,13 @@ class Gitea(Forge):
         repository = self.http.find(self.path)
         if repository is None:
             raise self.missing()
-        self.address, self._default_branch = self.address.of(repository["full_name"]), repository["default_branch"]
-        tip = self.branch_tip(self._default_branch) or ""
+        self.address, self.default_branch = self.address.of(repository["full_name"]), repository["default_branch"]
+        tip = self.branch_tip(self.default_branch) or ""
         allowed = {"merge": "allow_merge_commits", "squash": "allow_squash_merge", "rebase": "allow_rebase"}
         methods = tuple(method for method, field in allowed.items() if repository.get(field))
-        return Overview(
-            self.login, self._default_branch, tip, methods, self.read_file(tip, RULE_FILES) if tip else None, tip
-        )
+        state = RepositoryState(str(repository["id"]), repository["full_name"], repository["archived"])
+        rule_file = self.read_file(tip, RULE_FILES) if tip else None
+        return Overview(state, self.login, self.default_branch, tip, methods, rule_file, tip)
 
     def read_file(self, commit: str, paths: Sequence[str]) -> RemoteFile | None:
         for path in paths:
@@ -58,7 +60,7 @@ class Gitea(Forge):
         return None
 
     def read_pull(self, number: int, needs: Need, head_sha: str | None = None, final: bool = False) -> Pull:
-        return PullReader(self, number, needs, self._default_branch).read(final)
+        return PullReader(self, number, needs, self.default_branch).read(final)
 
     def open_pulls(self, base: str | None = None) -> list[PullLink]:
         links = map(self.link, self.pages(f"{self.path}/pulls", state="open", sort="oldest"))
@@ -76,6 +78,16 @@ class Gitea(Forge):
         """The latest of each name. The combined status covers only its page, so the whole list is read."""
         rows = sorted(self.pages(f"{self.path}/commits/{commit}/statuses", sort="oldest"), key=lambda row: row["id"])
         return list({row["context"]: row for row in rows}.values())
+
+    def timeline(self, number: int) -> list[Any]:
+        """Its pages are cut before they are filtered and its total is the page's, so only `since` finds the end."""
+        path = f"{self.path}/issues/{number}/timeline"
+        rows: dict[int, Any] = {}
+        since: dict[str, str] = {}
+        while new := [row for row in self.http.get(path, **since) or () if row["id"] not in rows]:
+            rows |= {row["id"]: row for row in new}
+            since = {"since": max(row["created_at"] for row in new)}
+        return [rows[key] for key in sorted(rows)]
 
     def review_comments(self, number: int, reviews: Sequence[Any]) -> Iterator[Any]:
         for review in reviews:
@@ -186,27 +198,43 @@ class Gitea(Forge):
         return False
 
     def merge(self, pull: Pull, method: str, title: str | None, body: str | None) -> None:
+        if not pull.is_ready_to_merge:
+            raise PutOff("Gitea does not show it as mergeable")
         # Gitea ignores GitHub's `sha` field and merges whatever is there; its guard is `head_commit_id`.
         fields = {"Do": "fast-forward-only" if method == "fast-forward" else method, "head_commit_id": pull.head_sha}
         fields |= {name: text for name, text in (("MergeTitleField", title), ("MergeMessageField", body)) if text}
         try:
             self.http.write("POST", f"{self.path}/pulls/{pull.number}/merge", fields, urgent=True)
         except Refused as refusal:
-            # The head has moved, Gitea is still checking after a push, or another merge has just moved the base.
-            if any(sign in str(refusal) for sign in ("out of date", "try again later", "cannot lock ref")):
+            # Gitea says this while it checks after a push, and for good if its own check has found a conflict.
+            if "try again later" in str(refusal):
+                raise PutOff(f'Gitea answers "{refusal}"') from None
+            # The head has moved, or another merge has just moved the base.
+            if any(sign in str(refusal) for sign in ("out of date", "cannot lock ref")):
                 raise Overtaken(str(refusal)) from None
             raise
 
-    def mark_merged(self, number: int, head: str, commit: str) -> None:
-        """Gitea takes our word only where the repository allows manual merges. Otherwise it is closed."""
+    def why_put_off(self, pull: Pull) -> str | None:
+        with self.rewriting(ends_of(pull)) as rewriter:
+            paths = rewriter.renamed_under(pull.base_sha, pull.head_sha)
+        if not paths:
+            return None
+        return (
+            f"The base branch has renamed {some(paths)}, which this pull request changes, and Gitea takes that for a"
+            " conflict. Merge the base branch into this one, or comment `@pullwright update`."
+        )
+
+    def mark_merged(self, number: int, head: str, commit: str, or_close: bool) -> None:
+        """Gitea takes our word only where the repository allows manual merges."""
         row = self.http.get(f"{self.path}/pulls/{number}")
         if row["state"] == "open" and row["head"]["sha"] == head:
             try:
                 fields = {"Do": "manually-merged", "MergeCommitID": commit}
                 self.http.write("POST", f"{self.path}/pulls/{number}/merge", fields, urgent=True)
             except Refused:
-                with suppress(Refused):
-                    self.close(number)
+                if or_close:
+                    with suppress(Refused):
+                        self.close(number)
 
     def review(self, pull: Pull, verdict: str, body: str, comments: Sequence[InlineComment] = ()) -> None:
         # GitHub's APPROVE is accepted, and leaves a draft.
@@ -217,7 +245,7 @@ class Gitea(Forge):
         self.http.write("POST", f"{self.path}/pulls/{number}/reviews/{review_id}/dismissals", {"message": message})
 
     def set_draft(self, pull: Pull, draft: bool) -> None:
-        fields = self.draft_fields(_DRAFT_PREFIX.sub("", pull.title), draft)
+        fields = self.draft_fields(DRAFT_PREFIX.sub("", pull.title), draft)
         self.http.write("PATCH", f"{self.path}/pulls/{pull.number}", fields)
 
     def draft_fields(self, title: str, draft: bool) -> dict[str, Any]:

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from pullwright.forge.base import ends_of, file_changes, parse_time, segment
 from pullwright.forge.errors import ForgeDown, Overtaken, Refused
-from pullwright.model.pull import CheckRun, Comment, Commit, Event, Need, PostedCheck, Protection, Pull, Review
+from pullwright.model.pull import CheckRun, Comment, Commit, Event, InBase, Need, PostedCheck, Protection, Pull, Review
 from pullwright.model.verdict import Unknown
 
 if TYPE_CHECKING:
     from pullwright.forge.gitea.forge import Gitea
 
 _CATCHING_UP = Unknown("Gitea has not caught up with the last push", computing=True)
-_STATES = {"warning": "neutral"}
+# Any other state is a failure: `warning` is what Jenkins reports for failed tests, and Gitea accepts any word.
+_STATES = ("pending", "success", "skipped", "error")
 _VERDICTS: dict[str, Any] = {"APPROVED": "approved", "REQUEST_CHANGES": "changes-requested", "COMMENT": "commented"}
 
 
@@ -43,12 +44,12 @@ class PullReader:
         pull = self._core()
         # The slow parts first, and those that hold a merge back last.
         readers: list[tuple[Need, tuple[str, ...], Callable[[Pull], Any]]] = [
-            (Need.CONFLICT, ("conflict",), self._conflict),
+            (Need.CONFLICT, ("conflict", "in_base"), self._trial_merge),
             (Need.BEHIND, ("behind",), lambda pull: self._behind),
             (Need.FILES, ("files", "file_count"), self._files),
             (Need.LINES, ("added_lines", "deleted_lines"), self._lines),
             (Need.COMMITS, ("commits", "commit_count"), self._commits),
-            (Need.HISTORY, ("history",), lambda _: tuple(_events(self._timeline, self.forge.address.owner))),
+            (Need.HISTORY, ("history",), lambda _: tuple(events_in(self._timeline, self.forge.address.owner))),
             (Need.UPDATES, ("updates",), self._updates),
             (Need.PROTECTION, ("protection",), lambda _: self._protection),
             (Need.DEPLOYMENTS, ("deployments",), lambda _: Unknown("Gitea has no deployments")),
@@ -70,11 +71,15 @@ class PullReader:
                 parts |= zip(names, values, strict=True)
         if isinstance(parts["posted"], Unknown):
             parts["posted"] = ()
+        if isinstance(parts.get("in_base"), Unknown):
+            parts["in_base"] = None
         if final:
             self.data = self.http.get(self.path)
             before, pull = pull, self._core()
             if (pull.head_sha, pull.base) != (before.head_sha, before.base):
                 raise Overtaken("the head has moved")
+            if pull.base_sha != before.base_sha:
+                raise Overtaken("the base branch has moved")
         return replace(pull, **parts)
 
     def _core(self) -> Pull:
@@ -82,6 +87,8 @@ class PullReader:
         on_default = link.base == self.default_branch
         return Pull(
             repository=data["base"]["repo"]["full_name"],
+            repository_id=str(data["base"]["repo"]["id"]),
+            is_ready_to_merge=bool(data["mergeable"]),
             number=self.number,
             id=str(data["id"]),
             url=data["html_url"],
@@ -135,17 +142,24 @@ class PullReader:
         query = {"sha": base, "not": head, "limit": 1, "stat": False, "files": False, "verification": False}
         return int(self.http.send("GET", f"{self.forge.path}/commits", query=query).headers["x-total-count"])
 
-    def _conflict(self, pull: Pull) -> bool | Unknown:
-        """Gitea's `mergeable` is stale after a push, and false for a draft and while it checks. git is exact."""
+    def _trial_merge(self, pull: Pull) -> tuple[bool, InBase | None] | Unknown:
+        """Whether it conflicts, and whether it has landed already.
+
+        Gitea's `mergeable` is stale after a push, and false for a draft and while it checks. Its `merged` is set by a
+        hook, which can run late or never. git is exact.
+        """
         if pull.closed:
-            return False
+            return False, None
         if isinstance(self._behind, Unknown):
             return self._behind
         if not self._behind:
-            return False
+            return False, InBase(True, pull.head_sha) if pull.head_sha == pull.base_sha else None
         try:
             with self.forge.rewriting(ends_of(pull)) as rewriter:
-                return rewriter.merge_trees(pull.base_sha, pull.head_sha)[1] is not None
+                tree, conflicts = rewriter.merge_trees(pull.base_sha, pull.head_sha)
+                if conflicts is not None:
+                    return True, None
+                return False, rewriter.in_base(pull.base_sha, pull.head_sha, pull.number, tree)
         except ForgeDown as error:
             return Unknown(str(error), computing=True)
 
@@ -172,14 +186,7 @@ class PullReader:
 
     @cached_property
     def _timeline(self) -> list[Any]:
-        """Its pages are cut before they are filtered and its total is the page's, so only `since` finds the end."""
-        path = f"{self.forge.path}/issues/{self.number}/timeline"
-        rows: dict[int, Any] = {}
-        since: dict[str, str] = {}
-        while new := [row for row in self.http.get(path, **since) or () if row["id"] not in rows]:
-            rows |= {row["id"]: row for row in new}
-            since = {"since": max(row["created_at"] for row in new)}
-        return [rows[key] for key in sorted(rows)]
+        return self.forge.timeline(self.number)
 
     def _updates(self, pull: Pull) -> tuple[str, ...]:
         pushes = [row for row in self._timeline if row["type"] == "pull_push"]
@@ -198,18 +205,16 @@ class PullReader:
         name = branch.get("effective_branch_protection_name")
         rule = self.http.find(f"{self.forge.path}/branch_protections/{segment(name)}") if name else None
         strict = bool(rule and rule["block_on_outdated_branch"])
-        return Protection(checks, checks_are_globs=True, up_to_date=strict, approvals=branch["required_approvals"])
+        approvals = branch["required_approvals"]
+        return Protection(checks, checks_are_globs=True, up_to_date=strict, approvals=approvals, is_protected=True)
 
     def _comments(self, pull: Pull) -> tuple[Comment, ...]:
         return tuple(map(comment_of, self.http.get(f"{self.forge.path}/issues/{self.number}/comments") or ()))
 
     def _statuses(self, pull: Pull) -> Any:
         rows = self.forge.statuses(pull.head_sha)
-        ours = [row for row in rows if login_of(row["creator"]) == self.forge.login]
-        return (
-            tuple(CheckRun(row["context"], _STATES.get(row["status"], row["status"]), row["id"]) for row in rows),
-            tuple(PostedCheck(row["context"], row["status"], row["description"]) for row in ours),
-        )
+        runs = (CheckRun(r["context"], r["status"] if r["status"] in _STATES else "failure", r["id"]) for r in rows)
+        return tuple(runs), posted_by(rows, self.forge.login)
 
     @cached_property
     def _review_rows(self) -> list[Any]:
@@ -262,6 +267,11 @@ class PullReader:
         return {str(row["id"]): row["resolver"] is not None for row in first.values()}
 
 
+def posted_by(statuses: list[Any], login: str) -> tuple[PostedCheck, ...]:
+    ours = (row for row in statuses if login_of(row["creator"]) == login)
+    return tuple(PostedCheck(row["context"], row["status"], row["description"]) for row in ours)
+
+
 def _commit(row: dict[str, Any]) -> Commit:
     commit = row["commit"]
     author, committer = commit["author"], commit["committer"]
@@ -281,7 +291,7 @@ def _commit(row: dict[str, Any]) -> Commit:
     )
 
 
-def _events(rows: list[Any], owner: str) -> Iterator[Event]:
+def events_in(rows: list[Any], owner: str) -> Iterator[Event]:
     for row in rows:
         rest = login_of(row["user"]), datetime.fromisoformat(row["created_at"])
         if row["type"] == "label" and row["label"]:
@@ -292,3 +302,5 @@ def _events(rows: list[Any], owner: str) -> Iterator[Event]:
             yield Event(str(row["id"]), kind, name, not row["removed_assignee"], *rest)
         elif row["type"] == "close":
             yield Event(str(row["id"]), "closed", "", True, *rest)
+        elif row["type"] == "change_target_branch":
+            yield Event(str(row["id"]), "retargeted", "", True, *rest)

@@ -8,6 +8,7 @@ from typing import Any
 from pullwright.forge.errors import Refused
 from pullwright.forge.gitea.forge import Gitea
 from pullwright.forge.sweeps import Asked, Listed, Standing, Sweeper
+from pullwright.language.facts import Check
 
 
 class GiteaSweeper(Sweeper):
@@ -20,7 +21,7 @@ class GiteaSweeper(Sweeper):
         for row in self.forge.pages(f"{self.forge.path}/pulls", state="open", sort="oldest"):
             # Forgejo sends no event for a status, and no list shows them.
             statuses = self.forge.statuses(row["head"]["sha"]) if with_checks else ()
-            yield _listed(row, [status["id"] for status in statuses if status["context"] != "Summary"])
+            yield _listed(row, [status["id"] for status in statuses if not Check(status["context"]).is_ours])
 
     def closed_since(self, moment: datetime) -> Iterator[Listed]:
         rows = self.forge.pages(f"{self.forge.path}/pulls", state="closed", sort="recentupdate")

@@ -3,9 +3,8 @@
 import base64
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote
 
-from pullwright.forge.base import Forge, InlineComment, Overview, RemoteFile, segment
+from pullwright.forge.base import Forge, InlineComment, Overview, RemoteFile, RepositoryState, segment
 from pullwright.forge.errors import ForgeDown, Overtaken, Refused
 from pullwright.forge.github import graphql, queries, reading
 from pullwright.forge.github.graphql import ACTOR, PAGE, Reply, dig, login_of
@@ -16,10 +15,10 @@ from pullwright.model.errors import PullwrightError
 from pullwright.model.pull import Comment, Need, PostedCheck, Pull, PullLink
 from pullwright.model.verdict import Unknown
 
-_LINK = f"number state headRefOid headRefName baseRefName isCrossRepository author {ACTOR} body @include(if: $body)"
+LINK = f"number state headRefOid headRefName baseRefName isCrossRepository author {ACTOR} body @include(if: $body)"
 _PULLS = of_repository(
     f"""pullRequests(first: 100, after: $after, states: $states, baseRefName: $base, headRefName: $head,
-        orderBy: {{ field: CREATED_AT, direction: ASC }}) {{ {PAGE} nodes {{ {_LINK} }} }}""",
+        orderBy: {{ field: CREATED_AT, direction: ASC }}) {{ {PAGE} nodes {{ {LINK} }} }}""",
     ", $after: String, $states: [PullRequestState!], $base: String, $head: String, $body: Boolean!",
 )
 _TEAM = f"""query($owner: String!, $slug: String!, $after: String) {{ organization(login: $owner) {{
@@ -38,11 +37,16 @@ _COMMENT = f"""query($id: ID!) {{ node(id: $id) {{
 _UPDATE = """mutation($id: ID!, $head: GitObjectID!, $method: PullRequestBranchUpdateMethod!) {
     updatePullRequestBranch(input: { pullRequestId: $id, expectedHeadOid: $head, updateMethod: $method }) {
         clientMutationId } }"""
+_MOVE_BRANCH = """mutation($id: ID!, $name: GitRefname!, $before: GitObjectID!, $after: GitObjectID!) {
+    updateRefs(input: { repositoryId: $id, refUpdates: [{ name: $name, beforeOid: $before, afterOid: $after }] }) {
+        clientMutationId } }"""
 
 
 class GitHub(Forge):
     page_size = ("per_page", 100)
     has_suggestions = True
+    may_merge_twice = False
+    _node_id = ""
 
     def query(self, text: str, **variables: Any) -> Reply:
         return graphql.query(self.http, text, owner=self.address.owner, name=self.address.name, **variables)
@@ -66,9 +70,11 @@ class GitHub(Forge):
         if repository is None or reply.errors:
             raise self.explain_absence(reply, number)
         self.login, self.address = reply.data["viewer"]["login"], self.address.of(repository["nameWithOwner"])
+        self._node_id = repository["id"]
         branch = repository["defaultBranchRef"]
         allowed = {"merge": "mergeCommitAllowed", "squash": "squashMergeAllowed", "rebase": "rebaseMergeAllowed"}
         return Overview(
+            RepositoryState(str(repository["databaseId"]), repository["nameWithOwner"], repository["isArchived"]),
             self.login,
             dig(branch, "name") or "",
             dig(branch, "target", "oid") or "",
@@ -100,12 +106,12 @@ class GitHub(Forge):
     def read_pull(self, number: int, needs: Need, head_sha: str | None = None, final: bool = False) -> Pull:
         return reading.PullReader(self, number, needs, head_sha).read()
 
-    def _nodes(self, text: str, *path: str, **variables: Any) -> list[Any]:
+    def nodes(self, text: str, *path: str, **variables: Any) -> list[Any]:
         name = {"name": self.address.name} if path[0] == "repository" else {}
         return list(graphql.all_nodes(self.http, text, path, owner=self.address.owner, **name, **variables))
 
     def _links(self, **filters: Any) -> list[PullLink]:
-        nodes = self._nodes(_PULLS, "repository", "pullRequests", body="head" in filters, **filters)
+        nodes = self.nodes(_PULLS, "repository", "pullRequests", body="head" in filters, **filters)
         return list(map(reading.link_of, nodes))
 
     def open_pulls(self, base: str | None = None) -> list[PullLink]:
@@ -116,7 +122,7 @@ class GitHub(Forge):
 
     def team(self, slug: str) -> tuple[str, ...] | Unknown:
         try:
-            return tuple(node["login"] for node in self._nodes(_TEAM, "organization", "team", "members", slug=slug))
+            return tuple(node["login"] for node in self.nodes(_TEAM, "organization", "team", "members", slug=slug))
         except Refused:
             return Unknown(f"{self.address.owner} has no team {slug} that this token may read")
 
@@ -129,10 +135,10 @@ class GitHub(Forge):
         return str(row["role_name"] if row.get("role_name") in PERMISSIONS else row["permission"])
 
     def label_names(self) -> list[str]:
-        return [node["name"] for node in self._nodes(_LABELS, "repository", "labels")]
+        return [node["name"] for node in self.nodes(_LABELS, "repository", "labels")]
 
     def team_names(self) -> list[str]:
-        return [node["slug"] for node in self._nodes(_TEAMS, "organization", "teams")]
+        return [node["slug"] for node in self.nodes(_TEAMS, "organization", "teams")]
 
     def recent_check_names(self) -> set[str]:
         reply = self.query(_RECENT_CHECKS)
@@ -199,8 +205,7 @@ class GitHub(Forge):
 
     def merge(self, pull: Pull, method: str, title: str | None, body: str | None) -> None:
         if method == "fast-forward":
-            ref = f"{self.path}/git/refs/heads/{quote(pull.base)}"
-            self.http.write("PATCH", ref, {"sha": pull.head_sha, "force": False}, urgent=True)
+            self._fast_forward(pull)
             return
         message = {name: text for name, text in (("commit_title", title), ("commit_message", body)) if text is not None}
         fields = {"sha": pull.head_sha, "merge_method": method, **message}
@@ -209,6 +214,16 @@ class GitHub(Forge):
         except Refused as refusal:
             if refusal.status == 409 or "was modified" in str(refusal):
                 raise Overtaken(str(refusal)) from None
+            raise
+
+    def _fast_forward(self, pull: Pull) -> None:
+        """REST cannot name the tip that it expects, and would bring back a commit that was just forced off."""
+        ends = {"name": f"refs/heads/{pull.base}", "before": pull.base_sha, "after": pull.head_sha}
+        try:
+            graphql.mutate(self.http, _MOVE_BRANCH, urgent=True, id=self._node_id, **ends)
+        except Refused:
+            if self.branch_tip(pull.base) != pull.base_sha:
+                raise Overtaken(f"{pull.base} has moved") from None
             raise
 
     def review(self, pull: Pull, verdict: str, body: str, comments: Sequence[InlineComment] = ()) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pullwright.forge.errors import ForgeDown, Refused
+from pullwright.forge.errors import ForgeDown, OutOfReach, Refused
 from pullwright.forge.http import Http
 from pullwright.model.verdict import Unknown
 
@@ -18,15 +18,23 @@ class Reply:
     errors: list[dict[str, Any]]
 
     def failure(self, *path: str, except_in: tuple[str, ...] = ()) -> Unknown | None:
-        """The first error at or under a path."""
+        """The first error at or under a path. One that names no path may be the cause of any null."""
         for error in self.errors:
-            where = error.get("path") or []
+            where, reason = error.get("path") or [], f"GitHub says: {error.get('message', '').rstrip('.')}"
             if tuple(where[: len(path)]) == path and not any(step in except_in for step in where):
-                return Unknown(f"GitHub says: {error.get('message', '').rstrip('.')}")
+                return Unknown(reason)
+            if not where and _has_null(dig(self.data, *path)):
+                return Unknown(reason, computing=True)
         return None
 
     def is_absent(self, *path: str) -> bool:
         return any(tuple(error.get("path") or ()) == path and error.get("type") == "NOT_FOUND" for error in self.errors)
+
+
+def _has_null(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(_has_null(part) for name, part in value.items() if name != "endCursor")
+    return any(map(_has_null, value)) if isinstance(value, list) else value is None
 
 
 def _url(http: Http) -> str:
@@ -44,6 +52,8 @@ def query(http: Http, text: str, **variables: Any) -> Reply:
 def mutate(http: Http, text: str, urgent: bool = False, **variables: Any) -> None:
     response = http.send("POST", _url(http), {"query": text, "variables": variables}, is_write=True, urgent=urgent)
     if errors := http.json(response).get("errors"):
+        if "archived" in _first_message(Reply({}, errors)):
+            raise OutOfReach("The repository is archived.")
         raise Refused(_first_message(Reply({}, errors)), 403 if errors[0].get("type") == "FORBIDDEN" else 422)
 
 

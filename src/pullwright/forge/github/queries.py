@@ -42,6 +42,8 @@ _EVENTS = {
     "UNASSIGNED_EVENT": ("UnassignedEvent", _ASSIGNEE),
     "REVIEW_REQUESTED_EVENT": ("ReviewRequestedEvent", _REVIEWER),
     "CLOSED_EVENT": ("ClosedEvent", ""),
+    "BASE_REF_CHANGED_EVENT": ("BaseRefChangedEvent", ""),
+    "AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT": ("AutomaticBaseChangeSucceededEvent", ""),
     "HEAD_REF_RESTORED_EVENT": ("HeadRefRestoredEvent", ""),
 }
 _GIT_ACTOR = "{ name email user { login } }"
@@ -106,7 +108,11 @@ _CORE = f"""id number url title body state isDraft locked createdAt updatedAt cl
     headRepository {{ nameWithOwner }} maintainerCanModify assignees(first: 100) {{ nodes {{ __typename login }} }}"""
 _RULE = "requiredApprovingReviewCount requiredStatusCheckContexts requiresCodeOwnerReviews"
 _RULE += " requiresConversationResolution requiresLinearHistory"
+_SHARING = "associatedPullRequests(first: 20{}) {{ nodes {{ number state headRefOid repository {{ databaseId }} }} }}"
 _SCALARS = {
+    # By branch as well, since a commit in a fork need not be associated with its pull requests.
+    Need.SAME_HEAD: f"""sameBranch: headRef {{ {_SHARING.format(", states: [OPEN]")} }}
+        sameCommit: commits(last: 1) {{ nodes {{ commit {{ {_SHARING.format("")} }} }} }}""",
     Need.CONFLICT: "mergeable",
     Need.FILES: "changedFiles",
     Need.LINES: "additions deletions",
@@ -140,7 +146,7 @@ def of_repository(text: str, variables: str = "", beside: str = "") -> str:
 
 BLOB = "oid text isBinary isTruncated"
 OVERVIEW = of_repository(
-    f"""nameWithOwner mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed
+    f"""id databaseId isArchived nameWithOwner mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed
     defaultBranchRef {{ name target {{ oid }} }}
     {_rule_files(BLOB)} pullRequest(number: $number) @include(if: $one) {{ headRefOid }}""",
     ", $number: Int!, $one: Boolean!",
@@ -161,7 +167,7 @@ def pull_query(needs: Need) -> str:
     scalars = " ".join(text for need, text in _SCALARS.items() if need & needs)
     pull = f"pullRequest(number: $number) {{ {_CORE} {scalars} {_selected(parts_for(needs), 'first: 100')} }}"
     variables = ", $number: Int!" + (", $head: String!" if Need.BEHIND in needs else "")
-    return of_repository(f"nameWithOwner {_rule_files('oid')} {pull}", variables)
+    return of_repository(f"databaseId nameWithOwner {_rule_files('oid')} {pull}", variables)
 
 
 @cache

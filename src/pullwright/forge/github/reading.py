@@ -36,6 +36,8 @@ _EVENTS: dict[str, Any] = {
     "UnassignedEvent": ("assignee", False),
     "ReviewRequestedEvent": ("reviewer", True),
     "ClosedEvent": ("closed", True),
+    "BaseRefChangedEvent": ("retargeted", True),
+    "AutomaticBaseChangeSucceededEvent": ("retargeted", True),
     "HeadRefRestoredEvent": ("restored", True),
 }
 
@@ -66,7 +68,8 @@ class PullReader:
             Need.REVIEW_DECISION: lambda _: {"review_decision": self._scalar("reviewDecision")},
             Need.THREADS: lambda _: {"threads": self._each("threads", _threads, dict)},
             Need.DEPLOYMENTS: lambda _: {"deployments": self._each("deployments", _deployments, dict)},
-            Need.HISTORY: lambda _: {"history": self._each("history", _events)},
+            Need.HISTORY: lambda _: {"history": self._each("history", events_in)},
+            Need.SAME_HEAD: self._same_head,
             Need.PROTECTION: self._protection,
         }
         pull = replace(
@@ -81,11 +84,13 @@ class PullReader:
         data, labels, checks = self.data, self._nodes("labels"), self._nodes("checks")
         repository = self.reply.data["repository"]
         # Taking one of these for absent could merge, or undo a toggle.
-        failures = (self.reply.failure(*_PULL, name) for name in ("author", "milestone", "headRepository", "baseRef"))
+        failures = (self.reply.failure(*_PULL, name) for name in ("author", "headRepository", "baseRef"))
         if isinstance(unknown := next((f for f in failures if f is not None), labels), Unknown):
             raise ForgeDown(f"The pull request could not be read. {unknown.reason}.")
+        milestone = self._scalar("milestone")
         return Pull(
             repository=repository["nameWithOwner"],
+            repository_id=str(repository["databaseId"]),
             number=self.number,
             id=data["id"],
             url=data["url"],
@@ -105,7 +110,7 @@ class PullReader:
             locked=data["locked"],
             merged_by=login_of(data["mergedBy"]) if data["mergedBy"] else None,
             merge_commit_sha=dig(data, "mergeCommit", "oid"),
-            milestone=dig(data, "milestone", "title"),
+            milestone=milestone if isinstance(milestone, Unknown) else dig(milestone, "title"),
             created_at=parse_time(data["createdAt"]),
             updated_at=parse_time(data["updatedAt"]),
             closed_at=parse_time(data["closedAt"]),
@@ -116,7 +121,7 @@ class PullReader:
             parts=self.needs,
             comments=self._each("comments", _comments),
             checks=self._each("checks", check_runs),
-            posted=() if isinstance(checks, Unknown) else tuple(_posted(checks, self.forge.login)),
+            posted=() if isinstance(checks, Unknown) else tuple(posted_by(checks, self.forge.login)),
         )
 
     def _scalar(self, name: str) -> Any:
@@ -152,6 +157,19 @@ class PullReader:
                 return nodes
             after = connection["pageInfo"]["endCursor"]
             reply = self.forge.query(queries.next_page_query(part), number=self.number, after=after)
+
+    def _same_head(self, pull: Pull) -> dict[str, Any]:
+        if any(self.reply.failure(*_PULL, name) is not None for name in ("sameBranch", "sameCommit")):
+            return {}
+        holders = (self.data["sameBranch"], dig(self.data, "sameCommit", "nodes", 0, "commit"))
+        numbers = {
+            node["number"]
+            for holder in holders
+            for node in dig(holder, "associatedPullRequests", "nodes") or ()
+            if (node["state"], node["headRefOid"]) == ("OPEN", pull.head_sha)
+            and str(node["repository"]["databaseId"]) == pull.repository_id
+        }
+        return {"same_head": tuple(sorted(numbers - {pull.number}))}
 
     def _conflict(self, pull: Pull) -> dict[str, Any]:
         state = self.data["mergeable"]
@@ -224,6 +242,7 @@ def _protection(ref: dict[str, Any], behind: bool) -> Protection:
         code_owners=asks("requiresCodeOwnerReviews", "requireCodeOwnerReview"),
         resolved_threads=asks("requiresConversationResolution", "requiredReviewThreadResolution"),
         linear_history=asks("requiresLinearHistory") or any(r["type"] == "REQUIRED_LINEAR_HISTORY" for r in rulesets),
+        is_protected=bool(classic or rulesets),
     )
 
 
@@ -268,7 +287,7 @@ def check_runs(nodes: list[Any]) -> Iterator[CheckRun]:
         )
 
 
-def _posted(nodes: list[Any], login: str) -> Iterator[PostedCheck]:
+def posted_by(nodes: list[Any], login: str) -> Iterator[PostedCheck]:
     for node in sorted(nodes, key=lambda node: node.get("databaseId") or 0):
         if node["__typename"] == "StatusContext":
             if login_of(node["creator"]) == login:
@@ -335,7 +354,7 @@ def _deployments(nodes: list[Any]) -> Iterator[tuple[str, str]]:
     )
 
 
-def _events(nodes: list[Any]) -> Iterator[Event]:
+def events_in(nodes: list[Any]) -> Iterator[Event]:
     for node in nodes:
         kind, added = _EVENTS[node["__typename"]]
         name = _reviewer(node) if kind == "reviewer" else dig(node, "label", "name") or login_of(node.get("assignee"))

@@ -8,6 +8,7 @@ from pullwright.language.conditions import Node
 from pullwright.language.facts import MERGIFY_LOGIN, Facts
 from pullwright.language.templates import Template
 from pullwright.model.effects import Effect
+from pullwright.model.landing import Permit
 from pullwright.model.pull import NOT_READ, Need, Pull
 from pullwright.model.questions import Answer, Question
 from pullwright.model.verdict import Incomplete, Unknown
@@ -60,6 +61,10 @@ class Turn:
     remarks: list[str] = field(default_factory=list)
     """Markdown for the rule's part of the Summary."""
     failures: list[str] = field(default_factory=list)
+    permit: Permit | None = None
+    """For an action that merges."""
+    refresh: int | None = None
+    """The comment of a `refresh` command that is being carried out."""
 
     def fail(self, reason: str) -> None:
         """One part of the action cannot be done, and the rest goes on. See ActionFailed."""

@@ -9,6 +9,7 @@ from pullwright.model.pull import Need, Review
 from pullwright.model.questions import IsSameChange
 from pullwright.rules.actions.base import Action, Turn, known
 from pullwright.rules.observing import latest_reviews
+from pullwright.rules.situation import Situation
 
 
 def _plan(options: actions.DismissReviews, turn: Turn) -> Iterator[Effect]:
@@ -26,17 +27,20 @@ def _plan(options: actions.DismissReviews, turn: Turn) -> Iterator[Effect]:
 
 
 def _is_stale(review: Review, turn: Turn) -> bool:
-    pull = turn.pull
-    if review.commit == pull.head_sha:
+    if review.commit == turn.pull.head_sha:
         return False
-    if review.commit is None:
-        return True
+    return review.commit is None or not is_our_update_of(review.commit, turn.situation)
+
+
+def is_our_update_of(commit: str, situation: Situation) -> bool:
+    """Whether the head is that commit, brought up to date by us. Raises Undecided."""
+    pull = situation.pull
     known(pull.commit_count)
-    head = next((commit for commit in certain_part(pull.commits) if commit.sha == pull.head_sha), None)
+    head = next((each for each in certain_part(pull.commits) if each.sha == pull.head_sha), None)
     names = [head.committer, head.gh_committer_login, head.gh_author_login] if head else []
-    # Anyone can put our name on a commit, so git has to confirm that the change is the one that was reviewed.
-    by_us = any(name and (turn.situation.me.owns(name) or name == MERGIFY_LOGIN) for name in names)
-    return not (by_us and turn.ask(IsSameChange(review.commit, pull.head_sha)))
+    # Anyone can put our name on a commit, so git has to confirm that the change is the same.
+    by_us = any(name and (situation.me.owns(name) or name == MERGIFY_LOGIN) for name in names)
+    return by_us and known(situation.ask(IsSameChange(commit, pull.head_sha)))
 
 
 ACTION = Action(

@@ -1,4 +1,8 @@
-"""`github_actions`: at most once for each time the rule comes to match."""
+"""`github_actions`: once for each time the rule comes to match.
+
+A dispatch leaves no trace that could be read back, so it is noted before it is sent and again afterwards. With only
+the first note, nobody knows whether it happened: that is reported, and only `refresh` sends it again.
+"""
 
 from collections.abc import Iterator
 
@@ -19,11 +23,19 @@ def _current_note(dispatch: actions.Dispatch, turn: Turn) -> str:
     return prefix + str(sum(note.startswith(f"over:{prefix}") for note in turn.memory.notes))
 
 
+def _was_tried(note: str, turn: Turn) -> bool:
+    return any(other.startswith(f"try:{note}:") for other in turn.memory.notes)
+
+
 def _plan(options: actions.GithubActions, turn: Turn) -> Iterator[Effect]:
     for dispatch in options.workflow.dispatch:
         if (note := _current_note(dispatch, turn)) not in turn.memory.notes:
             inputs = {name: turn.text(template) for name, template in dispatch.inputs.items()}
-            yield Dispatch(dispatch.workflow, dispatch.ref or turn.ask(DefaultBranch()), inputs, note)
+            # Each `refresh` is good for one more try.
+            intent = f"try:{note}:{turn.refresh or 0}"
+            is_in_doubt = intent in turn.memory.notes if turn.refresh else _was_tried(note, turn)
+            ref = dispatch.ref or turn.ask(DefaultBranch())
+            yield Dispatch(dispatch.workflow, ref, inputs, note, intent, is_in_doubt)
 
 
 def _notes(options: actions.GithubActions, turn: Turn) -> Iterator[str]:
@@ -31,7 +43,8 @@ def _notes(options: actions.GithubActions, turn: Turn) -> Iterator[str]:
     others = [rule.actions["github_actions"] for rule in rules if "github_actions" in rule.actions]
     still_wanted = {_identity(dispatch) for other in others for dispatch in other.workflow.dispatch}
     for dispatch in options.workflow.dispatch:
-        if (note := _current_note(dispatch, turn)) in turn.memory.notes and _identity(dispatch) not in still_wanted:
+        note = _current_note(dispatch, turn)
+        if (note in turn.memory.notes or _was_tried(note, turn)) and _identity(dispatch) not in still_wanted:
             yield f"over:{note}"
 
 

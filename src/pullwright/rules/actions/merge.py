@@ -15,7 +15,6 @@ from pullwright.model.wording import counted, shorten
 from pullwright.rules.actions.base import Action, ActionFailed, Turn, known
 from pullwright.rules.checks import is_glob
 from pullwright.rules.code_owners import owners_have_approved
-from pullwright.rules.memory import split_marker
 from pullwright.rules.situation import Situation
 
 MAX_DEPENDENCIES = 50
@@ -63,8 +62,8 @@ def required_reviews(action: str, protection: Protection, situation: Situation) 
 
 
 def built_in_protections(action: str, situation: Situation) -> Iterator[Node]:
-    """`Depends-On:`, `Merge-After:`, a valid rule file, and a backport that has all its labels."""
-    facts, pull = situation.facts, situation.pull
+    """`Depends-On:`, `Merge-After:` and a valid rule file."""
+    facts = situation.facts
     if isinstance(body := facts["body"], Unknown):
         yield decided_requirement(action, "body", "the description asks for no wait", Verdict(body))
     else:
@@ -73,8 +72,6 @@ def built_in_protections(action: str, situation: Situation) -> Iterator[Node]:
     if (changed := facts["mergify-configuration-changed"]) is not False:
         verdict = _rule_file_is_valid(situation, changed)
         yield decided_requirement(action, "mergify-configuration-changed", "the rule file stays valid", verdict)
-    if split_marker(pull.body)[0].get("kind") == "unfinished":
-        yield decided_requirement(action, "label", "the copy has been given its labels", Verdict(False))
 
 
 def _dependencies(action: str, situation: Situation) -> Iterator[Node]:
@@ -127,7 +124,8 @@ def merge_effect(options: actions.Merging, method: str | None, turn: Turn) -> Me
     if method is None:
         raise ActionFailed("the repository allows no merge method. Enable one, or set `method: fast-forward`.")
     title, body = _message(options, turn) if method in ("merge", "squash") else (None, None)
-    return Merge(method, title, body, as_login=turn.login(options.merge_bot_account))
+    assert turn.permit, "only `rules.landing` allows a merge"
+    return Merge(method, title, body, permit=turn.permit, as_login=turn.login(options.merge_bot_account))
 
 
 def _message(options: actions.Merging, turn: Turn) -> tuple[str | None, str | None]:
@@ -153,5 +151,5 @@ def _trailers(kind: str, turn: Turn) -> list[str]:
 
 
 NEEDS = Need.CONFLICT | Need.BEHIND | Need.FILES | Need.CHECKS | Need.PROTECTION | Need.CODE_OWNERS | Need.COMMITS
-NEEDS |= Need.REVIEWS | Need.REVIEW_DECISION | Need.THREADS
+NEEDS |= Need.REVIEWS | Need.REVIEW_DECISION | Need.THREADS | Need.SAME_HEAD
 ACTION = Action(_plan, requires=_requires, needs=NEEDS)

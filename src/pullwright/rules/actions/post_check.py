@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from pullwright.config import actions
 from pullwright.language.conditions import Group
 from pullwright.model.effects import Effect, PostCheck
+from pullwright.model.pull import Need
 from pullwright.model.wording import shorten
 from pullwright.rules.actions.base import Action, Turn, known
-from pullwright.rules.checks import is_posted, posted
+from pullwright.rules.checks import posted
 from pullwright.rules.explanation import as_markdown, explain
+from pullwright.rules.shared_checks import to_post
 
 _AUDIENCE = frozenset({"author", "base", "head"})
 
@@ -55,8 +57,7 @@ def _post(state: str, conditions: Group, options: actions.PostCheck, turn: Turn)
 
 def _unless_posted(check: PostCheck, turn: Turn) -> Iterator[Effect]:
     known(turn.pull.checks if turn.situation.lookups else ())
-    if not is_posted(turn.pull, check):
-        yield check
+    return to_post(check, turn.situation)
 
 
-ACTION = Action(_plan, _otherwise, changes=("check-success", "check-failure", "check-neutral"))
+ACTION = Action(_plan, _otherwise, needs=Need.SAME_HEAD, changes=("check-success", "check-failure", "check-neutral"))

@@ -15,13 +15,13 @@ from pullwright.model.wording import code, plain, shorten
 from pullwright.rules.actions.base import Undecided
 from pullwright.rules.calls import Call, parse_command
 from pullwright.rules.commands import authority, queueing
+from pullwright.rules.commands.limits import LAST_ANSWER, MAX_ANSWERS, Answers
 from pullwright.rules.commands.replies import Answer, Reply, answers_in, bare
 from pullwright.rules.commands.running import Running
 from pullwright.rules.commands.table import COMMANDS
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.memory import Marked, Memory, fingerprint
+from pullwright.rules.memory import Marked, fingerprint
 from pullwright.rules.queueing.view import Request
-from pullwright.rules.restraint import MAX_REPEATS, WINDOW
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.situation import Situation
 
@@ -35,17 +35,27 @@ class Commands:
     waiting: list[Unknown] = field(default_factory=list)
     postponements: list[Step] = field(default_factory=list)
     """Answers that say "later", for when the forge is not waited for any longer."""
-    refreshes: bool = False
+    refresh: int | None = None
+    """The comment of a `refresh` that is being carried out."""
     requests: list[Request] = field(default_factory=list)
-    """The `queue` and `dequeue` commands that were accepted."""
+    """The commands to the queue that were accepted."""
+    of_rules: frozenset[CommentLink] = frozenset()
+    """The commands that rules have given, and that they still match."""
+
+    @property
+    def to_store(self) -> list[Request]:
+        """Of several `queue` and `dequeue` commands, the last one counts."""
+        resumes = [request for request in self.requests if request.command == "resume"]
+        return resumes[-1:] + [request for request in self.requests if request.command != "resume"][-1:]
 
 
 def plan_commands(ruleset: Ruleset, situation: Situation, evaluation: Evaluation) -> Commands:
     memory = situation.memory
     if isinstance(memory, Unknown):
         return Commands()
-    planner, answers = _Planner(ruleset, situation, evaluation, memory), answers_in(memory)
+    planner, answers = _Planner(ruleset, situation, evaluation, Answers(memory, situation)), answers_in(memory)
     of_rules = dict(authority.given_by_rules(ruleset, situation, evaluation))
+    planner.result.of_rules = frozenset(of_rules)
     due = ("forge", "merge") if situation.pull.closed else ("forge",)
     waiting = [link for link, answer in answers.items() if answer.marker.get("waits") in due]
     new = [link for link in (*situation.comments, *of_rules) if bare(link) not in answers]
@@ -57,18 +67,14 @@ def plan_commands(ruleset: Ruleset, situation: Situation, evaluation: Evaluation
 def answers_without_rules(situation: Situation) -> Iterator[Step]:
     """With a broken rule file nobody can tell who may give a command, so none runs."""
     memory = situation.memory
-    if isinstance(memory, Unknown) or _has_refused_enough(memory, situation):
+    if isinstance(memory, Unknown):
         return
+    answers = Answers(memory, situation)
     for link in situation.comments:
-        if bare(link) not in answers_in(memory) and (call := parse_command(link.body or "")):
+        is_command = bare(link) not in answers_in(memory) and (call := parse_command(link.body or ""))
+        if is_command and answers.count(link.sender) <= MAX_ANSWERS:
             text = "❌ It did not run, because the rule file has errors. The Summary lists them."
-            yield from Reply(link, call).answer(Answer(text, accepted=False))
-
-
-def _has_refused_enough(memory: Memory, situation: Situation) -> bool:
-    """Anyone can comment, another bot included, and each answer uses up the forge's limit on writes."""
-    times = [answer.created_at for answer in memory.of_kind("answer") if answer.marker.get("refused")]
-    return sum(at is not None and situation.facts.now - at < WINDOW for at in times) >= MAX_REPEATS
+            yield from Reply(link, call, sender=link.sender).answer(Answer(text, accepted=False))
 
 
 @dataclass
@@ -76,11 +82,16 @@ class _Planner:
     ruleset: Ruleset
     situation: Situation
     evaluation: Evaluation
-    memory: Memory
+    answers: Answers
     result: Commands = field(default_factory=Commands)
 
     def plan(self, link: CommentLink, earlier: Marked | None, of_rule: Call | None) -> None:
+        seen = self.answers.with_author(link)
+        is_counted = not (earlier or of_rule) and parse_command(seen.body or "") is not None
+        count = self.answers.count(seen.sender) if is_counted else 0
         try:
+            if count > MAX_ANSWERS and self._would_only_answer(seen):
+                return
             given = (of_rule, None) if of_rule else authority.given_by_person(link, self.situation)
         except Undecided as undecided:
             self.result.waiting.append(undecided.why)
@@ -89,9 +100,9 @@ class _Planner:
         if given is None or (earlier and earlier.marker.get("call") != fingerprint(given[0])):
             self.result.steps += Reply(link, None, earlier).answer(Answer(_WITHDRAWN)) if earlier else ()
             return
-        reply = Reply(link, given[0], earlier)
+        reply = Reply(link, given[0], earlier, given[1])
         try:
-            outcome = self._next(*given)
+            outcome = self._next(link, *given)
         except Undecided as undecided:
             self._wait(reply, undecided.why)
             return
@@ -100,10 +111,19 @@ class _Planner:
             self.result.requests.append(queueing.request_in(given[0])._replace(comment=comment))
         if not isinstance(outcome, Answer):
             self.result.steps += [*reply.reaction(), *outcome]
-        elif outcome.accepted or earlier or not _has_refused_enough(self.memory, self.situation):
+        elif count == MAX_ANSWERS and not outcome.waits_for:
+            self.result.steps += reply.answer(outcome._replace(text=f"{outcome.text}\n\n{LAST_ANSWER}"))
+        elif count < MAX_ANSWERS or outcome.waits_for:  # an answer that waits is the command's only record
             self.result.steps += reply.answer(outcome)
 
-    def _next(self, call: Call, sender: str | None) -> Answer | list[Step]:
+    def _would_only_answer(self, link: CommentLink) -> bool:
+        """Told without reading the comment again, so that a flood of them costs no requests."""
+        call = parse_command(link.body or "")
+        if call is None or call.name not in COMMANDS or call.name in ("help", "summary", "review"):
+            return True
+        return authority.refusal(call.name, link.sender or "", self.ruleset, self.situation) is not None
+
+    def _next(self, link: CommentLink, call: Call, sender: str | None) -> Answer | list[Step]:
         if call.name not in COMMANDS:
             name = shorten(call.name, 40).replace("`", "")
             text = f"❌ {code(name)} is not a command{did_you_mean(name, COMMANDS)} `@pullwright help` lists them."
@@ -112,7 +132,8 @@ class _Planner:
             return refusal
         running = Running(call, self.ruleset, self.situation, self.evaluation)
         outcome = running.next()
-        self.result.refreshes |= call.name == "refresh"
+        if call.name == "refresh":
+            self.result.refresh = link.id
         self.result.failures += [(f"@pullwright {call.name}", call.name, reason) for reason in running.failures]
         return outcome
 

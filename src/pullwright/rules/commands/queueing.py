@@ -1,4 +1,4 @@
-"""`queue`, `requeue` and `dequeue`. The server stores the request before the answer is posted."""
+"""`queue`, `requeue`, `dequeue` and `resume`. The server stores the request before the answer is posted."""
 
 from pullwright.language.conditions import Group
 from pullwright.model.errors import did_you_mean
@@ -12,17 +12,24 @@ from pullwright.rules.queueing.view import NEEDS_SERVER, Request
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.situation import Situation
 
-NAMES = ("queue", "requeue", "dequeue")
+NAMES = ("queue", "requeue", "dequeue", "resume")
 
 
 def request_in(call: Call) -> Request:
-    return Request("dequeue") if call.name == "dequeue" else Request("queue", " ".join(call.arguments) or None)
+    if call.name in ("dequeue", "resume"):
+        return Request(call.name)
+    return Request("queue", " ".join(call.arguments) or None)
 
 
 def answer(call: Call, ruleset: Ruleset, situation: Situation, evaluation: Evaluation) -> Answer:
     request = request_in(call)
     if situation.queue.mode != "served":
         return Answer(f"❌ {NEEDS_SERVER}", accepted=False)
+    if request.command == "resume":
+        others = " A pause or a freeze that a person set stays." * bool(
+            situation.queue.freezes or situation.queue.paused
+        )
+        return Answer(f"✅ No merge in this repository is held for a lost record of the queue.{others}")
     if not ruleset.has_queue:
         return Answer("❌ The rule file has no merge queue. Add one under `queue_rules`.", accepted=False)
     if situation.pull.closed:

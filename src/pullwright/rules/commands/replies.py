@@ -41,6 +41,7 @@ class Reply:
     """None once the comment is no longer that command."""
     earlier: Marked | None = None
     """The answer that said it waits."""
+    sender: str | None = None
 
     @property
     def name(self) -> str:
@@ -56,6 +57,7 @@ class Reply:
             "to": self.link.id,
             "review": self.link.in_review or None,
             "refused": not answer.accepted or None,
+            "by": self.earlier.marker.get("by") if self.earlier else fingerprint(self.sender),
             "waits": answer.waits_for,
             "call": fingerprint(self.call) if answer.waits_for else None,
         }

@@ -10,7 +10,8 @@ from pullwright.language.facts import MERGIFY_LOGIN
 from pullwright.model.pull import Protection, Pull
 from pullwright.model.verdict import Unknown, Verdict
 from pullwright.rules.actions.merge import built_in_protections, required_checks, required_reviews
-from pullwright.rules.queueing.ci import conjuncts, is_of_ci
+from pullwright.rules.expected_checks import is_of_ci
+from pullwright.rules.queueing.ci import conjuncts
 from pullwright.rules.queueing.view import PROTECTIONS_CHECK, QUEUE_CHECK
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.situation import Identity, Situation
@@ -44,11 +45,23 @@ def of_action(name: str | None, ruleset: Ruleset, situation: Situation) -> tuple
     return (*for_any_queue(ruleset, situation), *either)
 
 
-def of_ci(queue: QueueDefaults, protection: Protection | Unknown) -> Group:
-    """What the tested commit has to meet."""
+def of_build(ruleset: Ruleset, queue: QueueDefaults, protection: Protection | Unknown, rule: str | None) -> Group:
+    """What a build has to meet, for a pull request that this rule, or else a command, asked into the queue."""
+    if named := named_for_build(queue, protection):
+        return Group("and", named)
+    # Otherwise the checks that let it in: real files gate entry alone on checks that no draft gets, such as a CLA's.
+    asking = (each.test for each in ruleset.acting_rules if each.name == rule)
+    return Group("and", _on_checks(*asking, *_members(queue.queue_conditions), *ruleset.protections))
+
+
+def named_for_build(queue: QueueDefaults, protection: Protection | Unknown) -> tuple[Node, ...]:
+    """The conditions on checks that the queue itself and the branch have."""
     injected = () if queue.branch_protection_injection_mode == "none" else _checks_of(protection)
-    nodes = conjuncts((*(_members(queue.merge_conditions) or _members(queue.queue_conditions)), *injected))
-    return Group("and", tuple(node for node in nodes if any(map(is_of_ci, leaves(node)))))
+    return _on_checks(*(_members(queue.merge_conditions) or _members(queue.queue_conditions)), *injected)
+
+
+def _on_checks(*nodes: Node) -> tuple[Node, ...]:
+    return tuple(node for node in conjuncts(nodes) if any(map(is_of_ci, leaves(node))))
 
 
 def holding(queue: QueueDefaults, situation: Situation) -> list[Node]:

@@ -7,11 +7,13 @@ from pullwright.language.conditions import Group
 from pullwright.model.effects import ChangeLabels, Step
 from pullwright.model.verdict import Unknown
 from pullwright.rules import protections
+from pullwright.rules.commands import Commands
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.queueing.telling import tell
+from pullwright.rules.queueing.telling import tell, waits_of
 from pullwright.rules.queueing.wishing import Queueing, wish_of
 from pullwright.rules.ruleset import Rule, Ruleset, needs_of
 from pullwright.rules.situation import Situation
+from pullwright.rules.waits import Wait
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Gatekeeping:
     watched: list[Group] = field(default_factory=list)
     waiting: list[Unknown] = field(default_factory=list)
     look_again: bool = False
+    waits: list[Wait] = field(default_factory=list)
 
 
 def keep_gate(
@@ -29,6 +32,7 @@ def keep_gate(
     given: Evaluation,
     settled: Evaluation,
     gate: Callable[[Rule, Group], Evaluation],
+    commands: Commands,
 ) -> Gatekeeping:
     view, result = situation.queue, Gatekeeping()
     if view.mode == "preview":
@@ -36,9 +40,10 @@ def keep_gate(
     situation.has_read(needs_of(name for freeze in view.freezes for name in freeze.covers.attributes))
     effects, result.watched, result.waiting = protections.report(ruleset, situation, settled.facts)
     result.steps = [Step("Merge protections", "merge_protections", effect) for effect in effects]
-    if view.mode == "served" and (ruleset.has_queue or view.notice):
-        result.queueing = queueing = wish_of(ruleset, situation, given, gate)
-        effects = list(tell(ruleset.merge_queue, situation, queueing.wish))
+    if view.mode == "served" and (ruleset.has_queue or view.notice or view.request):
+        result.queueing = queueing = wish_of(ruleset, situation, given, gate, commands)
+        effects = list(tell(ruleset.merge_queue, situation, queueing))
+        result.waits = list(waits_of(situation, queueing))
         result.steps += [Step("Merge queue", "queue", effect) for effect in effects]
         result.watched += queueing.watched
         result.waiting += queueing.waiting

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from pullwright.language.conditions import Group
+from pullwright.model.pull import CommentLink
 
 QUEUE_CHECK, PROTECTIONS_CHECK = "Mergify Merge Queue", "Mergify Merge Protections"
 NEEDS_SERVER = "The merge queue needs the server, `pullwright serve`, so nothing was queued."
@@ -16,6 +18,15 @@ class Freeze(NamedTuple):
     reason: str
     covers: Group
     until: str | None = None
+    since: datetime | None = None
+    is_for_lost_state: bool = False
+    """The server set it itself, because it found traces of a queue of which it has no record."""
+
+    @property
+    def advice(self) -> str:
+        if not self.is_for_lost_state:
+            return ""
+        return "Someone who may write should set any pause or freeze again, and then comment `@pullwright resume`."
 
 
 class Notice(NamedTuple):
@@ -29,11 +40,36 @@ class Notice(NamedTuple):
 
 
 class Request(NamedTuple):
-    """A `queue` or `dequeue` command."""
+    """A `queue`, `dequeue` or `resume` command."""
 
     command: str
     queue: str | None = None
     comment: str = ""
+    """`comment ID` or `review ID`."""
+    head: str | None = None
+    """The last head that the command was found to cover. At first, the one that we knew of when it came."""
+    covers: str | None = None
+    """See `commands.standing.state_of`. None until the command has been examined."""
+
+    @property
+    def link(self) -> CommentLink | None:
+        kind, _, number = self.comment.partition(" ")
+        return CommentLink(int(number), kind == "review") if number else None
+
+
+class RunningBuild(NamedTuple):
+    """The build that a queued pull request is in."""
+
+    draft: int | None
+    since: datetime
+    until: datetime | None
+
+
+class QueueWarning(NamedTuple):
+    """Something that the queue has to say in a comment of its own, once for each key."""
+
+    key: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -54,6 +90,9 @@ class QueueView:
     notice: Notice | None = None
     untold: int | None = None
     """The notice's serial, while the labels and the comment have yet to follow it."""
+    paused: str | None = None
+    build: RunningBuild | None = None
+    warnings: tuple[QueueWarning, ...] = ()
 
     @property
     def queue(self) -> str | None:
@@ -82,3 +121,5 @@ class Wish:
     directories: tuple[str, ...] = ()
     up_to_date_with: str | None = None
     blocked: str | None = None
+    refusal: str | None = None
+    rule: str | None = None

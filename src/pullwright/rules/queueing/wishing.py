@@ -3,24 +3,29 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from posixpath import dirname
+from typing import Literal, NamedTuple
 
 from pullwright.config.schema import QueueDefaults
 from pullwright.language.attributes import ATTRIBUTES, Change
-from pullwright.language.conditions import Condition, Group, Node, leaves
+from pullwright.language.conditions import Condition, Group, Node, decided_requirement, leaves
 from pullwright.language.facts import Facts, certain_part, mapped
 from pullwright.language.patterns import Budget, TooSlow
 from pullwright.model.effects import Effect
+from pullwright.model.landing import Permit, Reason, Refusal
 from pullwright.model.pull import Protection
-from pullwright.model.verdict import Unknown, all_of
+from pullwright.model.questions import MergeMethods
+from pullwright.model.verdict import Unknown, Verdict
 from pullwright.model.wording import listed, shorten
 from pullwright.rules.acting import Acted, act
-from pullwright.rules.actions.base import Turn
+from pullwright.rules.actions.base import Turn, Undecided
 from pullwright.rules.actions.merge import merge_effect
+from pullwright.rules.commands import Commands, standing
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.explanation import why_unknown
+from pullwright.rules.landing import Proposal, may_land
 from pullwright.rules.queueing import ci, conditions
-from pullwright.rules.queueing.view import FROZEN, OUT_OF_HOURS, Wish
+from pullwright.rules.queueing.view import Wish
 from pullwright.rules.ruleset import Rule, Ruleset
 from pullwright.rules.scopes import selects_any
 from pullwright.rules.situation import Situation
@@ -28,6 +33,8 @@ from pullwright.rules.situation import Situation
 _ALWAYS = Group("and", ())
 _NOT_QUEUED = {name: row.default for name, row in ATTRIBUTES.items() if Change.QUEUE in row.changed_by}
 _DIRECTORIES = 5
+_ONLY_HOLD = (Reason.FROZEN, Reason.STATE_LOST, Reason.HELD)
+"""A pull request that is refused for one of these is tested all the same."""
 
 
 @dataclass
@@ -38,26 +45,67 @@ class Queueing:
     watched: list[Group] = field(default_factory=list)
     """The conditions that the wish rests on."""
     waiting: list[Unknown] = field(default_factory=list)
-    merge: Acted | None = None
-    """How to merge it, once it is queued."""
+    proposal: Proposal | None = None
+    """For the decision on its merge, which lacks only the build."""
+    refusal: Refusal | None = None
+    lapsed: str | None = None
+    """Why its `queue` command has lapsed, if this look found that it has."""
+    covers: str | None = None
+    """See `Request.covers`, if this look found that its `queue` command stands."""
     awaits_labels: bool = False
     """It is wanted once the plan's labels are written."""
 
 
 def wish_of(
-    ruleset: Ruleset, situation: Situation, given: Evaluation, gate: Callable[[Rule, Group], Evaluation]
+    ruleset: Ruleset,
+    situation: Situation,
+    given: Evaluation,
+    gate: Callable[[Rule, Group], Evaluation],
+    commands: Commands,
 ) -> Queueing:
     """`gate` gives the facts as a merge under that rule and those conditions must see them."""
     pull, view = situation.pull, situation.queue
     is_strict = isinstance(pull.protection, Protection) and pull.protection.up_to_date
     blank = Wish("withdrawn", pull.number, pull.head_sha, request=view.request_number, is_strict=is_strict)
+    command = _examine_command(ruleset, situation, commands)
     if pull.closed:
-        return Queueing(replace(blank, kind="merged" if pull.merged else "closed"), given.facts)
-    if view.request and view.request.command == "dequeue":
-        return Queueing(replace(blank, kind="dequeued", detail="someone took it out"), given.facts)
-    if not ruleset.has_queue:
-        return Queueing(replace(blank, detail="the rule file has no queue any more"), given.facts)
-    return _Wisher(ruleset, situation, given, gate, blank).decide()
+        result = Queueing(replace(blank, kind="merged" if pull.merged else "closed"), given.facts)
+    elif view.request and view.request.command == "dequeue":
+        result = Queueing(replace(blank, kind="dequeued", detail="someone took it out"), given.facts)
+    elif not ruleset.has_queue:
+        result = Queueing(replace(blank, detail="the rule file has no queue any more"), given.facts)
+    else:
+        result = _Wisher(ruleset, situation, given, gate, blank, command).decide()
+    return replace(result, lapsed=command.lapsed, covers=command.covers)
+
+
+def how_to_merge(proposal: Proposal, queue: QueueDefaults, permit: Permit) -> Acted:
+    """The merge with its method, its message and its account."""
+    rule = Rule("Merge queue", _ALWAYS, {"queue": queue}, None)
+    return act("queue", _merging, Turn(proposal.ruleset, rule, proposal.situation, proposal.evaluation, permit=permit))
+
+
+class _Command(NamedTuple):
+    """What has become of a `queue` command. Nothing is set where there is none."""
+
+    test: Group | None = None
+    """It holds while the command stands, and is unknown while that is."""
+    lapsed: str | None = None
+    covers: str | None = None
+
+
+def _examine_command(ruleset: Ruleset, situation: Situation, commands: Commands) -> _Command:
+    request = situation.queue.request
+    if request is None or request.command != "queue" or situation.pull.merged:
+        return _Command()
+    try:
+        # A rule that gave the command vouches for each head that it matches.
+        if request.link not in commands.of_rules and (lapsed := standing.why_lapsed(request, ruleset, situation)):
+            return _Command(lapsed=lapsed)
+        return _Command(_ALWAYS, covers=standing.state_of(situation.pull))
+    except Undecided as undecided:
+        stands = decided_requirement("queue", "updates", "the `queue` command stands", Verdict(undecided.why))
+        return _Command(Group("and", (stands,)))
 
 
 @dataclass(frozen=True)
@@ -65,8 +113,14 @@ class _Way:
     """One way into one queue."""
 
     queue: str
-    test: Group
-    by_command: bool
+    rule: str | None
+    """None for a command."""
+    request: Group
+    requirements: Group
+
+    @cached_property
+    def test(self) -> Group:
+        return Group("and", (self.request, self.requirements))
 
 
 class _Wisher:
@@ -77,25 +131,28 @@ class _Wisher:
         given: Evaluation,
         gate: Callable[[Rule, Group], Evaluation],
         blank: Wish,
+        command: _Command,
     ) -> None:
+        self.command = command
         self.ruleset, self.situation, self.view, self.blank = ruleset, situation, situation.queue, blank
         self.given, self.ways = given, list(self._ways())
         self.holds = {name: conditions.holding(queue, situation) for name, queue in ruleset.queues.items()}
         self.tree = Group("or", tuple(way.test for way in self.ways))
         everything = Group("and", (self.tree, *(node for nodes in self.holds.values() for node in nodes)))
-        self.rule = Rule("Merge queue", _ALWAYS, {}, None)
-        self.gate = gate(self.rule, everything)
+        self.gate = gate(Rule("Merge queue", _ALWAYS, {}, None), everything)
 
     def _ways(self) -> Iterator[_Way]:
         """In the order in which they are tried: a command before the rules, and queues as the file lists them."""
         ruleset, request = self.ruleset, self.view.request
         common = conditions.for_any_queue(ruleset, self.situation)
         entries = {name: conditions.to_enter(queue, self.situation) for name, queue in ruleset.queues.items()}
-        asks = [(request.queue or ruleset.default_queue, _ALWAYS, True)] if request else []
-        asks += [(r.actions["queue"].name, r.test, False) for r in ruleset.acting_rules if "queue" in r.actions]
-        for wanted, test, by_command in asks:
+        asks: list[tuple[str | None, Group, str | None]] = []
+        if request and self.command.test:
+            asks.append((request.queue or ruleset.default_queue, self.command.test, None))
+        asks += [(r.actions["queue"].name, r.test, r.name) for r in ruleset.acting_rules if "queue" in r.actions]
+        for wanted, test, rule in asks:
             for name in (name for name in entries if wanted in (None, name)):
-                yield _Way(name, Group("and", (test, *common, entries[name])), by_command)
+                yield _Way(name, rule, test, Group("and", (*common, entries[name])))
 
     def _choose(self, evaluation: Evaluation) -> _Way | Unknown | None:
         unqueued = self._as_unqueued(evaluation) if self.view.queue else None
@@ -135,8 +192,10 @@ class _Wisher:
             truths = (self.gate.truth(leaf) for leaf in self.gate.deciding(self.tree))
             result.wish = replace(self.blank, kind="unsure", detail=way.reason)
             result.waiting = [truth for truth in truths if isinstance(truth, Unknown)]
+            if result.waiting:
+                result.refusal = Refusal(Reason.UNDECIDED, way.reason, unknowns=tuple(result.waiting))
         else:
-            self._want(way, result)
+            self._ask_to_land(way.queue, result)
         return result
 
     @staticmethod
@@ -144,38 +203,75 @@ class _Wisher:
         return isinstance(found, _Way) and found.queue == way.queue
 
     def _why_not(self) -> str:
+        if self.command.lapsed:
+            return f"the `queue` command has lapsed, because {self.command.lapsed}"
         tests = [way.test for way in self.ways if self.view.queue in (None, way.queue)]
         unmet = list(dict.fromkeys(shorten(leaf.text) for test in tests for leaf in self.gate.deciding(test)))
         return f"it no longer meets {listed(unmet[:5])}" if unmet else "no rule or command asks for it any more"
 
-    def _want(self, way: _Way, result: Queueing) -> None:
-        pull, queue = self.situation.pull, self.ruleset.queues[way.queue]
+    def _ask_to_land(self, name: str, result: Queueing) -> None:
+        """It is wanted in this queue if, by some way into it, only holds and its build stand before its merge."""
+        pull, queue = self.situation.pull, self.ruleset.queues[name]
+        unqueued = self._as_unqueued(self.gate) if self.view.queue else self.gate
+        holds = tuple(node for node in self.holds[name] if not self._dependency(node))
+        ways = [(way, self.gate if self.gate.truth(way.test) is True else unqueued) for way in self.ways]
+        ways = [
+            (way, evaluation) for way, evaluation in ways if way.queue == name and evaluation.truth(way.test) is True
+        ]
+        # A rule's checks count on the build even where a command asks for the same.
+        rule = next((way.rule for way, _ in ways if way.rule), None)
+        for way, evaluation in ways:
+            result.proposal = Proposal(
+                self.ruleset,
+                self.situation,
+                evaluation,
+                way.request,
+                way.requirements,
+                "merge" if queue.method == "merge-batch" else queue.method,
+                holds,
+                self.gate.facts.changed({"queue-name": name}),
+                build_conditions=conditions.of_build(self.ruleset, queue, pull.protection, rule),
+                may_skip_other_runs=self.view.queue is not None,
+            )
+            decision = may_land(result.proposal)
+            result.refusal = decision if isinstance(decision, Refusal) else None
+            result.waiting = list(result.refusal.unknowns) if result.refusal else []
+            if result.refusal is None or result.refusal.reason in _ONLY_HOLD:
+                self._want(way, rule, holds, result)
+                return
+        assert result.refusal
+        kind: Literal["unsure", "withdrawn"] = "unsure" if result.refusal.unknowns else "withdrawn"
+        result.wish = replace(self.blank, kind=kind, detail=result.refusal.text, refusal=result.refusal.reason.code)
+
+    def _want(self, way: _Way, rule: str | None, holds: Sequence[Node], result: Queueing) -> None:
+        pull, refusal = self.situation.pull, result.refusal
         named = Evaluation(self.gate.facts.changed({"queue-name": way.queue}))
         ranks = self.ruleset.settings.priority_rules
-        rank = next((rule for rule in ranks if named.truth(rule.conditions) is True), None)
-        dependencies = {node: number for node in self.holds[way.queue] if (number := self._dependency(node))}
-        holds = [node for node in self.holds[way.queue] if node not in dependencies]
+        rank = next((each for each in ranks if named.truth(each.conditions) is True), None)
+        dependencies = [number for node in self.holds[way.queue] if (number := self._dependency(node))]
+        result.awaits_labels |= any(named.truth(node) is True and self.given.truth(node) is False for node in holds)
         result.watched += [Group("and", (node,)) for node in holds]
-        result.watched += [*(rule.conditions for rule in ranks), *(freeze.covers for freeze in self.view.freezes)]
+        result.watched += [*(each.conditions for each in ranks), *(freeze.covers for freeze in self.view.freezes)]
         directories = Counter(map(dirname, certain_part(named.facts["files"])))
         result.wish = replace(
             self.blank,
             kind="wanted",
-            by_command=way.by_command,
+            by_command=way.rule is None,
             queue=way.queue,
             priority=rank.priority if rank else self.blank.priority,
             interrupts=bool(rank and rank.allow_checks_interruption),
-            depends_on=tuple(dependencies.values()),
+            depends_on=tuple(dependencies),
             scopes=tuple(certain_part(named.facts["scope"])),
             barrier=self._is_barrier(),
             directories=tuple(name for name, _ in directories.most_common(_DIRECTORIES)),
             up_to_date_with=pull.base_sha if pull.behind == 0 else None,
-            blocked=self._freeze() or self._hold(holds, named.facts, result),
+            blocked=refusal.text if refusal else None,
+            refusal=refusal.reason.code if refusal else None,
+            rule=rule,
         )
         if self.view.queue:
-            rule = replace(self.rule, actions={"queue": queue})
-            result.merge = act("queue", _merging, Turn(self.ruleset, rule, self.situation, self.gate))
-            result.waiting += [] if result.merge.waiting is None else [result.merge.waiting]
+            # So that what the merge's method and message need is looked up with the rest.
+            self.situation.ask(MergeMethods())
 
     def _dependency(self, node: Node) -> int | None:
         """An unmerged pull request of this repository, which the queue itself waits for."""
@@ -183,27 +279,6 @@ class _Wisher:
             repository, _, number = node.text.removeprefix("depends-on = ").rpartition("#")
             if self.gate.truth(node) is False and repository.casefold() == self.situation.pull.repository.casefold():
                 return int(number)
-        return None
-
-    def _freeze(self) -> str | None:
-        covering = (freeze for freeze in self.view.freezes if self.gate.truth(freeze.covers) is not False)
-        return next((f"{FROZEN}: {freeze.reason}" for freeze in covering), None)
-
-    def _hold(self, holds: Sequence[Node], facts: Facts, result: Queueing) -> str | None:
-        running = ci.undecided(Group("and", tuple(holds)), None)
-        evaluations = [Evaluation(each, known=dict(running)) for each in (facts, self.given.facts)]
-        for node in holds:
-            truth = all_of(evaluation.truth(node) for evaluation in evaluations)
-            is_up_to_ci = isinstance(truth, Unknown) and any(map(ci.is_of_ci, leaves(node)))
-            if truth is True or is_up_to_ci:
-                continue
-            result.awaits_labels |= evaluations[0].truth(node) is True
-            leaf = next(evaluations[0].deciding(node), None)
-            if isinstance(truth, Unknown) and leaf:
-                result.waiting.append(truth)
-                return why_unknown(leaf, truth)
-            text = shorten(leaf.text) if leaf else "a condition that never holds"
-            return f"{OUT_OF_HOURS}: {text}" if "schedule" in node.attributes else f"it waits for {text}"
         return None
 
     def _is_barrier(self) -> bool:

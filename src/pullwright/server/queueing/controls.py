@@ -77,7 +77,11 @@ def pause(server: "Server", repository: str, reason: str) -> None:
 
 
 def resume(server: "Server", repository: str) -> None:
+    """Ends the pause, and the hold that follows a lost database."""
     _set_pause(server, repository, None)
+    with server.database.write() as connection:
+        if queues.end_hold_for_lost_state(connection, name := _served(connection, repository), server.clock()):
+            _wake(server, connection, keys.freezes(name))
 
 
 def freeze(
@@ -98,7 +102,7 @@ def freeze(
         name = _served(connection, repository)
         if len(queues.freezes_of(connection, name, now)) >= MAX_FREEZES:
             raise Rejected(f"{name} has {MAX_FREEZES} freezes already. Lift one first.")
-        added = queues.add_freeze(connection, name, wanted)
+        added = queues.add_freeze(connection, name, wanted, now)
         _wake(server, connection, keys.freezes(name))
     log("A freeze was set.", repository=name, freeze=added.id, reason=added.reason)
     return added

@@ -1,19 +1,22 @@
 """The job for one base branch's queue: it tells the machine what is new, and carries out what it asks."""
 
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from pullwright.engine.queueing import preparing
 from pullwright.engine.queueing.merging import Merger
 from pullwright.engine.queueing.reading import Later, Reader
-from pullwright.forge.base import NotFound
+from pullwright.forge.base import NoRepository, NotFound
 from pullwright.forge.errors import Overtaken, Refused
 from pullwright.model.finding import InvalidFile
+from pullwright.model.wording import moment
 from pullwright.queue import effects as do
 from pullwright.queue import observations as seen
 from pullwright.queue.settings import lands_branch, settings_of
 from pullwright.queue.wishes import concerns_all, facts_in
 from pullwright.rules.plan import Plan
 from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.waits import PUT_OFF
 from pullwright.server import keys
 from pullwright.server.intake import undelivered_commands
 from pullwright.server.queueing.ledger import Ledger
@@ -40,11 +43,12 @@ def drive(server: "Server", repository: Repository, job: Job) -> float | None:
 class _Drive:
     def __init__(self, server: "Server", repository: Repository, job: Job) -> None:
         self.server, self.repository, self.name, self.job = server, repository, repository.name, job
-        self.has_rules = current_rules(server, repository) is not None
+        rules = current_rules(server, repository)
+        self.has_rules, forge_id = rules is not None, rules.overview.repository.id if rules else repository.forge_id
         self.engine = server.link.engine(repository)
-        self.ledger = Ledger(server, repository.name, job.key.subject)
+        self.ledger = Ledger(server, repository.name, job.key.subject, forge_id)
         self.state = self.ledger.state
-        self.reader = Reader(self.engine, job.key.subject)
+        self.reader = Reader(self.engine, job.key.subject, repository.name, forge_id)
         self.merger = Merger(self.reader, self._standing, self._has_open_command, self._look_at)
 
     def run(self) -> float | None:
@@ -85,7 +89,7 @@ class _Drive:
             facts.append(self.reader.tip(state))
         for batch in state.batches if self._ruleset else ():
             if batch.attempt and (is_due or batch.attempt.id in causes):
-                facts += self.reader.attempt(batch)
+                facts += self.reader.attempt(batch, state)
         ledger.due_at = None if is_due else ledger.due_at
         ledger.tell(facts, now)
 
@@ -118,6 +122,9 @@ class _Drive:
         for _ in range(_EFFECTS_PER_JOB):
             self._take_wishes()
             if (effect := next(iter(do.owed(self.state)), None)) is None:
+                if ledger.stalled_at:
+                    ledger.stalled_at = None
+                    ledger.save()
                 return None
             try:
                 facts = self._perform(effect)
@@ -125,9 +132,23 @@ class _Drive:
                 now = self.server.clock()
                 ledger.stalled_at = ledger.stalled_at or now
                 if now - ledger.stalled_at < MAX_STALL_SECONDS or isinstance(effect, do.Remove | do.Announce):
+                    if now - ledger.stalled_at >= PUT_OFF.total_seconds() and not isinstance(
+                        effect, do.Remove | do.Announce
+                    ):
+                        since = moment(datetime.fromtimestamp(ledger.stalled_at, UTC))
+                        ending = f"The queue tries for {MAX_STALL_SECONDS // 60} minutes in all, and then takes it out"
+                        ledger.tell(
+                            [
+                                seen.Stalled(
+                                    effect.attempt, f"The queue has waited for the forge since {since}: {why}. {ending}"
+                                )
+                            ]
+                        )
                     ledger.save()
                     return now + min(max((now - ledger.stalled_at) / 2, _RETRY_SECONDS[0]), _RETRY_SECONDS[1])
                 facts = [seen.Refused(effect.attempt, f"it was tried for {MAX_STALL_SECONDS // 60} minutes: {why}")]
+            if ledger.stalled_at and not isinstance(effect, do.Remove | do.Announce):
+                facts.append(seen.Stalled(effect.attempt, None))
             ledger.stalled_at = None
             ledger.tell(facts)
             if isinstance(effect, do.Publish | do.Update):
@@ -139,7 +160,7 @@ class _Drive:
         """Its checks may have ended already, or the queue may wait for none."""
         self.ledger.save()
         for batch in [batch for batch in self.state.batches if batch.attempt and batch.attempt.id == attempt]:
-            self.ledger.tell(self.reader.attempt(batch))
+            self.ledger.tell(self.reader.attempt(batch, self.state))
 
     def _perform(self, effect: do.Effect) -> list[seen.Fact]:
         assert not isinstance(effect, do.Announce), "saving passes those on"
@@ -148,15 +169,19 @@ class _Drive:
         if self._ruleset is None:
             raise Later(_NO_RULES)
         try:
-            match effect:
-                case do.Compose():
-                    return preparing.compose(effect, self.reader)
-                case do.Publish():
-                    return preparing.publish(effect, self.reader)
-                case do.Update():
-                    return preparing.update(effect, self.reader, self.state)
-                case do.Merge():
-                    return self.merger.merge(effect, self.state)
+            with self.reader.doubting_refusals():
+                match effect:
+                    case do.Compose():
+                        return preparing.compose(effect, self.reader)
+                    case do.Publish():
+                        return preparing.publish(effect, self.reader)
+                    case do.Update():
+                        return preparing.update(effect, self.reader, self.state)
+                    case do.Merge():
+                        with self.engine.setup.merges.turn(self.ledger.base):
+                            return self.merger.merge(effect, self.state)
+        except NoRepository:
+            raise
         except (Refused, NotFound) as refusal:
             landed = self.merger.landed(effect) if isinstance(effect, do.Merge) else []
             return landed or [seen.Refused(effect.attempt, str(refusal))]

@@ -15,8 +15,9 @@ from pullwright.queue import observations as seen
 from pullwright.queue import storage
 from pullwright.queue.machine import advance
 from pullwright.queue.state import Announce, State
+from pullwright.queue.warnings import warnings_of
 from pullwright.rules.memory import fingerprint
-from pullwright.server import keys
+from pullwright.server import identity, keys
 from pullwright.server.logs import log
 from pullwright.server.running import Fenced, running
 from pullwright.store import effects, queues, wakes
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 
 
 class Ledger:
-    def __init__(self, server: "Server", repository: str, base: str) -> None:
+    def __init__(self, server: "Server", repository: str, base: str, forge_id: str | None) -> None:
+        self.forge_id = forge_id
         self.server, self.repository, self.base = server, repository, base
         with server.database.read() as connection:
             row = queues.find(connection, repository, base)
@@ -40,6 +42,7 @@ class Ledger:
         self._runs: dict[str, list[float]] = row.runs if row else {}
         self._left: list[tuple[queues.Left, int]] = []
         self._positions = self.state.positions()
+        self._warnings, self._paused = warnings_of(self.state), self.state.paused
 
     def tell(self, facts: Sequence[seen.Fact], read_at: float | None = None) -> None:
         state, entries, started = self.state, self.state.entries.copy(), self._started()
@@ -71,13 +74,15 @@ class Ledger:
         values = {name: getattr(self, name) for name in ("is_strict", "due_at", "stalled_at")}
         values |= {"state": storage.dump(state), "watched": dict(self._watched()), "runs": self._runs}
         with self.server.database.write() as connection:
+            identity.confirm(connection, self.repository, self.forge_id)
             queues.save(connection, self.repository, self.base, **values)
             queues.drop_wishes(connection, told)
             for notice in notices:
                 self._announce(connection, notice)
             for left, request in self._left:
                 self._record(connection, left, request)
-            looks = dict.fromkeys(self._moved(), Priority.CATCH_UP) | {n.number: Priority.EVENT for n in notices}
+            looks = dict.fromkeys([*self._moved(), *self._paused_or_resumed()], Priority.CATCH_UP)
+            looks |= dict.fromkeys([*self._warned(), *(notice.number for notice in notices)], Priority.EVENT)
             wakes.wake(connection, (Wake(keys.pull(self.repository, n), now, p) for n, p in looks.items()))
         self._left = []
         if looks:
@@ -104,6 +109,18 @@ class Ledger:
         reason = left.detail or left.reason
         effects.record(connection, effects.Entry(left.left_at, *where, "Merge queue", "queue", what, reason, "done"))
         log(what, logging.INFO, repository=self.repository, number=left.number, reason=reason)
+
+    def _warned(self) -> list[int]:
+        """Those whose warnings have changed. Each new warning is logged once."""
+        before, self._warnings = self._warnings, warnings_of(self.state)
+        old, new = ({each for some in found.values() for each in some} for found in (before, self._warnings))
+        for warning in new - old:
+            log(f"{warning.text}.", logging.WARNING, repository=self.repository, base=self.base)
+        return [n for n in before.keys() | self._warnings.keys() if before.get(n) != self._warnings.get(n)]
+
+    def _paused_or_resumed(self) -> list[int]:
+        before, self._paused = self._paused, self.state.paused
+        return [] if before == self._paused else list(self.state.entries)
 
     def _moved(self) -> list[int]:
         """Those whose new place changes a verdict. A merge does not cost a look at everyone who waits."""

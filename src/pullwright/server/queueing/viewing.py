@@ -11,13 +11,15 @@ from pydantic import TypeAdapter
 from pullwright.forge.deliveries import Delivery
 from pullwright.language.attributes import Change
 from pullwright.language.conditions import Condition, Group, parse_comparison
-from pullwright.model.pull import Pull
+from pullwright.model.pull import Need, Pull
+from pullwright.model.wording import moment
 from pullwright.queue import storage
-from pullwright.queue.state import State
+from pullwright.queue.state import Batch, State
+from pullwright.queue.warnings import warnings_of
 from pullwright.rules.plan import Plan
-from pullwright.rules.queueing.view import Freeze, Notice, QueueView, Request, Wish
+from pullwright.rules.queueing.view import Freeze, Notice, QueueView, Request, RunningBuild, Wish
 from pullwright.server import keys
-from pullwright.store import pulls, queues, wakes
+from pullwright.store import effects, pulls, queues, wakes
 from pullwright.store.repositories import Repository
 from pullwright.store.wakes import Job, Priority, Wake
 
@@ -33,6 +35,11 @@ class StoredQueues:
     def __init__(self, server: "Server", repository: str) -> None:
         self.server, self.repository = server, repository
 
+    def parts_needed(self, number: int) -> Need:
+        with self.server.database.read() as connection:
+            row = queues.pull(connection, self.repository, number)
+        return Need.HISTORY if row and row.command == "queue" else Need.NOTHING
+
     def view(self, pull: Pull, read_at: float) -> QueueView:
         if self.server.settings.shadow:
             return QueueView()
@@ -41,6 +48,7 @@ class StoredQueues:
             freezes = queues.freezes_of(connection, self.repository, now)
             row = queues.pull(connection, self.repository, pull.number)
             queue = queues.find(connection, self.repository, row.base) if row and row.base else None
+            paused = queues.pause_of(connection, self.repository) if row else None
         view = QueueView("served", read_at, freezes=tuple(_freeze(each) for each in freezes if each.is_active(now)))
         if row is None:
             return view
@@ -53,22 +61,49 @@ class StoredQueues:
             view,
             facts=_attributes(state, pull.number) | ({"scope": tuple(sent["scopes"])} if sent else {}),
             has_all_scopes=bool(sent.get("all")),
-            request=Request(row.command, row.queue) if row.command else None,
+            request=Request(row.command, row.queue, row.comment or "", row.head, row.covers) if row.command else None,
             request_number=row.request or 0,
             is_tested_in_place=bool(batch and batch.attempt and not batch.attempt.branch and not batch.is_passed),
             notice=Notice(*row.notice) if row.notice else None,
             untold=row.untold,
+            paused=paused,
+            build=_build_of(batch),
+            warnings=tuple(warnings_of(state).get(pull.number, ())),
         )
 
     def ask(self, number: int, request: Request) -> bool:
         """False for a command that is stored already, or that a later one has overtaken."""
         with self.server.database.write() as connection:
+            if request.command == "resume":
+                return self._resume(connection, number)
             row = queues.pull(connection, self.repository, number)
             (kind, _, comment), before = request.comment.partition(" "), ((row and row.comment) or "").partition(" ")
             if kind == before[0] and int(comment) <= int(before[2]):
                 return False
+            assert request.link
+            request = request._replace(head=pulls.head_before(connection, self.repository, number, request.link))
             queues.ask(connection, self.repository, number, self.server.clock(), **request._asdict())
         return True
+
+    def _resume(self, connection: sa.Connection, number: int) -> bool:
+        now = self.server.clock()
+        if was_held := queues.end_hold_for_lost_state(connection, self.repository, now):
+            wakes.wake(connection, [Wake(keys.freezes(self.repository), now)])
+            what = "let merges go on after a lost record of the queue"
+            effects.record(
+                connection,
+                effects.Entry(now, self.repository, number, "Merge queue", "queue", what, "a command", "done"),
+            )
+        return was_held
+
+
+def _build_of(batch: Batch | None) -> RunningBuild | None:
+    attempt = batch and batch.attempt
+    if not (attempt and attempt.stage == "checking" and attempt.waiting_since) or attempt.passed_in:
+        return None
+    return RunningBuild(
+        attempt.draft, _moment(attempt.waiting_since), _moment(attempt.deadline) if attempt.deadline else None
+    )
 
 
 def _moment(time: float) -> datetime:
@@ -95,7 +130,8 @@ def _freeze(freeze: queues.Freeze) -> Freeze:
         for texts in (freeze.conditions, freeze.exclude)
     )
     covers = Group("and", (*covered, Group("not", (Group("and", spared),))) if spared else covered)
-    return Freeze(freeze.reason, covers, f"{_moment(freeze.ends_at):%Y-%m-%d %H:%M} UTC" if freeze.ends_at else None)
+    until = moment(_moment(freeze.ends_at)) if freeze.ends_at else None
+    return Freeze(freeze.reason, covers, until, _moment(freeze.starts_at), bool(freeze.is_for_lost_state))
 
 
 def pass_on(server: "Server", connection: sa.Connection, repository: Repository, plan: Plan) -> None:
@@ -106,6 +142,11 @@ def pass_on(server: "Server", connection: sa.Connection, repository: Repository,
     row = queues.pull(connection, name, pull.number)
     if view.untold is not None:
         queues.note_told(connection, name, pull.number, view.untold)
+    if plan.queueing.lapsed:
+        queues.change_request(connection, name, pull.number, view.request_number, command=None)
+    elif view.request and plan.queueing.covers not in (None, view.request.covers):
+        covered = {"head": pull.head_sha, "covers": plan.queueing.covers}
+        queues.change_request(connection, name, pull.number, view.request_number, **covered)
     if row is None and wish.kind != "wanted":
         return
     told = {pull.base: wish}

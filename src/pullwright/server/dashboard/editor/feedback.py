@@ -17,7 +17,8 @@ from pullwright.language.facts import Facts, certain_part
 from pullwright.language.matching import is_inverted
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Finding, InvalidFile, Place, Source
-from pullwright.rules.plan import Outcome, make_plan
+from pullwright.rules.plan import Outcome
+from pullwright.rules.planning import make_plan
 from pullwright.rules.report import Report
 from pullwright.rules.ruleset import Rule
 from pullwright.rules.scopes import with_scopes

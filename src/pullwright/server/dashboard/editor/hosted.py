@@ -32,7 +32,7 @@ from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Source
 from pullwright.model.pull import Need, Pull
 from pullwright.model.questions import Question
-from pullwright.rules.plan import needs
+from pullwright.rules.planning import needs
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.situation import Identity, Lookups, Situation
 from pullwright.server.dashboard.access import Visitor

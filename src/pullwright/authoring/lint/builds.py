@@ -1,0 +1,33 @@
+"""What a queue's builds wait for: checks that count there though nobody said so, and jobs that skip drafts."""
+
+from collections.abc import Iterator
+
+from pullwright.authoring.lint.lists import Use
+from pullwright.authoring.lint.survey import Remark, Survey, on_condition
+from pullwright.config.schema import QueueDefaults
+from pullwright.language.conditions import leaves
+from pullwright.model.pull import Protection
+from pullwright.rules.expected_checks import is_of_ci
+from pullwright.rules.queueing.conditions import named_for_build, of_build
+
+
+def check(survey: Survey) -> Iterator[Remark]:
+    """Only a note, since branch protection often names the checks."""
+    for name, queue in survey.ruleset.queues.items():
+        uses = [] if named_for_build(queue, Protection()) else uses_on_builds(survey, name, queue)
+        if awaited := next((use for use in uses if use.names_values and not use.excludes), None):
+            message = (
+                "This check lets a pull request into the queue, and the queue names none. So unless branch protection"
+                " requires one, this check has to pass on the queue's drafts too. If it does not run there, list those"
+                " that do in the queue's `merge_conditions`."
+            )
+            yield on_condition(awaited, "untested-queue", message)
+
+
+def uses_on_builds(survey: Survey, name: str, queue: QueueDefaults) -> list[Use]:
+    """The conditions on checks that this queue's builds have to meet, where the branch requires no check."""
+    ruleset = survey.ruleset
+    asking = [r.name for r in ruleset.acting_rules if "queue" in r.actions and r.actions["queue"].name in (None, name)]
+    trees = (of_build(ruleset, queue, Protection(), rule) for rule in (None, *asking))
+    needed = {leaf for tree in trees for leaf in leaves(tree) if is_of_ci(leaf)}
+    return [use for use in survey.uses if use.condition in needed and not use.owner.is_off]

@@ -1,0 +1,110 @@
+"""The past of pull requests and branches on Gitea and Forgejo."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import chain, islice
+from typing import Any
+from urllib.parse import quote
+
+from pullwright.forge.base import segment
+from pullwright.forge.gitea.forge import DRAFT_PREFIX, Gitea
+from pullwright.forge.gitea.reading import comment_of, events_in, login_of, posted_by
+from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, History, of_ci
+from pullwright.model.history import BranchUse, Changes, EarlierChecks, NamedCheck, Push, RecentHead, Trace
+from pullwright.model.pull import CheckRun, Pull
+from pullwright.model.verdict import Unknown
+
+_NOT_SHOWN = Unknown("Gitea does not show the last push", computing=True)
+_BOTS = ("gitea-actions", "forgejo-actions")
+_HEADS_SEARCHED = 10
+_CLOSED_PULLS_SEARCHED = 1000
+
+
+class GiteaHistory(History):
+    def __init__(self, forge: Gitea) -> None:
+        self.forge = forge
+
+    def changes_since(self, pull: Pull, comment_id: int, in_review: bool) -> Changes | None:
+        if self.forge.read_comment(pull.number, comment_id, in_review) is None:
+            return None
+        # Comments and events share one series of ids. A push gets its id a moment after it is made.
+        timeline = self.forge.timeline(pull.number)
+        later = [row for row in timeline if row["id"] > comment_id]
+        events = tuple(event for event in events_in(later, "") if event.kind in ("closed", "retargeted"))
+        if _heads_in(timeline)[-1:] != [pull.head_sha]:
+            return Changes(events, _NOT_SHOWN)
+        pushes = []
+        for row in (row for row in later if row["type"] == "pull_push"):
+            pusher = row["user"] and login_of(row["user"])
+            pushes.append(Push(pusher, next(reversed(_heads_in([row])), ""), pusher in _BOTS))
+        return Changes(events, tuple(pushes))
+
+    def earlier_checks(self, pull: Pull) -> EarlierChecks | Unknown:
+        timeline = self.forge.timeline(pull.number)
+        heads = _heads_in(timeline)
+        starts = [row["created_at"] for row in timeline if _starts_ci(row)]
+        if heads[-1:] != [pull.head_sha]:
+            # Our first Summary on the head came after the push too.
+            statuses = self.forge.pages(f"{self.forge.path}/commits/{pull.head_sha}/statuses", sort="oldest")
+            if not (ours := [status for status in statuses if status["context"] == "Summary"]):
+                return _NOT_SHOWN
+            starts.append(min(ours, key=lambda status: status["id"])["created_at"])
+        earlier = islice((head for head in reversed(heads) if head != pull.head_sha), _HEADS_SEARCHED)
+        previous = next(filter(None, map(self._checks_on, earlier)), frozenset[NamedCheck]())
+        rows = islice(self._pulls(state="all", base_branch=pull.base), RECENT_PULLS * 8)
+        others = (row for row in rows if row["number"] != pull.number and row["base"]["ref"] == pull.base)
+        recent = tuple(
+            RecentHead(self._checks_on(row["head"]["sha"]), datetime.fromisoformat(row["updated_at"]))
+            for row in islice((row for row in others if not row.get("draft") and row["head"]["sha"]), RECENT_PULLS)
+        )
+        return EarlierChecks(previous, recent, max(map(datetime.fromisoformat, starts)))
+
+    def _checks_on(self, commit: str) -> frozenset[NamedCheck]:
+        # A commit that a force push replaced may be gone.
+        if not (combined := self.forge.http.find(f"{self.forge.path}/commits/{commit}/status", limit=50)):
+            return frozenset()
+        statuses = combined["statuses"] or ()
+        return of_ci((row["context"], None) for row in (self.forge.statuses(commit) if statuses[49:] else statuses))
+
+    def other_check_runs(self, pull: Pull) -> tuple[CheckRun, ...]:
+        return ()
+
+    def branch_use(self, branch: str) -> BranchUse:
+        forge = self.forge
+        closed_into = islice(self._pulls(state="closed", base_branch=branch), _CLOSED_PULLS_SEARCHED)
+        if any(row["merged"] and row["base"]["ref"] == branch for row in closed_into):
+            return BranchUse(has_taken_merges=True)
+        # Gitea finds a pull request by its head only together with its base, so the likeliest base is tried first.
+        usual = forge.http.find(f"{forge.path}/pulls/{segment(forge.default_branch)}/{quote(branch)}")
+        others = islice(self._pulls(state="closed", sort="recentupdate"), _CLOSED_PULLS_SEARCHED)
+        links = map(forge.link, chain([usual] if usual else [], others))
+        ended = next((link for link in links if link.head == branch and not link.from_fork), None)
+        if ended is None or any(link.head == branch and not link.from_fork for link in forge.open_pulls()):
+            return BranchUse()
+        return BranchUse(ended)
+
+    def traces(self) -> Iterator[Trace]:
+        forge = self.forge
+        closed = islice(self._pulls(state="closed", sort="recentupdate"), CLOSED_PULLS_TRACED)
+        for link in map(forge.link, chain(self._pulls(state="open", sort="oldest"), closed)):
+            comments = map(comment_of, forge.http.get(f"{forge.path}/issues/{link.number}/comments") or ())
+            posted = posted_by(forge.statuses(link.head_sha), forge.login) if link.is_open else ()
+            yield Trace(link, tuple(comment for comment in comments if comment.login == forge.login), posted)
+
+    def _pulls(self, **filters: str) -> Iterator[Any]:
+        return self.forge.pages(f"{self.forge.path}/pulls", **filters)
+
+
+def _heads_in(timeline: list[Any]) -> list[str]:
+    """The head after each push, oldest first. A force push lists the head before it too."""
+    heads: list[str] = []
+    for push in (json.loads(row["body"]) for row in timeline if row["type"] == "pull_push"):
+        commits = push["commit_ids"] or []
+        heads += commits if push["is_force_push"] else commits[-1:]
+    return heads
+
+
+def _starts_ci(row: Any) -> bool:
+    ends_draft = row["type"] == "change_title" and DRAFT_PREFIX.match(row["old_title"]) is not None
+    return ends_draft or row["type"] in ("pull_push", "reopen")

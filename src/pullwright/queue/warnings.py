@@ -1,0 +1,76 @@
+"""What the queue has to tell people in a comment of its own: a wait that is overdue, and an untested base branch."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from pullwright.model.wording import listed, moment
+from pullwright.queue.state import Attempt, State
+from pullwright.queue.timing import MAX_FIRST_RUN_HOURS, wake_by
+from pullwright.rules.queueing.view import QueueWarning
+
+MAX_IDLE_MINUTES = 15
+"""Minutes for which a build may wait with no check running, before its pull requests are told in a comment."""
+
+
+def warnings_of(state: State) -> dict[int, list[QueueWarning]]:
+    """By pull request. Only those in a batch have any, so a long queue makes this no slower."""
+    found: dict[int, list[QueueWarning]] = {}
+    for batch in state.batches:
+        for warning in _of_attempt(batch.attempt, state.now) if batch.attempt else ():
+            for number in batch.pulls:
+                found.setdefault(number, []).append(warning)
+    if (half := state.half_merged) and state.merging is None:
+        merged, rest = (listed(f"#{number}" for number in numbers) for numbers in (half.merged, half.rest))
+        text = f"The base branch now has a tree that no test has seen: {merged} passed only together with {rest}"
+        text += ", and the merges stopped in between"
+        for number in (*half.merged, *half.rest):
+            found.setdefault(number, []).append(QueueWarning(f"half merged {half.tree}", text))
+    return found
+
+
+def watch_warnings(state: State) -> None:
+    for attempt in (batch.attempt for batch in state.batches if batch.attempt):
+        if (due := _overdue_at(attempt)) is not None and due > state.now:
+            wake_by(state, due)
+
+
+def advice_if_idle(attempt: Attempt) -> str:
+    where = f"branches such as `{attempt.branch}`" if attempt.branch else "the updated branch"
+    return (
+        f"No check was running. Have CI run on {where}, or list the checks that do run there in the queue's"
+        " `merge_conditions`"
+    )
+
+
+def _overdue_at(attempt: Attempt) -> float | None:
+    if attempt.stage != "checking" or attempt.verdict not in ("pending", "unknown") or attempt.waiting_since is None:
+        return None
+    if attempt.idle_since is not None:
+        return attempt.idle_since + MAX_IDLE_MINUTES * 60
+    # A check that runs is ended by the timeout, where there is one.
+    return attempt.waiting_since + MAX_FIRST_RUN_HOURS * 3600 if attempt.deadline is None else None
+
+
+def _of_attempt(attempt: Attempt, now: float) -> Iterator[QueueWarning]:
+    if attempt.stall:
+        yield QueueWarning(f"stalled {attempt.id}", attempt.stall)
+    if (due := _overdue_at(attempt)) is None or now < due:
+        return
+    assert attempt.waiting_since is not None
+    test = f"The queue's test in #{attempt.draft}" if attempt.draft else "The queue's test"
+    since = _moment(attempt.waiting_since)
+    if attempt.verdict == "unknown":
+        text = f"{test} began at {since}, and its result cannot be told: {attempt.detail}"
+    else:
+        text = f"{test} has waited for {attempt.detail or 'its checks'} since {since}"
+        text += f". {advice_if_idle(attempt)}" if attempt.idle_since else ""
+        text += (
+            f". It times out at {_moment(attempt.deadline)}"
+            if attempt.deadline
+            else ". The queue has no `checks_timeout`"
+        )
+    yield QueueWarning(f"overdue {attempt.id}", text)
+
+
+def _moment(time: float) -> str:
+    return moment(datetime.fromtimestamp(time, UTC))

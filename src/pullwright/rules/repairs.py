@@ -1,0 +1,82 @@
+"""Makes good what an interrupted run, or two runs at once, left on a pull request."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from pullwright.model.effects import ChangeLabels, DeleteComment, Step
+from pullwright.model.verdict import Unknown
+from pullwright.rules.memory import Marked, fingerprint
+from pullwright.rules.ruleset import Rule, Ruleset
+from pullwright.rules.situation import Situation
+
+_SAME_MOMENT = timedelta(minutes=1)
+_ONE_OF_A_KIND = ("summary", "protections", "review", "sticky")
+_ONE_OF_A_TEXT = ("comment", "close", "answer", "refusal", "hold", "backport", "copy")
+_CHANGED_BY_ANY = frozenset({"conflict", "commits-behind", "updated-at"})
+_CHANGED_BY_ENDING = frozenset({"closed", "closed-at", "merged", "merged-at", "merged-by", "merge-commit-sha"})
+_KEPT_BY_A_PUSH = frozenset({"label", "base", "head", "author", "title", "body", "draft", "closed", "merged"})
+
+
+def doubled_comments(situation: Situation) -> Iterator[Step]:
+    """No forge lets two runs agree on who comments, so the second of two like comments is deleted afterwards."""
+    memory = situation.memory
+    if isinstance(memory, Unknown):
+        return
+    first: dict[tuple[str, ...], Marked] = {}
+    notes = memory.notes
+    for comment in memory.comments:
+        kind = comment.marker.get("kind")
+        if kind not in (*_ONE_OF_A_KIND, *_ONE_OF_A_TEXT) or f"over:{comment.id}" in notes:
+            continue
+        subject = (str(comment.marker.get(key)) for key in ("kind", "rule", "to", "review"))
+        earlier = first.setdefault((comment.login, *subject, comment.text if kind in _ONE_OF_A_TEXT else ""), comment)
+        if earlier is comment or "notes" in comment.marker or not (earlier.created_at and comment.created_at):
+            continue
+        if comment.created_at - earlier.created_at <= _SAME_MOMENT:
+            yield Step("Summary", "comment", DeleteComment(comment.id))
+
+
+def note_before_ending(rule: Rule, action: str, situation: Situation) -> str | None:
+    """A note that the rule's labels are still to be changed, if its own merge, close or push may end its match."""
+    attributes = rule.test.attributes
+    may_end = (
+        attributes & (_CHANGED_BY_ANY | _CHANGED_BY_ENDING)
+        if action in ("merge", "close")
+        else attributes - _KEPT_BY_A_PUSH
+    )
+    prefix = _note_prefix(rule, situation)
+    return f"{prefix}{situation.pull.head_sha[:12]}" if may_end and prefix else None
+
+
+def owed_labels(ruleset: Ruleset, situation: Situation) -> Iterator[Step]:
+    """The label changes of a rule whose merge, close or push was made by a run that died right after it."""
+    pull, memory = situation.pull, situation.memory
+    notes = [] if isinstance(memory, Unknown) else [note for note in memory.notes if note.startswith("owed:")]
+    present = {name.casefold(): name for name in pull.labels}
+    for rule in ruleset.rules if notes else ():
+        prefix = _note_prefix(rule, situation)
+        heads = [note.removeprefix(prefix) for note in notes if prefix and note.startswith(prefix)]
+        has_moved = pull.head_sha[:12] not in heads and not rule.actions.keys().isdisjoint(
+            ("rebase", "update", "squash")
+        )
+        has_ended = (pull.merged and "merge" in rule.actions) or (pull.closed and "close" in rule.actions)
+        if heads and (has_moved or has_ended):
+            add = tuple(name for name in rule.actions["label"].add if name.casefold() not in present)
+            yield Step(rule.name, "label", ChangeLabels(add, tuple(_to_remove(rule, situation))))
+
+
+def _to_remove(rule: Rule, situation: Situation) -> list[str]:
+    options = rule.actions["label"]
+    kept, removed = ({name.casefold() for name in names} for names in (options.added, options.remove))
+    labels = (name for name in situation.pull.labels if name.casefold() not in kept)
+    return [name for name in labels if options.remove_all or name.casefold() in removed]
+
+
+def _note_prefix(rule: Rule, situation: Situation) -> str | None:
+    """It names the event that last added a label which the rule removes, so a label that is added again stays."""
+    history = situation.pull.history
+    if "label" not in rule.actions or isinstance(history, Unknown):
+        return None
+    names = {name.casefold() for name in _to_remove(rule, situation)}
+    added = [event.id for event in history if event.kind == "label" and event.added and event.name.casefold() in names]
+    return f"owed:{fingerprint(rule.id, added[-1])}:" if added else None

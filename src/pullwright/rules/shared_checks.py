@@ -1,0 +1,52 @@
+"""A check belongs to a commit, and two pull requests can have the same head commit. They then share one result."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pullwright.model.effects import PostCheck
+from pullwright.model.questions import ChecksOf, SameHead
+from pullwright.model.verdict import Unknown
+from pullwright.rules.checks import is_posted
+from pullwright.rules.situation import Situation
+
+_WORST_FIRST = ("failure", "pending", "success", "neutral")
+
+
+def to_post(check: PostCheck, situation: Situation) -> Iterator[PostCheck]:
+    """The check, unless it is there already. On a shared head it is the worst result, the same whoever posts it."""
+    pull = situation.pull
+    situation.wanted_checks[check.name] = check
+    if is_posted(pull, check):
+        return
+    results = _results_of_others(check.name, situation)
+    if results is None:
+        # Another pull request may fail it, so a pass is not known to be true.
+        yield from [check] if check.state in ("failure", "pending") else ()
+        return
+    if not (pull.closed and results):
+        results[pull.number] = check
+    number, worst = min(results.items(), key=lambda item: (_WORST_FIRST.index(item[1].state), item[0]))
+    if len(results) > 1:
+        sharing = " and ".join(f"#{each}" for each in sorted(results))
+        summary = f"{sharing} have the same head commit, so they share this check. It shows the result of #{number}."
+        worst = replace(worst, title=f"#{number}: {worst.title}", summary=f"{summary}\n\n{worst.summary}")
+    if not is_posted(pull, worst):
+        yield worst
+
+
+def _results_of_others(name: str, situation: Situation) -> dict[int, PostCheck] | None:
+    """By the number of each other open pull request with this head. None if that is unknown."""
+    pull = situation.pull
+    if situation.is_alone:
+        return {}
+    others = situation.ask(SameHead(pull.head_sha)) if pull.same_head is None else pull.same_head
+    if isinstance(others, Unknown):
+        return None
+    results = {}
+    for number in others:
+        theirs = situation.ask(ChecksOf(number))
+        if isinstance(theirs, Unknown):
+            return None
+        if name in theirs:
+            results[number] = theirs[name]
+    return results

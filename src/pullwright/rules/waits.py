@@ -1,0 +1,107 @@
+"""What a merge waits for, and the one comment that says so once the wait has gone on for too long."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from pullwright.model.effects import Alarm, PostComment
+from pullwright.model.landing import Reason, Refusal
+from pullwright.model.pull import Pull
+from pullwright.model.verdict import Unknown
+from pullwright.model.wording import code, markdown, moment
+from pullwright.rules.memory import fingerprint
+from pullwright.rules.quoting import quoted
+from pullwright.rules.situation import Situation
+
+AT_ONCE = timedelta(0)
+PUT_OFF = timedelta(minutes=1)
+UNKNOWN = timedelta(minutes=15)
+HELD = timedelta(days=1)
+_PATIENCE = {
+    Reason.FINISHED_BRANCH: AT_ONCE,
+    Reason.UNRESOLVED_CONFLICT: AT_ONCE,
+    Reason.STATE_LOST: AT_ONCE,
+    # Gitea marks a pull request as merged a moment after it has moved the branch.
+    Reason.ALREADY_LANDED: timedelta(seconds=5),
+    Reason.UNDECIDED: UNKNOWN,
+    Reason.UNFINISHED_COPY: UNKNOWN,
+    Reason.FROZEN: HELD,
+}
+"""Other refusals end by themselves, or are conditions that the Summary shows as unmet."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Something that keeps a merge from happening, though it has been asked for."""
+
+    key: str
+    """The same for as long as it is the same wait. Each key is reported once."""
+    text: str
+    """As in `Refusal`, and so is `advice`."""
+    advice: str
+    patience: timedelta
+    """How long it may last before it is reported."""
+    since: datetime | None = None
+    """None if the forge does not tell. It then counts from when we first saw it."""
+    rule: str | None = None
+    """The one whose merge waits. None for the queue."""
+    is_landed: bool = False
+    """The base branch has its commits, and the forge may be about to notice."""
+    is_put_off: bool = False
+
+
+def put_off(said: str, pull: Pull, rule: str | None) -> Wait:
+    """For a merge that we ask for, and that the forge is not ready for."""
+    advice = "It is tried again, at growing intervals of up to 15 minutes. A push makes the forge look at it anew."
+    text = f"the forge keeps putting the merge off ({said})"
+    return Wait(f"put off {pull.head_sha}", text, advice, PUT_OFF, rule=rule, is_put_off=True)
+
+
+def wait_for(refusal: Refusal, situation: Situation, rule: str | None = None) -> Wait | None:
+    if refusal.reason not in _PATIENCE:
+        return None
+    pull = situation.pull
+    subject = pull.head_sha if refusal.reason is Reason.UNDECIDED else refusal.since or pull.base
+    key = f"{refusal.reason.code} {subject}"
+    is_landed = refusal.reason is Reason.ALREADY_LANDED
+    return Wait(key, refusal.text, refusal.advice, _PATIENCE[refusal.reason], refusal.since, rule, is_landed)
+
+
+def is_reported(key: str, situation: Situation) -> bool:
+    """Where the comments cannot be read it counts as reported, or it would be said at every look."""
+    memory = situation.memory
+    return isinstance(memory, Unknown) or any(c.marker.get("of") == fingerprint(key) for c in memory.of_kind("hold"))
+
+
+def say_once(key: str, text: str, situation: Situation) -> Iterator[PostComment]:
+    """`text` is Markdown."""
+    if not is_reported(key, situation):
+        yield PostComment(text, {"kind": "hold", "of": fingerprint(key)})
+
+
+def as_comment(wait: Wait, since: datetime) -> str:
+    when = f" It has waited since {moment(since)}." if wait.patience >= PUT_OFF else ""
+    text = f"⏸️ This pull request is not merged, because {as_markdown(wait.text).rstrip('.')}.{when}"
+    return f"{text}\n\n{markdown(wait.advice)}".strip()
+
+
+def as_remark(text: str, advice: str) -> str:
+    return f"The merge waits, because {as_markdown(text).rstrip('.')}. {markdown(advice)}".strip()
+
+
+def as_markdown(text: str) -> str:
+    """One of our clauses, which may quote a check's name or the reason for a freeze."""
+    return quoted("detail", markdown(text))
+
+
+def misplaced_merge(situation: Situation) -> Iterator[Alarm]:
+    """No forge lets a merge name its base, so a new base in the last instant can only be noticed afterwards."""
+    pull, sent = situation.pull, situation.sent_merge
+    is_ours = pull.merged and situation.me.owns(pull.merged_by or "")
+    if is_ours and sent and sent.head_sha == pull.head_sha and sent.base != pull.base:
+        text = (
+            f"🚨 **This was merged into {code(pull.base)}, and the rules had allowed it for {code(sent.base)}.**"
+            " Its base branch was changed in the instant between the last check and the merge."
+            f" Look at {pull.merge_commit_sha}, and revert it if it does not belong there."
+        )
+        yield from (Alarm(comment.message, comment.marker) for comment in say_once("misplaced", text, situation))

@@ -1,0 +1,48 @@
+"""The server's record of the merges that it has asked for, and the turns in which it asks."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pullwright.forge.errors import Overtaken
+from pullwright.model.history import SentMerge
+from pullwright.server.running import running
+from pullwright.store import merges, pulls
+from pullwright.store.database import Database
+
+_TURN_SECONDS = 10.0
+_POLL_SECONDS = 0.05
+
+
+class StoredMerges:
+    """One repository's `engine.landing.MergeLog`. It holds across nodes and restarts."""
+
+    def __init__(self, database: Database, repository: str) -> None:
+        self.database = database
+        self.repository = repository
+
+    @contextmanager
+    def turn(self, base: str) -> Iterator[None]:
+        holder, deadline = running().holder, time.monotonic() + _TURN_SECONDS
+        while not self._take_turn(base, holder):
+            if time.monotonic() > deadline:
+                raise Overtaken(f"other merges into {base} are still under way")
+            time.sleep(_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            with self.database.write() as connection:
+                merges.end_turn(connection, holder)
+
+    def _take_turn(self, base: str, holder: str) -> bool:
+        with self.database.write() as connection:
+            return merges.take_turn(connection, self.repository, base, holder)
+
+    def sent(self, number: int) -> SentMerge | None:
+        with self.database.read() as connection:
+            row = pulls.find(connection, self.repository, number)
+        return SentMerge(*row.sent_merge) if row and row.sent_merge else None
+
+    def record(self, number: int, merge: SentMerge | None) -> None:
+        with self.database.write() as connection:
+            pulls.save(connection, self.repository, number, sent_merge=merge)
