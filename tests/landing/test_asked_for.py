@@ -59,15 +59,25 @@ def test_the_pusher_counts_and_not_the_name_on_the_commit(forge, serve_on):
     assert pull.state() == "open" and "`eve` pushed" in holds(pull)[0]
 
 
-def test_a_writers_push_does_not_cover_a_strangers_before_it(forge, serve_on):
+@pytest.mark.parametrize("push", ["push", "force_push"])
+def test_a_writers_push_does_not_cover_a_strangers_before_it(forge, serve_on, push):
     _, server, pull = from_a_fork(forge, serve_on)
     pull.comment("@pullwright queue")
     server.settle()
     pull.push({"unseen": "1\n"})
     pull.settle()
-    pull.push({"tidy": "1\n"}, author="maintainer")
+    getattr(pull, push)({"tidy": "1\n"}, author="maintainer")
     pass_ci(pull, server)
     assert pull.state() == "open"
+
+
+def test_a_writers_force_push_keeps_it(forge, serve_on):
+    _, server, pull = from_a_fork(forge, serve_on)
+    pull.comment("@pullwright queue")
+    server.settle()
+    pull.force_push({"tidy": "1\n"}, author="maintainer")
+    pass_ci(pull, server)
+    assert pull.state() == "merged"
 
 
 def test_a_writers_push_and_our_own_update_keep_it(forge, serve_on):

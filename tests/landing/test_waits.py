@@ -4,6 +4,8 @@ import http.client
 import os
 import re
 import shutil
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -45,6 +47,19 @@ def test_two_pull_requests_on_one_commit_share_the_worse_result(forge, serve_on,
     pulls["release"].close()
     server.settle().settle()
     assert check_of(pulls["main"], name)[0] == "success"
+
+
+def test_each_of_them_has_a_summary_of_its_own(github, serve_on):
+    repo, server = serve_on(github, merging("label=ready", "base=release", "#check-success=0"))
+    repo.branch("release")
+    first = repo.open()
+    second = repo.open({}, head=first.branch, base="release")
+    server.settle()
+    texts = {run.name: run.summary for run in first.check_runs()}
+    assert "[ ] `base=release`" in texts["Summary"] and "[X] `base=release`" in texts[f"Summary of #{second.number}"]
+    second.add_label("ready")
+    assert server.settle() and second.state() == "merged"
+    assert [run.summary for run in first.check_runs() if run.name == "Summary"] == [texts["Summary"]]
 
 
 def test_one_person_gets_ten_answers_and_holds_up_no_merge(github, serve_on):
@@ -139,7 +154,7 @@ def test_a_merge_that_gitea_puts_off_for_good_is_reported_with_its_cause(gitea, 
     assert action == "queue" or "keeps putting the merge off" in summary(pull)
     server.advance(45).advance(45)
     (comment,) = holds(pull)
-    assert "has renamed `old.txt`" in comment and "`@pullwright update`" in comment
+    assert "has renamed `old.txt`" in comment and "the `update` command" in comment
     pull.comment("@pullwright update") if action == "merge" else pull.merge_base_in()
     server.settle()
     pull.settle()
@@ -298,16 +313,9 @@ GREET = rule("greet", [], comment={"message": "Hello"})
 def test_two_runs_on_one_machine_take_turns(github):
     pull = repo_with(github, GREET).open()
     github.traffic.delay(0.5, "POST .*/comments")
-    children = []
-    for _ in range(2):
-        if (child := os.fork()) == 0:
-            try:
-                run(pull)
-            finally:
-                os._exit(0)
-        children.append(child)
-    for child in children:
-        os.waitpid(child, 0)
+    line, env = [sys.executable, "-m", "pullwright", "run", pull.url], os.environ | {"PULLWRIGHT_TOKEN": github.token}
+    runs = [subprocess.Popen(line, env=env, stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [each.wait() for each in runs] == [0, 0]
     assert len([write for write in github.traffic.writes if write.path.endswith("/comments")]) == 1
 
 

@@ -151,6 +151,9 @@ class Judge:
             return False
         if own <= scene.files(tip) or not lifecycle.mergeable(pull) or scene.has_conflict_markers(pull.head_oid):
             return False
+        shares_head = sum(other.head_oid == pull.head_oid for other in scene.changes()) > 1
+        if shares_head and self.policy.requires_protections:
+            return False  # the required check shows the worse of their results
         if not self.policy.has_queue:
             return True
         return not is_red(own | scene.files(tip)) and not self.why_checks_fail(scene, pull, ["merge_conditions"])

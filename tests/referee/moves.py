@@ -109,6 +109,8 @@ def command(game):
 
 @move(12)
 def push(game, pull=None):
+    if not pull and game.random.random() < 0.4:
+        pull = game.pick(lambda pull: pull.head != "dev" and game.judge.command_stands(pull))
     if not (pull := pull or game.pick(lambda pull: pull.head != "dev")):
         return None
     by = "maintainer" if game.random.random() < 0.2 or pull.author.endswith("[bot]") else pull.author
@@ -148,9 +150,9 @@ def draft_or_ready(game):
 
 
 @move(2)
-def merge_by_hand(game):
+def merge_by_hand(game, fits=lambda pull: True):
     scene = game.scene.now()
-    if not (pull := game.pick(lambda pull: not scene.has_conflict_markers(pull.head_oid))):
+    if not (pull := game.pick(lambda pull: not scene.has_conflict_markers(pull.head_oid) and fits(pull))):
         return None
     is_guarded = game.policy.requires_protections and pull.details().base == "main"
     is_frozen = game.judge.is_frozen and game.is_at_rest
@@ -160,10 +162,20 @@ def merge_by_hand(game):
     return f"#{pull.number} is merged by hand"
 
 
+@move(12)
+def merge_by_hand_in_a_freeze(game):
+    if not (game.judge.is_frozen and game.policy.requires_protections):
+        return None
+    game.settle()
+    return merge_by_hand(game, lambda pull: pull.base == "main")
+
+
 @move(4)
 def commit_to_a_base(game):
     base, files = game.random.choice(["main", "main", "sandbox"]), game.new_file("direct")
     game.direct_commits.add(game.repo.commit(files, base))
+    if game.policy.method in ("fast-forward", "merge-batch") and game.random.random() < 0.7:
+        game.watcher.before_landing.append(lambda named: _take_back_direct_commits(game))
     return f"{list(files)} is committed to {base}"
 
 
@@ -220,7 +232,7 @@ def rename(game):
     return f"the repository becomes {game.repo.full_name}"
 
 
-@move(0.5)
+@move(1)
 def delete_and_make_again(game):
     game.repo.delete()
     game.start_repository(game.repo.name if game.repo.owner == game.github.org else None)
@@ -240,7 +252,8 @@ def clock_jumps(game):
 
 @move(5)
 def network_fails(game):
-    traffic, how = game.github.traffic, game.random.choice(["reply", "reply", "request", "502", "delivery", "rollup"])
+    traffic = game.github.traffic
+    how = game.random.choice(["reply", "reply", "request", "502", "delivery", "rollup", "rollup"])
     pattern = game.random.choice([".", "/merge$|receive-pack|updateRefs"])
 
     def is_meant(request):
@@ -249,7 +262,7 @@ def network_fails(game):
     if how == "delivery":
         game.lose_deliveries(game.random.randint(1, 3))
     elif how == "rollup":
-        traffic.rewrite("statusCheckRollup", _without_rollups, times=3)
+        traffic.rewrite("statusCheckRollup", _without_rollups, times=game.random.choice([3, 30]))
     elif how == "502":
         traffic.refuse(502, is_meant)
     else:

@@ -265,9 +265,7 @@ class Visit:
         self._aside("review", partial(post_review, self.engine, self._plan, writer))
 
     def _post_summary(self, writer: Writer) -> None:
-        dashboard, earlier = self.engine.setup.dashboard, posted(writer.pull, NAME)
-        if writer.pull.closed and writer.pull.same_head and earlier and earlier.run_id:
-            return  # a check belongs to the commit, and an open pull request still shows it
+        dashboard = self.engine.setup.dashboard
         summary = summarise(self._plan, dashboard and f"{dashboard}/pulls/{writer.pull.number}")
         self._aside("post", partial(writer.post_summary, summary, only_write=not self._attempts.done))
 

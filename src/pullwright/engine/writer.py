@@ -12,7 +12,7 @@ from pullwright.model.effects import Effect, PostCheck
 from pullwright.model.wording import listed
 from pullwright.rules import checks
 from pullwright.rules.situation import Situation
-from pullwright.rules.summary import NAME, Summary
+from pullwright.rules.summary import Summary, name_on
 
 
 class Writer:
@@ -125,9 +125,9 @@ class Writer:
 
     def post_summary(self, summary: Summary, only_write: bool) -> None:
         """A check run where the token may create one. Otherwise one folded comment, and a status that links to it."""
-        check = PostCheck(NAME, "failure" if summary.failed else "success", summary.title, summary.text)
+        check = PostCheck(name_on(self.pull), "failure" if summary.failed else "success", summary.title, summary.text)
         self._notice(check)
-        earlier = checks.posted(self.pull, NAME)
+        earlier = checks.posted(self.pull, check.name)
         if earlier and earlier.run_id and checks.is_posted(self.pull, check):
             return
         comment = None if earlier and earlier.run_id else self.comments.of_kind("summary")

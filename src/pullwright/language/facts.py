@@ -18,7 +18,7 @@ UNREPORTED = Unknown("branch protection could not be read, and may require check
 
 # `post_check` is left out: the user defines that check, so it counts like any other.
 _OWN_CHECK = re.compile(
-    r"Summary|Mergify Merge Queue|Queue: Embarked in merge (queue|train)"
+    r"Summary( of #\d+)?|Mergify Merge Queue|Queue: Embarked in merge (queue|train)"
     r"|Rule: .* \((assign|backport|close|comment|copy|delete_head_branch|dismiss_reviews|edit|github_actions|label"
     r"|merge|queue|rebase|request_reviews|review|squash|update)\)",
     re.DOTALL,

@@ -110,7 +110,9 @@ def _set_deadline(state: State, batch: Batch, attempt: Attempt) -> None:
 
 def _on_checked(state: State, batch: Batch, attempt: Attempt, fact: seen.Checked, read_at: float) -> None:
     was_passed, result = attempt.verdict == "passed", (batch.queue, attempt.trees[-1])
-    attempt.verdict, attempt.detail, attempt.read_at = fact.verdict, fact.detail, read_at
+    # What a pass left untested is not expected at the next reading, and is still to be told.
+    detail = fact.detail or (attempt.detail if was_passed and fact.verdict == "passed" else "")
+    attempt.verdict, attempt.detail, attempt.read_at = fact.verdict, detail, read_at
     is_idle = fact.verdict == "unknown" or (fact.verdict == "pending" and not fact.is_running)
     attempt.idle_since = (attempt.idle_since or state.now) if is_idle else None
     if fact.verdict == "passed":

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pullwright.model.finding import Finding
+from pullwright.model.pull import Pull
 from pullwright.model.verdict import Unknown
 from pullwright.model.wording import code, counted, markdown, plain, printable, shorten
 from pullwright.rules.commands.table import commands_line
@@ -103,3 +104,10 @@ def _fit(notices: list[str], sections: list[_Section], noun: str, page: str | No
 
 def _size(text: str) -> int:
     return len(text.encode(errors="replace")) + 2 if text else 0
+
+
+def name_on(pull: Pull) -> str:
+    """A check belongs to a commit. Of the pull requests that share one, the oldest has the plain name."""
+    own = f"{NAME} of #{pull.number}"
+    is_shared = any(other < pull.number or pull.closed for other in pull.same_head or ())
+    return own if is_shared or {own, NAME} <= {check.name for check in pull.posted} else NAME

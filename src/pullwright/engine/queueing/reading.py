@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 from pullwright.engine.engine import Engine, check_repository
@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _WORST_FIRST = ("failed", "interrupted", "unknown", "pending", "passed")
 _UNKNOWN_SECONDS = 30
+_FRESH = timedelta(seconds=2)
 
 
 class Later(Exception):
@@ -39,6 +40,8 @@ class Reader:
         self.timers: list[float] = []
         """When something that was read is worth reading again, though no event may come."""
         self._is_confirmed = False
+        self._just_read: ci.Build | None = None
+        """The build whose pass may set off a merge in this job. That merge need not ask for its other runs again."""
 
     def confirm_repository(self, afresh: bool = False) -> None:
         """Raises unless the address still leads to the repository that this queue belongs to, and that takes writes."""
@@ -97,7 +100,9 @@ class Reader:
         attempt = batch.attempt
         if attempt is None or attempt.stage != "checking" or (attempt.branch and not attempt.draft):
             return []
-        return self.facts_of(batch, self.build(batch, state), state, {})[0]
+        self._just_read = None
+        facts, self._just_read = self.facts_of(batch, self.build(batch, state), state, {})
+        return facts
 
     def build(self, batch: Batch, state: State) -> ci.Build | None:
         """The pull request whose checks count for the batch. None if it has been deleted."""
@@ -111,7 +116,11 @@ class Reader:
         # An earlier draft has had its time.
         started_at = datetime.fromtimestamp(0 if attempt.passed_in else attempt.started_at or state.now, UTC)
         recent = [frozenset(names) for names in state.recent_checks]
-        return ci.Build(pull, self.base, heads, now, started_at, recent, frozenset(state.absent_checks))
+        build = ci.Build(pull, self.base, heads, now, started_at, recent, frozenset(state.absent_checks))
+        earlier, self._just_read = self._just_read, None
+        if earlier and earlier.pull.head_sha == pull.head_sha and timedelta(0) <= now - earlier.now <= _FRESH:
+            return replace(build, other_runs=earlier.other_runs)
+        return build
 
     def facts_of(
         self, batch: Batch, build: ci.Build | None, state: State, plans: Mapping[int, Plan]

@@ -221,7 +221,7 @@ class Gitea(Forge):
             return None
         return (
             f"The base branch has renamed {some(paths)}, which this pull request changes, and Gitea takes that for a"
-            " conflict. Merge the base branch into this one, or comment `@pullwright update`."
+            " conflict. Merge the base branch into this one, or give the `update` command."
         )
 
     def mark_merged(self, number: int, head: str, commit: str, or_close: bool) -> None:

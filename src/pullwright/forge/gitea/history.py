@@ -1,13 +1,19 @@
-"""The past of pull requests and branches on Gitea and Forgejo."""
+"""The past of pull requests and branches on Gitea and Forgejo.
+
+Since 1.25, a force push makes Gitea delete all earlier pushes from the timeline, and keep only the head that was
+replaced: see `CreatePushPullComment` in https://github.com/go-gitea/gitea/blob/v1.25.5/services/pull/comment.go
+"""
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 from urllib.parse import quote
 
 from pullwright.forge.base import segment
+from pullwright.forge.errors import Refused
 from pullwright.forge.gitea.forge import DRAFT_PREFIX, Gitea
 from pullwright.forge.gitea.reading import comment_of, events_in, login_of, posted_by
 from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, History, of_ci
@@ -18,6 +24,7 @@ from pullwright.model.verdict import Unknown
 _NOT_SHOWN = Unknown("Gitea does not show the last push", computing=True)
 _BOTS = ("gitea-actions", "forgejo-actions")
 _HEADS_SEARCHED = 10
+_ACTIVITIES_SEARCHED = 200
 _CLOSED_PULLS_SEARCHED = 1000
 
 
@@ -34,7 +41,8 @@ class GiteaHistory(History):
         events = tuple(event for event in events_in(later, "") if event.kind in ("closed", "retargeted"))
         if _heads_in(timeline)[-1:] != [pull.head_sha]:
             return Changes(events, _NOT_SHOWN)
-        pushes = []
+        # Whoever pushed the head that a force push replaced may have been deleted from the timeline.
+        pushes = [Push(None, head, may_be_earlier=True) for head in _replaced_heads(later)[:1]]
         for row in (row for row in later if row["type"] == "pull_push"):
             pusher = row["user"] and login_of(row["user"])
             pushes.append(Push(pusher, next(reversed(_heads_in([row])), ""), pusher in _BOTS))
@@ -50,7 +58,8 @@ class GiteaHistory(History):
             if not (ours := [status for status in statuses if status["context"] == "Summary"]):
                 return _NOT_SHOWN
             starts.append(min(ours, key=lambda status: status["id"])["created_at"])
-        earlier = islice((head for head in reversed(heads) if head != pull.head_sha), _HEADS_SEARCHED)
+        known_heads = chain(reversed(heads), self._heads_in_activity(pull) if _replaced_heads(timeline) else ())
+        earlier = islice((head for head in known_heads if head != pull.head_sha), _HEADS_SEARCHED)
         previous = next(filter(None, map(self._checks_on, earlier)), frozenset[NamedCheck]())
         rows = islice(self._pulls(state="all", base_branch=pull.base), RECENT_PULLS * 8)
         others = (row for row in rows if row["number"] != pull.number and row["base"]["ref"] == pull.base)
@@ -59,6 +68,17 @@ class GiteaHistory(History):
             for row in islice((row for row in others if not row.get("draft") and row["head"]["sha"]), RECENT_PULLS)
         )
         return EarlierChecks(previous, recent, max(map(datetime.fromisoformat, starts)))
+
+    def _heads_in_activity(self, pull: Pull) -> Iterator[str]:
+        """The commits that were pushed to its branch, newest first. A fork may be hidden from us."""
+        if pull.head_repository is None:
+            return
+        rows = self.forge.pages(f"/repos/{quote(pull.head_repository)}/activities/feeds")
+        with suppress(Refused):
+            for row in islice(rows, _ACTIVITIES_SEARCHED):
+                is_push = row["op_type"] == "commit_repo" and row["ref_name"] == f"refs/heads/{pull.head}"
+                if is_push and (head := json.loads(row["content"] or "{}").get("HeadCommit")):
+                    yield head["Sha1"]
 
     def _checks_on(self, commit: str) -> frozenset[NamedCheck]:
         # A commit that a force push replaced may be gone.
@@ -103,6 +123,12 @@ def _heads_in(timeline: list[Any]) -> list[str]:
         commits = push["commit_ids"] or []
         heads += commits if push["is_force_push"] else commits[-1:]
     return heads
+
+
+def _replaced_heads(timeline: list[Any]) -> list[str]:
+    """The head before each force push, oldest first."""
+    pushes = (json.loads(row["body"]) for row in timeline if row["type"] == "pull_push")
+    return [push["commit_ids"][0] for push in pushes if push["is_force_push"] and push["commit_ids"]]
 
 
 def _starts_ci(row: Any) -> bool:

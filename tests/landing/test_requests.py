@@ -1,0 +1,48 @@
+"""What the decision costs in requests, from the event that lets a pull request merge until all is at rest."""
+
+import pytest
+
+from tests.landing.scenes import merging
+from tests.queue.scenes import CI, drafts, rules
+
+NO_FAILURE = ["#check-failure=0", "#check-pending=0"]
+
+
+def cost_of_the_last_check(server, pull, tested):
+    requests = server.cost(lambda: tested.status("ci"))
+    assert pull.state() == "merged"
+    return len(requests)
+
+
+@pytest.mark.parametrize(
+    ("conditions", "base", "requests"),
+    [(CI, "main", 8), (NO_FAILURE, "main", 10), (CI, "sandbox", 8), (NO_FAILURE, "sandbox", 10)],
+)
+def test_the_merge_action(github, serve_on, conditions, base, requests):
+    repo, server = serve_on(github, merging("label=ready", *conditions))
+    repo.branch("sandbox")
+    pull = repo.open(base=base)
+    pull.status("ci", "pending")
+    pull.add_label("ready")
+    assert cost_of_the_last_check(server, pull, pull) == requests
+
+
+@pytest.mark.parametrize(
+    ("method", "conditions", "requests"),
+    [("merge", CI, 18), ("merge", NO_FAILURE, 20), ("fast-forward", CI, 19), ("merge-batch", CI, 19)],
+)
+def test_the_queue(github, serve_on, method, conditions, requests):
+    repo, server = serve_on(github, rules({"merge_method": method, "merge_conditions": conditions}))
+    pull = repo.open()
+    pull.status("ci")
+    pull.add_label("ready")
+    server.settle()
+    assert cost_of_the_last_check(server, pull, drafts(repo)[0]) == requests
+
+
+def test_a_queue_command(github, serve_on):
+    repo, server = serve_on(github, rules(pull_request_rules=[]))
+    pull = repo.open(author="eve", fork=True)
+    pull.comment("@pullwright queue")
+    server.settle()
+    assert cost_of_the_last_check(server, pull, drafts(repo)[0]) == 18

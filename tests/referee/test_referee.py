@@ -1,0 +1,37 @@
+"""The referee's short form. `make bench ONLY=referee` plays the long one."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+from pullwright.rules import landing
+from tests.forges import tools
+from tests.referee import game
+
+
+@pytest.fixture(autouse=True)
+def _schemas():
+    tools.require(tools.GRAPHQL_SCHEMA, tools.OPENAPI)
+
+
+@pytest.mark.parametrize("seed", range(1000, 1008))
+def test_a_game_has_no_foul(seed):
+    finished = game.play(seed)
+    assert not finished.fouls, "\n".join(finished.record)
+    assert finished.tally["landings"] + finished.tally["refusals"] > 0
+
+
+@pytest.mark.parametrize(
+    ("step", "promise"), [("head_is_tested", "tested"), ("in_the_right_place", "right place"), ("whole", "whole")]
+)
+def test_it_notices_when_a_step_of_the_decision_is_taken_out(monkeypatch, step, promise):
+    monkeypatch.setattr(landing._Decision, step, lambda decision: None)
+    assert any(foul.promise == promise for seed in range(1000, 1030) for foul in game.play(seed).fouls)
+
+
+@pytest.mark.parametrize("name", ["judge", "scene", "watching", "rule_files"])
+def test_the_judging_shares_no_code_with_the_product(name):
+    tree = ast.parse(Path(game.__file__).with_name(f"{name}.py").read_text())
+    imports = [ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert imports and not [line for line in imports if "pullwright" in line]
