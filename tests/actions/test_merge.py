@@ -272,7 +272,7 @@ def test_a_label_from_a_later_rule_holds_it(forge):
 def test_a_label_that_another_rule_could_change_holds_it(github, others):
     pull = repo_with(github, UNLESS_HELD, *others).open()
     assert state_after_run(pull) == "open"
-    assert 'The merge waits, because label is unknown: the rule "' in summary(pull)
+    assert 'It is not merged yet, because label is unknown: the rule "' in summary(pull)
 
 
 @pytest.mark.parametrize(("conditions", "label"), [(["label!=hold"], "hold"), (["label=ready"], "ready")])

@@ -158,3 +158,53 @@ def test_a_rule_that_gave_it_stands_for_each_head_that_it_matches(github, serve_
     pull.push({"more": "1\n"})
     pass_ci(pull, server)
     assert pull.state() == "merged"
+
+
+@pytest.mark.parametrize("text", ["Never mind", "@pullwright dequeue"])
+def test_changing_its_comment_lapses_it(forge, serve_on, text):
+    _, server, pull = from_a_fork(forge, serve_on)
+    comment = pull.comment("@pullwright queue")
+    server.settle()
+    pull.edit_comment(comment, text)
+    pass_ci(pull, server)
+    assert pull.state() == "open" and "its comment was changed" in holds(pull)[0]
+
+
+def test_its_sender_is_checked_again_when_it_lets_the_pull_request_in(github, serve_on):
+    repo, server, pull = from_a_fork(github, serve_on)
+    repo.add_user("bob")
+    pull.comment("@pullwright queue", by="bob")
+    server.settle()
+    repo.add_user("bob", "read")
+    pass_ci(pull, server)
+    assert pull.state() == "open" and "`bob` may no longer give it" in holds(pull)[0]
+
+
+def queued_by_a_comment(*conditions, **actions):
+    giving = rule("queue it", ["label=ready", *conditions], comment={"message": "@pullwright queue"}, **actions)
+    return rules({"merge_conditions": []}, pull_request_rules=[giving])
+
+
+@pytest.mark.parametrize("actions", [{}, {"label": {"remove": ["ready"]}}], ids=["matching", "no longer matching"])
+def test_the_checks_of_the_rule_that_gave_it_count_on_the_build(github, serve_on, actions):
+    repo, server = serve_on(github, queued_by_a_comment(*CI, **actions))
+    pulls = [repo.open({name: "1\n"}) for name in ("left", "right")]
+    for pull in pulls:
+        pull.status("ci")
+        pull.add_label("ready")
+        server.settle()
+    assert len(drafts(repo)) == 2
+    ScriptedCi(repo).run_out(server)
+    assert [pull.state() for pull in pulls] == ["merged", "open"]
+
+
+def test_a_rule_that_gave_it_on_no_failure_waits_for_ci_to_start(github, serve_on):
+    repo, server = serve_on(github, queued_by_a_comment("#check-failure=0", "#check-pending=0"))
+    pull = repo.open()
+    pull.status("ci", "failure")
+    pull.add_label("ready")
+    server.settle()
+    pull.push({"fix": "1\n"})
+    assert server.settle() and pull.state() == "open" and not drafts(repo)
+    pass_ci(pull, server)
+    assert pull.state() == "merged"

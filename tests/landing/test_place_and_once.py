@@ -189,3 +189,14 @@ def test_merges_into_one_base_take_turns(forge, serve):
     node = serve(with_token(forge, repo))
     node.wait_for(lambda: all(pull.state() == "merged" for pull in pulls), pause=0.5)
     assert len(overlaps) >= 6 and not any(overlaps)
+
+
+def test_a_stacked_pull_request_follows_the_close_and_the_reopening_of_the_one_below(github, serve_on):
+    repo, server = serve_on(github, merging("label=ready"))
+    lower = repo.open(head="topic")
+    upper = repo.open(base="topic")
+    lower.close()
+    upper.add_label("ready")
+    assert server.settle() and upper.state() == "open"
+    lower.reopen()
+    assert server.settle() and upper.state() == "merged"

@@ -252,3 +252,17 @@ def test_a_null_beside_an_error_without_a_path_is_unknown(github):
     github.traffic.rewrite("mergeStateStatus", without_rollup)
     result = run(pull, "--wait", "0")
     assert pull.state() == "open" and result.json["undecided"] == ["merge"]
+
+
+def test_a_check_that_only_the_draft_skipped_is_named(github, serve_on):
+    repo, server = serve_on(github, rules({"merge_conditions": []}))
+    repo.protect("main", checks=["ci", "title"])
+    pull = ready(repo, "one")
+    pull.status("ci")
+    pull.status("title")
+    server.settle()
+    (draft,) = drafts(repo)
+    draft.check("title", "skipped")
+    draft.status("ci")
+    server.settle()
+    assert pull.state() == "merged" and "title ran on the pull request, and was skipped on the draft" in said(pull)[-1]

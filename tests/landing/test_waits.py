@@ -97,7 +97,7 @@ def test_a_check_that_never_reports_is_named_and_a_first_run_times_out(forge, se
     server.settle().advance(14 * 60)
     assert not holds(pull) and "waits for ci" in queue_of(server, repo).pulls[0].why
     if forge.kind == "github":
-        assert "Its test needs `ci`. It began at 20" in pull.check_runs()[-1].summary
+        assert "Its test is decided by `ci`. It began at 20" in pull.check_runs()[-1].summary
     server.advance(61)
     (comment,) = holds(pull)
     assert re.search(r"has waited for ci since [\d: -]+ UTC", comment) and "It times out at" in comment
@@ -339,3 +339,22 @@ def test_a_rule_that_ends_its_own_match_still_takes_its_label_off_after_a_crash(
         return pull
 
     assert assert_survives_crashes(forge, prepare, lambda pull: (pull.state(), pull.labels()))[1] == set()
+
+
+def test_a_failed_check_is_named_while_its_alternative_is_awaited(github, serve_on):
+    either = {"or": ["check-success=ci", "check-success=other"]}
+    repo, server = serve_on(github, rules({"merge_conditions": [either]}))
+    pull = ready(repo, "broken")
+    ScriptedCi(repo).run_out(server)
+    server.advance(1000)
+    assert "for other (ci failed)" in holds(pull)[0]
+
+
+def test_the_summary_says_that_it_was_dequeued(github, serve_on):
+    repo, server = serve_on(github, rules())
+    pull = repo.open()
+    pull.comment("@pullwright dequeue")
+    server.settle()
+    pull.add_label("ready")
+    server.settle()
+    assert not drafts(repo) and "Someone has taken it out of the queue" in summary(pull)

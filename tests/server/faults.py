@@ -47,6 +47,9 @@ def outcome(repo):
     def of(pull):
         marked = [marker_and_text(comment) for comment in pull.comments()]
         texts = sorted(text for marker, text in marked if marker and marker["kind"] != "notes")
+        # A busy Gitea can put a merge off for over a minute, which is rightly reported, once, in either run.
+        if put_off := next((text for text in texts if "keeps putting the merge off" in text), None):
+            texts.remove(put_off)
         runs = [run.summary for run in pull.check_runs() if run.name == "Summary"]
         return pull.state(), pull.labels(), pull.assignees(), texts, runs[-1:]
 

@@ -141,7 +141,8 @@ class _Decision:
         return Refusal(
             Reason.FINISHED_BRANCH,
             f"its base, {base}, is the branch of #{use.ended_pull.number}, which has ended",
-            f"Merged there, it would never reach {target}. Change its base to {target}."
+            f"Merged there, it would never reach {target}. Change its base to {target}, or to the branch that it is"
+            " meant for."
             f" If {base} is meant to live on, protect it or name it in a `base` condition.",
         )
 

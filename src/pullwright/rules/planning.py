@@ -33,6 +33,7 @@ from pullwright.rules.situation import Situation
 
 _FED_BACK = tuple(ACTION_OF.values())
 _ONCE = (*said.KINDS, "github_actions")
+_DEQUEUED = "Someone has taken it out of the queue. It stays out until someone comments `@pullwright queue`."
 _ENDED_BY_A_MERGE = frozenset({"closed", "merged", "conflict", "commits-behind", "label", "updated-at"})
 
 
@@ -108,9 +109,11 @@ class _Planner:
         kept = keep_gate(self.ruleset, self.situation, self.start, plan.settled, gate, plan.commands)
         plan.queueing, plan.watched = kept.queueing, kept.watched
         plan.waits += kept.waits
-        if kept.queueing and (refusal := kept.queueing.refusal):
-            for outcome in (each for each in plan.outcomes if "queue" in each.rule.actions and plan.matches(each)):
-                outcome.hold(refusal, "queue")
+        for outcome in (each for each in plan.outcomes if "queue" in each.rule.actions and plan.matches(each)):
+            if kept.queueing and kept.queueing.refusal:
+                outcome.hold(kept.queueing.refusal, "queue")
+            elif kept.queueing and kept.queueing.wish.kind == "dequeued":
+                outcome.remarks.append(_DEQUEUED)
         plan.waiting += kept.waiting
         plan.look_again |= kept.look_again
         failures = [self.failed[step.key] for step in kept.steps if step.key in self.failed]

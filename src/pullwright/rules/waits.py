@@ -86,7 +86,7 @@ def as_comment(wait: Wait, since: datetime) -> str:
 
 
 def as_remark(text: str, advice: str) -> str:
-    return f"The merge waits, because {as_markdown(text).rstrip('.')}. {markdown(advice)}".strip()
+    return f"It is not merged yet, because {as_markdown(text).rstrip('.')}. {markdown(advice)}".strip()
 
 
 def as_markdown(text: str) -> str:

@@ -24,7 +24,7 @@ from pullwright.server.running import OverShare, running
 from pullwright.server.watch import ALWAYS, timer_of, watch_of
 from pullwright.store import effects, pulls, wakes
 from pullwright.store.repositories import Repository
-from pullwright.store.wakes import Job, Wake
+from pullwright.store.wakes import Job, Priority, Wake
 
 if TYPE_CHECKING:
     from pullwright.server.server import Server
@@ -199,6 +199,14 @@ class _Look:
             others = (n for n in pulls.open_with_head(connection, self.repository.name, sha) if n != self.number)
             wakes.wake(connection, (Wake(keys.pull(self.repository.name, n), self.now) for n in others))
 
+    def _wake_those_stacked_on_it(self, connection: sa.Connection, pull: Pull) -> None:
+        """Its branch is their base, which is finished once it has ended, and alive again once it is reopened."""
+        was_closed = self.before.get("is_open") is False
+        if not pull.from_fork and pull.closed != was_closed:
+            stacked = pulls.open_into(connection, self.repository.name, pull.head)
+            looks = (Wake(keys.pull(self.repository.name, n), self.now, Priority.CATCH_UP) for n in stacked)
+            wakes.wake(connection, looks)
+
     def _is_held_up(self, plan: Plan) -> bool:
         """A merge or an update that the forge has put off, as Gitea does for a while after each push to the base."""
         return not self.server.settings.shadow and any(step.effect.ends_plan for step in plan.steps)
@@ -215,6 +223,8 @@ class _Look:
         with self.server.database.write() as connection:
             identity.confirm(connection, self.repository.name, pull.repository_id)
             self._wake_those_sharing_its_head(connection, pull)
+            if self.engine.rules().ruleset.merges:
+                self._wake_those_stacked_on_it(connection, pull)
             if not self.server.settings.shadow and self._settle_commands(connection, plan):
                 timers.append(self.now)
             if self.expected.stored:

@@ -85,6 +85,10 @@ def is_base(connection: sa.Connection, repository: str, branch: str) -> bool:
     return connection.scalar(sa.select(_c.number).where(_open_on(repository, branch)).limit(1)) is not None
 
 
+def open_into(connection: sa.Connection, repository: str, base: str) -> list[int]:
+    return list(connection.scalars(sa.select(_c.number).where(_open_on(repository, base))))
+
+
 def base_moved(connection: sa.Connection, repository: str, base: str, now: float) -> None:
     """Those still waiting from an earlier push keep their place."""
     where = _open_on(repository, base) & _c.base_moved_at.is_(None)

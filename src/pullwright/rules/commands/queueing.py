@@ -29,7 +29,7 @@ def answer(call: Call, ruleset: Ruleset, situation: Situation, evaluation: Evalu
         others = " A pause or a freeze that a person set stays." * bool(
             situation.queue.freezes or situation.queue.paused
         )
-        return Answer(f"✅ No merge in this repository is held for a lost record of the queue.{others}")
+        return Answer(f"✅ Merges in this repository are no longer held for a lost record of the queue.{others}")
     if not ruleset.has_queue:
         return Answer("❌ The rule file has no merge queue. Add one under `queue_rules`.", accepted=False)
     if situation.pull.closed:

@@ -4,24 +4,28 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from pullwright.model.history import Push
-from pullwright.model.pull import Need, Pull
-from pullwright.model.questions import ChangesSince
+from pullwright.model.pull import Comment, Need
+from pullwright.model.questions import ChangesSince, CurrentComment
 from pullwright.model.verdict import Unknown
 from pullwright.model.wording import in_code
 from pullwright.rules.actions.base import Undecided, known, require
 from pullwright.rules.actions.dismiss_reviews import is_our_update_of
-from pullwright.rules.commands import authority
-from pullwright.rules.memory import fingerprint
+from pullwright.rules.actions.said import marker_for
+from pullwright.rules.calls import parse_command
+from pullwright.rules.commands import authority, queueing
+from pullwright.rules.memory import fingerprint, split_marker
 from pullwright.rules.queueing.view import Request
-from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.ruleset import Rule, Ruleset
 from pullwright.rules.situation import Situation
 
 _TIME_TO_SHOW_A_PUSH = timedelta(minutes=1)
 _DELETED = "its comment was deleted"
 
 
-def state_of(pull: Pull) -> str:
+def state_of(situation: Situation) -> str:
     """Changes with the head and with each close or new base, so that a command is examined again only then."""
+    require(situation, Need.HISTORY)
+    pull = situation.pull
     breaks = [event.id for event in known(pull.history) if event.kind in ("closed", "retargeted")]
     return fingerprint(pull.head_sha, pull.base, *breaks)
 
@@ -31,10 +35,12 @@ def why_lapsed(request: Request, ruleset: Ruleset, situation: Situation) -> str 
     pull, link = situation.pull, request.link
     if pull.closed:
         return "the pull request was closed"
-    if link is None or not (link.in_review or any(comment.id == link.id for comment in known(pull.comments))):
+    if link is None or (comment := _comment_of(request, situation)) is None:
         return _DELETED
-    require(situation, Need.HISTORY)
-    if request.covers == state_of(pull):
+    call = parse_command(split_marker(comment.body)[1])
+    if call is None or call.name not in queueing.NAMES or queueing.request_in(call)[:2] != request[:2]:
+        return "its comment was changed"
+    if request.covers == state_of(situation):
         return None
     changes = known(situation.ask(ChangesSince(link.id, link.in_review, pull.head_sha)))
     if changes is None:
@@ -49,6 +55,39 @@ def why_lapsed(request: Request, ruleset: Ruleset, situation: Situation) -> str 
         if not _may_keep_it(push, push.pusher, ruleset, situation):
             return f"{in_code(push.pusher)} pushed to it, and may not give that command"
     return None
+
+
+def why_not_allowed(request: Request, ruleset: Ruleset, situation: Situation) -> str | None:
+    """A clause that says why its sender could not give the command now, or None. Raises Undecided."""
+    comment = _comment_of(request, situation)
+    if comment is None or (situation.me.owns(comment.login) and split_marker(comment.body)[0]):
+        return None  # restrictions do not apply to a rule
+    if authority.refusal("queue", comment.login, ruleset, situation):
+        return f"{in_code(comment.login)} may no longer give it here"
+    return None
+
+
+def rule_behind(request: Request, ruleset: Ruleset, situation: Situation) -> Rule | None:
+    """The rule whose comment the command is, whether or not it still matches. Raises Undecided."""
+    link = request.link
+    ours = (comment for comment in known(situation.memory).of_kind("comment") if link and comment.id == link.id)
+    if (comment := next(ours, None)) is None:
+        return None
+    giving = [rule for rule in ruleset.acting_rules if "comment" in rule.actions and rule.actions["comment"].message]
+    markers = {rule: marker_for("comment", rule, rule.actions["comment"].message) for rule in giving}
+    # A rule that has been renamed is known by its message.
+    found = (rule for key in ("rule", "text") for rule in giving if markers[rule][key] == comment.marker.get(key))
+    return next(found, None)
+
+
+def _comment_of(request: Request, situation: Situation) -> Comment | None:
+    link = request.link
+    if link is None:
+        return None
+    if not link.in_review:
+        return next((comment for comment in known(situation.pull.comments) if comment.id == link.id), None)
+    current = known(situation.ask(CurrentComment(link.id, link.in_review)))
+    return current[0] if current else None
 
 
 def _not_covered(pushes: Sequence[Push], request: Request) -> Sequence[Push]:

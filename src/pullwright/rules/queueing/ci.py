@@ -105,11 +105,14 @@ def result_of(tree: Group, build: Build, me: Identity, pull: Facts | None) -> Re
     for leaf in now.deciding(tree):
         if isinstance(truth := now.truth(leaf), Unknown) and not is_of_ci(leaf):
             return Result("unknown", why_unknown(leaf, truth))
-    awaited = dict.fromkeys(
-        leaf.text if leaf.comparison.counted else leaf.comparison.operand for leaf in now.deciding(tree)
-    )
+    unmet = list(now.deciding(tree))
+    names = dict.fromkeys(leaf.text if leaf.comparison.counted else leaf.comparison.operand for leaf in unmet)
+    # Under `or`, one check can fail while another may still pass.
+    failed = _among([leaf.comparison for leaf in unmet if is_of_ci(leaf)], tested, "check-failure")
+    awaited = _named([name for name in names if name not in failed] or list(names))
     cancelled = tested["check-cancelled"]
-    return Result("pending", _named(list(awaited)), cancelled.why.until if isinstance(cancelled, Incomplete) else None)
+    until = cancelled.why.until if isinstance(cancelled, Incomplete) else None
+    return Result("pending", f"{awaited} ({_named(failed)} failed)" if failed else awaited, until)
 
 
 def _with_checks_of_ci(build: Build) -> Pull:
@@ -128,8 +131,10 @@ def _if_really_tested(tree: Group, now: Evaluation, tested: Facts, build: Build,
     comparisons = [leaf.comparison for leaf in leaves(tree) if is_of_ci(leaf)]
     skipped = [] if _among(comparisons, tested, *_HAVE_RUN) else _among(comparisons, tested, "check-skipped")
     rests_on_absence = bool(expected_checks.absences(tree, now))
-    if build.is_in_place or not (skipped or rests_on_absence):
-        return Result("passed")  # in place, the pull request's own conditions see to the rest
+    if build.is_in_place:
+        return Result("passed")  # the pull request's own conditions see to the rest
+    if not (skipped or rests_on_absence):
+        return Result("passed", _skipped_only_here(comparisons, tested, pull))
     if pull is None:
         return None
     missing = expected_checks.missing_from(build.pull, _expected(build, pull))
@@ -144,7 +149,15 @@ def _if_really_tested(tree: Group, now: Evaluation, tested: Facts, build: Build,
         )
     if rests_on_absence and build.other_runs is None:
         return None
-    return Result("passed", expected_checks.dropped_remark(names) if names else "", dropped=tuple(names))
+    remark = expected_checks.dropped_remark(names) if names else _skipped_only_here(comparisons, tested, pull)
+    return Result("passed", remark, dropped=tuple(names))
+
+
+def _skipped_only_here(comparisons: Sequence[Comparison], tested: Facts, pull: Facts | None) -> str:
+    """A remark for a build that passes though some of its checks did not run."""
+    ran = _among(comparisons, pull, *_HAVE_RUN) if pull else []
+    names = [name for name in _among(comparisons, tested, "check-skipped") if name in ran]
+    return f"{_named(names)} ran on the pull request, and was skipped on the draft." if names else ""
 
 
 def _expected(build: Build, pull: Facts) -> set[NamedCheck]:

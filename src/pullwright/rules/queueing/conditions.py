@@ -13,7 +13,7 @@ from pullwright.rules.actions.merge import built_in_protections, required_checks
 from pullwright.rules.expected_checks import is_of_ci
 from pullwright.rules.queueing.ci import conjuncts
 from pullwright.rules.queueing.view import PROTECTIONS_CHECK, QUEUE_CHECK
-from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.ruleset import Rule, Ruleset
 from pullwright.rules.situation import Identity, Situation
 
 _WAITED_OUT = ("depends-on", "current-datetime")
@@ -58,6 +58,11 @@ def named_for_build(queue: QueueDefaults, protection: Protection | Unknown) -> t
     """The conditions on checks that the queue itself and the branch have."""
     injected = () if queue.branch_protection_injection_mode == "none" else _checks_of(protection)
     return _on_checks(*(_members(queue.merge_conditions) or _members(queue.queue_conditions)), *injected)
+
+
+def checks_in(rule: Rule) -> Group:
+    """The rule's conditions on checks."""
+    return Group("and", _on_checks(rule.test))
 
 
 def _on_checks(*nodes: Node) -> tuple[Node, ...]:

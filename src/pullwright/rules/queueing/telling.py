@@ -155,6 +155,6 @@ def _progress(situation: Situation, queueing: Queueing) -> Iterator[str]:
         needed = (leaf for leaf in leaves(queueing.proposal.build_conditions) if is_of_ci(leaf))
         names = dict.fromkeys(leaf.comparison.operand if leaf.comparison.names_values else leaf.text for leaf in needed)
         end = f", and ends by {moment(view.build.until)} at the latest" if view.build.until else ""
-        needs = f"needs {some(names, 20)}" if names else "needs no check"
+        needs = f"is decided by {some(names, 20)}" if names else "needs no check"
         yield f"Its test {needs}. It began at {moment(view.build.since)}{end}."
     yield from (f"⚠️ {_sentence(warning.text)}" for warning in view.warnings)

@@ -76,6 +76,10 @@ def wish_of(
         result = Queueing(replace(blank, detail="the rule file has no queue any more"), given.facts)
     else:
         result = _Wisher(ruleset, situation, given, gate, blank, command).decide()
+        is_entering = result.wish.by_command and view.queue is None
+        if is_entering and (checked := _check_sender(command, ruleset, situation)) is not command:
+            command = checked
+            result = _Wisher(ruleset, situation, given, gate, blank, command).decide()
     return replace(result, lapsed=command.lapsed, covers=command.covers)
 
 
@@ -92,6 +96,8 @@ class _Command(NamedTuple):
     """It holds while the command stands, and is unknown while that is."""
     lapsed: str | None = None
     covers: str | None = None
+    rule: str | None = None
+    """The rule that gave it, whose checks count as if it had the `queue` action."""
 
 
 def _examine_command(ruleset: Ruleset, situation: Situation, commands: Commands) -> _Command:
@@ -102,10 +108,26 @@ def _examine_command(ruleset: Ruleset, situation: Situation, commands: Commands)
         # A rule that gave the command vouches for each head that it matches.
         if request.link not in commands.of_rules and (lapsed := standing.why_lapsed(request, ruleset, situation)):
             return _Command(lapsed=lapsed)
-        return _Command(_ALWAYS, covers=standing.state_of(situation.pull))
+        if rule := standing.rule_behind(request, ruleset, situation):
+            return _Command(conditions.checks_in(rule), covers=standing.state_of(situation), rule=rule.name)
+        return _Command(_ALWAYS, covers=standing.state_of(situation))
     except Undecided as undecided:
-        stands = decided_requirement("queue", "updates", "the `queue` command stands", Verdict(undecided.why))
-        return _Command(Group("and", (stands,)))
+        return _undecided_command(undecided.why)
+
+
+def _check_sender(command: _Command, ruleset: Ruleset, situation: Situation) -> _Command:
+    """A command may have waited for days before it lets the pull request in, so its sender is checked again then."""
+    assert situation.queue.request
+    try:
+        lapsed = standing.why_not_allowed(situation.queue.request, ruleset, situation)
+    except Undecided as undecided:
+        return _undecided_command(undecided.why)
+    return _Command(lapsed=lapsed) if lapsed else command
+
+
+def _undecided_command(why: Unknown) -> _Command:
+    stands = decided_requirement("queue", "updates", "the `queue` command stands", Verdict(why))
+    return _Command(Group("and", (stands,)))
 
 
 @dataclass(frozen=True)
@@ -219,7 +241,7 @@ class _Wisher:
             (way, evaluation) for way, evaluation in ways if way.queue == name and evaluation.truth(way.test) is True
         ]
         # A rule's checks count on the build even where a command asks for the same.
-        rule = next((way.rule for way, _ in ways if way.rule), None)
+        rule = next((way.rule for way, _ in ways if way.rule), self.command.rule)
         for way, evaluation in ways:
             result.proposal = Proposal(
                 self.ruleset,
