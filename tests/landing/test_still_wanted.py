@@ -160,6 +160,16 @@ def test_run_obeys_the_freeze_that_the_server_shows(github, serve_on):
     assert pull.state() == "open" and check_of(pull, PROTECTIONS)[0] == "pending" and "frozen" in summary(pull)
 
 
+def test_a_freeze_outlives_the_database_where_a_protection_is_unmet_too(github, serve_on):
+    protection = {"name": "ready", "if": ["base=main"], "success_conditions": ["label=ready"]}
+    repo, server = serve_on(github, rule_file(rule("merge it", [], merge={}), merge_protections=[protection]))
+    controls.freeze(server.server, repo.full_name, "a release")
+    pull = repo.open()
+    server.settle().restart(lose_database=True).settle()
+    pull.add_label("ready")
+    assert server.settle() and pull.state() == "open" and "`@pullwright resume`" in holds(pull)[0]
+
+
 IDLE = (
     rule(
         "warn", ["label!=idle", "updated-at<30 days ago"], label={"add": ["idle"]}, comment={"message": "One more week"}

@@ -358,3 +358,34 @@ def test_the_summary_says_that_it_was_dequeued(github, serve_on):
     pull.add_label("ready")
     server.settle()
     assert not drafts(repo) and "Someone has taken it out of the queue" in summary(pull)
+
+
+def test_two_closed_pull_requests_on_one_commit_leave_the_queues_check_alone(github, serve_on):
+    repo, server = serve_on(github, rules())
+    repo.branch("release")
+    first = ready(repo, "one")
+    second = repo.open({}, head=first.branch, base="release")
+    second.add_label("ready")
+    server.settle()
+    second.close()
+    ScriptedCi(repo).run_out(server)
+    assert first.state() == "merged"
+    server.advance(700)
+    github.traffic.reset()
+    for pull in (second, first):
+        pull.edit(title="Another title")
+        server.advance(700)
+    assert not [write for write in github.traffic.writes if "check-runs" in write.path]
+
+
+def test_two_queued_pull_requests_on_one_commit_come_to_rest(forge, serve_on):
+    filling = rule("queue it", ["label=ready", "updated-at>30 days ago"], queue=None)
+    repo, server = serve_on(forge, rules(pull_request_rules=[filling]))
+    repo.branch("release")
+    first = ready(repo, "one")
+    second = repo.open({}, head=first.branch, base="release")
+    second.add_label("ready")
+    server.settle()
+    assert len(drafts(repo)) == 2 and check_of(second)[1].startswith(f"#{first.number}: In the merge queue")
+    ScriptedCi(repo).run_out(server)
+    assert (first.state(), second.state()) == ("merged", "merged")

@@ -49,7 +49,7 @@ class Operator:
         # A hold that has left no trace on the forge cannot outlive the database.
         scene = game.scene.now()
         has_queued = any("queued" in {label.name for label in pull.labels} for pull in scene.changes())
-        if not has_queued and not (judge.is_frozen and scene.changes()):
+        if not has_queued and not (judge.is_frozen and any(not pull.draft for pull in scene.changes())):
             judge.is_frozen = judge.is_paused = False
         judge.database_lost_at = game.moment()
         game.note("the database is lost")

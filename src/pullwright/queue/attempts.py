@@ -27,7 +27,7 @@ def start(state: State, batch: Batch) -> None:
             ahead += state.heads(parent)
     settings, commits = state.settings, " ".join([head.commit for head in (*ahead, *state.heads(batch))])
     # With the time in it, a name is new even after the state was lost.
-    identity = f"{state.base} {commits} {settings.rules} {state.next_serial()} {state.now}"
+    identity = f"{state.base} {commits} {batch.pulls} {settings.rules} {state.next_serial()} {state.now}"
     name = sha256(identity.encode()).hexdigest()[:10]
     branch = None if settings.in_place else settings.queues[batch.queue].branch_prefix + name
     batch.attempt = Attempt(name, state.base, tuple(ahead), branch)

@@ -20,7 +20,7 @@ GRACE = timedelta(minutes=2)
 """How long a cancelled run may wait for its replacement before it counts as a failure."""
 
 FROZEN_TITLE = "Merges are frozen"
-"""Of the merge protections' check, while a freeze is all that keeps it pending."""
+"""The end of the title of the merge protections' check, during a freeze."""
 
 _NEUTRAL = "Neutral: "
 _LISTS = {
@@ -133,4 +133,4 @@ def is_posted(pull: Pull, check: PostCheck) -> bool:
 def is_shown_frozen(pull: Pull) -> bool:
     """Whether our own check on the head says that a freeze holds the pull request."""
     check = posted(pull, PROTECTIONS_CHECK)
-    return check is not None and check.state == "pending" and check.title.endswith(FROZEN_TITLE)
+    return check is not None and check.title.endswith(FROZEN_TITLE)

@@ -54,9 +54,8 @@ def report(ruleset: Ruleset, situation: Situation, facts: Facts) -> Protections:
     listed += [("Built-in protections", None, Group("and", ()), built_in)] * bool(built_in.members)
     parts = [part for each in listed if (part := _protection(*each, evaluation))]
     freezes = [f for f in situation.queue.freezes if evaluation.truth(f.covers) is not False and not pull.draft]
-    is_only_frozen = bool(freezes) and all(part.state == "success" for part in parts)
     parts += map(_freeze, freezes)
-    check = _check(parts, is_only_frozen)
+    check = _check(parts, len(freezes))
     effects: list[Effect] = list(to_post(check, situation))
     if settings.merge_protections_settings is None or settings.merge_protections_settings.post_comment:
         effects += _comment(check, situation, is_wanted=bool(parts and settings.merge_protections))
@@ -92,13 +91,16 @@ def _freeze(freeze: Freeze) -> _Part:
     return _Part("pending", text.strip())
 
 
-def _check(parts: list[_Part], is_only_frozen: bool) -> PostCheck:
+def _check(parts: list[_Part], freezes: int) -> PostCheck:
     unmet = [part for part in parts if part.state != "success"]
     state = "failure" if any(part.state == "failure" for part in unmet) else "pending" if unmet else "success"
     title = f"{len(parts) - len(unmet)} of {counted(len(parts), 'protection')} met" if parts else "None applies"
     text = "\n\n".join(part.text for part in sorted(parts, key=lambda part: part.state == "success"))
     text = shorten(text, 16_000) or "No merge protection applies to this pull request."
-    return PostCheck(PROTECTIONS_CHECK, state, FROZEN_TITLE if is_only_frozen else title, text)
+    if freezes:
+        # `run`, and a server that has lost its database, learn of a freeze only from this title.
+        title = FROZEN_TITLE if len(unmet) == freezes else f"{title}. {FROZEN_TITLE}"
+    return PostCheck(PROTECTIONS_CHECK, state, title, text)
 
 
 def _comment(check: PostCheck, situation: Situation, is_wanted: bool) -> Iterator[Effect]:

@@ -119,9 +119,9 @@ def create_token(call):
 @route("GET", "/installation/repositories")
 def list_repositories(call):
     app, query = found(call.hub.app), call.request.query
-    every = (
-        [repo for repo in call.hub.repos.values() if repo.owner is app.owner] if app.selected is None else app.selected
-    )
+    # A transferred repository's deliveries go on, as they do where its new organisation has the App too.
+    of_organisations = [repo for repo in call.hub.repos.values() if repo.owner.type == "Organization"]
+    every = of_organisations if app.selected is None else app.selected
     size, page = int(query.get("per_page", 30)), int(query.get("page", 1))
     rows = [payloads.repository(repo) for repo in every[(page - 1) * size : page * size]]
     return {"total_count": len(every), "repositories": rows}

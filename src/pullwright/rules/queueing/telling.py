@@ -15,6 +15,7 @@ from pullwright.rules.expected_checks import is_of_ci
 from pullwright.rules.memory import Memory
 from pullwright.rules.queueing.view import QUEUE_CHECK, Notice
 from pullwright.rules.queueing.wishing import Queueing
+from pullwright.rules.shared_checks import to_post
 from pullwright.rules.situation import Situation
 from pullwright.rules.waits import Wait
 
@@ -43,7 +44,11 @@ def tell(shared: MergeQueue, situation: Situation, queueing: Queueing) -> Iterat
             "Someone who may give it has to look at the pull request as it is now, and comment `@pullwright queue`."
         )
         yield from waits.say_once(f"lapsed {view.request.comment}", f"{text}\n\n{advice}", situation)
-    if (check := _check(situation, queueing)) and not is_posted(situation.pull, check):
+    if (check := _check(situation, queueing)) is None:
+        return
+    if situation.pull.same_head or view.may_share_head or situation.is_alone:
+        yield from to_post(check, situation)
+    elif not is_posted(situation.pull, check):
         yield check
 
 
@@ -125,7 +130,10 @@ def _words(notice: Notice) -> tuple[str, str]:
 def _check(situation: Situation, queueing: Queueing) -> PostCheck | None:
     pull, notice = situation.pull, situation.queue.notice
     required = is_required(pull, QUEUE_CHECK)
-    if isinstance(pull.checks, Unknown) or (pull.closed and (pull.same_head or not posted(pull, QUEUE_CHECK))):
+    if isinstance(pull.checks, Unknown):
+        return None
+    # A closed one writes only news, and not even that if an open one shows the same commit's check.
+    if pull.closed and (pull.same_head or situation.queue.untold is None or not posted(pull, QUEUE_CHECK)):
         return None
     refusal = queueing.refusal
     if refusal and not refusal.unknowns and queueing.wish.kind == "withdrawn":

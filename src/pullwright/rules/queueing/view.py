@@ -93,6 +93,8 @@ class QueueView:
     paused: str | None = None
     build: RunningBuild | None = None
     warnings: tuple[QueueWarning, ...] = ()
+    may_share_head: bool = False
+    """The server knows of another open pull request with this head, on a forge that does not tell of them."""
 
     @property
     def queue(self) -> str | None:

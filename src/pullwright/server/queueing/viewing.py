@@ -49,7 +49,11 @@ class StoredQueues:
             row = queues.pull(connection, self.repository, pull.number)
             queue = queues.find(connection, self.repository, row.base) if row and row.base else None
             paused = queues.pause_of(connection, self.repository) if row else None
-        view = QueueView("served", read_at, freezes=tuple(_freeze(each) for each in freezes if each.is_active(now)))
+            with_head = (
+                pulls.open_with_head(connection, self.repository, pull.head_sha) if pull.same_head is None else []
+            )
+        active = tuple(_freeze(each) for each in freezes if each.is_active(now))
+        view = QueueView("served", read_at, freezes=active, may_share_head=bool(set(with_head) - {pull.number}))
         if row is None:
             return view
         state = storage.load(queue.state) if queue else State()
