@@ -389,3 +389,17 @@ def test_two_queued_pull_requests_on_one_commit_come_to_rest(forge, serve_on):
     assert len(drafts(repo)) == 2 and check_of(second)[1].startswith(f"#{first.number}: In the merge queue")
     ScriptedCi(repo).run_out(server)
     assert (first.state(), second.state()) == ("merged", "merged")
+
+
+def test_two_closed_pull_requests_on_one_commit_come_to_rest(github, serve_on):
+    posting = rule("p", ["updated-at>30 days ago"], post_check={"success_conditions": ["base=main"]})
+    repo, server = serve_on(github, rule_file(posting))
+    repo.branch("release")
+    first = repo.open()
+    second = repo.open({}, head=first.branch, base="release")
+    server.settle()
+    first.close()
+    second.close()
+    github.traffic.reset()
+    server.settle()
+    assert len(github.traffic.writes) <= 4

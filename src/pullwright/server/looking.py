@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pullwright.engine.visit import Visit
 from pullwright.forge.base import NoRepository, NotFound
 from pullwright.forge.errors import ForgeDown
-from pullwright.model.effects import Alarm, Step
+from pullwright.model.effects import Alarm, PostCheck, Step
 from pullwright.model.finding import InvalidFile
 from pullwright.model.pull import Pull
 from pullwright.rules.plan import Plan
@@ -177,7 +177,8 @@ class _Look:
             failure,
         )
         self.server.record(entry, logging.WARNING if failure else logging.INFO)
-        self.has_acted |= not failure
+        # A check belongs to the commit, so posting one does not update the pull request.
+        self.has_acted |= not failure and not isinstance(step.effect, PostCheck)
         if not failure:
             self.expected.add(echoes_of(step, plan, self.server.link.kind))
 
