@@ -124,14 +124,23 @@ def run_rounds(forge, folder, rounds, database, seed=1):
             fail_some(forge.traffic, chance)
             for number in range(rounds):
                 _round(node, repo, number, chance)
-            with contextlib.suppress(AssertionError):  # the caller's comparison tells more
-                node.wait_for(lambda repo=repo, wanted=expected: outcome(repo) == wanted, "", 120 + rounds, _PAUSE)
+            _wait_while_merges_go_on(node, repo, expected, 120 + rounds)
             _tell_of_open_merges(repo, expected)
             forge.traffic.reset()
             node.settle(seconds=90)
             assert "Traceback" not in node.output, node.output
             return expected, outcome(repo)
     raise AssertionError
+
+
+def _wait_while_merges_go_on(node, repo, expected, seconds):
+    """After each merge Gitea checks every open pull request again, at its own pace, before it allows the next."""
+    before = None
+    while (states := [pull.state() for pull in repo.pulls()]) != before:
+        before = states
+        with contextlib.suppress(AssertionError):  # the caller's comparison tells more
+            node.wait_for(lambda: outcome(repo) == expected, "", seconds, _PAUSE)
+            return
 
 
 def _tell_of_open_merges(repo, expected):

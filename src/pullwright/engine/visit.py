@@ -45,6 +45,8 @@ RETRY_SECONDS = (0.5, 1, 2, 4)
 """The pauses before further looks, while the forge is still working something out."""
 
 _PUT_OFF_RETRY = timedelta(seconds=10)
+_PUT_OFF_RETRIED_FOR = timedelta(minutes=5)
+"""Each merge makes Gitea check every open pull request again, and no event says when it has finished."""
 
 # The plan has already taken these into account, so they call for no second look.
 _FORESEEN = (ChangeLabels, ChangeAssignees, React, PostComment, Alarm, DeleteComment, Dispatch)
@@ -155,11 +157,12 @@ class Visit:
             if wait.is_put_off and now >= since + wait.patience:
                 wait = replace(wait, advice=self.engine.forge.why_put_off(writer.pull) or wait.advice)
             plan.remark_on(wait, since if wait.since or self.keeps_time else None)
+            if wait.is_put_off and now < since + (_PUT_OFF_RETRIED_FOR if self.keeps_time else wait.patience):
+                times.append(now + _PUT_OFF_RETRY)
             if waits.is_reported(wait.key, plan.situation):
                 continue
             if now < since + wait.patience:
                 times.append(since + wait.patience)
-                times += [now + _PUT_OFF_RETRY] if wait.is_put_off else []
                 continue
             for comment in waits.say_once(wait.key, waits.as_comment(wait, since), plan.situation):
                 self._carry_out([Step(wait.rule or "Merge queue", "merge", comment)], writer)
