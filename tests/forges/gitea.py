@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import sqlite3
 import time
 
 from .driver import MAINTAINER, Forge, Pull, Refused, Repo
@@ -211,6 +212,14 @@ class Gitea(Forge):
         self.server.shorten_hooks(repo.full_name)
         repo.add_user(self.bot_login)
         return repo
+
+    def is_checking(self):
+        """Whether Gitea has yet to work out if some open pull request of this test can be merged."""
+        query = """select 1 from pull_request join issue on issue.id = issue_id
+            join repository on repository.id = base_repo_id
+            where pull_request.status = 1 and not is_closed and (owner_name = ?1 or owner_name like ?1 || '-%')"""
+        with contextlib.closing(sqlite3.connect(self.server.home / "data/gitea.db", timeout=20)) as database:
+            return database.execute(query, [self.org]).fetchone() is not None
 
     def close(self):
         self.traffic.reset()

@@ -23,11 +23,13 @@ def test_a_game_has_no_foul(seed):
 
 
 @pytest.mark.parametrize(
-    ("step", "promise"), [("head_is_tested", "tested"), ("in_the_right_place", "right place"), ("whole", "whole")]
+    ("step", "promise", "seed"),
+    [("head_is_tested", "tested", 1001), ("in_the_right_place", "right place", 1009), ("whole", "whole", 1025)],
 )
-def test_it_notices_when_a_step_of_the_decision_is_taken_out(monkeypatch, step, promise):
+def test_it_notices_when_a_step_of_the_decision_is_taken_out(monkeypatch, step, promise, seed):
+    """Each seed is a game in which the case arises. A change to the moves calls for new ones."""
     monkeypatch.setattr(landing._Decision, step, lambda decision: None)
-    assert any(foul.promise == promise for seed in range(1000, 1030) for foul in game.play(seed).fouls)
+    assert [foul.promise for foul in game.play(seed).fouls] == [promise]
 
 
 @pytest.mark.parametrize("name", ["judge", "scene", "watching", "rule_files"])

@@ -191,11 +191,15 @@ class Polling:
             wanted += [keys.queue(name, base) for base in self.read(queues.busy, name)]
             server.wake(*(Wake(key, server.clock() + 0.01) for key in wanted))
         deadline = time.monotonic() + 120
-        while self.read(wakes.due, server.clock() + 4.1) and time.monotonic() < deadline:
+        while time.monotonic() < deadline:
             if due := turns.next(server.settings.workers):
                 run_jobs(server, due)
-            else:
+            elif self.read(wakes.due, server.clock() + 30) and self.gitea.is_checking():
                 time.sleep(0.02)
+            elif self.read(wakes.due, server.clock() + 4.1):
+                self.skew += 0.25  # Gitea has caught up, so the server's short pause need not be waited out
+            else:
+                break
         assert failing is None or len(self.read(wakes.failing)) == failing, self.read(wakes.failing)
         return self
 

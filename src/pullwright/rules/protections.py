@@ -9,10 +9,10 @@ from pullwright.language.facts import Facts, mapped
 from pullwright.model.effects import Effect, PostCheck, PostComment
 from pullwright.model.verdict import Truth, Unknown, Verdict, any_of, negate
 from pullwright.model.wording import counted, markdown, plain, shorten
-from pullwright.rules.actions.merge import built_in_protections
 from pullwright.rules.checks import FROZEN_TITLE, is_shown_frozen, posted
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.explanation import as_markdown, explain
+from pullwright.rules.merge_requirements import built_in_protections
 from pullwright.rules.queueing.ci import undecided
 from pullwright.rules.queueing.telling import is_required
 from pullwright.rules.queueing.view import PROTECTIONS_CHECK, Freeze

@@ -9,8 +9,8 @@ from pullwright.language.conditions import Condition, Group, Node, decided_requi
 from pullwright.language.facts import MERGIFY_LOGIN
 from pullwright.model.pull import Protection, Pull
 from pullwright.model.verdict import Unknown, Verdict
-from pullwright.rules.actions.merge import built_in_protections, required_checks, required_reviews
 from pullwright.rules.expected_checks import is_of_ci
+from pullwright.rules.merge_requirements import built_in_protections, required_checks, required_reviews
 from pullwright.rules.queueing.ci import conjuncts
 from pullwright.rules.queueing.view import PROTECTIONS_CHECK, QUEUE_CHECK
 from pullwright.rules.ruleset import Rule, Ruleset
