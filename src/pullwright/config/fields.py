@@ -39,6 +39,13 @@ PRIORITIES = {"low": 1000, "medium": 2000, "high": 3000}
 _FIRST_FORMAT = "`rules` is Mergify's format of 2018, which has no exact equivalent. Write `pull_request_rules`."
 
 
+def published_name(class_name: str) -> str:
+    """A model's name in the JSON Schema and in the table of removed options."""
+    return {"LabelOptions": "LabelAction", "PullRequestRule": "Rule"}.get(
+        class_name, class_name.removesuffix("Options")
+    )
+
+
 class Options(BaseModel):
     """A mapping in a user's file."""
 
@@ -73,8 +80,8 @@ class Options(BaseModel):
                     known[key] = value
                 continue
             meant = nearest(key, fields.keys() - table.keys())
-            if key in RETIRED.get(cls.__name__, ()):
-                message = f"`{key}` has been removed. {RETIRED[cls.__name__][key]}"
+            if key in (removed := RETIRED.get(published_name(cls.__name__), {})):
+                message = f"`{key}` has been removed. {removed[key]}"
                 reading.report(Finding("removed-option", "error", table.places[key], message))
             else:
                 message = unknown_key(key, meant, [name for name in fields if name != "$schema"])

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from pullwright.config.fields import published_name
 from pullwright.config.schema import Settings
 from pullwright.language.attributes import ALIASES, ATTRIBUTES, COMMIT_FIELDS, Attribute, Kind
 from pullwright.language.conditions import OPERATOR_SPELLINGS
@@ -16,6 +17,9 @@ _TEXT = ["string", "number", "boolean"]
 class _Generator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def normalize_name(self, name: str) -> str:
+        return published_name(super().normalize_name(name))
 
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
         return value

@@ -1,7 +1,7 @@
 """A pull request as a forge reports it, in the same words for every forge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from enum import Flag, auto
 from typing import Literal, NamedTuple
@@ -129,8 +129,7 @@ class Protection:
     code_owners: bool = False
     resolved_threads: bool = False
     linear_history: bool = False
-    # Left out of `repr`, which goes into markers.
-    is_protected: bool = field(default=False, repr=False)
+    is_protected: bool = False
     """Some rule covers the branch, even if it asks for none of the above."""
 
 

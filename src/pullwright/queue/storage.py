@@ -1,21 +1,47 @@
-"""A state as JSON.
+"""The stored JSON of a queue's state, and of what a pull request last told its queue.
 
-A new field with a default needs nothing here. Any other change raises `VERSION`, and converts older data in `load`.
+Each field's key is listed here, so renaming a field cannot change what is stored. A new field needs a default and a
+key. Any other change raises `VERSION`, and converts older data in `load`.
 """
 
 from dataclasses import dataclass
 from functools import cache
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from pullwright.model.errors import PullwrightError
 from pullwright.queue.state import State
+from pullwright.rules.queueing.view import Wish
 
 VERSION = 1
+_KEYS = """
+    version state settings now wake_at serial base base_tree base_read_at paused entries waiting held batches merging
+    dequeued finished passed passed_in recent_checks absent_checks half_merged durations to_remove to_announce pull
+    ticket queued_at read_at number head queue priority interrupts request depends_on stacked scopes barrier
+    directories up_to_date_with blocked refusal rule kind detail by_command is_strict reason at may_return id
+    merge_method pulls parents attempt retries_left retried splits eliminated landing ahead branch stage commit trees
+    draft started_at deadline verdict has_passed is_edited failure cannot_vouch waiting_since idle_since stall tree
+    merged rest phase rules queues mode max_parallel_checks in_place reset_on_external_merge skip_intermediate_results
+    capacities default_capacity reuse_results min_batch max_batch batch_wait max_splits timeout retries update_method
+    branch_prefix allow_branch_edit
+"""
+_RENAMED_FIELDS: dict[str, str] = {}
+"""The key of each field that no longer has its key's name."""
 
 
+def _key_of(field: str) -> str:
+    key = _RENAMED_FIELDS.get(field, field)
+    if key not in _KEYS.split():
+        raise AssertionError(f"the stored field `{field}` has no key in queue/storage.py")
+    return key
+
+
+_WITH_KEYS = ConfigDict(alias_generator=_key_of)
+
+
+@with_config(_WITH_KEYS)
 @dataclass
-class _Stored:
+class _StoredState:
     version: int
     state: State
 
@@ -26,12 +52,18 @@ class _Header:
 
 
 @cache
-def _adapters() -> tuple[TypeAdapter[_Header], TypeAdapter[_Stored]]:
-    return TypeAdapter(_Header), TypeAdapter(_Stored)
+def _adapters() -> tuple[TypeAdapter[_Header], TypeAdapter[_StoredState]]:
+    return TypeAdapter(_Header), TypeAdapter(_StoredState)
+
+
+@cache
+def _intent_adapter() -> TypeAdapter[Wish | None]:
+    # pydantic takes settings for a union, and not for a dataclass alone.
+    return TypeAdapter(Wish | None, config=_WITH_KEYS)
 
 
 def dump(state: State) -> str:
-    return _adapters()[1].dump_json(_Stored(VERSION, state)).decode()
+    return _adapters()[1].dump_json(_StoredState(VERSION, state), by_alias=True).decode()
 
 
 def load(text: str) -> State:
@@ -42,3 +74,13 @@ def load(text: str) -> State:
         return whole.validate_json(text).state
     except ValidationError as error:
         raise PullwrightError("The stored state of this merge queue is damaged.") from error
+
+
+def dump_intent(intent: Wish) -> str:
+    return _intent_adapter().dump_json(intent, by_alias=True).decode()
+
+
+def load_intent(text: str) -> Wish:
+    intent = _intent_adapter().validate_json(text)
+    assert intent is not None
+    return intent

@@ -11,6 +11,7 @@ from pullwright.model.wording import code
 from pullwright.rules.memory import Marked, Memory, fingerprint
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.situation import Situation
+from pullwright.rules.stored_forms import stored_form, stored_subject
 
 # These are cheap and safe to try at every look, and the Summary reports them.
 _ALWAYS_RETRIED = (effects.ChangeLabels, effects.ChangeAssignees, PostComment, effects.PostCheck)
@@ -33,11 +34,11 @@ def with_attempt(step: Step, ruleset: Ruleset, situation: Situation) -> Step:
         lists = (certain_part(situation.facts[f"check-{name}"]) for name in ("success", "failure", "pending"))
         checks = [sorted(check.name for check in some if not check.is_ours) for some in lists]
         state += [checks, pull.reviews, pull.threads, pull.protection, sorted(pull.labels), pull.requested_reviewers]
-    return replace(step, attempt=fingerprint(*state))
+    return replace(step, attempt=fingerprint(*map(stored_form, state)))
 
 
 def _subject(step: Step) -> str:
-    return fingerprint(step.action, step.effect.describe())
+    return fingerprint(step.action, stored_subject(step.effect))
 
 
 def _report_on(subject: str, memory: Memory | Unknown) -> Marked | None:
@@ -49,14 +50,14 @@ def earlier_refusal(step: Step, situation: Situation) -> str | None:
     report = _report_on(_subject(step), situation.memory) if step.attempt else None
     if report is None or report.marker.get("attempt") != step.attempt:
         return None
-    return report.text.partition("failed: ")[2].partition("\n")[0] or "the forge refused."
+    return str(report.marker.get("why") or "the forge refused it. A comment has its reason.")
 
 
 def report(step: Step, reason: str, situation: Situation) -> Iterator[Step]:
     """A later refusal of the same thing rewrites the comment."""
     if step.attempt is not None and earlier_refusal(step, situation) is None:
         earlier = _report_on(_subject(step), situation.memory)
-        marker = {"kind": "refusal", "of": _subject(step), "attempt": step.attempt}
+        marker = {"kind": "refusal", "of": _subject(step), "attempt": step.attempt, "why": reason}
         text = _text(step.rule, step.action, reason)
         text += f" {_DISPATCH_ENDING if isinstance(step.effect, effects.Dispatch) else _ENDING}"
         yield Step(step.rule, step.action, PostComment(text, marker, earlier.id if earlier else None))

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 import time
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,17 @@ from pullwright.model.errors import PullwrightError
 from pullwright.server.settings import repository_names, variable, web_address, whole_number
 
 FILE_NAME = "credentials.json"
+_FIELD_OF_KEY = {
+    "site": "site",
+    "token": "token",
+    "repositories": "repositories",
+    "app_id": "app_id",
+    "private_key": "private_key",
+    "webhook_secret": "webhook_secret",
+    "client_id": "client_id",
+    "client_secret": "client_secret",
+}
+"""The file's keys never change, whatever the fields are called."""
 
 
 @dataclass(frozen=True)
@@ -84,9 +95,9 @@ def _saved(path: Path) -> Credentials:
     if not path.exists():
         return Credentials()
     try:
-        saved = Credentials(**json.loads(path.read_bytes()))
+        saved = Credentials(**{_FIELD_OF_KEY[key]: value for key, value in json.loads(path.read_bytes()).items()})
         return replace(saved, repositories=tuple(saved.repositories))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, KeyError, AttributeError):
         raise PullwrightError(f"{path} is damaged. Restore it, or remove it and set the forge up again.") from None
 
 
@@ -94,7 +105,7 @@ def save(credentials: Credentials, directory: Path) -> None:
     """Whole or not at all, and readable only by its owner from the first byte."""
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=directory, delete=False) as draft:
-        json.dump(asdict(credentials), draft, indent=2)
+        json.dump({key: getattr(credentials, name) for key, name in _FIELD_OF_KEY.items()}, draft, indent=2)
         draft.flush()
         os.fsync(draft.fileno())
     Path(draft.name).replace(directory / FILE_NAME)

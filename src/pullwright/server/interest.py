@@ -20,6 +20,19 @@ _ALWAYS = Change.PUSH | Change.STATE
 """A new head needs its Summary, and a waiting command its merge."""
 _GATES = Change.CHECK | Change.REVIEW | Change.EDIT | Change.BASE_PUSH
 """What branch protection and `Depends-On:` can hang on."""
+_STORED_NAMES = {
+    "PUSH": Change.PUSH,
+    "BASE_PUSH": Change.BASE_PUSH,
+    "EDIT": Change.EDIT,
+    "STATE": Change.STATE,
+    "LABEL": Change.LABEL,
+    "ASSIGN": Change.ASSIGN,
+    "REVIEW": Change.REVIEW,
+    "CHECK": Change.CHECK,
+    "COMMENT": Change.COMMENT,
+    "QUEUE": Change.QUEUE,
+    "TIME": Change.TIME,
+}
 _OF_ACTIONS = {"label": Change.LABEL, "assign": Change.ASSIGN, "edit": Change.EDIT, "merge": _GATES, "queue": _GATES}
 
 
@@ -60,13 +73,26 @@ class Interest:
         )
 
     def as_json(self) -> dict[str, Any]:
-        return vars(self) | {"changes": [change.name for change in self.changes]}
+        """Its stored form."""
+        return {
+            "changes": [name for name, change in _STORED_NAMES.items() if change in self.changes],
+            "labels": None if self.labels is None else list(self.labels),
+            "named_labels": list(self.named_labels),
+            "checks": list(self.checks),
+            "any_check": self.any_check,
+            "access": self.access,
+        }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Interest":
-        values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
-        values["changes"] = reduce(or_, (Change[name] for name in data["changes"]))
-        return cls(**values)
+        return cls(
+            changes=reduce(or_, (_STORED_NAMES[name] for name in data["changes"])),
+            labels=None if data["labels"] is None else tuple(data["labels"]),
+            named_labels=tuple(data["named_labels"]),
+            checks=tuple(data["checks"]),
+            any_check=data["any_check"],
+            access=data["access"],
+        )
 
     def covers(self, delivery: Delivery) -> bool:
         if not delivery.change & self.changes:

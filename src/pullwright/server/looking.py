@@ -219,7 +219,7 @@ class _Look:
             timers.append(flip.timestamp())
         values = {name: getattr(pull, name) for name in ("head_sha", "base", "title", "author", "url")}
         values |= {"is_open": not pull.closed, "looked_at": self.now, "digest": self.digest, "waits": waits}
-        values |= {"watch": None if pull.closed else ALWAYS if self._is_held_up(plan) else watch_of(plan)}
+        values |= {"watch": None if pull.closed else (ALWAYS if self._is_held_up(plan) else watch_of(plan)).as_json()}
         values |= {"waiting_since": self.waiting_since}
         with self.server.database.write() as connection:
             identity.confirm(connection, self.repository.name, pull.repository_id)

@@ -18,7 +18,7 @@ from pullwright.queue.state import Remove, State
 from pullwright.rules.checks import is_shown_frozen
 from pullwright.rules.memory import Marked, Memory, fingerprint
 from pullwright.rules.queueing.conditions import is_queue_draft
-from pullwright.rules.queueing.view import QUEUE_CHECK
+from pullwright.rules.queueing.view import QUEUE_CHECK, Notice
 from pullwright.rules.ruleset import Ruleset
 from pullwright.server import keys
 from pullwright.server.logs import log
@@ -92,7 +92,7 @@ def _restore(connection: sa.Connection, name: str, traces: Iterable[Trace], now:
         if last and (last.text.startswith("> `dequeue") or "(`pr-manually-dequeued`)" in last.text):
             queues.ask(connection, name, number, now, command="dequeue", queue=None)
         elif last and "end" not in last.marker:
-            notice = [fingerprint("lost", now), "dequeued", "PR_DEQUEUED", _LEFT, None]
+            notice = Notice(fingerprint("lost", now), "dequeued", "PR_DEQUEUED", _LEFT, None).as_json()
             queues.save_pull(connection, name, number, notice=notice, untold=0)
 
 

@@ -41,8 +41,9 @@ class StoredMerges:
     def sent(self, number: int) -> SentMerge | None:
         with self.database.read() as connection:
             row = pulls.find(connection, self.repository, number)
-        return SentMerge(*row.sent_merge) if row and row.sent_merge else None
+        stored = row and row.sent_merge
+        return SentMerge(head_sha=stored[0], base=stored[1], at=stored[2]) if stored else None
 
     def record(self, number: int, merge: SentMerge | None) -> None:
         with self.database.write() as connection:
-            pulls.save(connection, self.repository, number, sent_merge=merge)
+            pulls.save(connection, self.repository, number, sent_merge=merge and [merge.head_sha, merge.base, merge.at])

@@ -44,6 +44,10 @@ class Watch(NamedTuple):
     def needs_behind(self) -> bool:
         return any(len(set(row)) > 1 for row in self.same)
 
+    def as_json(self) -> list[Any]:
+        """Its stored form."""
+        return [self.cuts, self.same, self.on_others]
+
     def is_same(self, standing: Standing) -> bool:
         return self.same[bool(standing.conflict)][bisect_right(self.cuts, standing.behind or 0)]
 
@@ -86,7 +90,7 @@ def watch_of(plan: Plan) -> Watch:
 
 
 def watch_from_json(data: list[Any] | None) -> Watch:
-    return Watch(*data) if data else ALWAYS
+    return Watch(cuts=data[0], same=data[1], on_others=data[2]) if data else ALWAYS
 
 
 def timer_of(plan: Plan) -> datetime | None:

@@ -24,6 +24,7 @@ from pullwright.rules.memory import Marked, fingerprint
 from pullwright.rules.queueing.view import Request
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.situation import Situation
+from pullwright.rules.stored_forms import stored_form
 
 _WITHDRAWN = "❌ The command did not run: it has been edited or deleted, or the rule that gave it no longer matches."
 
@@ -97,7 +98,7 @@ class _Planner:
             self.result.waiting.append(undecided.why)
             return
         # What runs later is what was answered, whoever may have edited it since.
-        if given is None or (earlier and earlier.marker.get("call") != fingerprint(given[0])):
+        if given is None or (earlier and earlier.marker.get("call") != fingerprint(stored_form(given[0]))):
             self.result.steps += Reply(link, None, earlier).answer(Answer(_WITHDRAWN)) if earlier else ()
             return
         reply = Reply(link, given[0], earlier, given[1])

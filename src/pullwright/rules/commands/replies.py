@@ -12,6 +12,7 @@ from pullwright.rules.calls import Call
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.explanation import as_markdown, explain
 from pullwright.rules.memory import Marked, Memory, fingerprint
+from pullwright.rules.stored_forms import stored_form
 
 
 class Answer(NamedTuple):
@@ -59,7 +60,7 @@ class Reply:
             "refused": not answer.accepted or None,
             "by": self.earlier.marker.get("by") if self.earlier else fingerprint(self.sender),
             "waits": answer.waits_for,
-            "call": fingerprint(self.call) if answer.waits_for else None,
+            "call": fingerprint(stored_form(self.call)) if answer.waits_for else None,
         }
         quote = f"> {code(shorten(' '.join([self.call.name, *self.call.arguments]), 200))}\n\n" if self.call else ""
         text = quote + answer.text

@@ -38,6 +38,14 @@ class Notice(NamedTuple):
     detail: str
     draft: int | None
 
+    def as_json(self) -> list[Any]:
+        """Its stored form."""
+        return [self.id, self.phase, self.reason, self.detail, self.draft]
+
+    @classmethod
+    def from_json(cls, data: list[Any]) -> "Notice":
+        return cls(id=data[0], phase=data[1], reason=data[2], detail=data[3], draft=data[4])
+
 
 class Request(NamedTuple):
     """A `queue`, `dequeue` or `resume` command."""

@@ -4,6 +4,7 @@ import time
 from base64 import urlsafe_b64encode
 from dataclasses import dataclass, field
 from hashlib import sha256
+from typing import Any
 from urllib.parse import urlencode
 
 import httpx2
@@ -26,6 +27,14 @@ class Grant:
     token: str = field(repr=False)
     refresh: str | None = field(default=None, repr=False)
     ends_at: float | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        """Its stored form."""
+        return {"token": self.token, "refresh": self.refresh, "ends_at": self.ends_at}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Grant":
+        return cls(token=data["token"], refresh=data["refresh"], ends_at=data["ends_at"])
 
 
 def api_with(server: Server, token: str) -> Http:

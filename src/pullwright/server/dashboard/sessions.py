@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from base64 import urlsafe_b64encode
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from threading import Lock
 from typing import Any
@@ -70,7 +70,7 @@ class Sessions:
         # A token never goes to another forge than the one that gave it.
         if found["issuer"] != self._issuer:
             return None
-        grant: Grant | None = Grant(**found["grant"])
+        grant: Grant | None = Grant.from_json(found["grant"])
         if grant and _is_ending(grant):
             grant = self._renewed(cookie)
         return Member(cookie, found["login"], grant.token) if grant else None
@@ -83,7 +83,7 @@ class Sessions:
         with self._renewing:
             if (found := self._read(cookie)) is None:
                 return None
-            grant = Grant(**found["grant"])
+            grant = Grant.from_json(found["grant"])
             if not _is_ending(grant):
                 return grant
             try:
@@ -91,7 +91,7 @@ class Sessions:
             except Refused:
                 # A refresh token works once, and another node may just have used it.
                 latest = self._read(cookie)
-                return Grant(**latest["grant"]) if latest and latest != found else None
+                return Grant.from_json(latest["grant"]) if latest and latest != found else None
             new = replace(new, refresh=new.refresh or grant.refresh)
             with self._server.database.write() as connection:
                 sessions.change(
@@ -100,7 +100,7 @@ class Sessions:
             return new
 
     def _sealed(self, cookie: str, login: str | None, grant: Grant | None) -> bytes:
-        content = {"login": login, "issuer": self._issuer, "grant": grant and asdict(grant)}
+        content = {"login": login, "issuer": self._issuer, "grant": grant and grant.as_json()}
         return _seal(cookie).encrypt(json.dumps(content).encode())
 
     def _row(self, purpose: str, text: str) -> bytes | None:

@@ -12,6 +12,7 @@ from pullwright.model.finding import InvalidFile
 from pullwright.model.wording import moment
 from pullwright.queue import effects as do
 from pullwright.queue import observations as seen
+from pullwright.queue import storage
 from pullwright.queue.settings import lands_branch, settings_of
 from pullwright.queue.wishes import concerns_all, facts_in
 from pullwright.rules.plan import Plan
@@ -20,7 +21,6 @@ from pullwright.rules.waits import PUT_OFF
 from pullwright.server import keys
 from pullwright.server.intake import undelivered_commands
 from pullwright.server.queueing.ledger import Ledger
-from pullwright.server.queueing.viewing import WISHES
 from pullwright.server.rulebook import current_rules
 from pullwright.store import pulls, queues
 from pullwright.store.repositories import Repository
@@ -97,7 +97,7 @@ class _Drive:
         ledger, state = self.ledger, self.state
         with self.server.database.read() as connection:
             rows = queues.wishes(connection, self.name, ledger.base)
-        wishes = [(WISHES.validate_json(row.wish), row.read_at) for row in rows]
+        wishes = [(storage.load_intent(row.wish), row.read_at) for row in rows]
         wanted = [wish for wish, _ in wishes if wish.kind == "wanted"]
         ledger.is_strict = wanted[-1].is_strict if wanted else ledger.is_strict
         # Nobody follows the base of an empty queue.

@@ -17,6 +17,7 @@ from pullwright.queue.machine import advance
 from pullwright.queue.state import Announce, State
 from pullwright.queue.warnings import warnings_of
 from pullwright.rules.memory import fingerprint
+from pullwright.rules.queueing.view import Notice
 from pullwright.server import identity, keys
 from pullwright.server.logs import log
 from pullwright.server.running import Fenced, running
@@ -99,7 +100,7 @@ class Ledger:
         if other and notice.number in storage.load(other.state).entries:
             return  # Its base branch was changed, and the new one's queue has been quicker.
         name = fingerprint(self.base, notice.serial, self.state.now)
-        told = [name, notice.phase, notice.reason, notice.detail, notice.draft]
+        told = Notice(name, notice.phase, notice.reason, notice.detail, notice.draft).as_json()
         queues.save_pull(connection, self.repository, notice.number, notice=told, untold=notice.serial)
 
     def _record(self, connection: sa.Connection, left: queues.Left, request: int) -> None:

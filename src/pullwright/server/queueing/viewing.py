@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
 from pullwright.forge.deliveries import Delivery
 from pullwright.language.attributes import Change
@@ -17,7 +16,7 @@ from pullwright.queue import storage
 from pullwright.queue.state import Batch, State
 from pullwright.queue.warnings import warnings_of
 from pullwright.rules.plan import Plan
-from pullwright.rules.queueing.view import Freeze, Notice, QueueView, Request, RunningBuild, Wish
+from pullwright.rules.queueing.view import Freeze, Notice, QueueView, Request, RunningBuild
 from pullwright.server import keys
 from pullwright.store import effects, pulls, queues, wakes
 from pullwright.store.repositories import Repository
@@ -25,8 +24,6 @@ from pullwright.store.wakes import Job, Priority, Wake
 
 if TYPE_CHECKING:
     from pullwright.server.server import Server
-
-WISHES = TypeAdapter(Wish)
 
 
 class StoredQueues:
@@ -68,7 +65,7 @@ class StoredQueues:
             request=Request(row.command, row.queue, row.comment or "", row.head, row.covers) if row.command else None,
             request_number=row.request or 0,
             is_tested_in_place=bool(batch and batch.attempt and not batch.attempt.branch and not batch.is_passed),
-            notice=Notice(*row.notice) if row.notice else None,
+            notice=Notice.from_json(row.notice) if row.notice else None,
             untold=row.untold,
             paused=paused,
             build=_build_of(batch),
@@ -158,7 +155,7 @@ def pass_on(server: "Server", connection: sa.Connection, repository: Repository,
         told[row.base] = replace(wish, kind="withdrawn", detail="its base branch was changed")
     queues.save_pull(connection, name, pull.number, base=pull.base)
     for base, each in told.items():
-        queues.put_wish(connection, name, base, pull.number, WISHES.dump_json(each).decode(), view.read_at)
+        queues.put_wish(connection, name, base, pull.number, storage.dump_intent(each), view.read_at)
         wakes.wake(connection, [Wake(keys.queue(name, base), server.clock(), cause=keys.WISH)])
 
 
