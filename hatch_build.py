@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-STATIC = "src/pullwright/server/dashboard/static"
+STATIC = "src/pullwright/web/static"
 SCRIPT, LICENCES = f"{STATIC}/editor.js", f"{STATIC}/editor-licences.txt"
 SECONDS_FOR_A_STEP = 180
 

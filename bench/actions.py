@@ -11,9 +11,9 @@ from pathlib import Path
 
 from bench.measuring import vllm
 from tests.actions.scenes import behind
+from tests.engine.bot import RULES, command, run
 from tests.forges import tools
 from tests.forges.github.driver import GitHub
-from tests.running.bot import RULES, command, run
 from tests.support import rule, rule_file
 
 ACTIONS = {

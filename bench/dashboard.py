@@ -20,7 +20,7 @@ import sqlalchemy as sa
 from bench.measuring import VLLM_RULES, require_shared
 from bench.server_speed import stand_in
 from pullwright.server.dashboard.site import site
-from pullwright.store import effects, pulls, queues, tables
+from pullwright.store import action_log, pulls, queues, tables
 from tests.dashboard.hosting import GitHubSignIn, Guest
 from tests.dashboard.serving import serving
 from tests.queue.world import World, settings
@@ -53,8 +53,8 @@ def fill(connection, name, now):
     add(tables.matches, ({"number": n, "rule": rule, "at": now - chance.uniform(0, 30 * DAY)} for n, rule in matched))
     deed = ("label", "add label documentation", "files~=^docs/ (docs/index.md)", "done")
     times = (now - 30 * DAY * (1 - index / ENTRIES) for index in range(ENTRIES))
-    entries = (effects.Entry(at, name, chance.randint(1, OPEN), chance.choice(rules), *deed) for at in times)
-    effects.record(connection, *entries)
+    entries = (action_log.LogEntry(at, name, chance.randint(1, OPEN), chance.choice(rules), *deed) for at in times)
+    action_log.record(connection, *entries)
     difference = {"deed": "add label v1", "rule": rules[0], "what": "add label v1", "at": now - DAY}
     sides = ({"number": n, "side": chance.choice(("ours", "theirs"))} for n in range(1, DIFFERENCES + 1))
     add(tables.shadow, (difference | side for side in sides))
@@ -67,7 +67,7 @@ def fill(connection, name, now):
     queues.save(connection, name, "main", state=world.stored, is_strict=False, watched={}, runs={})
     for at in sorted(now - chance.uniform(0, 13 * DAY) for _ in range(LEFT)):
         stay = ("main", chance.randint(1, OPEN), "default", at - chance.uniform(600, 7200), at)
-        queues.record(connection, queues.Left(name, *stay, True, "PR_MERGED", "", 1, 0.5))
+        queues.record(connection, queues.QueueHistoryRow(name, *stay, True, "PR_MERGED", "", 1, 0.5))
 
 
 @contextlib.contextmanager

@@ -15,10 +15,10 @@ from pathlib import Path
 import yaml
 
 from pullwright.authoring.lint import Project, lint
-from pullwright.authoring.repository import Repository
-from pullwright.config.document import decode
 from pullwright.config.rulefile import load
 from pullwright.config.upgrade import upgrade
+from pullwright.config.yaml.tree import decode
+from pullwright.git.repository import LocalRepository
 from pullwright.model.finding import InvalidFile
 from pullwright.rules.ruleset import Ruleset
 
@@ -66,7 +66,7 @@ def dead_paths(repository, show):
         text = git(repository, "show", f"{commit}:{RULE_FILE}")
         paths = git(repository, "ls-tree", "-r", "--name-only", commit).splitlines()
         expected = Counter(c for c in path_conditions(yaml.safe_load(text)) if not matching(c, paths))
-        project = Project(Repository.find(Path(repository), commit))
+        project = Project(LocalRepository.find(Path(repository), commit))
         findings = [f for f in lint(Ruleset(load(decode(RULE_FILE, text.encode()))), project) if f.code == "dead-path"]
         found = Counter(finding.condition for finding in findings)
         counts.update(versions=1, dead=expected.total(), missed=(expected - found).total())

@@ -10,13 +10,13 @@ from time import monotonic, process_time
 
 from bench.server_speed import gitea, stand_in
 from pullwright.queue import observations as seen
-from pullwright.queue import storage
+from pullwright.queue import serialization
 from pullwright.queue.machine import step
 from tests.queue.disturbances import disturb
 from tests.queue.mistakes import COMPLAINTS, must_be_caught
-from tests.queue.scenes import queue_branches, ready, repo_with, rules
 from tests.queue.world import World, settings
 from tests.server.harness import Node, with_token
+from tests.server.merge_queue.scenes import queue_branches, ready, repo_with, rules
 
 QUEUED = 500
 LEAST_DISTURBANCES = 100_000
@@ -38,14 +38,14 @@ def step_times(options: dict[str, object]) -> dict[str, float]:
     events = {
         "a pass": [check._replace(verdict="passed")],
         "a failure": [check._replace(verdict="failed")],
-        "an urgent arrival": [seen.Wanted(QUEUED + 1, "head", priority=3000, interrupts=True)],
+        "an urgent arrival": [seen.Eligible(QUEUED + 1, "head", priority=3000, interrupts=True)],
         "a moved base": [seen.Base("moved", "moved")],
         "a sweep of all": world.read_all(),
     }
 
-    def once(facts: list[seen.Fact]) -> float:
+    def once(facts: list[seen.Observation]) -> float:
         started = process_time()
-        storage.dump(step(storage.load(world.stored), seen.Observation(world.now + 60, facts))[0])
+        serialization.dump(step(serialization.load(world.stored), seen.Tick(world.now + 60, facts))[0])
         return 1000 * (process_time() - started)
 
     return {name: median(once(facts) for _ in range(30)) for name, facts in events.items()}

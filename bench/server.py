@@ -15,9 +15,9 @@ from pathlib import Path
 from bench import server_speed
 from bench.measuring import VLLM_RULES, require_shared
 from bench.server_speed import gitea, stand_in
+from tests.engine.bot import repo_with
 from tests.forges.github import bulk
 from tests.forges.github.quota import Quota
-from tests.running.bot import repo_with
 from tests.server import busy, faults
 from tests.server.harness import Node, Stepped, as_app
 from tests.server.postgresql import PostgreSQL
@@ -33,7 +33,7 @@ def day(folder):
         os.environ.update(as_app(github), PULLWRIGHT_DATA_DIR=str(folder / "data"), PULLWRIGHT_WRITES_PER_HOUR="0")
         with contextlib.closing(Stepped(github)) as server:
             server.settle().advance(601).advance(3601)
-            for budget in server.server.link.budgets.values():
+            for budget in server.server.forges.budgets.values():
                 budget.writes_per_hour = 480  # as on github.com, once the 3,000 have been taken on
             quota = github.hub.quota = Quota()
             github.traffic.reset()

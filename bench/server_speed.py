@@ -11,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.measuring import VLLM_RULES
-from pullwright.store import effects, tables
+from pullwright.store import action_log, tables
 from pullwright.store.database import Database, put
+from tests.engine.bot import RULES
 from tests.forges.gitea import Gitea
 from tests.forges.gitea_server import GiteaServer
 from tests.forges.github import bulk, hooks
 from tests.forges.github.driver import GitHub
-from tests.running.bot import RULES
 from tests.server import busy
 from tests.server.faults import Relay
 from tests.server.harness import SECRET, Node, add_webhook, as_app, with_token
@@ -182,7 +182,9 @@ def _fill(directory, name, entries):
         database.migrate()
         with database.write() as connection:
             done = "label-rocm", "label", "add label rocm", "files~=rocm (vllm/rocm.py)", "done"
-            effects.record(connection, *(effects.Entry(now, name, 10_000 + n // 3, *done) for n in range(entries)))
+            action_log.record(
+                connection, *(action_log.LogEntry(now, name, 10_000 + n // 3, *done) for n in range(entries))
+            )
             keys = [{"repository": name, "number": number} for number in numbers]
             closed = {"is_open": False, "base": "main", "looked_at": now}
             put(connection, tables.pulls, *(key | closed | {"head_sha": f"{key['number']:040}"} for key in keys))

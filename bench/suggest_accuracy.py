@@ -9,14 +9,14 @@ import argparse
 from pathlib import Path
 from statistics import median
 
-from pullwright.authoring.history import History
 from pullwright.authoring.init.labeler import convert
-from pullwright.authoring.repository import Repository
+from pullwright.authoring.replay.history import History
 from pullwright.authoring.suggest import Suggester
 from pullwright.authoring.suggest.index import matching
 from pullwright.authoring.suggest.reach import path_mentions
-from pullwright.config.document import decode
 from pullwright.config.rulefile import load
+from pullwright.config.yaml.tree import decode
+from pullwright.git.repository import LocalRepository
 from pullwright.model.finding import InvalidFile, Source
 from pullwright.rules.ruleset import Ruleset
 
@@ -62,7 +62,7 @@ def main():
     parser.add_argument("--verbose", action="store_true", help="print each case's suggestions")
     options = parser.parse_args()
     commits, hits, sizes = {}, [], []
-    for pull, rule, added, suggestions in cases(Repository.find(options.repo, "HEAD"), options.rule_file):
+    for pull, rule, added, suggestions in cases(LocalRepository.find(options.repo, "HEAD"), options.rule_file):
         rank, hit = next(((n, s) for n, s in enumerate(suggestions, 1) if added.intersection(s.paths)), (0, None))
         hits.append(bool(hit))
         commits.setdefault(pull.commit, []).append(bool(hit))

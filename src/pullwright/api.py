@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from pullwright.config import rulefile
-from pullwright.config.document import decode
 from pullwright.config.facts import read_facts
+from pullwright.config.yaml.tree import decode
 from pullwright.language.times import parse_timestamp
 from pullwright.model.finding import Finding, Source
+from pullwright.rules.output.report import Report
+from pullwright.rules.output.summary import summarise
 from pullwright.rules.plan import Plan
-from pullwright.rules.planning import preview
-from pullwright.rules.report import Report
+from pullwright.rules.planner import preview
 from pullwright.rules.ruleset import Ruleset
-from pullwright.rules.summary import summarise
 
 
 @dataclass(frozen=True)

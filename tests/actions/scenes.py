@@ -1,6 +1,6 @@
 """Repositories in the states that several actions' tests start from, and ways to read their history."""
 
-from tests.running.bot import repo_with, summary
+from tests.engine.bot import repo_with, summary
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 

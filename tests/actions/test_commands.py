@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pullwright.rules.calls import parse_command
+from pullwright.rules.commands.parser import parse_command
 from pullwright.rules.commands.table import COMMANDS, commands_line
-from pullwright.rules.quoting import quoted
+from pullwright.rules.escape import quoted
 from tests.actions.scenes import behind, branch_subjects, copies, files, two_commits, with_release
-from tests.running.bot import RULES, command, repo_with, run, run_event, said, writes_of
+from tests.engine.bot import RULES, command, repo_with, run, run_event, said, writes_of
 from tests.support import rule
 
 REBASED = ["Start", "Move on", "Add a", "Add b"]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.actions.scenes import LINES, as_account, changed, copies, files, subjects, two_commits, with_release
-from tests.running.bot import command, run, said, summary, writes_of
+from tests.engine.bot import command, run, said, summary, writes_of
 from tests.support import rule
 
 RELEASE = "release/1.0"

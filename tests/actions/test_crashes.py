@@ -4,7 +4,7 @@ import pytest
 
 from tests.actions.scenes import LINES, changed, files, may_dismiss, subjects, two_commits
 from tests.actions.test_housekeeping import WORKFLOW, deploying
-from tests.running.bot import assert_survives_crashes, killed_after_write, repo_with, run, said, summary
+from tests.engine.bot import assert_survives_crashes, killed_after_write, repo_with, run, said, summary
 from tests.support import rule
 
 BACKPORT = {"branches": ["stable"], "labels": ["backport"], "assignees": ["{{ author }}"], "report_mode": ["comment"]}

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from tests.actions.scenes import behind, branch_subjects, copies, files, two_commits, with_release
-from tests.running.bot import command, repo_with, run
+from tests.engine.bot import command, repo_with, run
 from tests.support import rule, write
 
 BACKPORT = rule("backport", ["base=main"], backport={"branches": ["release/1.0"]})

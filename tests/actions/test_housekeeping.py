@@ -3,7 +3,7 @@
 import pytest
 
 from tests.actions.scenes import as_account
-from tests.running.bot import RULES, repo_with, run, said, summary, writes_of
+from tests.engine.bot import RULES, repo_with, run, said, summary, writes_of
 from tests.support import rule, rule_file
 
 TIDY = rule("tidy", [], delete_head_branch={})

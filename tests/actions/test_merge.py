@@ -3,7 +3,7 @@
 import pytest
 
 from tests.actions.scenes import as_account, behind, files, may_dismiss, subjects, two_commits, unmet
-from tests.running.bot import RULES, command, repo_with, run, said, summary, writes_of
+from tests.engine.bot import RULES, command, repo_with, run, said, summary, writes_of
 from tests.support import rule, rule_file
 
 MERGE = rule("merge", [], merge={})

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.actions.scenes import LINES, as_account, behind, branch_subjects, changed, files, two_commits, unmet
-from tests.running.bot import repo_with, run, said, summary, writes_of
+from tests.engine.bot import repo_with, run, said, summary, writes_of
 from tests.support import rule
 
 MOVES = ["update", "rebase", "squash"]

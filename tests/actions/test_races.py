@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from tests.actions.scenes import behind, branch_subjects, files, with_release
-from tests.running.bot import repo_with, run
+from tests.engine.bot import repo_with, run
 from tests.support import rule
 
 

@@ -5,11 +5,11 @@ import csv
 import pytest
 import yaml
 
-from pullwright.config.document import decode
 from pullwright.config.rulefile import load
+from pullwright.config.yaml.tree import decode
 from pullwright.language.conditions import leaves
 from pullwright.rules.ruleset import Ruleset
-from tests.running.bot import RULES, run, summary, writes_of
+from tests.engine.bot import RULES, run, summary, writes_of
 from tests.support import SHARED
 
 CASES = SHARED / "cases/rules"

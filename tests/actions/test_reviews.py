@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.actions.scenes import as_account, behind, may_dismiss
-from tests.running.bot import repo_with, run, said, summary, writes_of
+from tests.engine.bot import repo_with, run, said, summary, writes_of
 from tests.support import pullwright, rule, rule_file, write
 
 STALE = rule("stale", [], dismiss_reviews={})

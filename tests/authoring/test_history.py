@@ -3,16 +3,16 @@ from pathlib import Path
 
 import pytest
 
-from pullwright.authoring import history
-from pullwright.authoring.history import History, facts_of_commit
-from pullwright.authoring.repository import Repository
+from pullwright.authoring.replay import history
+from pullwright.authoring.replay.history import History, facts_of_commit
+from pullwright.git.repository import LocalRepository
 from tests.support import pullwright, rule, rule_file, write
 
 RULES = rule_file(rule("docs", ["files~=^docs/"], label={"add": ["docs"]}))
 
 
 def pulls(path=".", last=None):
-    return History(Repository.find(Path(path)), last).pulls
+    return History(LocalRepository.find(Path(path)), last).pulls
 
 
 def replay(*options, status=0):
@@ -50,7 +50,7 @@ def test_a_merge_is_one_pull_request_with_the_forges_title(checkout, message, nu
 def test_a_renamed_file_is_at_both_paths_and_counts_once(checkout):
     checkout.commit("Start", {"old": "same\n" * 20, "kept": "1\n"})
     checkout.commit("Move", {"old": None, "new": "same\n" * 20, "kept": "2\n3\n"})
-    facts = facts_of_commit(Repository.find(Path()), frozenset({"added-files", "removed-files", "modified-files"}))
+    facts = facts_of_commit(LocalRepository.find(Path()), frozenset({"added-files", "removed-files", "modified-files"}))
     assert facts["files"] == ("kept", "new", "old")
     assert (facts["added-files"], facts["modified-files"], facts["removed-files"]) == (("new",), ("kept",), ("old",))
     assert (facts["#files"], facts["#added-lines"], facts["#deleted-lines"]) == (2, 2, 1)
@@ -122,7 +122,7 @@ def test_git_settings_change_nothing(checkout, setting):
     checkout.git("notes", "add", "-m", "A note")
 
     def read():
-        return pulls("z"), facts_of_commit(Repository.find(Path("z")), frozenset())
+        return pulls("z"), facts_of_commit(LocalRepository.find(Path("z")), frozenset())
 
     before = read()
     assert [(pull.title, pull.author) for pull in before[0]] == [("Move", "ana"), ("Café", "ana")]

@@ -6,23 +6,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pullwright.authoring.changes import compare, reason
-from pullwright.authoring.columns import Columns
-from pullwright.authoring.history import History, facts_of_commit
-from pullwright.authoring.replay import Replay
-from pullwright.authoring.repository import Repository
-from pullwright.authoring.statistics import uses_in
+from pullwright.authoring.replay.changes import compare, reason
+from pullwright.authoring.replay.columns import Columns
+from pullwright.authoring.replay.history import History, facts_of_commit
+from pullwright.authoring.replay.runner import Replay
+from pullwright.authoring.replay.statistics import uses_in
 from pullwright.config.rulefile import load
+from pullwright.git.repository import LocalRepository
 from pullwright.language.conditions import Condition
 from pullwright.language.facts import Facts
 from pullwright.model.finding import Source
 from pullwright.model.verdict import Unknown
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.planning import make_plan
+from pullwright.rules.labels.fixed_point import settle
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.planner import make_plan
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.scopes import with_scopes
-from pullwright.rules.settling import settle
-from pullwright.rules.situation import Situation
 from tests.support import VLLM_RULES, Checkout, pullwright, rule, rule_file, write
 
 SCOPES = {"source": {"files": {"code": {"include": ["src/**"], "exclude": ["**/*.md"]}, "all": {"exclude": ["z"]}}}}
@@ -83,14 +83,14 @@ def past(tmp_path_factory):
     checkout.commit("Rules", {".mergify.yml": "{}\n"}, author="bo")
     checkout.commits += 30
     checkout.commit("Back (#8)", {"z": "2\n"})
-    repository = Repository.find(checkout.path)
+    repository = LocalRepository.find(checkout.path)
     columns, wanted = Columns(History(repository)), frozenset({"added-files", "modified-files", "removed-files"})
     return columns, [facts_of_commit(repository.at(pull.commit), wanted) for pull in columns.pulls]
 
 
 def plans(ruleset, commits):
     for facts in commits:
-        yield make_plan(ruleset, Situation(with_scopes(Facts(facts, facts["created-at"]), ruleset.settings)))
+        yield make_plan(ruleset, PlanInput(with_scopes(Facts(facts, facts["created-at"]), ruleset.settings)))
 
 
 def at(position, sets):
@@ -209,7 +209,9 @@ def test_vllm_gets_the_labels_of_the_plain_loop(shared, vllm):
     expected = runpy.run_path(str(shared / "vllm/baseline.py"))["labels_by_commit"](
         str(vllm), "HEAD", rules.read_text()
     )
-    replayed = Replay(Ruleset(load(Source("rules", rules.read_text()))), Columns(History(Repository.find(Path(vllm)))))
+    replayed = Replay(
+        Ruleset(load(Source("rules", rules.read_text()))), Columns(History(LocalRepository.find(Path(vllm))))
+    )
     assert {pull.commit: at(position, replayed.labels) for position, pull in enumerate(replayed.pulls)} == expected
     result = pullwright("replay", "--repo", vllm, "--config", rules, "--format", "json", status=0).json
     assert result["labels"] == Counter(label for labels in expected.values() for label in labels)

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pullwright.config.document import parse
-from pullwright.config.edits import Edit, apply, replace_conditions
 from pullwright.config.rulefile import load
+from pullwright.config.yaml.edits import TextEdit, apply, replace_conditions
+from pullwright.config.yaml.tree import parse
 from pullwright.model.finding import Finding, InvalidFile, Source
 
 HEAD = "pull_request_rules:\n- name: é😀\n  actions: {}\n  conditions:"
@@ -51,7 +51,7 @@ def test_findings_about_another_file_are_passed_over():
 
 
 def test_of_overlapping_edits_the_first_is_made():
-    assert apply(Source("", "abcdef"), [Edit(2, 5, "Y"), Edit(1, 3, "X"), Edit(6, 6, "!")]).text == "aXdef!"
+    assert apply(Source("", "abcdef"), [TextEdit(2, 5, "Y"), TextEdit(1, 3, "X"), TextEdit(6, 6, "!")]).text == "aXdef!"
 
 
 @given(

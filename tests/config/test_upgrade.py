@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from pullwright.config.document import parse
-from pullwright.config.retired import RETIRED
+from pullwright.config.removed_options import REMOVED_OPTIONS
 from pullwright.config.rulefile import load
 from pullwright.config.upgrade import upgrade
+from pullwright.config.yaml.tree import parse
 from pullwright.model.finding import InvalidFile, Source
 from tests.support import rule, rule_file, verdict
 
@@ -246,7 +246,9 @@ def test_a_rule_that_is_left_keeps_the_strictness_of_the_defaults():
     assert actions(data(upgrade(source_of(text)).source.text))[0]["merge"] == {"strict": True}
 
 
-@pytest.mark.parametrize(("model", "key"), [(model, key) for model in RETIRED for key in RETIRED[model]])
+@pytest.mark.parametrize(
+    ("model", "key"), [(model, key) for model in REMOVED_OPTIONS for key in REMOVED_OPTIONS[model]]
+)
 def test_every_removed_option_is_rewritten(model, key):
     samples = {"method": "rebase", "account": "bot", "template": "Hi", "message": "title+body", "fallback": "merge"}
     samples |= {"priority": 3, "speculative_checks": 1, "conditions": [CI], "rules": [], "queues": [], "unqueue": {}}

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from pullwright.server.dashboard.pages import asset
+from pullwright.web.pages import asset
 from tests.dashboard.editing import Form, chromium, editing
 from tests.server.conftest import postgresql, serve, stepped  # noqa: F401 - fixtures
 

@@ -6,12 +6,12 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from pullwright.authoring.rendering import prose
-from pullwright.server.dashboard.access import SecretGate
-from pullwright.server.dashboard.app import dashboard
-from pullwright.server.dashboard.pages import Link, page
+from pullwright.web.app import dashboard
+from pullwright.web.auth import SecretAuthenticator
+from pullwright.web.pages import NavigationLink, page
 from tests.dashboard.serving import serving
 
-GATE = SecretGate()
+GATE = SecretAuthenticator()
 
 
 def private(request):
@@ -23,7 +23,9 @@ def private(request):
 @pytest.fixture(scope="module")
 def origin():
     routes = [Route("/private", private, methods=["GET", "POST"]), Route("/broken", lambda request: 1 / 0)]
-    with serving(dashboard(routes, GATE, navigation=lambda request: [Link("acme/private", "/private")])) as address:
+    with serving(
+        dashboard(routes, GATE, navigation=lambda request: [NavigationLink("acme/private", "/private")])
+    ) as address:
         yield address
 
 

@@ -10,15 +10,15 @@ import anyio
 import pytest
 from starlette.exceptions import HTTPException
 
-from pullwright.authoring.repository import Repository
-from pullwright.config.document import decode
 from pullwright.config.rulefile import load
-from pullwright.server.dashboard.access import SecretGate
-from pullwright.server.dashboard.app import dashboard
-from pullwright.server.dashboard.editor.routes import editor_route
-from pullwright.server.dashboard.editor.study import Study
-from pullwright.server.dashboard.editor.turns import MAX_WAITING, Turns
-from pullwright.server.dashboard.editor.workspace import Opened, Workspace
+from pullwright.config.yaml.tree import decode
+from pullwright.editor.analysis import RepositoryAnalysis
+from pullwright.editor.limiter import MAX_WAITING, RequestLimiter
+from pullwright.editor.routes import editor_route
+from pullwright.editor.workspace import Opened, Workspace
+from pullwright.git.repository import LocalRepository
+from pullwright.web.app import dashboard
+from pullwright.web.auth import SecretAuthenticator
 from tests.dashboard.conftest import RULES
 from tests.dashboard.editing import Form
 from tests.dashboard.serving import serving
@@ -110,11 +110,11 @@ def test_a_new_commit_is_seen_when_the_page_is_loaded_again(project, edit):
 def test_it_works_on_a_bare_clone_without_blobs_for_someone_who_may_only_read(project):
     project.git("config", "uploadpack.allowFilter", "true")
     project.git("clone", "-q", "--bare", "--filter=blob:none", project.path.as_uri(), "bare.git")
-    repository = Repository.find(Path("bare.git").resolve())
+    repository = LocalRepository.find(Path("bare.git").resolve())
     data = repository.read(".mergify.yml")
 
     class ReadOnly(Workspace):
-        name, study = "acme/app", Study(repository, ".mergify.yml", data, load)
+        name, analysis = "acme/app", RepositoryAnalysis(repository, ".mergify.yml", data, load)
         save = None
 
         def open(self):
@@ -126,7 +126,7 @@ def test_it_works_on_a_bare_clone_without_blobs_for_someone_who_may_only_read(pr
     async def find(request):
         return ReadOnly()
 
-    gate = SecretGate()
+    gate = SecretAuthenticator()
     with serving(dashboard([editor_route("/", find)], gate)) as origin:
         editor = Form(gate.link(origin))
         assert not editor.buttons("save") and "You may not change" in editor.press("save").words
@@ -139,7 +139,7 @@ def test_it_works_on_a_bare_clone_without_blobs_for_someone_who_may_only_read(pr
 
 def test_stale_questions_are_dropped_and_the_line_is_bounded():
     async def scenario():
-        turns, release, answers = Turns(1), threading.Event(), {}
+        turns, release, answers = RequestLimiter(1), threading.Event(), {}
 
         async def ask(number):
             answers[number] = await turns.run_latest("tab", lambda: f"answer {number}")
@@ -169,7 +169,7 @@ def test_it_says_why_it_cannot_start(project):
 
 
 def test_it_needs_no_database():
-    modules = ("cli.edit", "server.dashboard.app", "server.dashboard.editor.routes", "server.dashboard.editor.checkout")
+    modules = ("cli.edit", "web.app", "editor.routes", "editor.checkout")
     program = "".join(f"import pullwright.{name};" for name in modules) + "import sys; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "starlette" in loaded and not loaded & {"sqlalchemy", "dbos", "alembic"}

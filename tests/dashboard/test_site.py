@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from pullwright.server.dashboard.rights import MAX_RIGHTS_SECONDS
+from pullwright.server.dashboard.permissions import MAX_RIGHTS_SECONDS
 from pullwright.server.dashboard.site import site
 from pullwright.store import tables
 from tests.dashboard.hosting import PAGES, GitHubSignIn, Guest, words
 from tests.dashboard.serving import serving
-from tests.running.bot import RULES, repo_with
+from tests.engine.bot import RULES, repo_with
 from tests.server.harness import with_token
 from tests.support import rule, rule_file
 

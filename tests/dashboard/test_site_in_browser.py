@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.dashboard.hosting import gitea_application, log_in_to_gitea, secret_of
-from tests.running.bot import RULES, repo_with
+from tests.engine.bot import RULES, repo_with
 from tests.server.harness import with_token
 from tests.support import rule, rule_file
 

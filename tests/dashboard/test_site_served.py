@@ -4,7 +4,7 @@ import re
 from contextlib import closing
 
 from tests.dashboard.hosting import PAGES, Guest, secret_of, words
-from tests.running.bot import repo_with
+from tests.engine.bot import repo_with
 from tests.server.harness import with_token
 from tests.support import rule
 

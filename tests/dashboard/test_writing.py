@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from pullwright.authoring.suggest import Suggester
 from pullwright.config.rulefile import load
+from pullwright.editor.completion import complete, explain_word
+from pullwright.editor.insert import label_rule, with_path, with_rule
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Source
 from pullwright.rules.ruleset import Ruleset
-from pullwright.server.dashboard.editor.adding import label_rule, with_path, with_rule
-from pullwright.server.dashboard.editor.assistance import complete, explain_word
 
 TREE = sorted(["docs/a.md", "docs/b.c/d.md", "tests/docs/a.py", "tests/docs/b.py", "app/[id].ts", "README.md"])
 RULES = "pull_request_rules"

@@ -2,9 +2,9 @@ import contextlib
 
 import pytest
 
-from tests.queue.scenes import repo_with
 from tests.server.conftest import database, postgresql, serve, stepped  # noqa: F401
 from tests.server.harness import Polling, Stepped, as_app, with_token
+from tests.server.merge_queue.scenes import repo_with
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Rule files and readers for the tests of what may land."""
 
-from pullwright.server.queueing import controls
-from tests.queue.scenes import rules, said
+from pullwright.server.merge_queue import controls
+from tests.server.merge_queue.scenes import rules, said
 from tests.support import rule, rule_file
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.landing.scenes import holds
-from tests.queue.scenes import CI, ScriptedCi, drafts, files_at, rules, said
+from tests.server.merge_queue.scenes import CI, ScriptedCi, drafts, files_at, rules, said
 from tests.support import rule
 
 WAITS_FOR_CI = rules({"queue_conditions": CI}, pull_request_rules=[])

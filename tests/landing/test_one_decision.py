@@ -1,4 +1,4 @@
-"""Nothing but `engine.landing` merges, and nothing but `rules.landing` allows it."""
+"""Nothing but `engine.merger` merges, and nothing but `rules.merge_decision` allows it."""
 
 import ast
 
@@ -14,11 +14,11 @@ def callers(is_wanted):
 
 
 def test_permits_are_made_in_one_place():
-    assert callers(lambda call: ast.unparse(call.func) == "Permit") == {"rules/landing.py"}
+    assert callers(lambda call: ast.unparse(call.func) == "Permit") == {"rules/merge_decision.py"}
 
 
 def test_the_forge_is_asked_to_merge_in_one_place():
     def is_forge_merge(call):
         return isinstance(call.func, ast.Attribute) and call.func.attr == "merge" and len(call.args) == 4
 
-    assert callers(is_forge_merge) == {"engine/landing.py"}
+    assert callers(is_forge_merge) == {"engine/merger.py"}

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from pullwright.store import effects
+from pullwright.store import action_log
+from tests.engine.bot import repo_with, run, summary
 from tests.forges.gitea_server import wait_until
 from tests.landing.scenes import history, holds, landing_by, merge_requests, merging
-from tests.queue.scenes import ScriptedCi, drafts, files_at, ready, rules
-from tests.running.bot import repo_with, run, summary
 from tests.server.harness import with_token
+from tests.server.merge_queue.scenes import ScriptedCi, drafts, files_at, ready, rules
 from tests.support import rule
 
 MOVES_A_BRANCH = "updateRefs|git-receive-pack$|/merge$"
@@ -99,7 +99,7 @@ def test_a_new_base_in_the_last_instant_is_reported_at_once(forge, serve_on, act
     server.advance(1)
     (comment,) = holds(pull)
     assert "merged into `main`, and the rules had allowed it for `sandbox`" in comment
-    logged = server.read(effects.search, repo.full_name.lower())
+    logged = server.read(action_log.search, repo.full_name.lower())
     assert len([entry for entry in logged if entry.outcome == "failed" and "`sandbox`" in entry.error]) == 1
 
 

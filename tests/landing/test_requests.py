@@ -3,7 +3,7 @@
 import pytest
 
 from tests.landing.scenes import merging
-from tests.queue.scenes import CI, drafts, rules
+from tests.server.merge_queue.scenes import CI, drafts, rules
 
 NO_FAILURE = ["#check-failure=0", "#check-pending=0"]
 

@@ -2,11 +2,21 @@
 
 import pytest
 
-from pullwright.server.queueing import controls
+from pullwright.server.merge_queue import controls
+from tests.engine.bot import RULES, run, summary
 from tests.forges.driver import Refused
 from tests.landing.scenes import history, holds, merging, queue_of
-from tests.queue.scenes import CI, ScriptedCi, check_of, drafts, files_at, queue_branches, ready, rules, said
-from tests.running.bot import RULES, run, summary
+from tests.server.merge_queue.scenes import (
+    CI,
+    ScriptedCi,
+    check_of,
+    drafts,
+    files_at,
+    queue_branches,
+    ready,
+    rules,
+    said,
+)
 from tests.support import rule, rule_file, simulate
 
 PROTECTIONS = "Mergify Merge Protections"

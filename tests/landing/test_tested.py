@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.engine.bot import call, repo_with, run, summary
 from tests.landing.scenes import history, holds, merging, queue_of
-from tests.queue.scenes import CI, ScriptedCi, drafts, files_at, ready, rules, said
-from tests.running.bot import call, repo_with, run, summary
+from tests.server.merge_queue.scenes import CI, ScriptedCi, drafts, files_at, ready, rules, said
 from tests.support import rule
 
 NO_FAILURE = ["#check-failure=0", "#check-pending=0"]

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.landing.scenes import holds
-from tests.queue.scenes import ScriptedCi, drafts, files_at, ready, repo_with, rules, said
 from tests.server.harness import as_app, with_token
+from tests.server.merge_queue.scenes import ScriptedCi, drafts, files_at, ready, repo_with, rules, said
 from tests.support import rule
 
 FIRST_RELEASE = "4530d25"

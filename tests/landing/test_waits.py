@@ -11,15 +11,15 @@ from pathlib import Path
 
 import pytest
 
-from pullwright.forge import clone
-from pullwright.server.queueing import controls
+from pullwright.git import clone
+from pullwright.server.merge_queue import controls
 from tests.actions.scenes import LINES, behind, changed
+from tests.engine.bot import assert_survives_crashes, command, repo_with, run, summary, writes_of
 from tests.forges.git import Renamed
 from tests.forges.github.hooks import Delivery
 from tests.landing.scenes import history, holds, landing_by, merging, queue_of
-from tests.queue.scenes import CI, ScriptedCi, check_of, drafts, queue_branches, ready, rules, said
-from tests.running.bot import assert_survives_crashes, command, repo_with, run, summary, writes_of
 from tests.server.harness import SECRET, with_token
+from tests.server.merge_queue.scenes import CI, ScriptedCi, check_of, drafts, queue_branches, ready, rules, said
 from tests.support import rule, rule_file
 
 HOUR, DAY = 3600, 86_400

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.actions.scenes import LINES, changed, copies
+from tests.engine.bot import command, repo_with, run, summary
 from tests.landing.scenes import holds, landing_by
-from tests.queue.scenes import ScriptedCi, check_of, drafts
-from tests.running.bot import command, repo_with, run, summary
+from tests.server.merge_queue.scenes import ScriptedCi, check_of, drafts
 from tests.support import rule
 
 MERGE = rule("merge it", ["base=stable", "label=ready"], merge={})

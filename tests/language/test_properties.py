@@ -16,7 +16,7 @@ from pullwright.language.conditions import ConditionError, parse_comparison
 from pullwright.language.facts import Check, Facts
 from pullwright.language.globs import glob
 from pullwright.language.matching import decide, next_flip
-from pullwright.language.patterns import Budget, Pattern
+from pullwright.language.patterns import Pattern, TimeBudget
 from pullwright.model.finding import InvalidFile, Source
 from pullwright.model.pull import Commit
 from pullwright.model.verdict import Incomplete, Unknown
@@ -31,7 +31,7 @@ def joined(pieces, most=8):
 
 
 def truth(condition, facts):
-    return decide(parse_comparison(condition), facts, Budget()).truth
+    return decide(parse_comparison(condition), facts, TimeBudget()).truth
 
 
 VALUE_WORDS = r"""a 0 9 - + : / @ X T Z ' " \ ( ) [ ] { } * ? | , . ago days Mon Fri 09:00 24:00 2027-02-29 XXXX-02-29
@@ -50,7 +50,7 @@ conditions = st.tuples(
 def test_a_condition_is_refused_with_a_diagnostic_or_can_be_decided(text):
     with contextlib.suppress(ConditionError):
         comparison, facts = parse_comparison(text), Facts({"author": "a[b]", "files": ("a/b",)}, NOW)
-        assert isinstance(decide(comparison, facts, Budget()).truth, bool | Unknown)
+        assert isinstance(decide(comparison, facts, TimeBudget()).truth, bool | Unknown)
         next_flip(comparison, facts)
 
 
@@ -154,7 +154,7 @@ def test_every_matching_path_agrees_with_re(source, texts):
 )
 def test_the_result_is_the_same_on_both_sides_of_the_safe_length(source, ending, length):
     text = "-" * length + ending
-    found, expected = Pattern(source).search(text, Budget()), re.search(source, text)
+    found, expected = Pattern(source).search(text, TimeBudget()), re.search(source, text)
     assert (found and found.span()) == (expected and expected.span())
 
 

@@ -3,7 +3,7 @@
 import jinja2
 import pytest
 
-from pullwright.language.templates import logins_in
+from pullwright.language.templates.template import logins_in
 from tests.support import findings, pullwright, rule, rule_file, simulate, write
 
 BODY = "Intro text\n\n## Description\nIt's a long-winded line of words.\n### Part\nMore\n## Tests\n----------\nNone"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pullwright.authoring.lint import survey
+from pullwright.authoring.lint import context
 from tests.support import findings, pullwright, rule, rule_file, write
 
 LABEL = {"label": {"add": ["x"]}}
@@ -126,7 +126,7 @@ def test_fix_leaves_a_broken_file_alone():
 
 
 def test_running_out_of_time_is_said(monkeypatch):
-    monkeypatch.setattr(survey, "SECONDS_FOR_A_FAMILY", -1)
+    monkeypatch.setattr(context, "SECONDS_FOR_A_FAMILY", -1)
     assert [each["code"] for each in findings(rule_file(rule("it", ["files=web/"])))] == ["incomplete"]
 
 

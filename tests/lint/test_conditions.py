@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from pullwright.authoring.lint.codes import CODES
 from pullwright.authoring.lint.expressions import branches, tokens
-from pullwright.authoring.lint.solving import Goal, can_hold
+from pullwright.authoring.lint.satisfiability import Goal, can_hold
 from pullwright.language.conditions import Condition, Group, parse_comparison
 from pullwright.language.facts import Facts
-from pullwright.language.patterns import Budget, escape
+from pullwright.language.patterns import TimeBudget, escape
 from pullwright.rules.evaluation import Evaluation
 from tests.support import ROOT, findings, rule, rule_file, verdict
 
@@ -273,4 +273,4 @@ def test_what_the_solver_calls_impossible_is_so(tree, holds):
     worlds = itertools.product((True, False), (True, False), ("a", "b", "aa", "c"), labels)
     facts = (Facts(dict(zip(("merged", "closed", "base", "label"), world, strict=True)), None) for world in worlds)
     if any(Evaluation(each).truth(tree) is holds for each in facts):
-        assert can_hold([Goal(tree, holds)], Budget())
+        assert can_hold([Goal(tree, holds)], TimeBudget())

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from pullwright.authoring.lint import Known, Project, broken_by, lint
-from pullwright.authoring.repository import Repository
+from pullwright.authoring.lint import ForgeInventory, Project, broken_by, lint
 from pullwright.config.rulefile import load
+from pullwright.git.repository import LocalRepository
 from pullwright.model.finding import Source
 from pullwright.rules.ruleset import Ruleset
 from tests.support import findings, pullwright, rule, rule_file, write
@@ -45,7 +45,7 @@ def ruleset(text):
 
 
 def project(path, rev=None, known=None):
-    return Project(Repository.find(path, rev), known=known)
+    return Project(LocalRepository.find(path, rev), known=known)
 
 
 def workflow(jobs, on="pull_request"):
@@ -304,7 +304,7 @@ def test_workflows_that_are_not_valid(checkout):
     assert findings(merging("check-success=a")) == []
 
 
-KNOWN = Known(
+KNOWN = ForgeInventory(
     frozenset({"ok-for-ship", "performance", "area/ui", "port-1.2"}),
     frozenset({"DCO"}),
     frozenset({"core"}),
@@ -330,7 +330,7 @@ KNOWN = Known(
 def test_what_the_forge_does_not_have(checkout, text, expected):
     checkout.commit("Start", files("a"))
     assert brief(each.as_json() for each in lint(ruleset(text), project(checkout.path, known=KNOWN))) == expected
-    assert lint(ruleset(text), project(checkout.path, known=Known())) == []
+    assert lint(ruleset(text), project(checkout.path, known=ForgeInventory())) == []
 
 
 def test_a_new_label_for_the_same_pull_requests(checkout):
@@ -387,7 +387,7 @@ def test_a_pull_request_that_renames_a_job(checkout, jobs, fix):
 
 
 def test_the_speculative_decoding_rule_is_told_of_its_missing_anchor(vllm):
-    commit = Repository.find(vllm).git("log", "--format=%H", "--grep=Original-Commit: 220aee902")
+    commit = LocalRepository.find(vllm).git("log", "--format=%H", "--grep=Original-Commit: 220aee902")
     results = json.loads(pullwright("check", "--repo", vllm, "--rev", commit, "--format", "json", status=0).out)
     notes = [each for each in results["findings"] if each["code"] == "missing-end-anchor"]
     assert r"files~=^vllm/model_executor/models/.*eagle.*\.py$" in [note["fix"] for note in notes]

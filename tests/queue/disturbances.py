@@ -12,7 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from pullwright.language.attributes import DEQUEUE_REASONS
 from pullwright.queue import effects as do
 from pullwright.queue import observations as seen
-from pullwright.queue.settings import Queue, QueueSettings
+from pullwright.queue.settings import NamedQueue, QueueSettings
+from pullwright.queue.state import Remove
 from pullwright.queue.status import status
 from pullwright.queue.warnings import warnings_of
 from tests.queue.world import World
@@ -44,7 +45,7 @@ class CheckedWorld(World):
         for fact in facts:
             if type(fact) is seen.Dequeued:
                 self.cancelled[fact.number] = max(fact.request, self.cancelled.get(fact.number, 0))
-        merges = [effect for effect in self.effects if type(effect) is do.Merge]
+        merges = [effect for effect in self.effects if type(effect) is do.MergeBuild]
         for number, _ in merges[0].pulls if merges else ():
             assert self.pulls[number].wanted.request >= self.cancelled.get(number, 0), "merging after a dequeue"
             assert state.paused is None, "merging while paused"
@@ -64,7 +65,7 @@ class CheckedWorld(World):
     def has_changed(self, head):
         fact = self.read_pull(head.number)
         is_gone = head.number in self.state.dequeued
-        return is_gone or type(fact) is not seen.Wanted or fact.head != head.commit or bool(fact.blocked)
+        return is_gone or type(fact) is not seen.Eligible or fact.head != head.commit or bool(fact.blocked)
 
     def check_new_batches(self, before):
         state = self.state
@@ -91,7 +92,7 @@ def queue_settings(draw):
     for name in ("default", "other"):
         least, most = (1, 1) if in_place else draw(st.sampled_from([(1, 4), (1, 1), (2, 2), (5, 5)]))
         method = draw(st.sampled_from(methods))
-        queues[name] = Queue(
+        queues[name] = NamedQueue(
             min_batch=least,
             max_batch=most,
             max_splits=draw(st.sampled_from([None, None, 0, 1])),
@@ -245,7 +246,7 @@ class Disturbances(RuleBasedStateMachine):
             if self.world.effects:
                 self.world.perform(crash=index == count)
 
-    @rule(kind=st.sampled_from([do.Merge, do.Publish, do.Update, do.Remove]), base_moves=RARELY, pauses=RARELY)
+    @rule(kind=st.sampled_from([do.MergeBuild, do.Publish, do.UpdateInPlace, Remove]), base_moves=RARELY, pauses=RARELY)
     def crash_at(self, kind, base_moves, pauses):
         """And the world goes on while we are down."""
         world = self.world
@@ -289,7 +290,7 @@ class Disturbances(RuleBasedStateMachine):
         assert sorted(pull.number for pull in view.pulls) == sorted(state.entries)
         assert [state.entries[n].rank for n in state.waiting] == sorted(state.entries[n].rank for n in state.waiting)
         assert state.wake_at is None or state.wake_at > state.now
-        assert {notice.reason for notice in self.world.told.values()} <= set(DEQUEUE_REASONS)
+        assert {update.reason for update in self.world.told.values()} <= set(DEQUEUE_REASONS)
 
     def is_good(self, number):
         world, pull = self.world, self.world.pulls[number]

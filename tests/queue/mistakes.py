@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from pullwright.queue import attempts, batching, failures, landing, machine, moves, pulls, state
+from pullwright.queue import batching, bisection, builds, entries, machine, merges, state, transitions
 from pullwright.queue import observations as seen
 from tests.queue.disturbances import disturb
 
@@ -18,18 +18,18 @@ def ignore_a_moved_base(patch):
 
         return call
 
-    patch.setitem(machine._HANDLERS, seen.Base, without_reset(landing.on_base))
-    patch.setattr(landing, "choose_merge", without_reset(landing.choose_merge))
+    patch.setitem(machine._HANDLERS, seen.Base, without_reset(merges.on_base))
+    patch.setattr(merges, "choose_merge", without_reset(merges.choose_merge))
 
 
 def reuse_the_pass_of_another_tree(patch):
-    def on_composed(queue, batch, attempt, fact, original=attempts._on_composed):
+    def on_composed(queue, batch, build, fact, original=builds._on_composed):
         if earlier := next(iter(queue.passed_in.values()), None):
             queue.passed += [(batch.queue, fact.trees[-1])]
             queue.passed_in = {**queue.passed_in, fact.trees[-1]: earlier}
-        original(queue, batch, attempt, fact)
+        original(queue, batch, build, fact)
 
-    patch.setattr(attempts, "_on_composed", on_composed)
+    patch.setattr(builds, "_on_composed", on_composed)
 
 
 def ignore_the_dequeue_command(patch):
@@ -37,16 +37,16 @@ def ignore_the_dequeue_command(patch):
 
 
 def ignore_priority(patch):
-    patch.setattr(state.Entry, "rank", property(lambda entry: (entry.pull.blocked is not None, 0, entry.ticket)))
+    patch.setattr(state.QueueEntry, "rank", property(lambda entry: (entry.pull.blocked is not None, 0, entry.ticket)))
 
 
 def ignore_dependencies(patch):
     patch.setattr(batching, "_is_ready", lambda queue, pull, chosen: pull.number not in queue.held)
-    patch.setattr(pulls, "_why_retest", lambda *arguments: None)
+    patch.setattr(entries, "_why_retest", lambda *arguments: None)
 
 
 def blame_a_whole_batch(patch):
-    patch.setattr(failures, "_split", lambda queue, batch: moves.dequeue(queue, batch.pulls, "CHECKS_FAILED"))
+    patch.setattr(bisection, "_split", lambda queue, batch: transitions.dequeue(queue, batch.pulls, "CHECKS_FAILED"))
 
 
 def never_release_a_held_one(patch):
@@ -54,12 +54,12 @@ def never_release_a_held_one(patch):
 
 
 def forget_a_branch_that_may_exist(patch):
-    def close_attempt(queue, batch, reason, original=moves.close_attempt):
-        if batch.attempt and batch.attempt.stage != "publishing":
+    def close_build(queue, batch, reason, original=transitions.close_build):
+        if batch.build and batch.build.stage != "publishing":
             original(queue, batch, reason)
 
-    for module in (moves, attempts):
-        patch.setattr(module, "close_attempt", close_attempt)
+    for module in (transitions, builds):
+        patch.setattr(module, "close_build", close_build)
 
 
 COMPLAINTS = {

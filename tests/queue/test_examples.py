@@ -4,7 +4,7 @@ import pytest
 
 from pullwright.queue import effects as do
 from pullwright.queue import observations as seen
-from pullwright.queue.settings import Queue
+from pullwright.queue.settings import NamedQueue
 from pullwright.queue.status import status
 from tests.queue.world import World, settings
 
@@ -24,7 +24,7 @@ def passed_batch(**options):
     w = world(batch_size=3, **options)
     w.queue(1, 2, 3)
     w.finish(*w.running())
-    until(w, do.Merge)
+    until(w, do.MergeBuild)
     return w
 
 
@@ -104,7 +104,7 @@ def test_like_is_batched_with_like_but_priority_comes_first():
 
 
 def test_queues_share_the_line_but_no_batch():
-    w = world(queues={"default": Queue(2, 2), "hotfix": Queue(branch_prefix="hot/")})
+    w = world(queues={"default": NamedQueue(2, 2), "hotfix": NamedQueue(branch_prefix="hot/")})
     for number in (1, 2, 3):
         w.open(number, queue="hotfix" if number == 2 else "default")
     w.sweep()
@@ -251,7 +251,7 @@ def test_a_new_rule_file_voids_a_pass():
 
 def test_a_refused_merge_dequeues_that_one_and_retests_the_rest():
     w = passed_batch()
-    w.tell(seen.Refused(w.effects[0].attempt, "a review is missing"))
+    w.tell(seen.ForgeRefused(w.effects[0].build, "a review is missing"))
     w.run_out()
     assert (w.merged, w.reason(1), w.runs[-1]) == ([2, 3], "PR_UNEXPECTEDLY_FAILED_TO_MERGE", (2, 3))
 
@@ -294,7 +294,7 @@ def test_in_place_our_own_update_is_not_taken_for_a_push_even_after_a_crash():
     w = world(max_parallel_checks=1, in_place=True)
     w.open(1)
     w.open(2)
-    until(w, do.Update)
+    until(w, do.UpdateInPlace)
     w.perform(crash=True)
     w.run_out()
     assert (w.merged, w.runs, w.branches) == ([1, 2], [(1,), (2,)], {})
@@ -323,7 +323,7 @@ def test_an_edited_branch_does_not_vouch_for_those_ahead():
 
 
 def test_a_pass_does_not_vouch_where_a_fast_forward_would_stop_halfway():
-    queues = {"default": Queue(merge_method="squash"), "forward": Queue(merge_method="fast-forward")}
+    queues = {"default": NamedQueue(merge_method="squash"), "forward": NamedQueue(merge_method="fast-forward")}
     w = world(queues=queues, skip_intermediate_results=True)
     w.queue(1)
     w.queue(2, queue="forward")

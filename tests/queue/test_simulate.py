@@ -9,8 +9,8 @@ from pullwright.config.rulefile import load
 from pullwright.model.finding import Source
 from pullwright.queue.settings import settings_of
 from pullwright.queue.simulation.bound import Bound
-from pullwright.queue.simulation.comparing import compare
-from pullwright.queue.simulation.running import Arrival, Ci
+from pullwright.queue.simulation.compare import compare
+from pullwright.queue.simulation.run import Arrival, Ci
 from tests.support import pullwright, write
 
 CALM = ("--failure-rate", "0", "--flake-rate", "0")

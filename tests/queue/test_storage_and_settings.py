@@ -7,18 +7,18 @@ from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Source
 from pullwright.queue import effects as do
 from pullwright.queue import observations as seen
-from pullwright.queue import storage
+from pullwright.queue import serialization
 from pullwright.queue.machine import step
-from pullwright.queue.settings import Queue, settings_of
+from pullwright.queue.settings import NamedQueue, settings_of
 from tests.support import as_yaml
 
 
 def test_a_state_stored_in_version_1_opens_and_goes_on():
     """Never regenerate that file: it stands for what users have stored."""
-    state = storage.load((Path(__file__).parent / "state-1.json").read_text())
-    attempt = state.batches[0].attempt
-    _, effects = step(state, seen.Observation(state.now, [seen.Checked(attempt.id, attempt.commit, "passed")]))
-    assert type(effects[0]) is do.Merge
+    state = serialization.load((Path(__file__).parent / "state-1.json").read_text())
+    build = state.batches[0].build
+    _, effects = step(state, seen.Tick(state.now, [seen.Checked(build.id, build.commit, "passed")]))
+    assert type(effects[0]) is do.MergeBuild
     assert [head.number for head in effects[0].pulls] == [3]
 
 
@@ -33,7 +33,7 @@ def test_a_state_stored_in_version_1_opens_and_goes_on():
 )
 def test_a_state_that_cannot_be_opened_says_why(text, words):
     with pytest.raises(PullwrightError, match=words):
-        storage.load(text)
+        serialization.load(text)
 
 
 def read(queue, protection=None, **shared):
@@ -44,9 +44,9 @@ def read(queue, protection=None, **shared):
 def test_options_are_read():
     options = {"batch_size": {"min": 2, "max": 8}, "batch_max_wait_time": "5 min", "checks_timeout": "10 s"}
     queue = read(options | {"queue_branch_merge_method": "fast-forward"}).queues["default"]
-    assert queue == Queue(2, 8, 300, timeout=60, merge_method="fast-forward", update_method="rebase")
+    assert queue == NamedQueue(2, 8, 300, timeout=60, merge_method="fast-forward", update_method="rebase")
     assert read({"checks_timeout": None}).queues["default"].timeout is None
-    assert settings_of(load(Source("rules.yml", "")).settings, "").queues == {"default": Queue()}
+    assert settings_of(load(Source("rules.yml", "")).settings, "").queues == {"default": NamedQueue()}
 
 
 @pytest.mark.parametrize(

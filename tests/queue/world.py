@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from pullwright.queue import effects as do
-from pullwright.queue import machine, storage
+from pullwright.queue import machine, serialization
 from pullwright.queue import observations as seen
-from pullwright.queue.settings import Queue, QueueSettings, lands_branch
-from pullwright.queue.state import State
+from pullwright.queue.settings import NamedQueue, QueueSettings, lands_branch
+from pullwright.queue.state import QueueState, ReportStatus
 
 
 @dataclass
 class Pull:
-    wanted: seen.Wanted
+    wanted: seen.Eligible
     changes: frozenset
     is_open: bool = True
     is_merged: bool = False
@@ -40,10 +40,10 @@ class Commit:
 
 def settings(**options):
     """Options of the one queue and of the whole, mixed."""
-    own = {name: options.pop(name) for name in list(options) if name in Queue.__slots__}
+    own = {name: options.pop(name) for name in list(options) if name in NamedQueue.__slots__}
     if size := options.pop("batch_size", None):
         own |= {"min_batch": size, "max_batch": size}
-    return QueueSettings(**{"rules": "first", "queues": {"default": Queue(**own)}} | options)
+    return QueueSettings(**{"rules": "first", "queues": {"default": NamedQueue(**own)}} | options)
 
 
 def name_of(tree):
@@ -61,7 +61,7 @@ class World:
         self.updates, self.merges, self.merged, self.runs, self.told = {}, {}, [], [], {}
         self.green, self.composed = set(), {}
         self.following, self.is_excused, self.push_during_merge = (), True, False
-        self.stored = storage.dump(State())
+        self.stored = serialization.dump(QueueState())
         self.tell(*self.read_settings(), self.read_base())
 
     # Content
@@ -90,7 +90,7 @@ class World:
             if other is not None:
                 pairs.add(frozenset({change, *self.pulls[other].changes}))
         head = self.commit(frozenset({change}))
-        self.pulls[number] = Pull(seen.Wanted(number, head, **wanted), frozenset({change}))
+        self.pulls[number] = Pull(seen.Eligible(number, head, **wanted), frozenset({change}))
 
     def edit(self, number, **wanted):
         self.pulls[number].wanted = replace(self.pulls[number].wanted, **wanted)
@@ -136,22 +136,22 @@ class World:
         if pull.dequeued_by > pull.wanted.request:
             return seen.Dequeued(number, pull.dequeued_by)
         if not pull.meets_conditions:
-            return seen.Withdrawn(number)
+            return seen.Ineligible(number)
         unmerged = tuple(n for n in pull.wanted.depends_on if not (n in self.pulls and self.pulls[n].is_merged))
         contained = self.base if self.base in self.commits[pull.wanted.head].history else None
         return replace(pull.wanted, depends_on=unmerged, up_to_date_with=contained)
 
-    def read_attempt(self, attempt):
-        if attempt.stage != "checking" or (attempt.branch and not attempt.draft):
+    def read_attempt(self, build):
+        if build.stage != "checking" or (build.branch and not build.draft):
             return []
-        if attempt.branch and (tip := self.branches[attempt.branch]) != attempt.commit:
-            return [seen.DraftEdited(attempt.id, tip, name_of(self.tree(tip)))]
-        if attempt.branch and not self.drafts[attempt.branch].is_open:
-            return [seen.DraftClosed(attempt.id)]
-        return [seen.Checked(attempt.id, attempt.commit, self.verdicts[attempt.commit], "ci")]
+        if build.branch and (tip := self.branches[build.branch]) != build.commit:
+            return [seen.DraftEdited(build.id, tip, name_of(self.tree(tip)))]
+        if build.branch and not self.drafts[build.branch].is_open:
+            return [seen.DraftClosed(build.id)]
+        return [seen.Checked(build.id, build.commit, self.verdicts[build.commit], "ci")]
 
     def read_attempts(self):
-        return [fact for batch in self.state.batches if batch.attempt for fact in self.read_attempt(batch.attempt)]
+        return [fact for batch in self.state.batches if batch.build for fact in self.read_attempt(batch.build)]
 
     def read_all(self):
         return [self.read_base(), *map(self.read_pull, self.pulls), *self.read_attempts()]
@@ -159,12 +159,16 @@ class World:
     # The executor
 
     def tell(self, *facts, read_at=None):
-        before = storage.load(self.stored)
-        made = [self.merges[e.pulls] for e in do.owed(before)[:1] if type(e) is do.Merge and e.pulls in self.merges]
+        before = serialization.load(self.stored)
+        made = [
+            self.merges[e.pulls]
+            for e in do.pending_effects(before)[:1]
+            if type(e) is do.MergeBuild and e.pulls in self.merges
+        ]
         self.now, self.steps = self.now + 0.001, self.steps + 1
-        self.state, self.effects = machine.step(before, seen.Observation(self.now, [*made, *facts], read_at))
-        assert storage.dump(before) == self.stored, "a step changed the state that it was given"
-        self.stored = storage.dump(self.state)
+        self.state, self.effects = machine.step(before, seen.Tick(self.now, [*made, *facts], read_at))
+        assert serialization.dump(before) == self.stored, "a step changed the state that it was given"
+        self.stored = serialization.dump(self.state)
         self.after_step(before, facts)
 
     def after_step(self, before, facts):
@@ -173,7 +177,15 @@ class World:
     def perform(self, crash=False):
         """The first effect. A crash comes after its first write, and loses the answer."""
         effect = self.effects[0]
-        answer = getattr(self, f"_{type(effect).__name__.lower()}")(effect, crash)
+        performers = {
+            do.Compose: self._compose,
+            do.Publish: self._publish,
+            do.UpdateInPlace: self._update,
+            do.MergeBuild: self._merge,
+            Remove: self._remove,
+            ReportStatus: self._announce,
+        }
+        answer = performers[type(effect)](effect, crash)
         if not crash:
             self.tell(*answer)
 
@@ -207,10 +219,10 @@ class World:
             parents.append(head.commit)
             if self.has_conflict(tree):
                 with_base = self.has_conflict(self.tree(effect.base) | self.tree(head.commit))
-                return [seen.Conflicted(effect.attempt, head.number, with_base)]
+                return [seen.Conflicted(effect.build_id, head.number, with_base)]
         commit = self.commit(tree, *parents)
         self.composed[commit] = [*trees, tree]
-        return [seen.Composed(effect.attempt, commit, tuple(map(name_of, self.composed[commit][len(effect.ahead) :])))]
+        return [seen.Composed(effect.build_id, commit, tuple(map(name_of, self.composed[commit][len(effect.ahead) :])))]
 
     def _publish(self, effect, crash):
         if effect.branch not in self.branches:
@@ -225,15 +237,15 @@ class World:
             busy = [draft for draft in self.drafts.values() if self.verdicts.get(draft.commit) == "pending"]
             landing = sum(batch.landing for batch in self.state.batches)
             assert len(busy) - landing <= self.state.settings.max_parallel_checks, "too many checks at once"
-        return [seen.Published(effect.attempt, self.drafts[effect.branch].number)]
+        return [seen.Published(effect.build_id, self.drafts[effect.branch].number)]
 
     def _update(self, effect, crash):
         number, old = effect.pull
         head, tree = self.pulls[number].wanted.head, self.tree(old) | self.tree(effect.base)
         if head not in (old, self.updates.get((old, effect.base))) or not self.pulls[number].is_open:
-            return [seen.Outdated(effect.attempt), self.read_pull(number)]
+            return [seen.Outdated(effect.build_id), self.read_pull(number)]
         if self.has_conflict(tree):
-            return [seen.Conflicted(effect.attempt, number, with_base=True)]
+            return [seen.Conflicted(effect.build_id, number, with_base=True)]
         if effect.base not in self.commits[head].history:
             assert not effect.is_up_to_date
             head = self.updates[old, effect.base] = self.commit(tree, old, effect.base)
@@ -241,7 +253,7 @@ class World:
             self.verdicts[head] = "pending"
             self.runs.append((number,))
         self.verdicts.setdefault(head, "pending")
-        return [seen.Composed(effect.attempt, head, (name_of(self.tree(effect.base)), name_of(tree)))]
+        return [seen.Composed(effect.build_id, head, (name_of(self.tree(effect.base)), name_of(tree)))]
 
     def _merge(self, effect, crash):
         if effect.pulls in self.merges:
@@ -251,10 +263,10 @@ class World:
         if changed := self._changes_before(effect):
             return changed
         if effect.method == "fast-forward" and self.base not in self.commits[effect.commit].history:
-            return [seen.Outdated(effect.attempt)]
+            return [seen.Outdated(effect.build_id)]
         source = effect.commit if lands_branch(effect.method) else effect.pulls[0].commit
         if self.has_conflict(self.tree(self.base) | self.tree(source)):
-            return [seen.Refused(effect.attempt, "it conflicts")]
+            return [seen.ForgeRefused(effect.build_id, "it conflicts")]
         self.before_merge(effect, self.tree(self.base) | self.tree(source))
         self.following, self.is_excused = effect.following, False
         if self.push_during_merge and effect.method != "fast-forward":
@@ -275,12 +287,12 @@ class World:
         for number, _ in effect.pulls if effect.landing else (*effect.pulls, *effect.following):
             fact, known = self.read_pull(number), self.state.entries[number].pull
             if type(fact) is seen.Closed and fact.merged:
-                return [seen.Outdated(effect.attempt), fact]
-            if type(fact) is not seen.Wanted or fact.head != known.head or fact.blocked:
+                return [seen.Outdated(effect.build_id), fact]
+            if type(fact) is not seen.Eligible or fact.head != known.head or fact.blocked:
                 changed.append(fact)
         for batch in self.state.batches:
-            if batch.attempt and batch.attempt.id == effect.proof:
-                facts = self.read_attempt(batch.attempt)
+            if batch.build and batch.build.id == effect.passing_build:
+                facts = self.read_attempt(batch.build)
                 changed += [f for f in facts if type(f) is not seen.DraftClosed and f[2] != "passed"]
         return changed
 
@@ -296,9 +308,9 @@ class World:
         return [seen.Removed(effect.branch)]
 
     def _announce(self, effect, crash):
-        notices = [other for other in self.effects if type(other) is do.Announce]
-        self.told |= {notice.number: notice for notice in notices}
-        return [seen.Announced(notice.number, notice.serial) for notice in notices]
+        updates = [other for other in self.effects if type(other) is ReportStatus]
+        self.told |= {update.number: update for update in updates}
+        return [seen.StatusReported(update.number, update.serial) for update in updates]
 
     # For examples
 
@@ -313,7 +325,7 @@ class World:
 
     def end(self, number, verdict=None):
         """CI ends on the batch that has this pull request."""
-        self.finish(self.state.batch_of(number).attempt.commit, verdict)
+        self.finish(self.state.batch_of(number).build.commit, verdict)
         self.sweep()
 
     def reason(self, number):

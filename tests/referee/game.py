@@ -159,7 +159,7 @@ class Game:
 
     def _owed(self):
         scene = self.scene.now()
-        return [pull for pull in scene.changes() if self.judge.is_owed(scene, pull)]
+        return [pull for pull in scene.changes() if self.judge.follows_ending(scene, pull)]
 
     def pick(self, fits=lambda pull: True, state="open"):
         """One pull request, other than the queue's drafts, or None."""

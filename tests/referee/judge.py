@@ -144,7 +144,7 @@ class Judge:
         marks = [event for event in pull.timeline if event.type == "LabeledEvent" and event.subject.name == "idle"]
         return bool(marks) and seconds_since(marks[-1].created_at) >= 7 * 86_400
 
-    def is_owed(self, scene, pull):
+    def follows_ending(self, scene, pull):
         """Whether it has to merge, once CI has finished, the holds are lifted and time has passed."""
         tip, own = scene.tips[pull.base], scene.files(pull.head_oid)
         if self.why_not(scene, pull) or self.may_be_finished(scene, pull.base):

@@ -1,8 +1,8 @@
 """What the server's operator does, and what the judge has to know of it. Only this file calls the product."""
 
 from pullwright.model.errors import PullwrightError
-from pullwright.server.queueing import controls
-from pullwright.store import wakes
+from pullwright.server.merge_queue import controls
+from pullwright.store import jobs
 
 
 class Operator:
@@ -58,4 +58,4 @@ class Operator:
         return "the server has started without it"
 
     def failing_jobs(self):
-        return [repr(job) for job in self.game.server.read(wakes.failing)]
+        return [repr(job) for job in self.game.server.read(jobs.failing)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pullwright.rules import landing
+from pullwright.rules import merge_decision
 from tests.forges import tools
 from tests.referee import game
 
@@ -28,7 +28,7 @@ def test_a_game_has_no_foul(seed):
 )
 def test_it_notices_when_a_step_of_the_decision_is_taken_out(monkeypatch, step, promise, seed):
     """Each seed is a game in which the case arises. A change to the moves calls for new ones."""
-    monkeypatch.setattr(landing._Decision, step, lambda decision: None)
+    monkeypatch.setattr(merge_decision._Decision, step, lambda decision: None)
     assert [foul.promise for foul in game.play(seed).fouls] == [promise]
 
 

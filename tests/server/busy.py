@@ -6,9 +6,9 @@ from collections import defaultdict
 import sqlalchemy as sa
 
 from pullwright.store import tables
+from tests.engine.bot import RULES
 from tests.forges.github import bulk, lifecycle
 from tests.forges.github.model import Clock
-from tests.running.bot import RULES
 
 DAY = {"opened": 100, "pushes": 1_000, "merges": 30, "checks": 50_000}
 CHECKS = ["pre-commit", "dco", *(f"buildkite/ci/step-{number}" for number in range(21))]

@@ -6,8 +6,8 @@ import threading
 
 import httpx2
 
+from tests.engine.bot import marker_and_text, repo_with
 from tests.forges.loopback import Reply, Server
-from tests.running.bot import marker_and_text, repo_with
 from tests.server.harness import Node, add_webhook, as_app, with_token
 from tests.support import rule
 

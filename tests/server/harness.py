@@ -23,12 +23,13 @@ import httpx2
 
 from pullwright.forge.deliveries import delivery_of
 from pullwright.forge.github.app import EVENTS, PERMISSIONS
-from pullwright.server import intake, keys
-from pullwright.server.server import Server
-from pullwright.server.settings import Settings
-from pullwright.server.turns import Turns
-from pullwright.store import pulls, queues, repositories, wakes
-from pullwright.store.wakes import Wake
+from pullwright.server.app import Server
+from pullwright.server.jobs import keys
+from pullwright.server.jobs.scheduler import Scheduler
+from pullwright.server.settings import ServerSettings
+from pullwright.server.webhooks import dispatch
+from pullwright.store import jobs, pulls, queues, repositories
+from pullwright.store.jobs import JobRequest
 from tests.forges.gitea_server import wait_until
 from tests.forges.github import apps
 from tests.forges.github.model import Clock, now
@@ -157,7 +158,7 @@ def run_jobs(server, due):
     for key in due:
         job = secrets.token_hex(8)
         with server.database.write() as connection:
-            is_due = wakes.claim(connection, key, job, server.clock())  # unless the last job corrected the clock
+            is_due = jobs.claim(connection, key, job, server.clock())  # unless the last job corrected the clock
         if is_due:
             server.run(key, job)
 
@@ -178,29 +179,29 @@ class Polling:
     def __init__(self, gitea):
         self.gitea, self.skew = gitea, 0
         self.clock = gitea.server.proxy.clock = lambda: time.time() + self.skew
-        self.server = Server(Settings.from_environment(), self.clock)
+        self.server = Server(ServerSettings.from_environment(), self.clock)
         self.server.database.migrate()
         self.server.catch_up()
 
     def settle(self, failing=0):
         """Runs all that is due, and what becomes due while Gitea catches up with the last push."""
-        server, turns = self.server, Turns(self.server)
+        server, turns = self.server, Scheduler(self.server)
         for name in self.read(repositories.active):
-            server.wake(Wake(keys.sweep(name), server.clock()))
+            server.wake(JobRequest(keys.sweep(name), server.clock()))
             wanted = [keys.pull(name, row.number) for row in self.read(pulls.open_ones, name)]
             wanted += [keys.queue(name, base) for base in self.read(queues.busy, name)]
-            server.wake(*(Wake(key, server.clock() + 0.01) for key in wanted))
+            server.wake(*(JobRequest(key, server.clock() + 0.01) for key in wanted))
         deadline = time.monotonic() + 120
         while time.monotonic() < deadline:
             if due := turns.next(server.settings.workers):
                 run_jobs(server, due)
-            elif self.read(wakes.due, server.clock() + 30) and self.gitea.is_checking():
+            elif self.read(jobs.due, server.clock() + 30) and self.gitea.is_checking():
                 time.sleep(0.02)
-            elif self.read(wakes.due, server.clock() + 4.1):
+            elif self.read(jobs.due, server.clock() + 4.1):
                 self.skew += 0.25  # Gitea has caught up, so the server's short pause need not be waited out
             else:
                 break
-        assert failing is None or len(self.read(wakes.failing)) == failing, self.read(wakes.failing)
+        assert failing is None or len(self.read(jobs.failing)) == failing, self.read(jobs.failing)
         return self
 
     def advance(self, seconds, failing=0):
@@ -227,9 +228,9 @@ class Stepped:
         self.github, Clock.at = github, Clock.at or time.time()
         self.skew = 0  # seconds by which the server's clock is ahead of the forge's
         self.clock = lambda: now().timestamp() + self.skew
-        self.server = Server(Settings.from_environment(shadow), self.clock)
+        self.server = Server(ServerSettings.from_environment(shadow), self.clock)
         self.server.database.migrate()
-        self.turns, self.ran = Turns(self.server), []
+        self.turns, self.ran = Scheduler(self.server), []
         self.stepping = threading.Lock()
         github.hooks.listen("stepped", SECRET, self.deliver)
         self.server.catch_up()
@@ -237,7 +238,7 @@ class Stepped:
     def deliver(self, delivery):
         """Never during a step, so that a count of requests does not depend on a race with the echoes."""
         with self.stepping:
-            intake.accept(self.server, [delivery_of(delivery.event, delivery.payload)])
+            dispatch.accept(self.server, [delivery_of(delivery.event, delivery.payload)])
         return 202
 
     def step(self):
@@ -253,7 +254,7 @@ class Stepped:
         """Runs all that is due, and checks how many jobs are left failing."""
         while self.step():
             pass
-        assert failing is None or len(self.read(wakes.failing)) == failing, self.read(wakes.failing)
+        assert failing is None or len(self.read(jobs.failing)) == failing, self.read(jobs.failing)
         return self
 
     def advance(self, seconds, failing=0):
@@ -276,7 +277,7 @@ class Stepped:
         """As a new process would, it keeps nothing in memory."""
         self.github.hooks.flush()
         self.server = restarted(self.server, self.clock, lose_database)
-        self.turns = Turns(self.server)
+        self.turns = Scheduler(self.server)
         return self
 
     def close(self):

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from pullwright.store import effects, pulls, repositories
+from pullwright.store import action_log, pulls, repositories
+from tests.engine.bot import RULES, repo_with, said, summary
 from tests.forges.github.model import now
-from tests.running.bot import RULES, repo_with, said, summary
 from tests.server.harness import as_app, with_token
 from tests.support import rule, rule_file
 
@@ -222,16 +222,16 @@ def test_effects_and_verdicts_are_kept_for_the_stated_time(github, stepped, data
     server.settle()
     pull.close()
     server.advance((days or 30) * 86_400 - 4000)
-    (entry,) = server.read(effects.search, name, number=pull.number, rule="docs")
+    (entry,) = server.read(action_log.search, name, number=pull.number, rule="docs")
     assert (entry.what, entry.reason, entry.outcome) == ("add label docs", "files~=^docs/ (docs/a.md)", "done")
-    assert server.read(effects.search, name, rule="conflict") == []
+    assert server.read(action_log.search, name, rule="conflict") == []
     assert [row["lines"] for row in server.read(pulls.verdicts, name, 1)] == [
         [[0, "files~=^docs/", True, "docs/a.md", None]],
         [[0, "conflict", False, None, None]],
     ]
     assert {rule: count for rule, (count, _) in server.read(pulls.match_counts, name).items()} == {"docs": 1}
     server.advance(4100)
-    assert server.read(effects.search, name) == []
+    assert server.read(action_log.search, name) == []
     server.advance((days or 30) * 86_400)
     assert server.read(pulls.verdicts, name, 1) is None
 

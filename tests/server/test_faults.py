@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.running.bot import repo_with, said
+from tests.engine.bot import repo_with, said
 from tests.server import faults
 from tests.server.harness import as_app
 from tests.support import rule

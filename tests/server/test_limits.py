@@ -2,10 +2,10 @@
 
 import pytest
 
-from pullwright.store import wakes
+from pullwright.store import jobs
+from tests.engine.bot import repo_with, said
 from tests.forges.github import bulk
 from tests.forges.github.quota import Quota
-from tests.running.bot import repo_with, said
 from tests.server.harness import as_app
 from tests.support import rule
 
@@ -91,7 +91,7 @@ def test_a_job_that_keeps_failing_backs_off_is_visible_and_blocks_nobody(github,
     server.settle(failing=1)
     for _ in range(40):
         server.advance(3, failing=1)
-    (job,) = server.read(wakes.failing)
+    (job,) = server.read(jobs.failing)
     assert (job.subject, 5 <= job.failures <= 7, "it answered 500" in job.error) == ("1", True, True)
     server.advance(job.due_at - server.server.clock(), failing=1)  # it has just failed again
     other = repo.open()

@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.engine.bot import said
 from tests.forges.github import bulk
 from tests.forges.github.quota import Quota
-from tests.running.bot import said
 from tests.server import busy
 from tests.server.harness import as_app
 from tests.support import VLLM_RULES

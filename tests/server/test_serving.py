@@ -1,6 +1,6 @@
 """`pullwright serve` as a process, from the forge's own webhook to the action, on both forges."""
 
-from tests.running.bot import repo_with, said
+from tests.engine.bot import repo_with, said
 from tests.server.harness import as_app, with_token
 from tests.support import rule
 

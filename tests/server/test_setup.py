@@ -12,8 +12,8 @@ import pytest
 from pullwright.forge.github.app import EVENTS, PERMISSIONS
 from pullwright.server import credentials
 from pullwright.store import repositories
+from tests.engine.bot import RULES, repo_with
 from tests.forges.github import apps
-from tests.running.bot import RULES, repo_with
 from tests.server.harness import add_webhook, as_app, with_token
 from tests.support import pullwright, rule, write
 

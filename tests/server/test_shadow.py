@@ -1,7 +1,7 @@
 """`serve --shadow` beside Mergify."""
 
-from pullwright.store import effects, pulls
-from tests.running.bot import repo_with, said
+from pullwright.store import action_log, pulls
+from tests.engine.bot import repo_with, said
 from tests.server.harness import as_app, with_token
 from tests.support import pullwright, rule
 
@@ -29,7 +29,7 @@ def test_it_writes_nothing_and_reports_the_differences(github, stepped, database
     merged.add_label("ready")
     server.settle()
     assert report() == (0, 7, [])
-    assert len(server.read(effects.search, repo.full_name, rule="docs")) == 6
+    assert len(server.read(action_log.search, repo.full_name, rule="docs")) == 6
 
     quick = repo.open({"docs/quick.md": "A.\n"})  # Mergify is there before us
     for pull in (agreed, quick):

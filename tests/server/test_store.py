@@ -12,15 +12,15 @@ from dbos import DBOS
 
 from pullwright.model.errors import PullwrightError
 from pullwright.server.logs import conceal, without_secrets
-from pullwright.store import effects, pulls, repositories, tables, wakes
+from pullwright.store import action_log, jobs, pulls, repositories, tables
 from pullwright.store.database import FILE_NAME, Database
-from pullwright.store.wakes import Key, Priority, Wake
-from tests.running.bot import repo_with, said
+from pullwright.store.jobs import JobKey, JobRequest, Priority
+from tests.engine.bot import repo_with, said
 from tests.server.harness import with_token
 from tests.support import rule
 
 FIRST_VERSION = Path(__file__).with_name("first-version.sql")
-KEY = Key("acme/repo1", "pull", "1")
+KEY = JobKey("acme/repo1", "pull", "1")
 
 
 @pytest.fixture
@@ -58,27 +58,29 @@ def test_the_first_version_s_database_is_upgraded_and_its_work_is_done(github, s
         old.executescript(FIRST_VERSION.read_text().replace("https://forge.example.com", github.url))
     server = stepped(with_token(github) | {"PULLWRIGHT_KEEP_DAYS": "3650"})
     assert (pull.labels(), said(pull)) == ({"seen"}, [])
-    assert [entry.rule for entry in server.read(effects.search, "acme/repo1")] == ["seen", "docs"]
+    assert [entry.rule for entry in server.read(action_log.search, "acme/repo1")] == ["seen", "docs"]
     assert server.read(repositories.find, "acme/repo1").source == "delivery"
 
 
 def test_an_event_during_a_job_gives_one_more_job_and_never_two_at_once(store):
     with store.write() as connection:
-        wakes.wake(connection, [Wake(KEY, 10, Priority.BACKLOG, "one"), Wake(KEY, 12, Priority.EVENT, "two")])
-        assert (wakes.due(connection, 9), wakes.due(connection, 10)) == ({}, {KEY.repository: Priority.EVENT})
-        assert wakes.claim(connection, KEY, "first", 10)
-        dead = wakes.start(connection, KEY, "first", "dead node")
-        wakes.wake(connection, [Wake(KEY, 11, cause="three")])
-        assert not wakes.claim(connection, KEY, "second", 20)
-        job = wakes.start(connection, KEY, "first", "live node")
+        jobs.enqueue(
+            connection, [JobRequest(KEY, 10, Priority.BACKLOG, "one"), JobRequest(KEY, 12, Priority.EVENT, "two")]
+        )
+        assert (jobs.due(connection, 9), jobs.due(connection, 10)) == ({}, {KEY.repository: Priority.EVENT})
+        assert jobs.claim(connection, KEY, "first", 10)
+        dead = jobs.start(connection, KEY, "first", "dead node")
+        jobs.enqueue(connection, [JobRequest(KEY, 11, cause="three")])
+        assert not jobs.claim(connection, KEY, "second", 20)
+        job = jobs.start(connection, KEY, "first", "live node")
         assert job.causes == ("one", "two", "three")
-        wakes.finish(connection, dead, None, Priority.EVENT)
-        assert len(wakes.claimed(connection)) == 1
-        wakes.wake(connection, [Wake(KEY, 21)])
-        wakes.finish(connection, job, 500, Priority.CATCH_UP)
-        assert wakes.claim(connection, KEY, "second", 21)
-        wakes.finish(connection, wakes.start(connection, KEY, "second", "live node"), None, Priority.EVENT)
-        assert not wakes.census(connection, 1000)
+        jobs.finish(connection, dead, None, Priority.EVENT)
+        assert len(jobs.claimed(connection)) == 1
+        jobs.enqueue(connection, [JobRequest(KEY, 21)])
+        jobs.finish(connection, job, 500, Priority.CATCH_UP)
+        assert jobs.claim(connection, KEY, "second", 21)
+        jobs.finish(connection, jobs.start(connection, KEY, "second", "live node"), None, Priority.EVENT)
+        assert not jobs.census(connection, 1000)
 
 
 def test_any_text_can_be_stored(store):

@@ -12,9 +12,9 @@ from urllib.parse import urlencode
 import pytest
 
 from pullwright.forge.deliveries import delivery_of
-from pullwright.server.webhook import MAX_BODY_BYTES
+from pullwright.server.webhooks.endpoint import MAX_BODY_BYTES
+from tests.engine.bot import repo_with
 from tests.forges.github.hooks import Delivery
-from tests.running.bot import repo_with
 from tests.server.harness import SECRET, with_token
 from tests.support import rule, rule_file
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from pullwright.queue import storage
-from pullwright.rules.calls import parse_command
-from pullwright.rules.memory import fingerprint
-from pullwright.rules.queueing.view import Notice
+from pullwright.queue import serialization
+from pullwright.rules.commands.parser import parse_command
+from pullwright.rules.markers import fingerprint
+from pullwright.rules.queue.types import QueueStatusUpdate
 from pullwright.rules.stored_forms import stored_form, stored_subject
 from pullwright.server import credentials
 from pullwright.server.dashboard.oauth import Grant
-from pullwright.server.interest import Interest
-from pullwright.server.watch import watch_from_json
+from pullwright.server.jobs.base_sensitivity import sensitivity_from_json
+from pullwright.server.webhooks.event_filter import EventFilter
 from tests.stored.samples import EFFECTS, PARTS
 from tests.support import ROOT
 
@@ -45,26 +45,26 @@ def test_a_waiting_command():
 
 def test_a_queues_state():
     text = (ROOT / "tests/queue/state-1.json").read_text()
-    assert is_part_of(json.loads(text), json.loads(storage.dump(storage.load(text))))
+    assert is_part_of(json.loads(text), json.loads(serialization.dump(serialization.load(text))))
 
 
 def test_what_a_pull_request_told_its_queue():
-    intent = storage.load_intent(json.dumps(STORED["intent"]))
-    assert is_part_of(STORED["intent"], json.loads(storage.dump_intent(intent)))
+    intent = serialization.load_intent(json.dumps(STORED["intent"]))
+    assert is_part_of(STORED["intent"], json.loads(serialization.dump_intent(intent)))
 
 
 def test_the_queues_last_status():
-    status = Notice.from_json(STORED["status"])
+    status = QueueStatusUpdate.from_json(STORED["status"])
     assert (status.phase, status.reason, status.draft) == ("dequeued", "CHECKS_FAILED", 5)
     assert status.as_json() == STORED["status"]
 
 
 def test_an_event_filter():
-    assert Interest.from_json(STORED["event filter"]).as_json() == STORED["event filter"]
+    assert EventFilter.from_json(STORED["event filter"]).as_json() == STORED["event filter"]
 
 
 def test_what_a_push_to_the_base_could_change():
-    found = watch_from_json(STORED["base sensitivity"])
+    found = sensitivity_from_json(STORED["base sensitivity"])
     assert (found.cuts, found.on_others, found.as_json()) == ([1], True, STORED["base sensitivity"])
 
 

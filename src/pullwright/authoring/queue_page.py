@@ -5,11 +5,14 @@ from datetime import UTC, datetime
 from math import ceil, hypot, log
 
 from pullwright.authoring.rendering import page_environment
-from pullwright.authoring.repository import Repository
-from pullwright.queue.simulation.comparing import CHOICE, LEGEND, Comparison
+from pullwright.git.repository import LocalRepository
+from pullwright.queue.simulation.compare import CHOICE, LEGEND, SettingsComparison
 from pullwright.queue.timing import spoken
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 70, 940, 20, 400
+_LEFT = 70
+_RIGHT = 940
+_TOP = 20
+_BOTTOM = 400
 _RADIUS = 11
 _WAIT_TICKS = (1, 10, 30, *(60 * m for m in (1, 2, 5, 10, 20, 30, 45, 60, 90, 120, 180, 360, 720, 1440, 4320, 14400)))
 _LEAST_TICK_GAP = 28
@@ -39,7 +42,7 @@ class _Axes:
         return ticks
 
 
-def render(comparison: Comparison, repository: Repository) -> str:
+def render(comparison: SettingsComparison, repository: LocalRepository) -> str:
     results = comparison.results
     longest = min(max(result.mean for result in results), _SLOWEST_DRAWN * min(result.mean for result in results))
     most_runs = ceil(4.2 * max(result.runs_per_merge for result in results)) / 4

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from pullwright.authoring.history import PastPull
-from pullwright.authoring.repository import Repository
-from pullwright.forge.git import GitError
+from pullwright.authoring.replay.history import PastPull
+from pullwright.git.command import GitError
+from pullwright.git.repository import LocalRepository
 
 UNCOMMITTED = -1
 """The position in history of changes in the work tree."""
@@ -36,9 +36,13 @@ class Fate(NamedTuple):
 
 
 class Renames:
-    def __init__(self, repository: Repository, pulls: Sequence[PastPull], positions: Mapping[str, list[int]]) -> None:
+    def __init__(
+        self, repository: LocalRepository, pulls: Sequence[PastPull], positions: Mapping[str, list[int]]
+    ) -> None:
         """`positions` gives, for each path, the positions in `pulls` that changed it."""
-        self._repository, self._pulls, self._positions = repository, pulls, positions
+        self._repository = repository
+        self._pulls = pulls
+        self._positions = positions
         self._moves: dict[int, dict[str, Move]] = {}
         self._arrivals: dict[int, set[str]] = {}
         self._removed: dict[int, frozenset[str]] = {}
@@ -48,7 +52,7 @@ class Renames:
         return frozenset(self._repository.paths)
 
     @cached_property
-    def _committed(self) -> Repository:
+    def _committed(self) -> LocalRepository:
         repository = self._repository
         return repository.at("HEAD") if repository.rev is None and not repository.is_empty else repository
 
@@ -64,7 +68,8 @@ class Renames:
         under_way = {path: (Move(path), position) for path, position in left.items()}
         while under_way:
             self._read({position for _, position in under_way.values()})
-            steps, under_way = under_way, {}
+            steps = under_way
+            under_way = {}
             for path, (at, position) in steps.items():
                 step = self._moves[position].get(at.to)
                 if step:
@@ -116,9 +121,10 @@ class Renames:
             self._moves[at] = _moves(by_commit.get(self._pulls[at].commit, ""), self._removed_at(at), paths)
 
 
-def moves_between(before: Repository, after: Repository) -> dict[str, Move]:
+def moves_between(before: LocalRepository, after: LocalRepository) -> dict[str, Move]:
     """By old path. Both are revisions of one repository, and `after` may be the work tree."""
-    old, new = set(before.paths), set(after.paths)
+    old = set(before.paths)
+    new = set(after.paths)
     if old <= new or new <= old:
         return {}
     if after.rev is None:
@@ -128,7 +134,9 @@ def moves_between(before: Repository, after: Repository) -> dict[str, Move]:
     return {path: move for path, move in _moves(output, old - new, new - old).items() if move.to in new}
 
 
-def _ask(repository: Repository, command: Sequence[str], revisions: Sequence[str], stdin: bytes | None = None) -> str:
+def _ask(
+    repository: LocalRepository, command: Sequence[str], revisions: Sequence[str], stdin: bytes | None = None
+) -> str:
     def run(similarity: str) -> str:
         return repository.git(
             *command, *_RENAMES, similarity, *revisions, stdin=stdin, env={"GIT_TERMINAL_PROMPT": "0"}

@@ -2,17 +2,23 @@
 
 import re
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pullwright.model.wording import counted, listed, printable, shorten, unescaped
+from pullwright.model.text import counted, listed, printable, shorten, unescaped
 
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 
 
+def add_templates(environment: Environment, package: str) -> None:
+    """Makes a further package's templates known."""
+    assert isinstance(environment.loader, ChoiceLoader)
+    environment.loader.loaders = [*environment.loader.loaders, PackageLoader(package)]
+
+
 def page_environment(package: str) -> Environment:
     environment = Environment(
-        loader=PackageLoader(package),
+        loader=ChoiceLoader([PackageLoader(package)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -32,7 +38,8 @@ def page_environment(package: str) -> Environment:
 
 def prose(text: str) -> Markup:
     """One of our messages, with what stands between backticks set as code. Nothing else in it is markup."""
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for span in _CODE_SPAN.finditer(text):
         inside = span[2][1:-1] if len(span[1]) > 1 and span[2][0] == span[2][-1] == " " else span[2]
         pieces += [printable(text[position : span.start()]), Markup("<code>{}</code>").format(printable(inside))]

@@ -7,22 +7,22 @@ from typing import Any, NamedTuple
 
 from pullwright.config.ruletests import ActionPattern, Contains, Expectation, Names, RuleTest
 from pullwright.model.effects import ChangeLabels, Effect, Step
-from pullwright.model.finding import Place
+from pullwright.model.finding import Span
+from pullwright.model.text import listed, shorten
 from pullwright.model.verdict import Truth, Unknown, any_of
-from pullwright.model.wording import listed, shorten
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.plan import Outcome
-from pullwright.rules.planning import preview
+from pullwright.rules.labels.fixed_point import settle
+from pullwright.rules.plan import RuleOutcome
+from pullwright.rules.planner import preview
 from pullwright.rules.ruleset import Ruleset
-from pullwright.rules.settling import settle
 
 _VERDICTS = {True: ("match", "matches"), False: ("not match", "does not match"), None: ("be undecided", "is undecided")}
 
 
-class Failure(NamedTuple):
+class RuleTestFailure(NamedTuple):
     message: str
-    place: Place
-    responsible: list[Outcome]
+    place: Span
+    responsible: list[RuleOutcome]
 
 
 def names_in(ruleset: Ruleset) -> Names:
@@ -52,22 +52,22 @@ class Trial:
         self._rounds = settle(self.ruleset, self.plan.given).rounds
         self.failures = [failure for expectation in self.test.expectations for failure in self._check(expectation)]
         self.failures += [
-            Failure(f"The action `{action}` fails: {why}", self.test.place, [outcome])
+            RuleTestFailure(f"The action `{action}` fails: {why}", self.test.place, [outcome])
             for outcome in self.plan.outcomes
             for action, why in outcome.failures
         ]
 
-    def truth(self, outcome: Outcome) -> Truth:
+    def truth(self, outcome: RuleOutcome) -> Truth:
         """A rule also matches if only another rule's label makes it so, since it then acts."""
         return any_of(evaluation.truth(outcome.rule.test) for evaluation in self._rounds)
 
-    def evaluation(self, outcome: Outcome) -> Evaluation:
+    def evaluation(self, outcome: RuleOutcome) -> Evaluation:
         """The round that gave the rule its verdict."""
         matching = (each for each in self._rounds if each.truth(outcome.rule.test) is True)
         undecided = (each for each in self._rounds if isinstance(each.truth(outcome.rule.test), Unknown))
         return next(matching, None) or next(undecided, self._rounds[-1])
 
-    def _check(self, expectation: Expectation) -> Iterator[Failure]:
+    def _check(self, expectation: Expectation) -> Iterator[RuleTestFailure]:
         kind, subject, wanted, place = expectation
         if kind == "label":
             yield from self._label(subject, bool(wanted), place)
@@ -81,7 +81,7 @@ class Trial:
         else:
             unwanted = [step for step in self.plan.steps if kind == "no action" or _fits(subject, step)]
             for step in unwanted:
-                yield Failure(f"Did not expect this: {step.effect.describe()}.", place, self._outcomes([step]))
+                yield RuleTestFailure(f"Did not expect this: {step.effect.describe()}.", place, self._outcomes([step]))
 
     @property
     def _labels(self) -> dict[str, str]:
@@ -94,18 +94,22 @@ class Trial:
                     labels.pop(name.casefold(), None)
         return labels
 
-    def _label(self, label: str, wanted: bool, place: Place) -> Iterator[Failure]:
+    def _label(self, label: str, wanted: bool, place: Span) -> Iterator[RuleTestFailure]:
         if (label.casefold() in self._labels) == wanted:
             return
         doing = [step for step in self.plan.steps if _changes(step.effect, label)]
         expected = f"Expected the label `{label}`" if wanted else f"Did not expect the label `{label}`"
         if doing:
-            yield Failure(f"{expected}, but it is {'removed' if wanted else 'added'}.", place, self._outcomes(doing))
+            yield RuleTestFailure(
+                f"{expected}, but it is {'removed' if wanted else 'added'}.", place, self._outcomes(doing)
+            )
         else:
             involved = [outcome for outcome in self.plan.outcomes if self._could_change(outcome, label, wanted)]
-            yield Failure(f"{expected}, but no rule {'adds' if wanted else 'removes'} it here.", place, involved)
+            yield RuleTestFailure(
+                f"{expected}, but no rule {'adds' if wanted else 'removes'} it here.", place, involved
+            )
 
-    def _could_change(self, outcome: Outcome, label: str, adding: bool) -> bool:
+    def _could_change(self, outcome: RuleOutcome, label: str, adding: bool) -> bool:
         """The rules that might have done it, and the matching ones that oppose them."""
         if not (action := outcome.rule.actions.get("label")):
             return False
@@ -113,15 +117,15 @@ class Trial:
         removes = action.remove_all or _has((*action.remove, *action.toggle), label)
         return bool((adds if adding else removes) or ((adds or removes) and self.truth(outcome) is True))
 
-    def _rule(self, name: str, wanted: bool | None, place: Place) -> Iterator[Failure]:
+    def _rule(self, name: str, wanted: bool | None, place: Span) -> Iterator[RuleTestFailure]:
         outcome = next(outcome for outcome in self.plan.outcomes if outcome.rule.name == name)
         truth = self.truth(outcome)
         found = None if isinstance(truth, Unknown) else truth
         if found is not wanted:
             message = f"Expected the rule `{name}` to {_VERDICTS[wanted][0]}, but it {_VERDICTS[found][1]}."
-            yield Failure(message, place, [outcome])
+            yield RuleTestFailure(message, place, [outcome])
 
-    def _missing_action(self, pattern: ActionPattern, place: Place) -> Iterator[Failure]:
+    def _missing_action(self, pattern: ActionPattern, place: Span) -> Iterator[RuleTestFailure]:
         if any(_fits(pattern, step) for step in self.plan.steps):
             return
         origin = {key: pattern[key] for key in ("rule", "action") if pattern.get(key)}
@@ -129,16 +133,16 @@ class Trial:
         expected = f"Expected the action {_written(pattern)}"
         if near:
             found = listed(_written({key: step.as_json().get(key) for key in pattern}) for step in near[:3])
-            yield Failure(f"{expected}, but found {found}.", place, self._outcomes(near))
+            yield RuleTestFailure(f"{expected}, but found {found}.", place, self._outcomes(near))
             return
         able = [
             outcome
             for outcome in self.plan.outcomes
             if origin.get("rule") in (None, outcome.rule.name) and origin.get("action") in (None, *outcome.rule.actions)
         ]
-        yield Failure(f"{expected}, but it is not done.", place, able)
+        yield RuleTestFailure(f"{expected}, but it is not done.", place, able)
 
-    def _outcomes(self, steps: Iterable[Step]) -> list[Outcome]:
+    def _outcomes(self, steps: Iterable[Step]) -> list[RuleOutcome]:
         names = {step.rule for step in steps}
         return [outcome for outcome in self.plan.outcomes if outcome.rule.name in names]
 

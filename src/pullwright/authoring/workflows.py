@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import islice, product
 
 from pullwright.authoring.paths import name_of
-from pullwright.authoring.repository import Repository
-from pullwright.config.document import Items, Table, Text, Value, decode, parse
+from pullwright.config.yaml.tree import Items, Table, Text, Value, decode, parse
+from pullwright.git.repository import LocalRepository
 from pullwright.language.facts import WORKFLOW_FILE
 from pullwright.model.finding import InvalidFile
 
@@ -31,7 +31,7 @@ class Workflow:
     events: Mapping[str, Value]
     steps: list[tuple[str, dict[str, str]]]
     """The action that each uses, and its options."""
-    jobs: list["Job"] = field(default_factory=list)
+    jobs: list["WorkflowJob"] = field(default_factory=list)
 
     def uses_of(self, action: str) -> list[dict[str, str]]:
         """The options of each. Gitea may name an action by its whole address."""
@@ -65,7 +65,7 @@ class Workflow:
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class WorkflowJob:
     workflow: Workflow
     id: str
     title: str
@@ -107,7 +107,7 @@ def _fits(spelling: str, name: str) -> bool:
     return name.endswith(rest[-1])
 
 
-def read_workflows(repository: Repository) -> list[Workflow]:
+def read_workflows(repository: LocalRepository) -> list[Workflow]:
     paths = [path for path in repository.paths if WORKFLOW_FILE.fullmatch(path)][:MAX_WORKFLOWS]
     documents = {path: _document(path, repository.read(path)) for path in paths}
     workflows = []
@@ -116,7 +116,9 @@ def read_workflows(repository: Repository) -> list[Workflow]:
         events = trigger if isinstance(trigger, Table) else dict.fromkeys(_texts(trigger))
         workflow = Workflow(path, _text(document.get("name")) or name_of(path), events, list(_steps(document)))
         if set(events) != {"workflow_call"}:
-            workflow.jobs = [Job(workflow, *job, _draft_guard(document, job[0])) for job in _jobs(document, documents)]
+            workflow.jobs = [
+                WorkflowJob(workflow, *job, _draft_guard(document, job[0])) for job in _jobs(document, documents)
+            ]
         workflows.append(workflow)
     return workflows
 
@@ -150,7 +152,8 @@ def _steps(document: Mapping[str, Value]) -> Iterator[tuple[str, dict[str, str]]
 
 
 def _draft_guard(document: Mapping[str, Value], key: str) -> str | None:
-    jobs, to_visit = _table(document.get("jobs")), [key]
+    jobs = _table(document.get("jobs"))
+    to_visit = [key]
     for job in (_table(jobs.get(each)) for each in to_visit):
         condition = _text(job.get("if"))
         if _NOT_A_DRAFT.search(condition):

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pullwright.authoring.repository import Repository
 from pullwright.cli.inputs import FILE, Inputs, format_option, with_inputs
-from pullwright.cli.terminal import finding_lines, show, show_json, styled, tally
+from pullwright.cli.output.terminal import finding_lines, show, show_json, styled, tally
 from pullwright.forge.address import has_token
+from pullwright.git.repository import LocalRepository
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Finding, InvalidFile, Source, in_file_order
-from pullwright.model.wording import counted, listed
+from pullwright.model.text import counted, listed
 
 if TYPE_CHECKING:
-    from pullwright.authoring.lint import Known, Project
+    from pullwright.authoring.lint import ForgeInventory, Project
 
 _NOTES_IN_FULL = 5
 """Of one code. More would bury the warnings."""
@@ -49,7 +49,7 @@ def command(inputs: Inputs, file: Path | None, fix: bool, strict: bool, offline:
     elif output == "json":
         show_json({"findings": [finding.as_json() for finding in findings]})
     else:
-        from pullwright.cli import annotations
+        from pullwright.cli.output import annotations
 
         path_of = partial(_path_in, repository, inputs)
         if output == "sarif":
@@ -60,27 +60,29 @@ def command(inputs: Inputs, file: Path | None, fix: bool, strict: bool, offline:
     sys.exit(any(finding.severity in failing for finding in findings))
 
 
-def _repository_of(inputs: Inputs) -> Repository | None:
+def _repository_of(inputs: Inputs) -> LocalRepository | None:
     """The repository that the rules are for. One that merely surrounds the current directory may be a stranger."""
-    repository, config = inputs.optional_repository, inputs.config
+    repository = inputs.optional_repository
+    config = inputs.config
     if repository is None or config is None or inputs.repo or inputs.rev or _inside(repository, config):
         return repository
     _tell(f"{config} is outside this repository, so it is checked alone. To check it against this one, add `--repo .`")
     return None
 
 
-def _inside(repository: Repository, file: Path) -> Path | None:
-    path, root = file.parent.resolve() / file.name, repository.root.resolve()
+def _inside(repository: LocalRepository, file: Path) -> Path | None:
+    path = file.parent.resolve() / file.name
+    root = repository.root.resolve()
     return path.relative_to(root) if path.is_relative_to(root) else None
 
 
-def _path_in(repository: Repository | None, inputs: Inputs, name: str) -> str:
+def _path_in(repository: LocalRepository | None, inputs: Inputs, name: str) -> str:
     is_given = name in (str(inputs.config), str(inputs.extends))
     return str(_inside(repository, Path(name)) or name) if repository and is_given else name
 
 
-def _project(inputs: Inputs, repository: Repository, offline: bool, stack: ExitStack) -> "Project":
-    from pullwright.authoring.history import History
+def _project(inputs: Inputs, repository: LocalRepository, offline: bool, stack: ExitStack) -> "Project":
+    from pullwright.authoring.replay.history import History
 
     history = None if repository.is_empty else stack.enter_context(closing(History(repository)))
     # Imported here, while git is already at work.
@@ -89,7 +91,7 @@ def _project(inputs: Inputs, repository: Repository, offline: bool, stack: ExitS
     return Project(repository, history, None if offline else _known(inputs))
 
 
-def _known(inputs: Inputs) -> "Known | None":
+def _known(inputs: Inputs) -> "ForgeInventory | None":
     if not has_token():
         return None
     from pullwright.cli.remote import known_on_forge
@@ -113,9 +115,10 @@ def _findings(inputs: Inputs, project: "Project | None", fix: bool) -> tuple[lis
 
 
 def _fixed(inputs: Inputs, project: "Project | None") -> Source:
-    from pullwright.authoring.lint.fixing import fix
+    from pullwright.authoring.lint.autofix import fix
 
-    source, path = inputs.source, inputs.path
+    source = inputs.source
+    path = inputs.path
     if path is None:
         raise PullwrightError(
             "`--fix` changes a file on disk, and this rule file is read from a revision."

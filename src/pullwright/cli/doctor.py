@@ -5,9 +5,9 @@ import sys
 import click
 
 from pullwright.cli.inputs import format_option
+from pullwright.cli.output.terminal import show, show_json, styled
 from pullwright.cli.serve import needing_the_extra
-from pullwright.cli.terminal import show, show_json, styled
-from pullwright.model.wording import counted
+from pullwright.model.text import counted
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
@@ -20,10 +20,12 @@ def command(repositories: tuple[str, ...], output: str) -> None:
     with needing_the_extra():
         from pullwright.server import credentials
         from pullwright.server.doctor import examine
-        from pullwright.server.settings import Settings, repository_names
+        from pullwright.server.settings import ServerSettings, repository_names
 
-    settings, names = Settings.from_environment(), repository_names(" ".join(repositories), "the arguments")
-    results, heading = [], None
+    settings = ServerSettings.from_environment()
+    names = repository_names(" ".join(repositories), "the arguments")
+    results = []
+    heading = None
     for result in examine(settings, credentials.load(settings.data_dir), names):
         results.append(result)
         if output == "json":

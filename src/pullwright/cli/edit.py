@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pullwright.authoring.repository import Repository
 from pullwright.cli.inputs import FILE, Inputs, repo_option
+from pullwright.cli.output.terminal import show, styled
 from pullwright.cli.saving import replace_file
 from pullwright.cli.serve import needing_the_extra
-from pullwright.cli.terminal import show, styled
+from pullwright.git.repository import LocalRepository
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Source
 
 if TYPE_CHECKING:
-    from pullwright.server.dashboard.editor.workspace import Workspace
+    from pullwright.editor.workspace import Workspace
 
 _HOST = "127.0.0.1"
 _PLAIN = "The editor is a plain text area. For feedback as you type, install Pullwright again with Node.js on the PATH."
@@ -44,32 +44,35 @@ def command(
 ) -> None:
     """Edit the rule file in a browser, with findings, verdicts and the effect on past pull requests as you type."""
     with needing_the_extra():
-        from pullwright.server.dashboard.access import SecretGate
-        from pullwright.server.dashboard.app import dashboard
-        from pullwright.server.dashboard.editor.routes import editor_route
-        from pullwright.server.dashboard.pages import asset
-        from pullwright.server.listening import listen, web_server
+        from pullwright.editor.routes import editor_route
+        from pullwright.web.app import dashboard
+        from pullwright.web.auth import SecretAuthenticator
+        from pullwright.web.pages import asset
+        from pullwright.web.socket import listen, web_server
 
-    workspace, gate = _workspace(Inputs(repo, rev, config, extends)), SecretGate()
+    workspace = _workspace(Inputs(repo, rev, config, extends))
+    authenticator = SecretAuthenticator()
 
     async def find(request: object) -> "Workspace":
         return workspace
 
-    app = dashboard([editor_route("/", find)], gate)
+    app = dashboard([editor_route("/", find)], authenticator)
     with listen(_HOST, port, "Leave `--port` out to get a free one.") as listener, suppress(KeyboardInterrupt):
         origin = f"http://{_HOST}:{listener.getsockname()[1]}"
-        show([f"Editing {styled(workspace.study.name, bold=True)}. Open this link, and keep it to yourself:\n"], True)
-        show([gate.link(origin)])
+        show(
+            [f"Editing {styled(workspace.analysis.name, bold=True)}. Open this link, and keep it to yourself:\n"], True
+        )
+        show([authenticator.link(origin)])
         notes = ["Ctrl+C stops it."] if asset("editor.js") else [_PLAIN, "Ctrl+C stops it."]
         show(["", *(styled(note, dim=True) for note in notes)], err=True)
         if _has_desktop() if browser is None else browser:
-            threading.Thread(target=webbrowser.open, args=[gate.link(origin, once=True)], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[authenticator.link(origin, once=True)], daemon=True).start()
         web_server(app).run([listener])
 
 
 def _workspace(inputs: Inputs) -> "Workspace":
     from pullwright.config.rulefile import load
-    from pullwright.server.dashboard.editor.checkout import Checkout
+    from pullwright.editor.checkout import Checkout
 
     repository = inputs.repository
     if inputs.rev:
@@ -92,7 +95,7 @@ def _workspace(inputs: Inputs) -> "Workspace":
     return Checkout(repository, path, lambda source: load(source, extended), replace_file)
 
 
-def _own_file(repository: Repository) -> Path:
+def _own_file(repository: LocalRepository) -> Path:
     if not repository.has_work_tree:
         raise PullwrightError("This repository has no work tree to save to. Name a file with `--config FILE`.")
     found = replace(repository, rev=None).read_first(RULE_FILES)

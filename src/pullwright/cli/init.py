@@ -8,18 +8,18 @@ from pathlib import Path
 
 import click
 
-from pullwright.authoring.history import History
-from pullwright.authoring.init.draft import Draft
-from pullwright.authoring.init.labeler import Setup, convert
+from pullwright.authoring.init.draft import NewRuleFile
+from pullwright.authoring.init.labeler import LabelerOptions, convert
 from pullwright.authoring.init.layout import from_layout
 from pullwright.authoring.init.workflow import find_labeler
-from pullwright.authoring.repository import Repository
+from pullwright.authoring.replay.history import History
 from pullwright.cli.inputs import FILE, Inputs, read_source, repo_option
-from pullwright.cli.terminal import InvalidInput, show, show_findings, styled
+from pullwright.cli.output.terminal import InvalidInput, show, show_findings, styled
+from pullwright.git.repository import LocalRepository
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile
-from pullwright.model.wording import counted, listed
+from pullwright.model.text import counted, listed
 
 _HISTORY = 4000
 _LABELS_SHOWN = 15
@@ -76,21 +76,21 @@ def _target(inputs: Inputs, config: Path | None) -> Path:
     return candidates[0]
 
 
-def _converted(inputs: Inputs, labeler: Path | None, exact: bool) -> Draft | None:
+def _converted(inputs: Inputs, labeler: Path | None, exact: bool) -> NewRuleFile | None:
     repository = inputs.optional_repository if labeler else inputs.repository
-    source, setup = find_labeler(repository) if repository else (None, Setup())
+    source, setup = find_labeler(repository) if repository else (None, LabelerOptions())
     source = read_source(labeler) if labeler else source
     return convert(source, setup, repository.paths if repository else (), exact) if source else None
 
 
-def _from_layout(repository: Repository) -> Draft:
+def _from_layout(repository: LocalRepository) -> NewRuleFile:
     if repository.is_empty:
         return from_layout(repository.paths if repository.rev is None else [], [])
     with closing(History(repository, _HISTORY)) as history:
         return from_layout(repository.paths, history.pulls)
 
 
-def _report(draft: Draft, target: Path, options: str) -> Iterator[str]:
+def _report(draft: NewRuleFile, target: Path, options: str) -> Iterator[str]:
     labels = [rule.label for rule in draft.rules]
     if len(labels) > _LABELS_SHOWN:
         labels[_LABELS_SHOWN - 1 :] = [f"{len(labels) - _LABELS_SHOWN + 1} more"]

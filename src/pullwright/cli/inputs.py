@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pullwright.cli.terminal import show_findings
+from pullwright.cli.output.terminal import show_findings
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import Source
 
 if TYPE_CHECKING:
-    from pullwright.authoring.repository import Repository
     from pullwright.config.rulefile import RuleFile
+    from pullwright.git.repository import LocalRepository
     from pullwright.rules.ruleset import Ruleset
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def read_source(path: Path) -> Source:
-    from pullwright.config.document import MAX_BYTES, decode
+    from pullwright.config.yaml.tree import MAX_BYTES, decode
 
     with path.open("rb") as file:
         return decode(str(path), file.read(MAX_BYTES + 1))
@@ -38,16 +38,16 @@ class Inputs:
     extends: Path | None = None
 
     @cached_property
-    def optional_repository(self) -> "Repository | None":
-        from pullwright.authoring.repository import Repository
+    def optional_repository(self) -> "LocalRepository | None":
+        from pullwright.git.repository import LocalRepository
 
-        found = Repository.find(self.repo or Path(), self.rev)
+        found = LocalRepository.find(self.repo or Path(), self.rev)
         if found is None and (self.repo or self.rev):
             raise PullwrightError(f"{self.repo or 'The current directory'} is not a git repository.")
         return found
 
     @property
-    def repository(self) -> "Repository":
+    def repository(self) -> "LocalRepository":
         if self.optional_repository is None:
             raise PullwrightError("This is not a git repository. Run it in a checkout, or name one with `--repo DIR`.")
         return self.optional_repository
@@ -93,8 +93,8 @@ class Inputs:
         return extended_source(forge_of_clone(self), name)
 
 
-def source_in(repository: "Repository") -> Source:
-    from pullwright.config.document import decode
+def source_in(repository: "LocalRepository") -> Source:
+    from pullwright.config.yaml.tree import decode
     from pullwright.language.facts import RULE_FILES
 
     found = repository.read_first(RULE_FILES)
@@ -103,7 +103,7 @@ def source_in(repository: "Repository") -> Source:
     return decode(*found)
 
 
-def _no_rule_file(repository: "Repository", names: tuple[str, ...]) -> str:
+def _no_rule_file(repository: "LocalRepository", names: tuple[str, ...]) -> str:
     start = f"There is no rule file{f' at {repository.rev}' if repository.rev else ''}."
     if misnamed := repository.read_first(tuple(name.replace(".yml", ".yaml") for name in names)):
         return f"{start} Rename {misnamed[0]} to end in `.yml`."

@@ -44,7 +44,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except PullwrightError as error:
-            from pullwright.cli.terminal import report_error
+            from pullwright.cli.output.terminal import report_error
 
             ctx.exit(report_error(error))
         except OSError as error:

@@ -2,7 +2,7 @@
 
 import click
 
-from pullwright.cli import queue_simulate, queue_steering
+from pullwright.cli import queue_control, queue_simulate
 
 
 @click.group("queue")
@@ -10,5 +10,5 @@ def command() -> None:
     """Look at and steer the merge queue, or compare its settings on history."""
 
 
-for subcommand in (*queue_steering.COMMANDS, queue_simulate.command):
+for subcommand in (*queue_control.COMMANDS, queue_simulate.command):
     command.add_command(subcommand)

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pullwright.authoring.history import History, PastPull
+from pullwright.authoring.replay.history import History, PastPull
 from pullwright.cli.inputs import Inputs, format_option, with_inputs
-from pullwright.cli.terminal import show, show_json, styled, with_progress
+from pullwright.cli.output.terminal import show, show_json, styled, with_progress
 from pullwright.model.errors import PullwrightError
-from pullwright.model.wording import counted
+from pullwright.model.text import counted
 
 if TYPE_CHECKING:
     from pullwright.config.schema import Settings
-    from pullwright.queue.simulation.comparing import Comparison
-    from pullwright.queue.simulation.running import Arrival
+    from pullwright.queue.simulation.compare import SettingsComparison
+    from pullwright.queue.simulation.run import Arrival
     from pullwright.rules.ruleset import Ruleset
 
 _DAY = 86400
@@ -65,8 +65,8 @@ def command(
     """Compare queue settings on the repository's own merge history, and recommend one."""
     with closing(History(inputs.repository)) as history:
         from pullwright.queue.settings import settings_of
-        from pullwright.queue.simulation.comparing import compare
-        from pullwright.queue.simulation.running import Ci
+        from pullwright.queue.simulation.compare import compare
+        from pullwright.queue.simulation.run import Ci
 
         pulls = _recent(history, days)
     ruleset = _rules(inputs)
@@ -107,15 +107,15 @@ def _recent(history: History, days: int) -> list[PastPull]:
 
 
 def _arrivals(pulls: list[PastPull], file: "Settings | None") -> "list[Arrival]":
-    from pullwright.language.patterns import Budget, TooSlow
-    from pullwright.queue.simulation.running import Arrival
+    from pullwright.language.patterns import TimeBudget, TooSlow
+    from pullwright.queue.simulation.run import Arrival
     from pullwright.rules.scopes import selects_any
 
     scopes = file.scopes if file else None
     filters = (scopes and scopes.source and scopes.source.files) or {}
 
     def arrival(pull: PastPull) -> Arrival:
-        budget = Budget()
+        budget = TimeBudget()
         try:
             names = tuple(name for name, wanted in filters.items() if selects_any(wanted, pull.files, budget))
             barrier = bool(scopes and scopes.barrier_files and selects_any(scopes.barrier_files, pull.files, budget))
@@ -126,8 +126,9 @@ def _arrivals(pulls: list[PastPull], file: "Settings | None") -> "list[Arrival]"
     return list(map(arrival, pulls))
 
 
-def _as_json(comparison: "Comparison") -> dict[str, Any]:
-    ci, best = comparison.ci, comparison.recommended
+def _as_json(comparison: "SettingsComparison") -> dict[str, Any]:
+    ci = comparison.ci
+    best = comparison.recommended
     rows = [
         {
             "name": result.name,
@@ -152,14 +153,15 @@ def _as_json(comparison: "Comparison") -> dict[str, Any]:
     }
 
 
-def _lines(comparison: "Comparison") -> Iterator[str]:
+def _lines(comparison: "SettingsComparison") -> Iterator[str]:
     from textwrap import wrap
 
-    from pullwright.queue.simulation.comparing import CHOICE, LEGEND
+    from pullwright.queue.simulation.compare import CHOICE, LEGEND
     from pullwright.queue.timing import spoken
 
     first, last = (datetime.fromtimestamp(comparison.arrivals[end].time, UTC) for end in (0, -1))
-    pulls, best = counted(len(comparison.arrivals), "pull request"), comparison.recommended
+    pulls = counted(len(comparison.arrivals), "pull request")
+    best = comparison.recommended
     yield f"{pulls} from {first:%F} to {last:%F}, of which {comparison.merges:,} merge.\n"
     names = [result.name + " (yours)" * result.is_current for result in comparison.results]
     row = f"{{}} {{:<{max(map(len, names))}}}" + " {:>10}" * 4 + " {:>11} {:>9}"

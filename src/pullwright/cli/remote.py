@@ -8,16 +8,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from pullwright.cli.inputs import Inputs, read_source
-from pullwright.cli.terminal import show, styled
-from pullwright.engine.engine import Engine, Setup
+from pullwright.cli.output.terminal import show, styled
+from pullwright.engine.engine import Engine, EngineOptions
 from pullwright.forge.address import bot_tokens, parse_remote
-from pullwright.forge.base import Forge
 from pullwright.forge.connect import connect
+from pullwright.forge.interface import Forge
 from pullwright.model.errors import PullwrightError
-from pullwright.rules.situation import Identity
+from pullwright.rules.plan_input import Identity
 
 if TYPE_CHECKING:
-    from pullwright.authoring.lint.known import Known
+    from pullwright.authoring.lint.inventory import ForgeInventory
 
 
 class _ToTerminal(logging.Handler):
@@ -33,7 +33,7 @@ def engine_for(forge: Forge, inputs: Inputs, acting: bool, now: datetime | None 
     logger.setLevel(logging.INFO)
     logger.addHandler(_HANDLER)
     job, workflow, run_id = (os.environ.get(f"GITHUB_{name}") for name in ("JOB", "WORKFLOW", "RUN_ID"))
-    setup = Setup(
+    setup = EngineOptions(
         source=(lambda: inputs.source) if inputs.config or inputs.repo or inputs.rev else None,
         extended=partial(read_source, inputs.extends) if inputs.extends else None,
         acting=acting,
@@ -51,14 +51,14 @@ def forge_of_clone(inputs: Inputs) -> Forge:
     return connect(parse_remote(remote), named_by_user=False)
 
 
-def known_on_forge(inputs: Inputs) -> "Known | None":
+def known_on_forge(inputs: Inputs) -> "ForgeInventory | None":
     """The forge only adds to the checks, so being without it is worth a line and no more."""
-    from pullwright.engine.known import known_on
+    from pullwright.engine.config_review import inventory_of
 
     if inputs.optional_repository is None or inputs.optional_repository.remote_url is None:
         return None
     try:
-        return known_on(forge_of_clone(inputs))
+        return inventory_of(forge_of_clone(inputs))
     except PullwrightError as error:
         show([styled(f"Labels, users, teams and checks are not compared with the forge. {error}", dim=True)], err=True)
         return None

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pullwright.authoring.history import History, PastPull
+from pullwright.authoring.replay.history import History, PastPull
 from pullwright.cli.inputs import Inputs, format_option, read_source, source_in, with_inputs
-from pullwright.cli.terminal import InvalidInput, show, show_findings, show_json, with_progress
+from pullwright.cli.output.terminal import InvalidInput, show, show_findings, show_json, with_progress
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile, Source
 
@@ -36,9 +36,9 @@ def command(inputs: Inputs, last: int | None, against: str | None, output: str) 
     """Run the rules over the pull requests in git history: one for each first-parent commit, as if just opened."""
     with closing(History(inputs.repository, last)) as history:
         # Imported here, while git is already at work.
-        from pullwright.authoring.columns import Columns
-        from pullwright.authoring.replay import Replay
-        from pullwright.cli import replayed
+        from pullwright.authoring.replay.columns import Columns
+        from pullwright.authoring.replay.runner import Replay
+        from pullwright.cli.output import replay
 
         ruleset = inputs.ruleset()
         other = None if against is None else _other_rules(inputs, against)
@@ -47,13 +47,13 @@ def command(inputs: Inputs, last: int | None, against: str | None, output: str) 
     new = Replay(ruleset, columns, lambda items: with_progress(items, "Replaying"))
     old = Replay(other, columns, lambda items: with_progress(items, "Comparing")) if other else None
     if output == "json":
-        show_json(replayed.as_json(new, old))
+        show_json(replay.as_json(new, old))
     elif output == "html":
-        from pullwright.authoring.replay_page import render
+        from pullwright.authoring.replay.page import render
 
         click.echo(render(new, old, inputs.repository))
     else:
-        show(replayed.change_lines(new, old, lambda: inputs.repository.paths) if old else replayed.count_lines(new))
+        show(replay.change_lines(new, old, lambda: inputs.repository.paths) if old else replay.count_lines(new))
 
 
 def _other_rules(inputs: Inputs, against: str) -> "Ruleset":
@@ -76,7 +76,7 @@ def _other_rules(inputs: Inputs, against: str) -> "Ruleset":
 
 def _other_source(inputs: Inputs, against: str) -> Source:
     """A file; or at a revision the file that `--config` names, if it is there, and otherwise the usual one."""
-    from pullwright.config.document import decode
+    from pullwright.config.yaml.tree import decode
 
     if os.path.exists(against) and not os.path.isdir(against):  # noqa: PTH110, PTH112 - these take any text
         return read_source(Path(against))
@@ -85,7 +85,8 @@ def _other_source(inputs: Inputs, against: str) -> Source:
         raise PullwrightError(f"`--against {against}` names neither a file nor a commit of this repository.{deeper}")
     from pullwright.language.facts import RULE_FILES
 
-    then, root = inputs.repository.at(against), inputs.repository.root.resolve()
+    then = inputs.repository.at(against)
+    root = inputs.repository.root.resolve()
     found = None
     if inputs.config and inputs.config.resolve().is_relative_to(root):
         found = then.read_first((inputs.config.resolve().relative_to(root).as_posix(),))
@@ -98,7 +99,9 @@ def _other_source(inputs: Inputs, against: str) -> Source:
 
 def _with_count(batches: Iterable[list[PastPull]], total: int | None) -> Iterator[list[PastPull]]:
     """Unlike `with_progress` this needs no total, which git only knows at the end."""
-    started, remaining, done = monotonic(), iter(batches), 0
+    started = monotonic()
+    remaining = iter(batches)
+    done = 0
     for batch in remaining:
         yield batch
         done += len(batch)

@@ -11,22 +11,22 @@ from pathlib import Path
 
 import click
 
-from pullwright.cli import verdicts
 from pullwright.cli.inputs import FILE, Inputs, format_option, with_inputs
+from pullwright.cli.output import verdicts
+from pullwright.cli.output.terminal import show, show_findings, show_json, styled, with_progress
 from pullwright.cli.remote import engine_for
-from pullwright.cli.terminal import show, show_findings, show_json, styled, with_progress
-from pullwright.config.document import pasting_damage
-from pullwright.engine.visit import Visit
+from pullwright.config.yaml.tree import pasting_damage
+from pullwright.engine.reconciler import Reconciler
 from pullwright.forge.address import Address, parse_address
-from pullwright.forge.base import Forge
-from pullwright.forge.clone import lock, lock_file
 from pullwright.forge.connect import connect
-from pullwright.forge.errors import ForgeDown, RateLimited
-from pullwright.forge.events import Hint, hint_of
-from pullwright.forge.http import PATIENCE_SECONDS
+from pullwright.forge.events import EventTarget, target_of
+from pullwright.forge.http import MAX_WAIT_SECONDS
+from pullwright.forge.interface import Forge
+from pullwright.git.clone import lock, lock_file
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile, Source
-from pullwright.rules.report import Report
+from pullwright.model.forge_errors import ForgeDown, RateLimited
+from pullwright.rules.output.report import Report
 
 _FAILURES_IN_A_ROW = 3
 
@@ -58,7 +58,7 @@ def command(
     engine = engine_for(connect(address), inputs, acting=True)
     rules = engine.rules(hint.numbers[0] if hint.numbers else None)
     comments = [hint.comment] if hint.comment else []
-    visits = [Visit(engine, number, head_sha, comments) for number, head_sha in _pulls(engine.forge, hint)]
+    visits = [Reconciler(engine, number, head_sha, comments) for number, head_sha in _pulls(engine.forge, hint)]
     run = _Run(dry_run, wait)
     for count, report in enumerate(run.reports(visits)):
         if output == "json":
@@ -71,15 +71,16 @@ def command(
     sys.exit(run.status)
 
 
-def _read_url(url: str) -> tuple[Address, Hint]:
+def _read_url(url: str) -> tuple[Address, EventTarget]:
     address = parse_address(url)
-    return address, Hint(() if address.number is None else (address.number,))
+    return address, EventTarget(() if address.number is None else (address.number,))
 
 
-def _read_event(path: Path) -> tuple[Address, Hint]:
+def _read_event(path: Path) -> tuple[Address, EventTarget]:
     try:
         payload = json.loads(Source.decode(str(path), path.read_bytes()).text)
-        hint, url = hint_of(payload), (payload.get("repository") or {}).get("html_url")
+        hint = target_of(payload)
+        url = (payload.get("repository") or {}).get("html_url")
         # Its shape tells the kind of forge, which saves asking.
         pull = payload.get("pull_request") or (payload.get("issue") or {}).get("pull_request")
         pull_url = (pull or {}).get("html_url")
@@ -99,7 +100,7 @@ def _read_event(path: Path) -> tuple[Address, Hint]:
     return replace(parse_address(str(pull_url or url)), number=None), hint
 
 
-def _pulls(forge: Forge, hint: Hint) -> list[tuple[int, str | None]]:
+def _pulls(forge: Forge, hint: EventTarget) -> list[tuple[int, str | None]]:
     """Each number with its head commit, where that is known."""
     if hint.numbers:
         return [(number, None) for number in hint.numbers]
@@ -110,28 +111,31 @@ def _pulls(forge: Forge, hint: Hint) -> list[tuple[int, str | None]]:
 
 class _Run:
     def __init__(self, dry_run: bool, wait: int) -> None:
-        self.dry_run, self.wait = dry_run, wait
+        self.dry_run = dry_run
+        self.wait = wait
         self.status = 0
         self._failures = 0
 
-    def reports(self, visits: list[Visit]) -> Iterator[Report]:
+    def reports(self, visits: list[Reconciler]) -> Iterator[Report]:
         """Pull requests that wait for the forge are taken up again after all the others, so that they wait together."""
-        waiting: list[tuple[datetime, Visit, Report]] = []
-        for visit in with_progress(visits, "Pull requests"):
-            yield from self._visit(visit, waiting, alone=len(visits) == 1)
+        waiting: list[tuple[datetime, Reconciler, Report]] = []
+        for reconciler in with_progress(visits, "Pull requests"):
+            yield from self._reconcile(reconciler, waiting, alone=len(visits) == 1)
         deadline = datetime.now(UTC) + timedelta(seconds=self.wait)
         while waiting:
             waiting.sort(key=lambda entry: entry[0])
-            due, visit, report = waiting.pop(0)
+            due, reconciler, report = waiting.pop(0)
             if due > deadline:
-                yield self._counted(visit.run(patient=False) if visit.is_pausing else report)
+                yield self._counted(reconciler.run(may_retry_soon=False) if reconciler.is_pausing else report)
                 continue
-            _sleep_until(due, f"#{visit.number} waits for a check or for the forge")
-            yield from self._visit(visit, waiting, alone=len(visits) == 1)
+            _sleep_until(due, f"#{reconciler.number} waits for a check or for the forge")
+            yield from self._reconcile(reconciler, waiting, alone=len(visits) == 1)
 
-    def _visit(self, visit: Visit, waiting: list[tuple[datetime, Visit, Report]], alone: bool) -> Iterator[Report]:
+    def _reconcile(
+        self, reconciler: Reconciler, waiting: list[tuple[datetime, Reconciler, Report]], alone: bool
+    ) -> Iterator[Report]:
         try:
-            report = self._once(visit)
+            report = self._once(reconciler)
         except InvalidFile:
             self.status = 1  # every pull request gets the errors as its Summary, and they are printed once
         except ForgeDown as error:
@@ -139,30 +143,32 @@ class _Run:
             if alone or self._failures >= _FAILURES_IN_A_ROW:
                 raise
             self.status = 2
-            show([f"{styled('error:', 'red', bold=True)} #{visit.number}: {styled(str(error))}"], err=True)
+            show([f"{styled('error:', 'red', bold=True)} #{reconciler.number}: {styled(str(error))}"], err=True)
         else:
             self._failures = 0
-            if visit.due and self.wait:
-                waiting.append((visit.due, visit, report))
+            if reconciler.due and self.wait:
+                waiting.append((reconciler.due, reconciler, report))
             else:
                 yield self._counted(report)
 
-    def _once(self, visit: Visit) -> Report:
+    def _once(self, reconciler: Reconciler) -> Report:
         if self.dry_run:
-            return Report.without_acting(visit.engine.look(visit.number, visit.head_sha, visit.comments))
+            return Report.without_acting(
+                reconciler.engine.plan(reconciler.number, reconciler.head_sha, reconciler.comments)
+            )
         try:
-            return self._in_turn(visit)
+            return self._in_turn(reconciler)
         except RateLimited as limit:
             # A merge is never sent after a wait, so it comes back here to be decided afresh.
-            if limit.until > datetime.now(UTC) + timedelta(seconds=PATIENCE_SECONDS):
+            if limit.until > datetime.now(UTC) + timedelta(seconds=MAX_WAIT_SECONDS):
                 raise
             _sleep_until(limit.until, "Waiting for the rate limit")
-            return self._in_turn(visit)
+            return self._in_turn(reconciler)
 
-    def _in_turn(self, visit: Visit) -> Report:
+    def _in_turn(self, reconciler: Reconciler) -> Report:
         """Runs on one machine take turns on a pull request, so that they do not both comment."""
-        with lock(lock_file(visit.engine.forge.address, visit.number)):
-            return visit.run(patient=self.wait > 0)
+        with lock(lock_file(reconciler.engine.forge.address.url, reconciler.number)):
+            return reconciler.run(may_retry_soon=self.wait > 0)
 
     def _counted(self, report: Report) -> Report:
         self.status = max(self.status, 1 if report.failures else 0)

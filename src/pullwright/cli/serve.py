@@ -9,7 +9,7 @@ import click
 from pullwright.model.errors import PullwrightError
 
 if TYPE_CHECKING:
-    from pullwright.server.server import Server
+    from pullwright.server.app import Server
 
 
 @contextmanager
@@ -37,9 +37,9 @@ def command(host: str, port: int, shadow: bool) -> None:
     """
     with needing_the_extra():
         from pullwright.server.main import serve
-        from pullwright.server.settings import Settings
+        from pullwright.server.settings import ServerSettings
 
-    serve(Settings.from_environment(shadow), host, port, _announce)
+    serve(ServerSettings.from_environment(shadow), host, port, _announce)
 
 
 def _announce(server: "Server", url: str) -> None:

@@ -5,9 +5,9 @@ from itertools import groupby
 import click
 
 from pullwright.cli.inputs import format_option
+from pullwright.cli.output.terminal import show, show_json, styled
 from pullwright.cli.serve import needing_the_extra
-from pullwright.cli.terminal import show, show_json, styled
-from pullwright.model.wording import counted
+from pullwright.model.text import counted
 
 
 @click.command("shadow")
@@ -16,14 +16,16 @@ from pullwright.model.wording import counted
 def command(repository: str | None, output: str) -> None:
     """Show where `serve --shadow` would have acted otherwise than Mergify did. Run it with the server's settings."""
     with needing_the_extra():
-        from pullwright.server.settings import Settings
+        from pullwright.server.settings import ServerSettings
         from pullwright.store import shadow
         from pullwright.store.database import reading
 
-    settings, name = Settings.from_environment(), repository and repository.lower()
+    settings = ServerSettings.from_environment()
+    name = repository and repository.lower()
     with reading(settings.database_url, settings.data_dir) as connection:
         differences = shadow.differences(connection, name)
-        agreed, pending = shadow.count(connection, "both", name), shadow.pending(connection, name)
+        agreed = shadow.count(connection, "both", name)
+        pending = shadow.pending(connection, name)
     if output == "json":
         rows = [{k: getattr(deed, k) for k in ("repository", "number", "side", "rule", "what")} for deed in differences]
         show_json({"agreed": agreed, "pending": len(pending), "differences": rows})

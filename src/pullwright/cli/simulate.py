@@ -7,15 +7,15 @@ from pathlib import Path
 
 import click
 
-from pullwright.cli import verdicts
 from pullwright.cli.inputs import Inputs, format_option, with_inputs
-from pullwright.cli.terminal import InvalidInput, show, show_findings, show_json
+from pullwright.cli.output import verdicts
+from pullwright.cli.output.terminal import InvalidInput, show, show_findings, show_json
 from pullwright.language.facts import Facts
 from pullwright.language.times import YEARS, parse_timestamp
 from pullwright.model.finding import InvalidFile, Source
+from pullwright.rules.output.report import Report
 from pullwright.rules.plan import Plan
-from pullwright.rules.planning import preview
-from pullwright.rules.report import Report
+from pullwright.rules.planner import preview
 from pullwright.rules.ruleset import Ruleset
 
 
@@ -60,7 +60,7 @@ def command(
         if output == "json":
             show_json(report.as_json())
         elif output == "markdown":
-            from pullwright.rules.summary import summarise
+            from pullwright.rules.output.summary import summarise
 
             click.echo(summarise(plan).text, nl=False)
         else:
@@ -79,7 +79,7 @@ def _on_forge(inputs: Inputs, url: str, now: datetime | None) -> Iterator[Plan]:
     if address.number is None:
         raise click.UsageError("That is a repository's address. Give a pull request's, as in …/owner/repo/pull/1.")
     engine = engine_for(connect(address), inputs, acting=False, now=now)
-    plan = engine.look(address.number)
+    plan = engine.plan(address.number)
     show_findings(engine.rules().ruleset.file.warnings, err=True)
     yield plan
 
@@ -102,7 +102,7 @@ def _from_file(file: Path, now: datetime | None) -> list[Facts]:
 
 
 def _from_commit(inputs: Inputs, commit: str, ruleset: Ruleset, now: datetime | None) -> Facts:
-    from pullwright.authoring.history import facts_of_commit
+    from pullwright.authoring.replay.history import facts_of_commit
 
     given = facts_of_commit(inputs.repository.at(commit), ruleset.attributes)
     return Facts(given, now or given["created-at"])

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pullwright.authoring.history import History
 from pullwright.authoring.paths import name_of
+from pullwright.authoring.replay.history import History
 from pullwright.cli.inputs import Inputs, format_option, with_inputs
-from pullwright.cli.terminal import show, show_json, styled
+from pullwright.cli.output.terminal import show, show_json, styled
 from pullwright.model.errors import PullwrightError, did_you_mean
-from pullwright.model.wording import counted, shorten
+from pullwright.model.text import counted, shorten
 
 if TYPE_CHECKING:
     from pullwright.authoring.suggest import Suggestion

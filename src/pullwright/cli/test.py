@@ -8,18 +8,18 @@ from pathlib import Path
 
 import click
 
-from pullwright.authoring.history import facts_of_commit
+from pullwright.authoring.replay.history import facts_of_commit
 from pullwright.authoring.ruletests import Trial, names_in
 from pullwright.cli.inputs import FILE, Inputs, read_source, with_inputs
-from pullwright.cli.terminal import InvalidInput, show, styled, with_progress
-from pullwright.cli.verdicts import mark, tree_lines
-from pullwright.config.document import decode
+from pullwright.cli.output.terminal import InvalidInput, show, styled, with_progress
+from pullwright.cli.output.verdicts import mark, tree_lines
 from pullwright.config.ruletests import beside, read_tests
+from pullwright.config.yaml.tree import decode
 from pullwright.language.facts import Facts
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile, Source
-from pullwright.model.wording import counted, unescaped
-from pullwright.rules.plan import Outcome
+from pullwright.model.text import counted, unescaped
+from pullwright.rules.plan import RuleOutcome
 
 _MOST_RULES = 5
 
@@ -41,7 +41,8 @@ def command(inputs: Inputs, file: Path | None) -> None:
         tests = read_tests(source, names_in(ruleset), datetime.now(UTC), of_commit)
     except InvalidFile as error:
         raise InvalidInput(error.findings) from None
-    passes, failures = [], []
+    passes = []
+    failures = []
     for test in with_progress(tests, "Testing"):
         trial = Trial(ruleset, test)
         if trial.failures:
@@ -68,7 +69,7 @@ def _default_source(inputs: Inputs) -> Source:
 
 def _failure_lines(trial: Trial) -> Iterator[str]:
     yield f"{mark(False)} {styled(trial.test.name, bold=True)}"
-    shown: list[Outcome] = []
+    shown: list[RuleOutcome] = []
     for failure in trial.failures:
         yield f"  {styled(f'{failure.place}:', dim=True)} {styled(failure.message, 'red')}"
         fresh = [outcome for outcome in failure.responsible if outcome not in shown]
@@ -79,7 +80,7 @@ def _failure_lines(trial: Trial) -> Iterator[str]:
             yield styled(f"    and {counted(len(fresh) - _MOST_RULES, 'more rule')}", dim=True)
 
 
-def _rule_lines(outcome: Outcome, trial: Trial) -> Iterator[str]:
+def _rule_lines(outcome: RuleOutcome, trial: Trial) -> Iterator[str]:
     rule = outcome.rule
     yield f"    {mark(trial.truth(outcome))} {styled(rule.name, bold=True)}  {styled(str(rule.place or ''), dim=True)}"
     if rule.disabled is not None:

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from pullwright.config.document import Table
 from pullwright.config.fields import (
     Branch,
     CheckMessage,
@@ -16,7 +15,8 @@ from pullwright.config.fields import (
     Regex,
     one_of,
 )
-from pullwright.config.reading import Reading
+from pullwright.config.validation_state import ValidationState
+from pullwright.config.yaml.tree import Table
 
 BotAccount = Annotated[
     Message | None, Field(description="Act as this login, with the token that the operator has set for it.")
@@ -37,7 +37,7 @@ def template(default: str, description: str) -> Any:
     return Field(default, description=description, validate_default=True)
 
 
-class Assign(Options):
+class AssignOptions(Options):
     """Adds and removes assignees."""
 
     users: tuple[Message, ...] = Field((), max_length=10, description="The same as `add_users`.")
@@ -45,7 +45,7 @@ class Assign(Options):
     remove_users: tuple[Message, ...] = Field((), max_length=40, description="Logins to unassign.")
 
 
-class Copy(Options):
+class CopyOptions(Options):
     """Opens a pull request with the same commits on other branches."""
 
     branches: tuple[Branch, ...] = Field((), max_length=30, description="The branches to copy to.")
@@ -77,7 +77,7 @@ class Copy(Options):
         return self
 
 
-class Backport(Copy):
+class BackportOptions(CopyOptions):
     """Once the pull request is merged, opens a pull request with the same commits on other branches."""
 
     title: CopyMessage = template("{{ title }} (backport #{{ number }})", "Its title. May use `destination_branch`.")
@@ -87,13 +87,13 @@ class Backport(Copy):
     )
 
 
-class Close(Options):
+class CloseOptions(Options):
     """Closes the pull request, once for each time the rule comes to match."""
 
     message: Message = template("This pull request has been automatically closed by Pullwright.", "Posted first.")
 
 
-class Comment(Options):
+class CommentOptions(Options):
     """Posts a comment, once for each time the rule comes to match."""
 
     message: Message | None = Field(None, description="The comment.")
@@ -101,13 +101,13 @@ class Comment(Options):
     bot_account: BotAccount = None
 
 
-class DeleteHeadBranch(Options):
+class DeleteHeadBranchOptions(Options):
     """Deletes the head branch once the pull request is closed. A fork's branch is left alone."""
 
     force: bool = Field(False, description="Delete it even if other pull requests use it.")
 
 
-class DismissReviews(Options):
+class DismissReviewsOptions(Options):
     """Dismisses reviews."""
 
     approved: Reviewers = Field(True, description="Whose approvals to dismiss.")
@@ -117,30 +117,30 @@ class DismissReviews(Options):
     bot_account: BotAccount = None
 
 
-class Edit(Options):
+class EditOptions(Options):
     """Turns the pull request into a draft, or out of one."""
 
     draft: bool | None = Field(None, description="Whether it should be a draft.")
     bot_account: BotAccount = None
 
 
-class Dispatch(Options):
+class DispatchOptions(Options):
     workflow: str = Field(description="The workflow's file name.")
     ref: str | None = Field(None, description="The branch to run it on. Default: the default branch.")
     inputs: dict[str, Message] = Field({}, max_length=25, description="The workflow's inputs.")
 
 
-class Workflow(Options):
-    dispatch: tuple[Dispatch, ...] = Field((), max_length=10, description="The workflows to start.")
+class WorkflowOptions(Options):
+    dispatch: tuple[DispatchOptions, ...] = Field((), max_length=10, description="The workflows to start.")
 
 
-class GithubActions(Options):
+class GithubActionsOptions(Options):
     """Starts workflows, at most once for each time the rule comes to match."""
 
-    workflow: Workflow = Field(description="What to start.")
+    workflow: WorkflowOptions = Field(description="What to start.")
 
 
-class LabelAction(Options):
+class LabelOptions(Options):
     """Adds and removes labels. Case is ignored, and a label that does not exist is created."""
 
     add: Labels = Field((), description="Labels to add.")
@@ -171,7 +171,7 @@ class CommitMessageFormat(Options):
         return self
 
 
-class Merging(Options):
+class CommonMergeOptions(Options):
     """What the `merge` action and a queue have in common."""
 
     commit_message_format: CommitMessageFormat | None = Field(None, description="How to build the commit message.")
@@ -187,7 +187,7 @@ class Merging(Options):
         return self
 
 
-class Merge(Merging):
+class MergeOptions(CommonMergeOptions):
     """Merges the pull request."""
 
     method: Literal["merge", "rebase", "squash", "fast-forward"] | None = Field(
@@ -195,7 +195,7 @@ class Merge(Merging):
     )
 
 
-class PostCheck(Options):
+class PostCheckOptions(Options):
     """Posts a check that tells whether conditions hold."""
 
     title: CheckMessage = template(
@@ -208,20 +208,20 @@ class PostCheck(Options):
     neutral_conditions: Conditions | None = Field(None, description="When it is neutral, if it does not pass.")
 
 
-class Queue(Options):
+class QueueOptions(Options):
     """Adds the pull request to the merge queue."""
 
     name: str | None = Field(None, description="The queue. Default: the first whose `queue_conditions` hold.")
 
 
-class Rebase(Options):
+class RebaseOptions(Options):
     """Rebases the head branch on its base."""
 
     autosquash: bool = Field(False, description="Fold in `fixup!`, `squash!` and `amend!` commits.")
     bot_account: BotAccount = None
 
 
-class RequestReviews(Options):
+class RequestReviewsOptions(Options):
     """Asks people and teams for a review."""
 
     users: Weighted = Field((), description="Logins, or logins with weights.")
@@ -231,7 +231,7 @@ class RequestReviews(Options):
     bot_account: BotAccount = None
 
 
-class Review(Options):
+class ReviewOptions(Options):
     """Reviews the pull request."""
 
     type: Literal["APPROVE", "REQUEST_CHANGES", "COMMENT"] = Field("APPROVE", description="The verdict.")
@@ -239,41 +239,41 @@ class Review(Options):
     bot_account: BotAccount = None
 
 
-class Squash(Options):
+class SquashOptions(Options):
     """Squashes the head branch's commits into one."""
 
     commit_message: SquashMessage = Field("all-commits", description="Where the message comes from.")
     bot_account: BotAccount = None
 
 
-class Update(Options):
+class UpdateOptions(Options):
     """Merges the base branch into the head branch."""
 
     bot_account: BotAccount = None
 
 
 class Actions(Options):
-    assign: Assign | None = None
-    backport: Backport | None = None
-    close: Close | None = None
-    comment: Comment | None = None
-    copy_: Copy | None = Field(None, alias="copy")
-    delete_head_branch: DeleteHeadBranch | None = None
-    dismiss_reviews: DismissReviews | None = None
-    edit: Edit | None = None
-    github_actions: GithubActions | None = None
-    label: LabelAction | None = None
-    merge: Merge | None = None
-    post_check: PostCheck | None = None
-    queue: Queue | None = None
-    rebase: Rebase | None = None
-    request_reviews: RequestReviews | None = None
-    review: Review | None = None
-    squash: Squash | None = None
-    update: Update | None = None
+    assign: AssignOptions | None = None
+    backport: BackportOptions | None = None
+    close: CloseOptions | None = None
+    comment: CommentOptions | None = None
+    copy_: CopyOptions | None = Field(None, alias="copy")
+    delete_head_branch: DeleteHeadBranchOptions | None = None
+    dismiss_reviews: DismissReviewsOptions | None = None
+    edit: EditOptions | None = None
+    github_actions: GithubActionsOptions | None = None
+    label: LabelOptions | None = None
+    merge: MergeOptions | None = None
+    post_check: PostCheckOptions | None = None
+    queue: QueueOptions | None = None
+    rebase: RebaseOptions | None = None
+    request_reviews: RequestReviewsOptions | None = None
+    review: ReviewOptions | None = None
+    squash: SquashOptions | None = None
+    update: UpdateOptions | None = None
 
     @classmethod
-    def _known_part(cls, table: Table, reading: Reading) -> dict[str, Any]:
+    def _known_part(cls, table: Table, reading: ValidationState) -> dict[str, Any]:
         """`merge:` with nothing after it is the action with its defaults."""
         known = super()._known_part(table, reading)
         return {name: Table.at(table.places[name]) if value is None else value for name, value in known.items()}

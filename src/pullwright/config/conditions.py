@@ -3,20 +3,20 @@
 import re
 from typing import Literal
 
-from pullwright.config.document import Items, Table, Text, Value, pasting_damage
-from pullwright.config.reading import Reading
+from pullwright.config.validation_state import ValidationState
+from pullwright.config.yaml.tree import Items, Table, Text, Value, pasting_damage
 from pullwright.language.attributes import EQUALITY
 from pullwright.language.conditions import Condition, ConditionError, Group, Node
 from pullwright.model.errors import did_you_mean
-from pullwright.model.finding import Finding, Place
-from pullwright.model.wording import listed, shorten
+from pullwright.model.finding import Finding, Span
+from pullwright.model.text import listed, shorten
 
 _WORDS: tuple[Literal["and", "or", "not"], ...] = ("and", "or", "not")
 
 
-def read_conditions(value: object, reading: Reading, in_commands: bool) -> Group:
+def read_conditions(value: object, reading: ValidationState, in_commands: bool) -> Group:
     """Raises ValueError if this is no list at all. Mistakes inside the list are reported to `reading`."""
-    return _Reader(reading, in_commands).group("and", value)
+    return _ConditionReader(reading, in_commands).group("and", value)
 
 
 def yaml_scalar(text: str) -> str:
@@ -26,11 +26,12 @@ def yaml_scalar(text: str) -> str:
     return text
 
 
-class _Reader:
-    def __init__(self, reading: Reading, in_commands: bool) -> None:
-        self.reading, self.in_commands = reading, in_commands
+class _ConditionReader:
+    def __init__(self, reading: ValidationState, in_commands: bool) -> None:
+        self.reading = reading
+        self.in_commands = in_commands
 
-    def group(self, word: Literal["and", "or"], value: object, place: Place | None = None) -> Group:
+    def group(self, word: Literal["and", "or"], value: object, place: Span | None = None) -> Group:
         if isinstance(value, Text) and value.lower() == "true":
             return Group("and", (), place or value.place)
         if not isinstance(value, Items):
@@ -38,7 +39,7 @@ class _Reader:
         members = (self.node(member, at) for member, at in value.placed())
         return Group(word, tuple(member for member in members if member), place or value.place)
 
-    def node(self, value: Value, place: Place) -> Node | None:
+    def node(self, value: Value, place: Span) -> Node | None:
         if isinstance(value, Text):
             return self._condition(value)
         if isinstance(value, Table):
@@ -64,7 +65,8 @@ class _Reader:
         is_name = comparison.operator in EQUALITY and comparison.attribute.name not in ("title", "body", "body-raw")
         if is_name and not text.isascii() and (damage := pasting_damage(comparison.operand)):
             self.reading.report(Finding("pasted-text", "warning", text.place, damage, condition=str(text)))
-        name, only_in = comparison.attribute.name, comparison.attribute.only_in
+        name = comparison.attribute.name
+        only_in = comparison.attribute.only_in
         if only_in == "protection":
             message = f"`{name}` is added by branch protection, and cannot be written. Use `github-review-decision`."
             self._error("misplaced-attribute", text.place, message, str(text))
@@ -95,7 +97,8 @@ class _Reader:
         return None
 
     def _not_a_group(self, table: Table, key: str) -> None:
-        value, place = table[key], table.places[key]
+        value = table[key]
+        place = table.places[key]
         if isinstance(value, Items | Table):
             message = f"`{shorten(key)}` is not `and`, `or` or `not`{did_you_mean(key, _WORDS)}"
             self._error("bad-group", place, message)
@@ -104,5 +107,5 @@ class _Reader:
         message = f"YAML reads the colon as the start of a mapping. Quote the whole condition: `- {yaml_scalar(text)}`."
         self._error("unquoted-colon", table.place, message, text, text)
 
-    def _error(self, code: str, place: Place, message: str, text: str | None = None, fix: str | None = None) -> None:
+    def _error(self, code: str, place: Span, message: str, text: str | None = None, fix: str | None = None) -> None:
         self.reading.report(Finding(code, "error", place, message, condition=text, fix=fix))

@@ -7,7 +7,7 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from pullwright.config.document import MAX_ERRORS, Items, Table, Text, Value, parse, pasting_damage
+from pullwright.config.yaml.tree import MAX_ERRORS, Items, Table, Text, Value, parse, pasting_damage
 from pullwright.language.attributes import (
     ALIASES,
     ATTRIBUTES,
@@ -20,10 +20,10 @@ from pullwright.language.attributes import (
 from pullwright.language.facts import Check, Facts
 from pullwright.language.times import YEARS, parse_moment
 from pullwright.model.errors import did_you_mean
-from pullwright.model.finding import Finding, InvalidFile, Place, Source
+from pullwright.model.finding import Finding, InvalidFile, Source, Span
 from pullwright.model.pull import Commit, Person
+from pullwright.model.text import listed, shorten
 from pullwright.model.verdict import Unknown
-from pullwright.model.wording import listed, shorten
 
 _COUNTS = [f"#{name}" for name, row in ATTRIBUTES.items() if row.is_list]
 _KEYS = [*ATTRIBUTES, *ALIASES, *_COUNTS, "teams", "unknown"]
@@ -42,10 +42,13 @@ def read_facts(source: Source, now: datetime) -> Iterator[Facts]:
         yield facts
 
 
-def _objects(source: Source) -> Iterator[tuple[Any, Place]]:
+def _objects(source: Source) -> Iterator[tuple[Any, Span]]:
     """JSON is read as JSON, which is quicker, and which YAML misreads where it escapes an emoji or holds a tab."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_without_repeats)
-    text, found, line, counted_to = source.text, False, 1, 0
+    text = source.text
+    found = False
+    line = 1
+    counted_to = 0
     position = len(text) - len(text.lstrip())
     while position < len(text):
         try:
@@ -62,8 +65,9 @@ def _objects(source: Source) -> Iterator[tuple[Any, Place]]:
             break
         found = True
         for member, offset in _members(decoder, text, position) if isinstance(value, list) else [(value, position)]:
-            line, counted_to = line + text.count("\n", counted_to, offset), offset
-            yield member, Place(source, line, 1, line, 2)
+            line = line + text.count("\n", counted_to, offset)
+            counted_to = offset
+            yield member, Span(source, line, 1, line, 2)
         position = following.start() if (following := _NOT_SPACE.search(text, end)) else len(text)
     if not found:
         findings: list[Finding] = []
@@ -89,7 +93,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
-def facts_from(document: Value | dict[str, Any], start: Place, now: datetime, findings: list[Finding]) -> Facts:
+def facts_from(document: Value | dict[str, Any], start: Span, now: datetime, findings: list[Finding]) -> Facts:
     """One pull request's facts, from YAML or JSON. Mistakes go to `findings`."""
     if not isinstance(document, dict):
         findings.append(Finding("bad-facts", "error", start, "Facts are a mapping from attribute names to values."))
@@ -115,7 +119,7 @@ def facts_from(document: Value | dict[str, Any], start: Place, now: datetime, fi
     return Facts(given, now, teams)
 
 
-def _place_of(key: str, document: Any, start: Place) -> Place:
+def _place_of(key: str, document: Any, start: Span) -> Span:
     if isinstance(document, Table):
         return document.places[key]
     text = start.source.text

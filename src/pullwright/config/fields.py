@@ -23,17 +23,17 @@ from pydantic import (
 )
 
 from pullwright.config.conditions import read_conditions
-from pullwright.config.document import Table, Text, Value
-from pullwright.config.reading import Reading
-from pullwright.config.retired import RETIRED
+from pullwright.config.removed_options import REMOVED_OPTIONS
+from pullwright.config.validation_state import ValidationState
+from pullwright.config.yaml.tree import Table, Text, Value
 from pullwright.language import globs
 from pullwright.language.conditions import Group
 from pullwright.language.patterns import Pattern, regular_expression
-from pullwright.language.templates import Template
+from pullwright.language.templates.template import Template
 from pullwright.language.times import parse_duration
 from pullwright.model.errors import nearest
 from pullwright.model.finding import Finding
-from pullwright.model.wording import listed, shorten
+from pullwright.model.text import listed, shorten
 
 PRIORITIES = {"low": 1000, "medium": 2000, "high": 3000}
 _FIRST_FORMAT = "`rules` is Mergify's format of 2018, which has no exact equivalent. Write `pull_request_rules`."
@@ -70,7 +70,7 @@ class Options(BaseModel):
         return options
 
     @classmethod
-    def _known_part(cls, table: Table, reading: Reading) -> dict[str, Value]:
+    def _known_part(cls, table: Table, reading: ValidationState) -> dict[str, Value]:
         fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         known: dict[str, Value] = {}
         for key, value in table.items():
@@ -80,7 +80,7 @@ class Options(BaseModel):
                     known[key] = value
                 continue
             meant = nearest(key, fields.keys() - table.keys())
-            if key in (removed := RETIRED.get(published_name(cls.__name__), {})):
+            if key in (removed := REMOVED_OPTIONS.get(published_name(cls.__name__), {})):
                 message = f"`{key}` has been removed. {removed[key]}"
                 reading.report(Finding("removed-option", "error", table.places[key], message))
             else:
@@ -103,8 +103,8 @@ def unknown_key(key: str, meant: str | None, known: Collection[str]) -> str:
     return f"`{shorten(key)}` is not a key here{ending}"
 
 
-def _reading(info: ValidationInfo) -> Reading:
-    assert isinstance(info.context, Reading)
+def _reading(info: ValidationInfo) -> ValidationState:
+    assert isinstance(info.context, ValidationState)
     return info.context
 
 

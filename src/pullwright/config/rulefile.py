@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from pullwright.config.document import MAX_ERRORS, Items, Table, Text, Value, parse, pasting_damage
 from pullwright.config.schema import Settings
 from pullwright.config.validation import validate
+from pullwright.config.yaml.tree import MAX_ERRORS, Items, Table, Text, Value, parse, pasting_damage
 from pullwright.model.errors import PullwrightError, did_you_mean
-from pullwright.model.finding import Finding, InvalidFile, Place, Source, in_file_order
-from pullwright.model.wording import shorten
+from pullwright.model.finding import Finding, InvalidFile, Source, Span, in_file_order
+from pullwright.model.text import shorten
 
 NAMED_LISTS = ("pull_request_rules", "queue_rules", "priority_rules", "merge_protections")
 
@@ -101,7 +101,8 @@ def _with_defaults(document: Table) -> Table:
     defaults = document.get("defaults")
     if not isinstance(defaults, Table):
         return document
-    actions, queue_rule = defaults.get("actions"), defaults.get("queue_rule")
+    actions = defaults.get("actions")
+    queue_rule = defaults.get("queue_rule")
     filled = _copy(document)
     if isinstance(actions, Table) and isinstance(rules := document.get("pull_request_rules"), Items):
         filled["pull_request_rules"] = _each(rules, lambda rule: _with_default_options(rule, actions))
@@ -113,7 +114,8 @@ def _with_defaults(document: Table) -> Table:
 def _with_default_options(rule: Table, defaults: Table) -> Table:
     if not isinstance(actions := rule.get("actions"), Table):
         return rule
-    rule, filled = _copy(rule), _copy(actions)
+    rule = _copy(rule)
+    filled = _copy(actions)
     for name, options in actions.items():
         if isinstance(default := defaults.get(name), Table) and (options is None or isinstance(options, Table)):
             filled[name] = _fill(default, Table.at(actions.places[name]) if options is None else options)
@@ -135,9 +137,11 @@ def _copy(table: Table) -> Table:
     return overlay(Table.at(table.place), table)
 
 
-def _items(like: Items, pairs: list[tuple[Value, Place]]) -> Items:
+def _items(like: Items, pairs: list[tuple[Value, Span]]) -> Items:
     items = Items(value for value, _ in pairs)
-    items.place, items.flow, items.places = like.place, like.flow, [place for _, place in pairs]
+    items.place = like.place
+    items.flow = like.flow
+    items.places = [place for _, place in pairs]
     return items
 
 
@@ -199,5 +203,5 @@ def _name_rules(findings: Iterable[Finding], document: Table) -> Iterator[Findin
         yield replace(finding, rule=str(rules[index]["name"])) if inside else finding
 
 
-def _position(place: Place) -> tuple[str, int, int]:
+def _position(place: Span) -> tuple[str, int, int]:
     return place.source.name, place.line, place.column

@@ -6,15 +6,15 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Any, Literal, NamedTuple
 
-from pullwright.config.document import Items, Table, Text, Value, parse
 from pullwright.config.facts import facts_from
 from pullwright.config.fields import unknown_key
+from pullwright.config.yaml.tree import Items, Table, Text, Value, parse
 from pullwright.language.attributes import PATH_LISTS
 from pullwright.language.facts import Facts
 from pullwright.language.times import YEARS, parse_timestamp
 from pullwright.model.errors import PullwrightError, did_you_mean, nearest
-from pullwright.model.finding import Finding, InvalidFile, Place, Source
-from pullwright.model.wording import listed, shorten
+from pullwright.model.finding import Finding, InvalidFile, Source, Span
+from pullwright.model.text import listed, shorten
 
 _RULE_VERDICTS = {"matched": True, "not_matched": False, "undecided": None}
 
@@ -32,13 +32,13 @@ class Expectation(NamedTuple):
     """A label, a list of labels, a rule's name, or an ActionPattern."""
     wanted: bool | None
     """Whether it is there. For a rule, None is undecided."""
-    place: Place
+    place: Span
 
 
 @dataclass(frozen=True)
 class RuleTest:
     name: str
-    place: Place
+    place: Span
     facts: Facts
     expectations: list[Expectation]
 
@@ -59,19 +59,21 @@ def beside(rule_file: str) -> str:
 
 def read_tests(source: Source, names: Names, now: datetime, of_commit: Callable[[str], Facts]) -> list[RuleTest]:
     """Raises InvalidFile with every mistake. `of_commit` raises PullwrightError to say why it has no such commit."""
-    reader = _Reader(names, now, of_commit)
+    reader = _TestReader(names, now, of_commit)
     tests = reader.file(parse(source, reader.findings), source.place_at(0))
     if reader.findings:
         raise InvalidFile(reader.findings)
     return tests
 
 
-class _Reader:
+class _TestReader:
     def __init__(self, names: Names, now: datetime, of_commit: Callable[[str], Facts]) -> None:
-        self.names, self.now, self.of_commit = names, now, of_commit
+        self.names = names
+        self.now = now
+        self.of_commit = of_commit
         self.findings: list[Finding] = []
 
-    def file(self, document: Value, start: Place) -> list[RuleTest]:
+    def file(self, document: Value, start: Span) -> list[RuleTest]:
         if isinstance(document, Table) and "pull_request_rules" in document:
             self._refuse("bad-value", start, "This is a rule file, not its tests. Name a rule file with `--config`.")
             return []
@@ -80,27 +82,28 @@ class _Reader:
             self._refuse("no-tests", start, "This file has no tests. Put them in a list under `tests:`.")
             return []
         tests = [self._test(value, place) for value, place in self._items(table, "tests")]
-        first: dict[str, Place] = {}
+        first: dict[str, Span] = {}
         for test in filter(None, tests):
             if test.name and first.setdefault(test.name, test.place) is not test.place:
                 message = f"The name `{shorten(test.name)}` is already used on line {first[test.name].line}."
                 self._refuse("duplicate-name", test.place, message)
         return list(filter(None, tests))
 
-    def _test(self, value: Value, place: Place) -> RuleTest | None:
+    def _test(self, value: Value, place: Span) -> RuleTest | None:
         table = self._table(value, place, ("name", "facts", "commit", "now", "expect"))
         if not isinstance(value, Table):
             return None
         if table.get("name") is None:
             self._refuse("missing-key", place, "This test needs a `name`.")
-        facts, mistakes = self._facts(table, place), len(self.findings)
+        facts = self._facts(table, place)
+        mistakes = len(self.findings)
         expectations = list(self._expectations(table, facts)) if table.get("expect") is not None else []
         if not expectations and len(self.findings) == mistakes:
             message = "This test expects nothing, so it cannot fail. Put `labels`, `rules` or `actions` under `expect`."
             self._refuse("expects-nothing", table.places.get("expect", place), message)
         return RuleTest(self._text(table, "name") or "", table.value_places.get("name", place), facts, expectations)
 
-    def _facts(self, test: Table, place: Place) -> Facts:
+    def _facts(self, test: Table, place: Span) -> Facts:
         if test.get("facts") is None and test.get("commit") is None:
             self._refuse("missing-key", place, "This test needs `facts`, a `commit`, or both.")
         base = Facts({}, self.now)
@@ -166,9 +169,10 @@ class _Reader:
             for value, place in self._items(parts, key):
                 yield Expectation("action", self._action(value, place), key != "has_not", place)
 
-    def _action(self, value: Value, place: Place) -> ActionPattern:
+    def _action(self, value: Value, place: Span) -> ActionPattern:
         table = self._table(value, place, ("rule", "action", *self.names.action_keys))
-        rule, action = self._text(table, "rule"), self._text(table, "action")
+        rule = self._text(table, "rule")
+        action = self._text(table, "action")
         if isinstance(value, Table) and rule is None and action is None:
             self._refuse("missing-key", place, "Say which `action` this is, or which `rule` it comes from.")
         if rule is not None:
@@ -191,7 +195,7 @@ class _Reader:
             self._refuse("bad-value", action.places[key], f"Write `{key}: TEXT` or `{key}: {{contains: TEXT}}`.")
         return Contains(text or "")
 
-    def _check_rule(self, name: str, place: Place) -> None:
+    def _check_rule(self, name: str, place: Span) -> None:
         if name not in self.names.rules:
             message = f"The rule file has no rule `{shorten(name)}`{did_you_mean(name, self.names.rules)}"
             self._refuse("unknown-rule", place, message)
@@ -199,9 +203,10 @@ class _Reader:
     def _part(self, table: Table, key: str, keys: tuple[str, ...]) -> Table:
         return self._table(table[key], table.places[key], keys, f"`{key}`")
 
-    def _table(self, value: Value, place: Place, keys: tuple[str, ...], subject: str = "This") -> Table:
+    def _table(self, value: Value, place: Span, keys: tuple[str, ...], subject: str = "This") -> Table:
         """A misspelled key is read as the one that was meant, so that one slip gives one message."""
-        known, choices = Table.at(place), listed(f"`{key}`" for key in keys)
+        known = Table.at(place)
+        choices = listed(f"`{key}`" for key in keys)
         if not isinstance(value, Table):
             self._refuse("bad-value", place, f"{subject} must be a mapping. Its keys are {choices}.")
             return known
@@ -210,18 +215,19 @@ class _Reader:
             if meant != key:
                 self._refuse("unknown-key", value.places[key], unknown_key(key, meant, keys))
             if meant:
-                known[meant], known.places[meant] = value[key], value.places[key]
+                known[meant] = value[key]
+                known.places[meant] = value.places[key]
                 known.value_places[meant] = value.value_places[key]
         return known
 
-    def _items(self, table: Table, key: str) -> Iterator[tuple[Value, Place]]:
+    def _items(self, table: Table, key: str) -> Iterator[tuple[Value, Span]]:
         if isinstance(items := table[key], Items):
             yield from items.placed()
         else:
             message = f"`{key}` must be a list: in brackets, or each item on a line that starts with `- `."
             self._refuse("bad-value", table.places[key], message)
 
-    def _texts(self, table: Table, key: str) -> Iterator[tuple[str, Place]]:
+    def _texts(self, table: Table, key: str) -> Iterator[tuple[str, Span]]:
         for value, place in self._items(table, key):
             if isinstance(value, Text):
                 yield str(value), place
@@ -235,5 +241,5 @@ class _Reader:
             self._refuse("bad-value", table.places[key], f"`{key}` must be text. Put quotes around it.")
         return str(value) if isinstance(value, Text) else None
 
-    def _refuse(self, code: str, place: Place, message: str) -> None:
+    def _refuse(self, code: str, place: Span, message: str) -> None:
         self.findings.append(Finding(code, "error", place, message))

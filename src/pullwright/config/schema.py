@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from pullwright.config.actions import Actions, BotAccount, Merging
+from pullwright.config.actions import Actions, BotAccount, CommonMergeOptions
 from pullwright.config.fields import (
     CommandConditions,
     Conditions,
@@ -27,7 +27,7 @@ class Disabled(Options):
     reason: str = Field(description="Shown in the Summary.")
 
 
-class Rule(Options):
+class PullRequestRule(Options):
     """When all the conditions hold, the actions run."""
 
     name: Name
@@ -48,7 +48,7 @@ class BatchSize(Options):
         return self
 
 
-class QueueDefaults(Merging):
+class QueueDefaults(CommonMergeOptions):
     queue_conditions: Conditions | None = Field(None, description="What a pull request needs to enter the queue.")
     merge_conditions: Conditions | None = Field(None, description="What it needs, once queued, to be merged.")
     branch_protection_injection_mode: Literal["queue", "merge", "none"] = Field(
@@ -201,7 +201,7 @@ class Defaults(Options):
 class Settings(Options):
     """A rule file."""
 
-    pull_request_rules: tuple[Rule, ...] = Field((), max_length=MAX_RULES, description="The rules.")
+    pull_request_rules: tuple[PullRequestRule, ...] = Field((), max_length=MAX_RULES, description="The rules.")
     defaults: Defaults | None = Field(None, description="Options that apply unless a rule sets its own.")
     extends: str | None = Field(
         None, pattern=r"^[\w.-]+$", description="Another repository of the same owner, whose rule file comes first."

@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from pullwright.config.document import MAX_ERRORS, Items, Table, Value
 from pullwright.config.fields import Options
-from pullwright.config.reading import Reading
+from pullwright.config.validation_state import ValidationState
+from pullwright.config.yaml.tree import MAX_ERRORS, Items, Table, Value
 from pullwright.model.errors import nearest
-from pullwright.model.finding import Finding, Place
-from pullwright.model.wording import shorten
+from pullwright.model.finding import Finding, Span
+from pullwright.model.text import shorten
 
 Model = TypeVar("Model", bound=Options)
 
@@ -29,10 +29,10 @@ _EXPECTED = {
 }
 
 
-def validate(model: type[Model], document: Value, start: Place, findings: list[Finding]) -> Model | None:
+def validate(model: type[Model], document: Value, start: Span, findings: list[Finding]) -> Model | None:
     """Adds every mistake to `findings`. A result does not mean that there were none."""
     try:
-        return model.model_validate(document, context=Reading(findings))
+        return model.model_validate(document, context=ValidationState(findings))
     except ValidationError as error:
         details = error.errors(include_url=False)[:MAX_ERRORS]
     # A list whose only item is wrong is not also too short.
@@ -45,20 +45,24 @@ def validate(model: type[Model], document: Value, start: Place, findings: list[F
     return None
 
 
-def _place(value: Value, place: Place, path: tuple[int | str, ...], at_key: bool) -> Place:
+def _place(value: Value, place: Span, path: tuple[int | str, ...], at_key: bool) -> Span:
     for step in path:
         if isinstance(value, Items) and isinstance(step, int):
-            place, value = value.places[step], value[step]
+            place = value.places[step]
+            value = value[step]
         elif isinstance(value, Table) and isinstance(step, str) and step in value:
             on_key = at_key or not isinstance(value[step], str) or "[key]" in path
-            place, value = (value.places if on_key else value.value_places)[step], value[step]
+            place = (value.places if on_key else value.value_places)[step]
+            value = value[step]
         else:
             break
     return place
 
 
 def _message(detail: Mapping[str, Any]) -> str:
-    kind, context, path = detail["type"], detail.get("ctx", {}), [step for step in detail["loc"] if step != "[key]"]
+    kind = detail["type"]
+    context = detail.get("ctx", {})
+    path = [step for step in detail["loc"] if step != "[key]"]
     if kind == "value_error":
         return str(context["error"])
     keys = [shorten(step) for step in path if isinstance(step, str)]

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from pullwright.forge.base import Forge
-from pullwright.forge.errors import Refused
+from pullwright.forge.interface import Forge
+from pullwright.model.forge_errors import Refused
 from pullwright.model.verdict import Unknown
-from pullwright.rules.memory import Marked, Memory, notes_in, with_marker
+from pullwright.rules.markers import MarkedComment, Markers, notes_in, with_marker
 
 MAX_TEXT = 60_000
 """GitHub takes 65,536 characters. The rest is for the marker."""
@@ -15,12 +15,14 @@ _NOTES_TEXT = "<sub>Pullwright keeps its notes on this pull request in this comm
 
 
 class OwnComments:
-    def __init__(self, number: int, memory: Memory | Unknown, account: Callable[[str | None], Forge]) -> None:
+    def __init__(self, number: int, markers: Markers | Unknown, account: Callable[[str | None], Forge]) -> None:
         """`account` gives the forge as one of our logins."""
-        self._number, self._account, self._memory = number, account, memory
-        self._comments = {} if isinstance(memory, Unknown) else {comment.id: comment for comment in memory.comments}
+        self._number = number
+        self._account = account
+        self._memory = markers
+        self._comments = {} if isinstance(markers, Unknown) else {comment.id: comment for comment in markers.comments}
 
-    def of_kind(self, kind: str) -> Marked | None:
+    def of_kind(self, kind: str) -> MarkedComment | None:
         if isinstance(self._memory, Unknown):
             raise Refused(f"the comments cannot be read: {self._memory.reason}", 403)
         return next((comment for comment in self._comments.values() if comment.marker.get("kind") == kind), None)
@@ -35,7 +37,7 @@ class OwnComments:
             written = replace(earlier, marker=marker, text=text)
         else:
             forge = self._account(login)
-            written = Marked(forge.post_comment(self._number, body), forge.login, marker, text)
+            written = MarkedComment(forge.post_comment(self._number, body), forge.login, marker, text)
         self._comments[written.id] = written
         return written.id
 

@@ -6,34 +6,34 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
-from pullwright.config.document import decode
 from pullwright.config.rulefile import load
-from pullwright.engine.answers import Asker, answer
-from pullwright.engine.attempts import Unsent
-from pullwright.engine.landing import Lander, MergeLog, MergesOfThisRun
+from pullwright.config.yaml.tree import decode
+from pullwright.engine.executor import UnsentDispatch
+from pullwright.engine.lookups import LookupContext, look_up
+from pullwright.engine.merger import MergeLog, Merger, MergesOfThisRun
 from pullwright.engine.rulefiles import extended_source, no_rule_file
-from pullwright.forge.base import Forge, NotFound, Overview, ends_of
-from pullwright.forge.errors import BadToken, ForgeDown, ForgeError, Overtaken, RateLimited, Refused
+from pullwright.forge.interface import Forge, NotFound, RepositoryInfo, ends_of
 from pullwright.language.conditions import Group
 from pullwright.model.effects import Failure
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile, Source
-from pullwright.model.pull import CommentLink, Need, Pull
-from pullwright.model.questions import ChecksOf, DefaultBranch, MergeMethods, Question, RuleReview
+from pullwright.model.forge_errors import BadToken, ForgeDown, ForgeError, RateLimited, Refused, StaleHead
+from pullwright.model.lookups import ChecksOf, DefaultBranch, Lookup, MergeMethods, RuleReview
+from pullwright.model.pull import CommentRef, Pull, PullFields
 from pullwright.model.verdict import Unknown
 from pullwright.rules.checks import is_shown_frozen
-from pullwright.rules.memory import fingerprint
-from pullwright.rules.observing import facts_of
+from pullwright.rules.markers import fingerprint
 from pullwright.rules.plan import Plan
-from pullwright.rules.planning import make_plan, needs
-from pullwright.rules.queueing.view import Freeze, QueueView, Request
+from pullwright.rules.plan_input import Identity, LookupResults, PlanInput
+from pullwright.rules.planner import make_plan, needs
+from pullwright.rules.pull_facts import facts_of
+from pullwright.rules.queue.types import ActiveFreeze, QueueCommand, QueueView
 from pullwright.rules.ruleset import Ruleset
-from pullwright.rules.situation import Identity, Lookups, Situation
 
 _READ_ATTEMPTS = 5
 _LASTING_ANSWERS_KEPT = 2_000
 _NOT_KEPT = object()
-_FROZEN_BY_A_SERVER = Freeze("the server's check says so", Group("and", ()))
+_FROZEN_BY_A_SERVER = ActiveFreeze("the server's check says so", Group("and", ()))
 
 
 class OtherRepository(PullwrightError):
@@ -43,17 +43,17 @@ class OtherRepository(PullwrightError):
 class Queues(Protocol):
     """The server's merge queues, as a look needs them."""
 
-    def parts_needed(self, number: int) -> Need:
+    def parts_needed(self, number: int) -> PullFields:
         """What its commands need to be read, beyond what the rules do."""
 
     def view(self, pull: Pull, read_at: float) -> QueueView: ...
 
-    def ask(self, number: int, request: Request) -> bool:
+    def ask(self, number: int, request: QueueCommand) -> bool:
         """Stores a command. False if that changes nothing."""
 
 
 @dataclass(frozen=True)
-class Setup:
+class EngineOptions:
     source: Callable[[], Source] | None = None
     """A rule file to use in place of the repository's own."""
     extended: Callable[[], Source] | None = None
@@ -62,9 +62,7 @@ class Setup:
     identity: Identity = field(default_factory=Identity)
     """The CI job that we run in, or the bot that we follow. Our own logins are filled in."""
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
-    also_read: Need = Need.NOTHING
-    on_plan: Callable[[Plan], None] = lambda plan: None
-    """Sees the result of every look."""
+    also_read: PullFields = PullFields.NOTHING
     dashboard: str | None = None
     """The repository's address in the dashboard, to which each Summary links."""
     queues: Queues | None = None
@@ -72,10 +70,10 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Rules:
+class LoadedRules:
     """The rule file at one moment."""
 
-    overview: Overview
+    overview: RepositoryInfo
     loaded: Ruleset | InvalidFile
     digest: str = ""
     """Of the rule file and the one that it extends."""
@@ -90,15 +88,16 @@ class Rules:
 class Engine:
     """Threads may share one."""
 
-    def __init__(self, forge: Forge, setup: Setup) -> None:
-        self.forge, self.setup = forge, setup
-        self._rules: Rules | None = None
+    def __init__(self, forge: Forge, setup: EngineOptions) -> None:
+        self.forge = forge
+        self.setup = setup
+        self._rules: LoadedRules | None = None
         self._accounts: dict[str, Forge] = {}
         self._loading = threading.Lock()
-        self.unsent: dict[int, Unsent] = {}
+        self.unsent: dict[int, UnsentDispatch] = {}
         """By pull request. After a restart, these are reported as in doubt."""
-        self.lander = Lander(self.account, setup.merges, lambda: setup.clock().timestamp())
-        self._lasting: dict[Question[Any], object] = {}
+        self.merger = Merger(self.account, setup.merges, lambda: setup.clock().timestamp())
+        self._lasting: dict[Lookup[Any], object] = {}
 
     @property
     def me(self) -> Identity:
@@ -113,14 +112,15 @@ class Engine:
                 other = self.forge.acting_as(login, self.setup.bot_tokens[key])
             except BadToken:
                 raise Refused(f"the forge refused the token that is set for {login}", 403) from None
-            other.http.permit, other.http.on_down = self.forge.http.permit, self.forge.http.on_down
+            other.http.permit = self.forge.http.permit
+            other.http.on_down = self.forge.http.on_down
             self._accounts[key] = other
         return self._accounts[key]
 
     def find_extended(self, name: str) -> Source:
         return self.setup.extended() if self.setup.extended else extended_source(self.forge, name)
 
-    def rules(self, number: int | None = None, stale: Rules | None = None) -> Rules:
+    def rules(self, number: int | None = None, stale: LoadedRules | None = None) -> LoadedRules:
         """Read once, and again when they are found `stale`."""
         with self._loading:
             if self._rules is None or self._rules is stale:
@@ -128,14 +128,14 @@ class Engine:
                 self._rules = self._load(overview, self._rules)
             return self._rules
 
-    def refreshed(self) -> Rules:
+    def refreshed(self) -> LoadedRules:
         """As they are on the forge now."""
         return self.rules(stale=self._rules)
 
-    def _load(self, overview: Overview, before: Rules | None) -> Rules:
+    def _load(self, overview: RepositoryInfo, before: LoadedRules | None) -> LoadedRules:
         same = before if before and before.overview.rule_file == overview.rule_file else None
         if same and isinstance(same.loaded, Ruleset) and same.loaded.settings.extends is None:
-            return Rules(overview, same.loaded, same.digest)
+            return LoadedRules(overview, same.loaded, same.digest)
         texts: list[object] = [overview.rule_file]
 
         outages: list[ForgeError] = []
@@ -163,24 +163,25 @@ class Engine:
             if outages:
                 raise outages[0] from None
             loaded = invalid
-        return Rules(overview, loaded, fingerprint(*texts))
+        return LoadedRules(overview, loaded, fingerprint(*texts))
 
     def read(
-        self, number: int, head_sha: str | None, more: Need = Need.NOTHING, final: bool = False
-    ) -> tuple[Rules, Pull]:
+        self, number: int, head_sha: str | None, more: PullFields = PullFields.NOTHING, final: bool = False
+    ) -> tuple[LoadedRules, Pull]:
         """A pull request, with all that its repository's current rules need."""
         rules = self.rules(number)
         for _ in range(_READ_ATTEMPTS):
-            wanted = more | (needs(rules.loaded) if isinstance(rules.loaded, Ruleset) else Need.NOTHING)
+            wanted = more | (needs(rules.loaded) if isinstance(rules.loaded, Ruleset) else PullFields.NOTHING)
             try:
                 pull = self.forge.read_pull(number, wanted, head_sha or rules.overview.head_sha, final)
-            except Overtaken:
+            except StaleHead:
                 continue
             known = rules.overview.repository
             check_repository(pull.repository_id, pull.repository, known.id, known.full_name)
             if pull.rules_version == rules.overview.rules_version:
                 return rules, pull
-            earlier, rules = rules, self.rules(stale=rules)
+            earlier = rules
+            rules = self.rules(stale=rules)
             check_repository(
                 rules.overview.repository.id, rules.overview.repository.full_name, known.id, known.full_name
             )
@@ -188,11 +189,11 @@ class Engine:
                 return rules, pull
         raise ForgeDown(f"Pull request #{number} keeps changing while it is read. Try again in a moment.")
 
-    def look(
+    def plan(
         self,
         number: int,
         head_sha: str | None = None,
-        comments: tuple[CommentLink, ...] = (),
+        comments: tuple[CommentRef, ...] = (),
         failed: tuple[Failure, ...] = (),
         confirming: Plan | None = None,
         final: bool = False,
@@ -203,37 +204,38 @@ class Engine:
         When `confirming` an earlier plan, its lookups are made first, so that the pull request is the freshest read.
         `is_first` promises such a look before any merge.
         """
-        lookups = Lookups(is_first_look=is_first)
-        if confirming and (earlier := confirming.situation.lookups):
-            self._answer([*earlier.answers, *earlier.left_for_last], lookups, self.rules(), confirming.situation.pull)
-        plan = self._plan(number, head_sha, lookups, final or confirming is not None, comments, failed)
-        self.setup.on_plan(plan)
-        return plan
+        lookups = LookupResults(is_first_plan=is_first)
+        if confirming and (earlier := confirming.inputs.lookups):
+            self._answer([*earlier.answers, *earlier.left_for_last], lookups, self.rules(), confirming.inputs.pull)
+        return self._plan(number, head_sha, lookups, final or confirming is not None, comments, failed)
 
     def _plan(
         self,
         number: int,
         head_sha: str | None,
-        lookups: Lookups,
+        lookups: LookupResults,
         final: bool = False,
-        comments: tuple[CommentLink, ...] = (),
+        comments: tuple[CommentRef, ...] = (),
         failed: tuple[Failure, ...] = (),
         is_alone: bool = False,
     ) -> Plan:
-        queues, began = self.setup.queues, self.setup.clock().timestamp()
+        queues = self.setup.queues
+        began = self.setup.clock().timestamp()
         # A pull request that changes the rule file is reviewed, whatever the rules need.
-        more = self.setup.also_read | (Need.FILES if self.setup.acting else Need.NOTHING)
-        more |= queues.parts_needed(number) if queues else Need.NOTHING
+        more = self.setup.also_read | (PullFields.FILES if self.setup.acting else PullFields.NOTHING)
+        more |= queues.parts_needed(number) if queues else PullFields.NOTHING
         rules, pull = self.read(number, head_sha, more, final)
         lookups.came_after_read = False
         while True:
-            ruleset, me = rules.ruleset, self.me
+            ruleset = rules.ruleset
+            me = self.me
             queue = queues.view(pull, began) if queues else self._without_server(pull)
             facts = facts_of(pull, ruleset, me, self.setup.clock(), lookups, queue)
-            situation = Situation(facts, pull, me, lookups, failed, comments, queue, is_alone=is_alone)
-            plan = make_plan(ruleset, self._with_sent_merge(situation) if ruleset.merges else situation)
+            inputs = PlanInput(facts, pull, me, lookups, failed, comments, queue, is_alone=is_alone)
+            plan = make_plan(ruleset, self._with_sent_merge(inputs) if ruleset.merges else inputs)
             if lookups.unread:
-                more, lookups.unread = more | lookups.unread, Need.NOTHING
+                more = more | lookups.unread
+                lookups.unread = PullFields.NOTHING
                 rules, pull = self.read(number, pull.head_sha, more, final)
             elif lookups.unanswered:
                 self._answer(list(lookups.unanswered), lookups, rules, pull)
@@ -246,19 +248,20 @@ class Engine:
             return QueueView("preview")
         return QueueView("absent", freezes=(_FROZEN_BY_A_SERVER,) if is_shown_frozen(pull) else ())
 
-    def _with_sent_merge(self, situation: Situation) -> Situation:
+    def _with_sent_merge(self, inputs: PlanInput) -> PlanInput:
         """If the pull request is still open after a merge that was not refused, the base says whether it landed."""
-        pull, sent = situation.pull, self.setup.merges.sent(situation.pull.number)
+        pull = inputs.pull
+        sent = self.setup.merges.sent(inputs.pull.number)
         if sent is None or pull.closed or (sent.head_sha, sent.base) != (pull.head_sha, pull.base):
-            return replace(situation, sent_merge=sent)
+            return replace(inputs, sent_merge=sent)
         if pull.in_base is None:
             with self.forge.rewriting(ends_of(pull)) as rewriter:
                 pull = replace(pull, in_base=rewriter.in_base(pull.base_sha, pull.head_sha, pull.number))
         return replace(
-            situation, pull=pull, sent_merge=sent, unanswered_merge=sent if self.forge.may_merge_twice else None
+            inputs, pull=pull, sent_merge=sent, unanswered_merge=sent if self.forge.may_merge_twice else None
         )
 
-    def _answer(self, questions: Iterable[Question[Any]], lookups: Lookups, rules: Rules, pull: Pull) -> None:
+    def _answer(self, questions: Iterable[Lookup[Any]], lookups: LookupResults, rules: LoadedRules, pull: Pull) -> None:
         for question in questions:
             if (found := self._lasting.get(question, _NOT_KEPT)) is _NOT_KEPT:
                 found = self._look_up(question, rules, pull)
@@ -268,19 +271,21 @@ class Engine:
                     self._lasting = kept | {question: found}
             lookups.answers[question] = found
 
-    def _look_up(self, question: Question[Any], rules: Rules, pull: Pull) -> object:
+    def _look_up(self, question: Lookup[Any], rules: LoadedRules, pull: Pull) -> object:
         if isinstance(question, RuleReview):
-            from pullwright.engine.reviewing import review_text
+            from pullwright.engine.config_review import review_text
 
             return review_text(self, rules.ruleset, pull)
         if isinstance(question, ChecksOf):
             try:
-                other = self._plan(question.number, pull.head_sha, Lookups(is_first_look=True), is_alone=True).situation
+                other = self._plan(
+                    question.number, pull.head_sha, LookupResults(is_first_plan=True), is_alone=True
+                ).inputs
             except NotFound:
                 return {}
             return other.wanted_checks if other.pull.head_sha == pull.head_sha and not other.pull.closed else {}
-        return answer(
-            question, Asker(self.forge, rules.overview, pull, self.find_extended, self.me, self.setup.clock())
+        return look_up(
+            question, LookupContext(self.forge, rules.overview, pull, self.find_extended, self.me, self.setup.clock())
         )
 
 

@@ -1,8 +1,8 @@
 """Rule files as a forge holds them: always from the default branch."""
 
-from pullwright.authoring.repository import Repository
-from pullwright.config.document import decode
-from pullwright.forge.base import Forge, NotFound, ends_of
+from pullwright.config.yaml.tree import decode
+from pullwright.forge.interface import Forge, NotFound, ends_of
+from pullwright.git.repository import LocalRepository
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.finding import Source
 from pullwright.model.pull import Pull
@@ -30,5 +30,5 @@ def merged_result(forge: Forge, pull: Pull) -> str:
 
 def source_at(forge: Forge, commit: str) -> Source | None:
     """From the clone, which must have the commit."""
-    found = Repository(forge.clone.git(), commit).read_first(RULE_FILES)
+    found = LocalRepository(forge.clone.git(), commit).read_first(RULE_FILES)
     return decode(*found) if found else None

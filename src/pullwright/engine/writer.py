@@ -2,34 +2,38 @@
 
 from collections.abc import Callable, Sequence
 
-from pullwright.engine import copying
+from pullwright.engine import backport
 from pullwright.engine.comments import OwnComments
-from pullwright.engine.landing import Lander
-from pullwright.forge.base import Forge
-from pullwright.forge.errors import Refused
+from pullwright.engine.merger import Merger
+from pullwright.forge.interface import Forge
 from pullwright.model import effects
 from pullwright.model.effects import Effect, PostCheck
-from pullwright.model.wording import listed
+from pullwright.model.forge_errors import Refused
+from pullwright.model.text import listed
 from pullwright.rules import checks
-from pullwright.rules.situation import Situation
-from pullwright.rules.summary import Summary, name_on
+from pullwright.rules.output.summary import Summary, name_on
+from pullwright.rules.plan_input import PlanInput
 
 
-class Writer:
-    """For one look at one pull request. Raises the errors of `forge.errors`."""
+class PullWriter:
+    """For one look at one pull request. Raises the errors of `model.forge_errors`."""
 
-    def __init__(self, situation: Situation, account: Callable[[str | None], Forge], lander: Lander) -> None:
-        self.lander = lander
-        self.pull, self.account, self.situation = situation.pull, account, situation
+    def __init__(self, situation: PlanInput, account: Callable[[str | None], Forge], merger: Merger) -> None:
+        self.merger = merger
+        self.pull = situation.pull
+        self.account = account
+        self.situation = situation
         self.forge = account(None)
-        self.comments = OwnComments(self.pull.number, situation.memory, account)
+        self.comments = OwnComments(self.pull.number, situation.markers, account)
         self.dispatched: set[str] = set()
         """The notes of the dispatches that have been sent."""
         self.new_checks: set[str] = set()
         """Those that we have posted for the first time, or in another state."""
 
     def apply(self, effect: Effect) -> None:
-        forge, pull, number = self.account(effect.as_login), self.pull, self.pull.number
+        forge = self.account(effect.as_login)
+        pull = self.pull
+        number = self.pull.number
         match effect:
             case effects.ChangeLabels():
                 self.change_labels([effect])
@@ -49,7 +53,7 @@ class Writer:
             case effects.Squash(message):
                 forge.squash(pull, message)
             case effects.Merge():
-                self.lander.merge(effect, pull)
+                self.merger.merge(effect, pull)
             case effects.MarkMerged(commit):
                 forge.mark_merged(number, pull.head_sha, commit, or_close=False)
             case effects.DeleteComment(comment_id):
@@ -57,10 +61,10 @@ class Writer:
             case effects.Close():
                 forge.close(number)
             case effects.Copy():
-                copying.copy(effect, pull, forge)
+                backport.copy(effect, pull, forge)
             case effects.FinishCopy():
-                copying.finish(effect, forge)
-            case effects.Review(verdict, message):
+                backport.finish(effect, forge)
+            case effects.PostReview(verdict, message):
                 forge.review(pull, verdict, message)
             case effects.RequestReviews(users, teams):
                 self._request_reviews(forge, users, teams)

@@ -51,7 +51,8 @@ def origin_of(url: str) -> str:
     """Scheme, host and port, in one spelling. Empty if there are none."""
     try:
         parts = urlsplit(url.strip() if "//" in url else f"https://{url.strip()}")
-        host, port = parts.hostname, parts.port
+        host = parts.hostname
+        port = parts.port
     except ValueError:
         return ""
     if parts.scheme not in ("http", "https") or not host or not re.fullmatch(r"[\w.:-]+", host):
@@ -94,7 +95,8 @@ def token_for(address: Address, named_by_user: bool = True) -> str | None:
 
     `named_by_user` is false for an address that was found in a clone's settings, which may be a stranger's server.
     """
-    here, variables = origin_of(address.site), os.environ
+    here = origin_of(address.site)
+    variables = os.environ
 
     def first_set(*names: str) -> str | None:
         return next((origin_of(variables[name]) for name in names if variables.get(name)), None)

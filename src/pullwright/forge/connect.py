@@ -6,11 +6,10 @@ from dataclasses import replace
 import httpx2
 
 from pullwright.forge.address import GITHUB, Address, ForgeKind, is_hosted_by_github, token_for
-from pullwright.forge.base import Forge
-from pullwright.forge.errors import ForgeDown
-from pullwright.forge.history import History
 from pullwright.forge.http import Http, new_client
+from pullwright.forge.interface import Forge
 from pullwright.model.errors import PullwrightError
+from pullwright.model.forge_errors import ForgeDown
 
 
 def connect(address: Address, named_by_user: bool = True) -> Forge:
@@ -37,26 +36,12 @@ def api_of(site: str, kind: ForgeKind | None, client: httpx2.Client, token: Call
 
 def forge_at(address: Address, http: Http) -> Forge:
     if address.kind == "gitea":
-        from pullwright.forge.gitea.forge import Gitea
+        from pullwright.forge.gitea.client import Gitea
 
         return Gitea(address, http)
-    from pullwright.forge.github.forge import GitHub
+    from pullwright.forge.github.client import GitHub
 
     return GitHub(address, http)
-
-
-def history_of(forge: Forge) -> History:
-    if forge.address.kind == "gitea":
-        from pullwright.forge.gitea.forge import Gitea
-        from pullwright.forge.gitea.history import GiteaHistory
-
-        assert isinstance(forge, Gitea)
-        return GiteaHistory(forge)
-    from pullwright.forge.github.forge import GitHub
-    from pullwright.forge.github.history import GitHubHistory
-
-    assert isinstance(forge, GitHub)
-    return GitHubHistory(forge)
 
 
 def kind_of(site: str, client: httpx2.Client) -> ForgeKind:

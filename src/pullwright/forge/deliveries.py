@@ -7,18 +7,18 @@ from datetime import datetime
 from typing import Any
 
 from pullwright.forge.address import is_repository_name
-from pullwright.forge.base import parse_time
-from pullwright.forge.events import Hint, hint_of
-from pullwright.language.attributes import Change
+from pullwright.forge.events import EventTarget, target_of
+from pullwright.forge.interface import parse_time
+from pullwright.language.attributes import Trigger
 from pullwright.language.facts import Check
-from pullwright.rules.memory import fingerprint
+from pullwright.rules.markers import fingerprint
 
 _ACTIONS = {
-    **dict.fromkeys(("labeled", "unlabeled", "label_updated", "label_cleared"), Change.LABEL),
-    **dict.fromkeys(("assigned", "unassigned"), Change.ASSIGN),
-    **dict.fromkeys(("review_requested", "review_request_removed", "reviewed"), Change.REVIEW),
-    **dict.fromkeys(("edited", "milestoned", "demilestoned"), Change.EDIT),
-    **dict.fromkeys(("auto_merge_enabled", "auto_merge_disabled", "enqueued", "dequeued"), Change.NEVER),
+    **dict.fromkeys(("labeled", "unlabeled", "label_updated", "label_cleared"), Trigger.LABEL),
+    **dict.fromkeys(("assigned", "unassigned"), Trigger.ASSIGN),
+    **dict.fromkeys(("review_requested", "review_request_removed", "reviewed"), Trigger.REVIEW),
+    **dict.fromkeys(("edited", "milestoned", "demilestoned"), Trigger.EDIT),
+    **dict.fromkeys(("auto_merge_enabled", "auto_merge_disabled", "enqueued", "dequeued"), Trigger.NEVER),
 }
 _CHECKS = ("check_run", "status", "deployment_status")
 _ACCESS = ("member", "membership", "team", "team_add", "branch_protection_rule", "repository_ruleset")
@@ -32,12 +32,12 @@ class Delivery:
     """In lower case."""
     installation: int | None = None
     sender: str | None = None
-    hint: Hint = Hint(is_idle=True)  # noqa: RUF009
-    change: Change = Change.NEVER
+    target: EventTarget = EventTarget(is_idle=True)  # noqa: RUF009
+    change: Trigger = Trigger.NEVER
     label: str | None = None
     """None where the forge does not say which."""
     check: Check | None = None
-    echo: str | None = None
+    event_id: str | None = None
     """What it would be the echo of. See `label_echo`."""
     commented_at: datetime | None = None
     removes_comment: bool = False
@@ -54,16 +54,16 @@ class Delivery:
         return self.event in _ACCESS
 
 
-def label_echo(name: str, added: bool) -> str:
+def label_event_id(name: str, added: bool) -> str:
     return fingerprint("label", name.casefold(), added)
 
 
-def labels_echo(names: Iterable[str]) -> str:
+def labels_event_id(names: Iterable[str]) -> str:
     """Gitea does not name the label, but lists those that are left."""
     return fingerprint("labels", *sorted({name.casefold() for name in names}))
 
 
-def assignee_echo(login: str | None, added: bool) -> str:
+def assignee_event_id(login: str | None, added: bool) -> str:
     """Gitea sends one event for each login, and does not name it."""
     return fingerprint("assignee", login and login.casefold(), added)
 
@@ -78,7 +78,8 @@ def delivery_of(event: str, payload: Any) -> Delivery:
 
 def _parse(event: str, payload: dict[str, Any]) -> Delivery:
     repository = payload.get("repository") or {}
-    name, installation = repository.get("full_name"), (payload.get("installation") or {}).get("id")
+    name = repository.get("full_name")
+    installation = (payload.get("installation") or {}).get("id")
     if name is not None and not (is_repository_name(name) and len(name) < 250):
         raise ValueError("the repository's name is not one")
     sender = _text((payload.get("sender") or {}).get("login"))
@@ -89,54 +90,57 @@ def _parse(event: str, payload: dict[str, Any]) -> Delivery:
     is_about_pull = event.startswith("pull_request") or event == "issue_comment"
     if name is None or not (is_about_pull or event in (*_CHECKS, "push")):
         return delivery
-    delivery = replace(delivery, hint=_checked(hint_of(payload)))
+    delivery = replace(delivery, target=_checked(target_of(payload)))
     if is_about_pull:
         return _of_pull(delivery, payload)
     if event == "push":
-        return replace(delivery, pushed_default=delivery.hint.base == repository.get("default_branch"))
+        return replace(delivery, pushed_default=delivery.target.base == repository.get("default_branch"))
     if event == "check_run":
         run = payload["check_run"]
         # The "Re-run" button on a check of ours asks for a look, whatever the rules read.
-        change = Change.STATE if payload.get("action") == "rerequested" else Change.CHECK
+        change = Trigger.STATE if payload.get("action") == "rerequested" else Trigger.CHECK
         return replace(
             delivery, change=change, check=Check(str(run["name"]), _text((run.get("app") or {}).get("slug")))
         )
-    return replace(delivery, change=Change.CHECK, check=Check(str(payload["context"])) if event == "status" else None)
+    return replace(delivery, change=Trigger.CHECK, check=Check(str(payload["context"])) if event == "status" else None)
 
 
 def _of_pull(delivery: Delivery, payload: dict[str, Any]) -> Delivery:
-    action, comment = payload.get("action"), payload.get("comment")
+    action = payload.get("action")
+    comment = payload.get("comment")
     if delivery.event != "pull_request":
-        change = Change.COMMENT if delivery.event == "issue_comment" else Change.REVIEW
+        change = Trigger.COMMENT if delivery.event == "issue_comment" else Trigger.REVIEW
         made = parse_time(comment["created_at"]) if comment else None
         return replace(delivery, change=change, commented_at=made, removes_comment=action in ("deleted", "edited"))
     # A new base is as good as a new pull request.
     is_moved = bool({"base", "ref"} & (payload.get("changes") or {}).keys())
-    change = Change.STATE if is_moved else _ACTIONS.get(str(action), Change.STATE)
-    if change is Change.ASSIGN:
+    change = Trigger.STATE if is_moved else _ACTIONS.get(str(action), Trigger.STATE)
+    if change is Trigger.ASSIGN:
         login = _text((payload.get("assignee") or {}).get("login"))
-        return replace(delivery, change=change, echo=assignee_echo(login, action == "assigned"))
-    if change is not Change.LABEL:
+        return replace(delivery, change=change, event_id=assignee_event_id(login, action == "assigned"))
+    if change is not Trigger.LABEL:
         return replace(delivery, change=change)
     if action in ("labeled", "unlabeled"):
         label = _text((payload.get("label") or {}).get("name"))
-        return replace(delivery, change=change, label=label, echo=label and label_echo(label, action == "labeled"))
+        return replace(
+            delivery, change=change, label=label, event_id=label and label_event_id(label, action == "labeled")
+        )
     names = [row["name"] for row in payload["pull_request"]["labels"] or ()]
-    return replace(delivery, change=change, echo=labels_echo(names))
+    return replace(delivery, change=change, event_id=labels_event_id(names))
 
 
-def _checked(hint: Hint) -> Hint:
+def _checked(target: EventTarget) -> EventTarget:
     """These go into keys and columns."""
-    for number in hint.numbers:
+    for number in target.numbers:
         _number(number, 31)
-    if hint.comment:
-        _number(hint.comment.id, 63)
-        _text(hint.comment.body)
-    if hint.head_sha and not re.fullmatch("[0-9a-f]{40,64}", hint.head_sha):
+    if target.comment:
+        _number(target.comment.id, 63)
+        _text(target.comment.body)
+    if target.head_sha and not re.fullmatch("[0-9a-f]{40,64}", target.head_sha):
         raise ValueError("the commit's id is not one")
-    if hint.base and not (hint.base.isprintable() and len(hint.base) < 500):
-        return Hint(is_idle=True)
-    return hint
+    if target.base and not (target.base.isprintable() and len(target.base) < 500):
+        return EventTarget(is_idle=True)
+    return target
 
 
 def _number(value: Any, bits: int) -> int:

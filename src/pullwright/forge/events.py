@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pullwright.model.pull import CommentLink
+from pullwright.model.pull import CommentRef
 
 
 @dataclass(frozen=True)
-class Hint:
+class EventTarget:
     """With nothing set, every open pull request is worth a look."""
 
     numbers: tuple[int, ...] = ()
@@ -15,21 +15,22 @@ class Hint:
     """Checks on a fork's pull request name only the commit."""
     base: str | None = None
     """A branch that was pushed to."""
-    comment: CommentLink | None = None
+    comment: CommentRef | None = None
     is_idle: bool = False
     """It is about an issue or a tag, and so about no pull request."""
 
 
-def hint_of(payload: dict[str, Any]) -> Hint:
+def target_of(payload: dict[str, Any]) -> EventTarget:
     """Raises KeyError, TypeError or AttributeError for a payload of another shape."""
-    pull, issue = payload.get("pull_request"), payload.get("issue")
+    pull = payload.get("pull_request")
+    issue = payload.get("issue")
     if issue and not pull and not issue.get("pull_request"):
-        return Hint(is_idle=True)
+        return EventTarget(is_idle=True)
     if pull or issue:
         comment = payload.get("comment") if payload.get("action") in ("created", "edited") else None
         sender = (payload.get("sender") or {}).get("login")
-        link = CommentLink(int(comment["id"]), not issue, sender, comment["body"]) if comment else None
-        return Hint(
+        link = CommentRef(int(comment["id"]), not issue, sender, comment["body"]) if comment else None
+        return EventTarget(
             (int(payload["pull_request" if pull else "issue"]["number"]),),
             ((pull or {}).get("head") or {}).get("sha"),
             comment=link,
@@ -37,10 +38,12 @@ def hint_of(payload: dict[str, Any]) -> Hint:
     for name in ("check_run", "check_suite", "workflow_run"):
         if name in payload:
             # Their own list is empty for a fork, and may name pull requests of other repositories.
-            return Hint(head_sha=payload[name]["head_sha"])
+            return EventTarget(head_sha=payload[name]["head_sha"])
     if "context" in payload or "deployment" in payload:
-        return Hint(head_sha=payload.get("deployment", payload)["sha"])
+        return EventTarget(head_sha=payload.get("deployment", payload)["sha"])
     if "after" in payload:
         is_branch = payload["ref"].startswith("refs/heads/")
-        return Hint(head_sha=payload["after"], base=payload["ref"].removeprefix("refs/heads/"), is_idle=not is_branch)
-    return Hint()
+        return EventTarget(
+            head_sha=payload["after"], base=payload["ref"].removeprefix("refs/heads/"), is_idle=not is_branch
+        )
+    return EventTarget()

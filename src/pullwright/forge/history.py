@@ -13,7 +13,7 @@ RECENT_PULLS = 6
 CLOSED_PULLS_TRACED = 50
 
 
-class History(ABC):
+class ForgeHistory(ABC):
     """The past of one repository's pull requests and branches."""
 
     @abstractmethod

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pullwright.forge.base import Forge
+from pullwright.forge.interface import Forge
 
 EVENTS = {
     "github": (

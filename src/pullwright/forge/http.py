@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from pullwright.forge.errors import BadToken, ForgeDown, OutOfReach, RateLimited, Refused
-from pullwright.model.wording import shorten
+from pullwright.model.forge_errors import BadToken, ForgeDown, OutOfReach, RateLimited, Refused
+from pullwright.model.text import shorten
 
 RETRY_SECONDS = (0.2, 0.8, 2.0)
-PATIENCE_SECONDS = 300.0
+MAX_WAIT_SECONDS = 300.0
 """The longest that one request waits for a rate limit to lift."""
 WRITES_PER_MINUTE = 75
 """github.com allows 80 requests that create content."""
@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 def new_client(site: str) -> httpx2.Client:
     # Loading the certificate store is most of the cost of a client, and plain HTTP has no use for it.
     verify: Any = True if site.startswith("https:") else _no_certificates()
-    timeout, limits = httpx2.Timeout(40, connect=10), httpx2.Limits(max_connections=100, max_keepalive_connections=64)
+    timeout = httpx2.Timeout(40, connect=10)
+    limits = httpx2.Limits(max_connections=100, max_keepalive_connections=64)
     return httpx2.Client(timeout=timeout, limits=limits, headers={"User-Agent": "pullwright"}, verify=verify)
 
 
@@ -39,9 +40,12 @@ def _no_certificates() -> Any:
 
 class Http:
     def __init__(self, client: httpx2.Client, api: str, token: Callable[[], str], paced: bool = False) -> None:
-        self.client, self.api, self.token, self.paced = client, api, token, paced
+        self.client = client
+        self.api = api
+        self.token = token
+        self.paced = paced
         self.host = urlsplit(api).netloc
-        self.patience = PATIENCE_SECONDS
+        self.max_wait = MAX_WAIT_SECONDS
         self.observe: Callable[[httpx2.Response, bool], None] = lambda response, is_write: None
         self.permit: Callable[[bool], None] = lambda is_write: None
         """Called before each request. It stops one by raising."""
@@ -108,27 +112,32 @@ class Http:
         An `urgent` one rests on facts that were just read, so it is never sent after a wait.
         """
         url = path if "://" in path else self.api + path
-        delays, patience, limited = iter(() if urgent else RETRY_SECONDS), 0.0 if urgent else self.patience, 0
+        delays = iter(() if urgent else RETRY_SECONDS)
+        max_wait = 0.0 if urgent else self.max_wait
+        limited = 0
         while True:
             self.permit(is_write)
             if is_write and self.paced:
-                self._pace(patience)
+                self._pace(max_wait)
             try:
                 headers = {"Authorization": f"Bearer {self.token()}", "Accept": "application/json"}
                 response = self.client.request(
                     method, url, json=body, params=query, headers=headers, follow_redirects=method == "GET"
                 )
             except httpx2.RequestError as error:
-                problem, unsent = _problem(error), isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+                problem = _problem(error)
+                unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
             else:
                 self.observe(response, is_write)
                 if (seconds := _rate_limit(response, limited)) is not None:
-                    self._wait(seconds, patience)
-                    patience, limited = patience - seconds, limited + 1
+                    self._wait(seconds, max_wait)
+                    max_wait = max_wait - seconds
+                    limited = limited + 1
                     continue
                 if response.status_code < 500:
                     return self._accepted(response)
-                problem, unsent = f"it answered {response.status_code}", False
+                problem = f"it answered {response.status_code}"
+                unsent = False
             delay = next(delays, None) if unsent or repeatable or not is_write else None
             if delay is None:
                 self.on_down()
@@ -146,14 +155,14 @@ class Http:
             raise Refused(_message(response), response.status_code)
         return response
 
-    def _pace(self, patience: float) -> None:
+    def _pace(self, max_wait: float) -> None:
         with self._pacing:
             if len(self._writes) == WRITES_PER_MINUTE and (early := self._writes[0] + 60 - time.monotonic()) > 0:
-                self._wait(early, patience)
+                self._wait(early, max_wait)
             self._writes.append(time.monotonic())
 
-    def _wait(self, seconds: float, patience: float) -> None:
-        if seconds > patience:
+    def _wait(self, seconds: float, max_wait: float) -> None:
+        if seconds > max_wait:
             raise RateLimited(self.host, datetime.now(UTC) + timedelta(seconds=seconds))
         log.info("Waiting %.0f s for the rate limit of %s.", seconds, self.host)
         time.sleep(seconds)
@@ -165,7 +174,8 @@ def _problem(error: httpx2.RequestError) -> str:
 
 def _rate_limit(response: httpx2.Response, times_before: int) -> float | None:
     """How long to wait, if this is a refusal for going too fast. GraphQL says so with status 200."""
-    status, headers = response.status_code, response.headers
+    status = response.status_code
+    headers = response.headers
     if status == 200:
         if b'"errors"' not in response.content or not _graphql_is_limited(response):
             return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, Flag, auto
 from typing import Any
 
-from pullwright.model.pull import Need
+from pullwright.model.pull import PullFields
 
 ORDER = (">=", "<=", "<", ">")
 EQUALITY = ("=", "!=")
@@ -40,7 +40,7 @@ _OPERATORS = {
 }
 
 
-class Change(Flag):
+class Trigger(Flag):
     """What can happen to a pull request and change an attribute."""
 
     NEVER = 0
@@ -61,8 +61,8 @@ class Change(Flag):
 class Attribute:
     name: str
     kind: Kind
-    need: Need
-    changed_by: Change
+    need: PullFields
+    changed_by: Trigger
     doc: str
     is_list: bool = False
     default: Any = None
@@ -88,20 +88,20 @@ class Attribute:
         return not self.is_time and self.kind not in (Kind.BOOLEAN, Kind.NUMBER)
 
 
-def _list(name: str, kind: Kind, need: Need, changed_by: Change, doc: str, on_gitea: str = "") -> Attribute:
+def _list(name: str, kind: Kind, need: PullFields, changed_by: Trigger, doc: str, on_gitea: str = "") -> Attribute:
     return Attribute(name, kind, need, changed_by, doc, is_list=True, default=(), on_gitea=on_gitea)
 
 
 def _checks(name: str, doc: str, on_gitea: str = "") -> Attribute:
-    return _list(name, Kind.CHECK, Need.CHECKS, Change.CHECK | Change.PUSH, doc, on_gitea)
+    return _list(name, Kind.CHECK, PullFields.CHECKS, Trigger.CHECK | Trigger.PUSH, doc, on_gitea)
 
 
 def _reviews(name: str, doc: str) -> Attribute:
-    return _list(name, Kind.LOGIN, Need.REVIEWS, Change.REVIEW | Change.PUSH, doc)
+    return _list(name, Kind.LOGIN, PullFields.REVIEWS, Trigger.REVIEW | Trigger.PUSH, doc)
 
 
-def _protection(name: str, need: Need, doc: str, on_gitea: str = "") -> Attribute:
-    changes = Change.REVIEW | Change.PUSH
+def _protection(name: str, need: PullFields, doc: str, on_gitea: str = "") -> Attribute:
+    changes = Trigger.REVIEW | Trigger.PUSH
     return Attribute(name, Kind.BOOLEAN, need, changes, doc, default=True, only_in="protection", on_gitea=on_gitea)
 
 
@@ -119,8 +119,11 @@ DEQUEUE_REASONS = tuple(
     BATCH_AHEAD_BRANCH_EDITED CHECKS_INTERRUPTED""".split()  # noqa: SIM905
 )
 
-_A, _K, _N, _C = Attribute, Kind, Need, Change
-_FREE = Need.NOTHING
+_A = Attribute
+_K = Kind
+_N = PullFields
+_C = Trigger
+_FREE = PullFields.NOTHING
 _DIFF = _C.PUSH | _C.EDIT
 _BOTH_ENDS = _DIFF | _C.BASE_PUSH
 _ANY_WRITE = _C.PUSH | _C.EDIT | _C.STATE | _C.LABEL | _C.ASSIGN | _C.REVIEW | _C.COMMENT

@@ -23,9 +23,9 @@ from pullwright.language.attributes import (
 )
 from pullwright.language.patterns import Pattern, regular_expression
 from pullwright.model.errors import did_you_mean, nearest
-from pullwright.model.finding import Place
+from pullwright.model.finding import Span
+from pullwright.model.text import listed, shorten
 from pullwright.model.verdict import Verdict
-from pullwright.model.wording import listed, shorten
 
 AUTHOR = re.compile(r"\{\{\s*author\s*\}\}")
 OPERATOR_SPELLINGS = {"==": "=", ":": "=", "≠": "!=", "≥": ">=", "≤": "<="}
@@ -38,7 +38,8 @@ _QUALIFIED_CHECK = re.compile(r"@[^/\s]+/.+", re.DOTALL)
 class ConditionError(ValueError):
     def __init__(self, message: str, code: str = "bad-condition", fix: str | None = None) -> None:
         super().__init__(message)
-        self.code, self.fix = code, fix
+        self.code = code
+        self.fix = fix
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -82,7 +83,7 @@ class Comparison:
 class Condition:
     text: str
     comparison: Comparison
-    place: Place | None = None
+    place: Span | None = None
     required_by: str | None = None
     """The action that added it, if the user did not write it."""
 
@@ -95,7 +96,7 @@ class Condition:
 class Group:
     word: Literal["and", "or", "not"]
     members: tuple["Condition | Group", ...]
-    place: Place | None = None
+    place: Span | None = None
     attributes: frozenset[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -135,8 +136,10 @@ def parse_comparison(text: str) -> Comparison:
     assert start, "every part is optional"
     sign, hash_mark, name, index, commit_field = start.groups()
     attribute = _attribute(text, start)
-    negated, counted = sign in ("-", "¬"), hash_mark is not None
-    kind, operators = attribute.kind, attribute.operators
+    negated = sign in ("-", "¬")
+    counted = hash_mark is not None
+    kind = attribute.kind
+    operators = attribute.operators
     if index is not None:
         kind = _commit_field_kind(name, index, commit_field)
         operators = {Kind.BOOLEAN: (), Kind.TIME: ORDER}.get(kind, operators)
@@ -181,7 +184,8 @@ def _commit_field_kind(name: str, index: str, commit_field: str | None) -> Kind:
 
 
 def _operator_and_operand(text: str, start: re.Match[str], allowed: tuple[str, ...]) -> tuple[str, str]:
-    subject, rest = text[start.start(2 if start[2] else 3) : start.end()].strip(), text[start.end() :]
+    subject = text[start.start(2 if start[2] else 3) : start.end()].strip()
+    rest = text[start.end() :]
     if not allowed:
         if rest:
             raise ConditionError(f"`{subject}` takes no value: write `{subject}` for true and `-{subject}` for false.")

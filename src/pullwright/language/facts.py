@@ -71,7 +71,8 @@ class Facts:
         """A count that was given under its `#` name, and so overrides the size of the list."""
         count: int | Unknown | None = self.given.get("#" + name)
         if count is None and name == "modified-lines":
-            added, deleted = self.given.get("#added-lines", 0), self.given.get("#deleted-lines", 0)
+            added = self.given.get("#added-lines", 0)
+            deleted = self.given.get("#deleted-lines", 0)
             return added if isinstance(added, Unknown) else deleted if isinstance(deleted, Unknown) else added + deleted
         return count
 
@@ -81,7 +82,8 @@ class Facts:
 
     def team(self, name: str) -> tuple[str, ...] | Unknown:
         """`@slug` and `@org/slug` are the same team."""
-        wanted, teams = name.casefold(), {known.casefold(): members for known, members in self.teams.items()}
+        wanted = name.casefold()
+        teams = {known.casefold(): members for known, members in self.teams.items()}
         # The exact name first: another organisation may have a team with the same slug.
         for known in sorted(teams, key=lambda known: known != wanted):
             if wanted in team_spellings(known) or known in team_spellings(wanted):

@@ -63,7 +63,8 @@ def _expand(tokens: Iterator[str], depth: int) -> list[str]:
         if token == "}":
             return [text for text in finished + branch if text] or [""]
         if token == "," and depth:
-            finished, branch = finished + branch, [""]
+            finished = finished + branch
+            branch = [""]
         else:
             endings = _expand(tokens, depth + 1) if token == "{" else [token]
             branch = [start + ending for start in branch for ending in endings]

@@ -9,7 +9,8 @@ _HEADING = re.compile(r" {0,3}(#{1,6})(?:\s|$)")
 
 def without_comments(text: str) -> str:
     """Done with `find`, since a lazy regex is quadratic on a body full of `<!--`."""
-    kept, position = [], 0
+    kept = []
+    position = 0
     while (start := text.find("<!--", position)) >= 0 and (end := text.find("-->", start + 4)) >= 0:
         kept.append(text[position:start])
         position = end + 3
@@ -31,7 +32,9 @@ def lines_with_fences(text: str) -> Iterator[tuple[str, bool]]:
 
 def section(text: str, heading: str) -> str | None:
     """What stands under `heading` (such as `## Tests`), up to the next heading of the same or a higher level."""
-    wanted, level, found = heading.casefold().split(), 0, []
+    wanted = heading.casefold().split()
+    level = 0
+    found = []
     for line, fenced in lines_with_fences(text):
         marks = None if fenced else _HEADING.match(line)
         if level and marks and len(marks[1]) <= level:

@@ -17,7 +17,7 @@ from pullwright.language.facts import (
     team_spellings,
     union,
 )
-from pullwright.language.patterns import Budget, Pattern, TooSlow
+from pullwright.language.patterns import Pattern, TimeBudget, TooSlow
 from pullwright.language.times import YEARS, Period
 from pullwright.model.verdict import Incomplete, Unknown, Verdict, negate
 
@@ -33,7 +33,7 @@ _RECORDS = ("commits", "co-authors")
 TOO_SLOW = Unknown("the pattern took too long to match; simplify its nested repeats")
 
 
-def decide(comparison: Comparison, facts: Facts, budget: Budget) -> Verdict:
+def decide(comparison: Comparison, facts: Facts, budget: TimeBudget) -> Verdict:
     if comparison.given:
         return comparison.given
     try:
@@ -48,7 +48,7 @@ def is_inverted(comparison: Comparison) -> bool:
     return comparison.negated != (comparison.operator == "!=")
 
 
-def fitting(symbol: str, wanted: Any, members: Sequence[Any], budget: Budget) -> Iterator[Any]:
+def fitting(symbol: str, wanted: Any, members: Sequence[Any], budget: TimeBudget) -> Iterator[Any]:
     """The members that fit a value, before any negation. Raises TooSlow."""
     if isinstance(wanted, Pattern):
         return wanted.select(members, budget)
@@ -68,13 +68,14 @@ def could_fit(comparison: Comparison, members: Sequence[str]) -> bool:
     if comparison.counted or comparison.value is None:
         return True
     try:
-        return any(True for _ in fitting(comparison.operator, comparison.value, members, Budget()))
+        return any(True for _ in fitting(comparison.operator, comparison.value, members, TimeBudget()))
     except TooSlow:
         return True
 
 
-def _some_member(comparison: Comparison, facts: Facts, budget: Budget) -> Verdict:
-    wanted, values = _wanted(comparison, facts), _members(comparison, facts)
+def _some_member(comparison: Comparison, facts: Facts, budget: TimeBudget) -> Verdict:
+    wanted = _wanted(comparison, facts)
+    values = _members(comparison, facts)
     for part in (values, wanted):
         if isinstance(part, Unknown):
             return Verdict(part)
@@ -88,7 +89,7 @@ def _some_member(comparison: Comparison, facts: Facts, budget: Budget) -> Verdic
     return Verdict(False)
 
 
-def _evidence(comparison: Comparison, wanted: Any, member: Any, budget: Budget) -> str | None:
+def _evidence(comparison: Comparison, wanted: Any, member: Any, budget: TimeBudget) -> str | None:
     """What fitted, unless the condition already says so."""
     if not isinstance(member, str) or member == comparison.operand:
         return None
@@ -188,7 +189,8 @@ def _without(found: Any, blocking: Any) -> Any:
 
 
 def _count(comparison: Comparison, facts: Facts) -> Verdict:
-    compare, wanted = _COMPARE[comparison.operator], comparison.value
+    compare = _COMPARE[comparison.operator]
+    wanted = comparison.value
     size = None if comparison.commit_field else facts.count(comparison.attribute.name)
     if size is not None:
         return Verdict(size if isinstance(size, Unknown) else compare(size, wanted))
@@ -210,7 +212,8 @@ def _count(comparison: Comparison, facts: Facts) -> Verdict:
 
 def next_flip(comparison: Comparison, facts: Facts) -> datetime | None:
     """When the passing of time alone could next change the verdict."""
-    value, now = comparison.value, facts.now
+    value = comparison.value
+    now = facts.now
     if isinstance(value, Period):
         return value.next_flip(now)
     if comparison.attribute.kind is Kind.NOW:

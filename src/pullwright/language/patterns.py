@@ -17,7 +17,8 @@ MAX_GROUP_DEPTH = 100
 _SAFE_STEPS = 1e8
 _TRIVIAL_STEPS = 2e4
 # A search this quick is ordinary work, however many there are, and is not charged to the budget.
-_ORDINARY_SECONDS, _ORDINARY_SECONDS_A_CHARACTER = 2e-5, 1e-7
+_ORDINARY_SECONDS = 2e-5
+_ORDINARY_SECONDS_A_CHARACTER = 1e-7
 _LEAST_TIMEOUT = 0.001
 _OVERDRAFT_SECONDS = 0.25
 
@@ -26,7 +27,7 @@ class TooSlow(Exception):
     """A search ran out of time, so its result is unknown."""
 
 
-class Budget:
+class TimeBudget:
     """The time that all the slow searches of one evaluation share."""
 
     def __init__(self) -> None:
@@ -57,11 +58,12 @@ class Pattern:
             raise ValueError(str(error)) from None
         except RecursionError:
             raise ValueError("its groups are nested too deeply") from None
-        self.source, self.groups = source, tree.state.groups - 1
+        self.source = source
+        self.groups = tree.state.groups - 1
         self._ignores_case = bool(tree.state.flags & re.IGNORECASE)
         self.literal = _required_literal(tree, self._ignores_case)
 
-    def search(self, text: str, budget: Budget) -> re.Match[str] | None:
+    def search(self, text: str, budget: TimeBudget) -> re.Match[str] | None:
         """Raises TooSlow."""
         plain, trivial_length, safe_length = self._plain
         if len(text) <= trivial_length:
@@ -69,9 +71,11 @@ class Pattern:
         if budget.seconds < -_OVERDRAFT_SECONDS:
             raise TooSlow
         # Quick patterns are still tried once slow ones have used up the time, but then compiling them counts too.
-        is_overdrawn, before = budget.seconds <= 0, thread_time()
+        is_overdrawn = budget.seconds <= 0
+        before = thread_time()
         timed = self._timed if is_overdrawn or len(text) > safe_length else None
-        ordinary, started = _ORDINARY_SECONDS + len(text) * _ORDINARY_SECONDS_A_CHARACTER, thread_time()
+        ordinary = _ORDINARY_SECONDS + len(text) * _ORDINARY_SECONDS_A_CHARACTER
+        started = thread_time()
         budget.seconds -= (started - before) * is_overdrawn
         try:
             timeout = min(SECONDS_FOR_A_SEARCH, max(budget.seconds, _LEAST_TIMEOUT))
@@ -92,9 +96,9 @@ class Pattern:
             return [text for text in texts if literal in text.lower() or not text.isascii()]
         return [text for text in texts if literal in text]
 
-    def select(self, texts: Sequence[str], budget: Budget | None = None) -> Iterator[str]:
+    def select(self, texts: Sequence[str], budget: TimeBudget | None = None) -> Iterator[str]:
         """The texts that match. Raises TooSlow."""
-        budget = budget or Budget()
+        budget = budget or TimeBudget()
         return (text for text in self.candidates(texts) if self.search(text, budget))
 
     @cached_property
@@ -113,7 +117,7 @@ class Pattern:
     def _timed(self) -> Any:
         import regex
 
-        from pullwright.language.respelling import respell
+        from pullwright.language.regex_translation import respell
 
         try:
             tree = parse(self.source)
@@ -170,7 +174,8 @@ def _is_anchored(tree: Any) -> bool:
 
 def _cost(tree: Any) -> tuple[float, int]:
     """Bounds backtracking from one start as choices * length^degree. Infinite where it may be exponential."""
-    choices, degree = 1.0, 0
+    choices = 1.0
+    degree = 0
     for operation, argument in tree.data:
         if operation is _parser.LITERAL:
             continue
@@ -179,7 +184,8 @@ def _cost(tree: Any) -> tuple[float, int]:
         inner = [_cost(part) for part in _parts(operation, argument)]
         if not inner:
             continue
-        ways, power = sum(ways for ways, _ in inner), max(power for _, power in inner)
+        ways = sum(ways for ways, _ in inner)
+        power = max(power for _, power in inner)
         if operation.name.endswith("_REPEAT"):
             least, most, _ = argument
             if most > 1 and (ways, power) != (1, 0):
@@ -188,7 +194,8 @@ def _cost(tree: Any) -> tuple[float, int]:
                 power += 1
             else:
                 ways *= most - least + 1
-        choices, degree = choices * ways, degree + power
+        choices = choices * ways
+        degree = degree + power
     return choices, degree
 
 

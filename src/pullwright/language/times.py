@@ -31,7 +31,9 @@ _ZONE = re.compile(r"\[([^\[\]]*)\]")
 
 
 def parse_duration(text: str) -> timedelta:
-    text, position, seconds = text.strip().lower(), 0, 0.0
+    text = text.strip().lower()
+    position = 0
+    seconds = 0.0
     while position < len(text) or not position:
         match = _QUANTITY.match(text, position)
         if not match or (match[4] and match[4] not in _UNITS):

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple
 
-from pullwright.model.landing import Permit
-from pullwright.model.pull import CommentLink
-from pullwright.model.wording import listed, shorten
+from pullwright.model.permits import Permit
+from pullwright.model.pull import CommentRef
+from pullwright.model.text import listed, shorten
 
 
 def internal(default: Any = None) -> Any:
@@ -108,7 +108,7 @@ class DeleteComment(Effect):
 @dataclass(frozen=True)
 class React(Effect):
     reaction: str
-    comment: CommentLink = internal()
+    comment: CommentRef = internal()
 
     def describe(self) -> str:
         return f"react with :{self.reaction}:"
@@ -223,7 +223,7 @@ class FinishCopy(Effect):
 
 
 @dataclass(frozen=True)
-class Review(Effect):
+class PostReview(Effect):
     type: str
     message: str
 
@@ -309,7 +309,7 @@ class Step:
     effect: Effect
     needs_labels: bool = field(default=False, repr=False)
     """Its rule matches only once this plan's labels and assignees are written."""
-    is_owed: bool = field(default=False, repr=False)
+    follows_ending: bool = field(default=False, repr=False)
     """It follows its own rule's merge, close or push, after which the rule may no longer match."""
     attempt: str | None = field(default=None, repr=False)
     """If set, a refusal is remembered under it, and the step is not tried again until it changes."""

@@ -41,12 +41,13 @@ class Source:
         """The lines as YAML counts them."""
         return re.split("[\n\x85\u2028\u2029]", self.text)
 
-    def place_at(self, offset: int) -> "Place":
-        line, column = self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset)
-        return Place(self, line, column, line, column + 1)
+    def place_at(self, offset: int) -> "Span":
+        line = self.text.count("\n", 0, offset) + 1
+        column = offset - self.text.rfind("\n", 0, offset)
+        return Span(self, line, column, line, column + 1)
 
 
-class Place(NamedTuple):
+class Span(NamedTuple):
     """Lines and columns count from 1. The end is the first position after the text."""
 
     source: Source
@@ -68,7 +69,7 @@ class Place(NamedTuple):
 class Finding:
     code: str
     severity: Severity
-    place: Place
+    place: Span
     message: str
     rule: str | None = None
     condition: str | None = None

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from pullwright.model.pull import Comment, Event, PostedCheck, PullLink
+from pullwright.model.pull import Comment, Event, PostedCheck, PullRef
 from pullwright.model.verdict import Unknown
 
 
@@ -50,7 +50,7 @@ class EarlierChecks(NamedTuple):
 class BranchUse(NamedTuple):
     """What pull requests have made of a branch."""
 
-    ended_pull: PullLink | None = None
+    ended_pull: PullRef | None = None
     """A merged or closed pull request from it, unless another is still open."""
     has_taken_merges: bool = False
 
@@ -58,7 +58,7 @@ class BranchUse(NamedTuple):
 class Trace(NamedTuple):
     """What our own account has left on one pull request."""
 
-    pull: PullLink
+    pull: PullRef
     comments: tuple[Comment, ...]
     posted: tuple[PostedCheck, ...]
 

@@ -11,7 +11,7 @@ from pullwright.model.verdict import Incomplete, Unknown
 NOT_READ = Unknown("it was not read from the forge")
 
 
-class Need(Flag):
+class PullFields(Flag):
     """A part of a pull request that costs something to read, and so is read only for rules that use it."""
 
     NOTHING = 0
@@ -147,7 +147,7 @@ class PostedCheck:
 
 
 @dataclass(frozen=True, slots=True)
-class PullLink:
+class PullRef:
     """A pull request in a list."""
 
     number: int
@@ -161,7 +161,7 @@ class PullLink:
 
 
 @dataclass(frozen=True, slots=True)
-class CommentLink:
+class CommentRef:
     """A comment that an event told of."""
 
     id: int
@@ -220,7 +220,7 @@ class Pull:
     in_base: InBase | None = None
     same_head: tuple[int, ...] | None = None
     """The other open pull requests with this head commit. None if they have to be looked up."""
-    parts: Need = Need.NOTHING
+    parts: PullFields = PullFields.NOTHING
     """Which of the fields below were asked for."""
 
     comments: tuple[Comment, ...] | Unknown = NOT_READ

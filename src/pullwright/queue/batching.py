@@ -4,52 +4,50 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from math import ceil
 
-from pullwright.queue.attempts import start
-from pullwright.queue.moves import announce, void, with_stacked
-from pullwright.queue.observations import Wanted
-from pullwright.queue.pulls import drop_if_queue_is_missing
-from pullwright.queue.state import Batch, State
+from pullwright.queue.builds import start
+from pullwright.queue.entries import drop_if_queue_is_missing
+from pullwright.queue.observations import Eligible
+from pullwright.queue.state import Batch, QueueState
 from pullwright.queue.timing import wake_by
+from pullwright.queue.transitions import report_status, reset, with_stacked
 
 _LOOK_AHEAD = 64
 """How far beyond a batch's size similar pull requests are looked for."""
 
 
-def let_unblocked_pass(state: State) -> None:
+def let_unblocked_pass(state: QueueState) -> None:
     """One that is blocked, as by a freeze, must not hold back one that is not."""
     blocked = [batch for batch in state.batches if state.is_blocked(batch)]
     for batch in blocked:
         behind = (number for other in with_stacked(state, [batch]) for number in other.pulls)
         if any(state.entries[number].pull.blocked is None for number in behind):
-            void(state, [batch], "SCHEDULED_FREEZE_STATUS_CHANGED")
+            reset(state, [batch], "SCHEDULED_FREEZE_STATUS_CHANGED")
 
 
-def release_held(state: State) -> None:
+def release_held(state: QueueState) -> None:
     """Once one that it conflicts with has merged or left, composing it again tells whether the conflict remains."""
     testing = {number for batch in state.batches for number in batch.pulls}
     for number in [number for number, ahead in state.held.items() if not testing.issuperset(ahead)]:
         del state.held[number]
-        announce(state, number, "queued")
+        report_status(state, number, "queued")
 
 
-def start_parts(state: State) -> None:
+def start_parts(state: QueueState) -> None:
     """Batches that were made but have no attempt yet: the parts of a split, or what a conflict left."""
     for batch in state.batches:
-        if batch.attempt is None:
+        if batch.build is None:
             parents = state.parents_of(batch)
             if _can_build_on(parents) and _has_room(state, batch.scopes, state.batches):
                 start(state, batch)
 
 
 def _can_build_on(parents: Sequence[Batch]) -> bool:
-    for parent in parents:
-        if parent.attempt is None or parent.attempt.commit is None or parent.attempt.failure:
-            return False
-    return True
+    return all(not (parent.build is None or parent.build.commit is None or parent.build.failure) for parent in parents)
 
 
-def _has_room(state: State, scopes: Sequence[str], batches: Sequence[Batch]) -> bool:
-    settings, running = state.settings, [batch for batch in batches if batch.holds_slot]
+def _has_room(state: QueueState, scopes: Sequence[str], batches: Sequence[Batch]) -> bool:
+    settings = state.settings
+    running = [batch for batch in batches if batch.holds_slot]
     for scope in scopes:
         capacity = settings.capacities.get(scope, settings.default_capacity)
         if capacity is not None and sum(scope in batch.scopes for batch in running) >= capacity:
@@ -57,12 +55,12 @@ def _has_room(state: State, scopes: Sequence[str], batches: Sequence[Batch]) -> 
     return len(running) < settings.max_parallel_checks
 
 
-def form_batches(state: State) -> None:
+def form_batches(state: QueueState) -> None:
     while state.waiting and _form_next(state):
         pass
 
 
-def _form_next(state: State) -> bool:
+def _form_next(state: QueueState) -> bool:
     """Whether anything changed. Nobody passes one that waits for room in the same lane."""
     reserved: set[str] = set()
     is_full = not _has_room(state, (), state.batches)
@@ -84,25 +82,25 @@ def _form_next(state: State) -> bool:
     return False
 
 
-def _interrupt_for_later(state: State, first: Wanted) -> bool:
+def _interrupt_for_later(state: QueueState, first: Eligible) -> bool:
     """The first in line may not interrupt, and nobody passes it. It must not stop one behind it that may."""
     if not any(_outranks(state, first, batch) for batch in state.batches):
         return False
     for number in state.waiting[state.waiting.index(first.number) + 1 :]:
         pull = state.entries[number].pull
         if pull.interrupts and _is_ready(state, pull, ()) and (victims := _victims(state, pull)):
-            void(state, victims, "PR_WITH_HIGHER_PRIORITY_QUEUED")
+            reset(state, victims, "PR_WITH_HIGHER_PRIORITY_QUEUED")
             return True
     return False
 
 
-def _lanes(state: State, scopes: Sequence[str]) -> Sequence[str]:
+def _lanes(state: QueueState, scopes: Sequence[str]) -> Sequence[str]:
     """Batches that share a lane are tested on top of each other. Those with no scope share one too."""
     mode = state.settings.mode
     return () if mode == "isolated" else (scopes or ("",)) if mode == "parallel" else ("",)
 
 
-def _is_ready(state: State, pull: Wanted, chosen: Sequence[int]) -> bool:
+def _is_ready(state: QueueState, pull: Eligible, chosen: Sequence[int]) -> bool:
     for number in pull.depends_on:
         if number not in chosen and not state.batch_of(number):
             return False
@@ -111,12 +109,12 @@ def _is_ready(state: State, pull: Wanted, chosen: Sequence[int]) -> bool:
     return pull.number not in state.held
 
 
-def _outranks(state: State, pull: Wanted, batch: Batch) -> bool:
+def _outranks(state: QueueState, pull: Eligible, batch: Batch) -> bool:
     rank = (pull.blocked is not None, -pull.priority)
     return not batch.landing and all(rank < state.entries[number].rank[:2] for number in batch.pulls)
 
 
-def _victims(state: State, pull: Wanted) -> list[Batch]:
+def _victims(state: QueueState, pull: Eligible) -> list[Batch]:
     """The batches that must give way to it: those in its lane, and the last other one if it needs the slot."""
     yielding = [
         batch
@@ -138,7 +136,7 @@ def _victims(state: State, pull: Wanted) -> list[Batch]:
     return victims
 
 
-def _try_to_form(state: State, pull: Wanted) -> bool:
+def _try_to_form(state: QueueState, pull: Eligible) -> bool:
     """Running checks are interrupted only at the moment at which the new batch can start."""
     victims = _victims(state, pull)
     staying = [batch for batch in state.batches if batch not in victims] if victims else state.batches
@@ -146,19 +144,21 @@ def _try_to_form(state: State, pull: Wanted) -> bool:
         return False
     if not _can_build_on(_parents(state, [pull], staying)):
         return False
-    queue, members = state.settings.queues[pull.queue], _members(state, pull, staying)
+    queue = state.settings.queues[pull.queue]
+    members = _members(state, pull, staying)
     if len(members) < queue.min_batch and not pull.barrier:
         due = min(state.entries[member.number].queued_at for member in members) + queue.batch_wait
         if state.now < due:
             wake_by(state, due)
             return False
     if victims:
-        void(state, victims, "PR_WITH_HIGHER_PRIORITY_QUEUED" if pull.interrupts else "SCHEDULE_BLOCKED_AHEAD_YIELDED")
+        reset(state, victims, "PR_WITH_HIGHER_PRIORITY_QUEUED" if pull.interrupts else "SCHEDULE_BLOCKED_AHEAD_YIELDED")
         members = _members(state, pull, staying)
     numbers = tuple([member.number for member in members])
     parents = tuple([parent.id for parent in _parents(state, members, staying)])
     batch = Batch(state.next_serial(), pull.queue, queue.merge_method, numbers, parents, retries_left=queue.retries)
-    batch.scopes, batch.barrier = tuple(sorted({scope for m in members for scope in m.scopes})), pull.barrier
+    batch.scopes = tuple(sorted({scope for m in members for scope in m.scopes}))
+    batch.barrier = pull.barrier
     for number in numbers:
         state.waiting.remove(number)
     state.batches.append(batch)
@@ -166,7 +166,7 @@ def _try_to_form(state: State, pull: Wanted) -> bool:
     return True
 
 
-def _parents(state: State, members: Sequence[Wanted], batches: Sequence[Batch]) -> Sequence[Batch]:
+def _parents(state: QueueState, members: Sequence[Eligible], batches: Sequence[Batch]) -> Sequence[Batch]:
     if state.settings.mode == "serial":
         return batches
     lanes = set(_lanes(state, members[0].scopes))
@@ -176,9 +176,10 @@ def _parents(state: State, members: Sequence[Wanted], batches: Sequence[Batch]) 
     return [batch for batch in batches if batch.id in ids]
 
 
-def _members(state: State, seed: Wanted, staying: Sequence[Batch]) -> list[Wanted]:
+def _members(state: QueueState, seed: Eligible, staying: Sequence[Batch]) -> list[Eligible]:
     """By priority, then those that depend on a member, then shared scopes, shared directories and arrival."""
-    queue, members = state.settings.queues[seed.queue], [seed]
+    queue = state.settings.queues[seed.queue]
+    members = [seed]
     if queue.max_batch == 1 or seed.barrier:
         return members
     free = state.settings.max_parallel_checks - sum(batch.holds_slot for batch in staying)
@@ -186,9 +187,11 @@ def _members(state: State, seed: Wanted, staying: Sequence[Batch]) -> list[Wante
     candidates = list(islice(_candidates(state, seed, staying), size + _LOOK_AHEAD)) if size > 1 else []
     if not any(pull.depends_on or pull.scopes or pull.directories for pull in candidates):
         return members + candidates[: size - 1]
-    chosen, scopes, directories = [seed.number], set(seed.scopes), set(seed.directories)
+    chosen = [seed.number]
+    scopes = set(seed.scopes)
+    directories = set(seed.directories)
 
-    def likeness(pull: Wanted) -> tuple[int, bool, int, int]:
+    def likeness(pull: Eligible) -> tuple[int, bool, int, int]:
         follows = bool(pull.depends_on) and any(number in chosen for number in pull.depends_on)
         shared_directories = len(directories.intersection(pull.directories))
         return pull.priority, follows, len(scopes.intersection(pull.scopes)), shared_directories
@@ -203,8 +206,9 @@ def _members(state: State, seed: Wanted, staying: Sequence[Batch]) -> list[Wante
     return members
 
 
-def _candidates(state: State, seed: Wanted, staying: Sequence[Batch]) -> Iterator[Wanted]:
-    mode, scopes = state.settings.mode, set(seed.scopes)
+def _candidates(state: QueueState, seed: Eligible, staying: Sequence[Batch]) -> Iterator[Eligible]:
+    mode = state.settings.mode
+    scopes = set(seed.scopes)
     for number in state.waiting:
         pull = state.entries[number].pull
         if pull.barrier and _is_ready(state, pull, ()):

@@ -4,9 +4,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pullwright.queue.settings import lands_branch
-from pullwright.queue.state import Announce, Attempt, Batch, Head, Remove, State
-
-__all__ = ["Announce", "Compose", "Effect", "Merge", "Publish", "Remove", "Update", "owed"]
+from pullwright.queue.state import Batch, Build, Head, QueueState, Remove, ReportStatus
 
 
 class Compose(NamedTuple):
@@ -16,7 +14,7 @@ class Compose(NamedTuple):
     `Conflicted`. Where a batch ahead will land as a branch, `ahead` has its commit, under its last number.
     """
 
-    attempt: str
+    build_id: str
     queue: str
     base: str
     ahead: tuple[Head, ...]
@@ -29,7 +27,7 @@ class Publish(NamedTuple):
     Answer `Published`, or `Outdated` if the commit is neither in the clone nor on that branch.
     """
 
-    attempt: str
+    build_id: str
     queue: str
     branch: str
     commit: str
@@ -37,14 +35,14 @@ class Publish(NamedTuple):
     ahead: tuple[int, ...]
 
 
-class Update(NamedTuple):
+class UpdateInPlace(NamedTuple):
     """Test in place: bring the pull request up to date with `base`, with a lease on its head.
 
     Answer `Composed` with the new head, also if the head is already that update, or `Conflicted`. If someone else has
     moved the head, answer `Outdated` and then the pull request's own fact.
     """
 
-    attempt: str
+    build_id: str
     queue: str
     base: str
     pull: Head
@@ -53,7 +51,7 @@ class Update(NamedTuple):
     """It is known to need no write."""
 
 
-class Merge(NamedTuple):
+class MergeBuild(NamedTuple):
     """Merge one pull request at its head; or with `fast-forward` and `merge-batch`, `commit` for all of `pulls`.
 
     In this order: if it is merged already, answer `Merged`. If the base's tip is not `base`, answer `Base` with
@@ -62,7 +60,7 @@ class Merge(NamedTuple):
     Then merge, and answer `Merged` with the tree that came of it.
     """
 
-    attempt: str
+    build_id: str
     queue: str
     method: str | None
     pulls: tuple[Head, ...]
@@ -73,96 +71,103 @@ class Merge(NamedTuple):
     draft: int | None
     landing: bool
     """Some that were tested with it are merged already."""
-    proof: str
+    passing_build: str
     """The attempt whose pass allows this. With `skip_intermediate_results` it can be a later one."""
     following: tuple[Head, ...]
     """Those that must be merged next for the base to be a tree that passed."""
 
 
-Work = Compose | Publish | Update | Merge
-Effect = Work | Remove | Announce
+Work = Compose | Publish | UpdateInPlace | MergeBuild
+QueueEffect = Work | Remove | ReportStatus
 
 
-def owed(state: State) -> list[Effect]:
+def pending_effects(state: QueueState) -> list[QueueEffect]:
     """Voided attempts are closed before new ones start, so that CI is never asked for more than its share."""
     todo = work(state)
     merges = 0 if state.merging is None else 1
-    return [*todo[:merges], *state.to_remove.values(), *todo[merges:], *state.to_announce.values()]
+    return [*todo[:merges], *state.to_remove.values(), *todo[merges:], *state.to_report.values()]
 
 
-def work(state: State) -> list[Work]:
+def work(state: QueueState) -> list[Work]:
     todo: list[Work] = []
     for batch in state.batches:
         if batch.id == state.merging:
             todo.insert(0, merge_of(state, batch))
-        elif batch.attempt and batch.attempt.stage in ("composing", "publishing") and state.paused is None:
-            todo.append(_preparation(state, batch, batch.attempt))
+        elif batch.build and batch.build.stage in ("composing", "publishing") and state.paused is None:
+            todo.append(_preparation(state, batch, batch.build))
     return todo
 
 
-def _preparation(state: State, batch: Batch, attempt: Attempt) -> Work:
-    if attempt.branch is None:
+def _preparation(state: QueueState, batch: Batch, build: Build) -> Work:
+    if build.branch is None:
         method = state.settings.queues[batch.queue].update_method
-        is_up_to_date = state.entries[batch.pulls[0]].pull.up_to_date_with == attempt.base
-        return Update(attempt.id, batch.queue, attempt.base, state.heads(batch)[0], method, is_up_to_date)
-    if attempt.commit is None:
-        return Compose(attempt.id, batch.queue, attempt.base, attempt.ahead, state.heads(batch))
+        is_up_to_date = state.entries[batch.pulls[0]].pull.up_to_date_with == build.base
+        return UpdateInPlace(build.id, batch.queue, build.base, state.heads(batch)[0], method, is_up_to_date)
+    if build.commit is None:
+        return Compose(build.id, batch.queue, build.base, build.ahead, state.heads(batch))
     ahead = tuple([number for parent in state.parents_of(batch) for number in parent.pulls])
-    return Publish(attempt.id, batch.queue, attempt.branch, attempt.commit, batch.pulls, ahead)
+    return Publish(build.id, batch.queue, build.branch, build.commit, batch.pulls, ahead)
 
 
-def merge_of(state: State, batch: Batch) -> Merge:
-    attempt, method, proof = batch.attempt, batch.merge_method, proof_of(state, batch)
-    assert attempt and attempt.commit and state.base and proof and proof.attempt
+def merge_of(state: QueueState, batch: Batch) -> MergeBuild:
+    build = batch.build
+    method = batch.merge_method
+    passing_build = passing_build_of(state, batch)
+    assert build and build.commit and state.base and passing_build and passing_build.build
     count = len(batch.pulls) if lands_branch(method) else 1
-    tree = attempt.trees[count] if attempt.trees[0] == state.base_tree else None
-    later = (head for part in (*state.parents_of(proof), proof) if part is not batch for head in state.heads(part))
+    tree = build.trees[count] if build.trees[0] == state.base_tree else None
+    later = (
+        head
+        for part in (*state.parents_of(passing_build), passing_build)
+        if part is not batch
+        for head in state.heads(part)
+    )
     heads = (*state.heads(batch), *later)
-    what = (method, heads[:count], state.base, tree, attempt.commit, attempt.draft)
-    return Merge(attempt.id, batch.queue, *what, batch.landing, proof.attempt.id, heads[count:])
+    what = (method, heads[:count], state.base, tree, build.commit, build.draft)
+    return MergeBuild(build.id, batch.queue, *what, batch.landing, passing_build.build.id, heads[count:])
 
 
-def proof_of(state: State, batch: Batch) -> Batch | None:
+def passing_build_of(state: QueueState, batch: Batch) -> Batch | None:
     """The batch whose pass lets this one merge: itself, or a later one that can follow at once."""
     if batch.is_passed:
         return batch
     if state.settings.skip_intermediate_results or batch.landing:
         for other in state.stacked_on(batch):
-            if other.is_passed and (other.landing or _vouches_now(state, other)):
+            if other.is_passed and (other.landing or _covers_now(state, other)):
                 return other
     return None
 
 
-def may_vouch(state: State, batch: Batch) -> bool:
+def may_cover(state: QueueState, batch: Batch) -> bool:
     """Whether, if it passes, those ahead and then itself could all be merged without a stop halfway."""
     if (
         not state.settings.skip_intermediate_results
-        or batch.attempt is None
+        or batch.build is None
         or batch.has_failed
-        or batch.attempt.cannot_vouch
+        or batch.build.cannot_cover
     ):
         return False
     for earlier, later in pairwise((*state.parents_of(batch), batch)):
-        if not (earlier.attempt and later.attempt) or earlier.attempt.is_edited or later.attempt.is_edited:
+        if not (earlier.build and later.build) or earlier.build.is_edited or later.build.is_edited:
             return False
         if later.merge_method == "fast-forward":
-            is_built_on_it = any(head.commit == earlier.attempt.commit for head in later.attempt.ahead)
+            is_built_on_it = any(head.commit == earlier.build.commit for head in later.build.ahead)
             if not (is_built_on_it and earlier.merge_method == "fast-forward"):
                 return False
     return True
 
 
-def _vouches_now(state: State, batch: Batch) -> bool:
-    if not may_vouch(state, batch):
+def _covers_now(state: QueueState, batch: Batch) -> bool:
+    if not may_cover(state, batch):
         return False
     parents = state.parents_of(batch)
-    are_ready = all(parent.attempt and parent.attempt.stage in ("checking", "closed") for parent in parents)
+    are_ready = all(parent.build and parent.build.stage in ("checking", "closed") for parent in parents)
     return are_ready and not any(map(state.is_blocked, (*parents, batch)))
 
 
-def owed_merge(state: State) -> Merge | None:
+def pending_merge(state: QueueState) -> MergeBuild | None:
     """Within a step, an earlier fact may have taken away the pass that the merge was chosen on."""
     for batch in state.batches:
-        if batch.id == state.merging and proof_of(state, batch):
+        if batch.id == state.merging and passing_build_of(state, batch):
             return merge_of(state, batch)
     return None

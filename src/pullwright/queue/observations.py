@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pullwright.queue.settings import QueueSettings
 
-Verdict = Literal["pending", "passed", "failed", "interrupted", "unknown"]
+BuildVerdict = Literal["pending", "passed", "failed", "interrupted", "unknown"]
 
 
 class Configured(NamedTuple):
@@ -34,7 +34,7 @@ class Paused(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class Eligible:
     """A pull request asks to be in a queue. After a failure it comes back only with a new head or a new `request`."""
 
     number: int
@@ -59,12 +59,12 @@ class Wanted:
     blocked: str | None = None
     """Why it may be tested but not yet merged. Those that are not blocked go past it."""
     refusal: str | None = None
-    """The same, as the code of a `model.landing.Reason`."""
+    """The same, as the code of a `model.permits.Reason`."""
     rule: str | None = None
     """The rule that asks for it, whose checks may count on its build."""
 
 
-class Withdrawn(NamedTuple):
+class Ineligible(NamedTuple):
     """It no longer asks to be queued. It may come back at any time."""
 
     number: int
@@ -86,14 +86,14 @@ class Closed(NamedTuple):
 
 
 class Composed(NamedTuple):
-    attempt: str
+    build_id: str
     commit: str
     trees: tuple[str, ...]
     """The tree beneath the batch's own pull requests, then the tree after each of them."""
 
 
 class Conflicted(NamedTuple):
-    attempt: str
+    build_id: str
     number: int
     """The first that does not merge, which may be one of those ahead."""
     with_base: bool
@@ -103,16 +103,16 @@ class Conflicted(NamedTuple):
 
 
 class Published(NamedTuple):
-    attempt: str
+    build_id: str
     draft: int
 
 
 class Checked(NamedTuple):
     """`interrupted`: cancelled and not replaced, with no failure. `unknown` neither merges, fails nor times out."""
 
-    attempt: str
+    build_id: str
     commit: str
-    verdict: Verdict
+    verdict: BuildVerdict
     detail: str = ""
     """For the author: which checks it waits for or has failed, or what a pass left untested."""
     checks: tuple[str, ...] = ()
@@ -123,16 +123,16 @@ class Checked(NamedTuple):
     """The expected checks that never started."""
 
 
-class Unproven(NamedTuple):
+class PassRevoked(NamedTuple):
     """Answers a `Merge`: the pass that it was to rest on does not meet the conditions of these pull requests."""
 
-    attempt: str
+    build_id: str
 
 
 class Stalled(NamedTuple):
     """The forge has not been ready for this attempt's next effect for so long that people should know."""
 
-    attempt: str
+    build_id: str
     detail: str | None
     """None once it is over."""
 
@@ -140,13 +140,13 @@ class Stalled(NamedTuple):
 class DraftEdited(NamedTuple):
     """The queue's branch is at a commit that we did not push."""
 
-    attempt: str
+    build_id: str
     commit: str
     tree: str
 
 
 class DraftClosed(NamedTuple):
-    attempt: str
+    build_id: str
 
 
 class Merged(NamedTuple):
@@ -161,13 +161,13 @@ class Merged(NamedTuple):
 class Outdated(NamedTuple):
     """The attempt cannot go on, through nobody's fault. Its pull requests keep their places and are tested again."""
 
-    attempt: str
+    build_id: str
 
 
-class Refused(NamedTuple):
+class ForgeRefused(NamedTuple):
     """The forge will not do it, and asking again would not help. The pull requests concerned leave the queue."""
 
-    attempt: str
+    build_id: str
     detail: str
     reason: str | None = None
     """A dequeue reason. By default, the one that goes with the effect."""
@@ -177,20 +177,29 @@ class Removed(NamedTuple):
     branch: str
 
 
-class Announced(NamedTuple):
+class StatusReported(NamedTuple):
     number: int
     serial: int
 
 
-PullFact = Wanted | Withdrawn | Dequeued | Closed
-AttemptFact = (
-    Composed | Conflicted | Published | Checked | DraftEdited | DraftClosed | Outdated | Refused | Unproven | Stalled
+PullFact = Eligible | Ineligible | Dequeued | Closed
+BuildObservation = (
+    Composed
+    | Conflicted
+    | Published
+    | Checked
+    | DraftEdited
+    | DraftClosed
+    | Outdated
+    | ForgeRefused
+    | PassRevoked
+    | Stalled
 )
-Fact = Configured | Base | BaseDeleted | Paused | PullFact | AttemptFact | Merged | Removed | Announced
+Observation = Configured | Base | BaseDeleted | Paused | PullFact | BuildObservation | Merged | Removed | StatusReported
 
 
-class Observation(NamedTuple):
+class Tick(NamedTuple):
     now: float
-    facts: Sequence[Fact] = ()
+    facts: Sequence[Observation] = ()
     read_at: float | None = None
     """When the reading of these facts began. By default, now."""

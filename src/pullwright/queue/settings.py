@@ -11,7 +11,7 @@ _SHORTEST_TIMEOUT = 60.0
 
 
 @dataclass(frozen=True, slots=True)
-class Queue:
+class NamedQueue:
     min_batch: int = 1
     max_batch: int = 1
     batch_wait: float = 30.0
@@ -29,7 +29,7 @@ class Queue:
 class QueueSettings:
     rules: str = ""
     """The rule file's hash."""
-    queues: dict[str, Queue] = field(default_factory=dict)
+    queues: dict[str, NamedQueue] = field(default_factory=dict)
     mode: Literal["serial", "parallel", "isolated"] = "serial"
     max_parallel_checks: int = 5
     in_place: bool = False
@@ -67,11 +67,12 @@ def settings_of(
     )
 
 
-def _queue(rule: schema.QueueDefaults) -> Queue:
-    size, timeout = rule.batch_size, rule.checks_timeout
+def _queue(rule: schema.QueueDefaults) -> NamedQueue:
+    size = rule.batch_size
+    timeout = rule.checks_timeout
     method = rule.method
     seconds = max(timeout.total_seconds(), _SHORTEST_TIMEOUT) if isinstance(timeout, timedelta) else None
-    return Queue(
+    return NamedQueue(
         min_batch=size if isinstance(size, int) else size.min,
         max_batch=size if isinstance(size, int) else size.max,
         batch_wait=rule.batch_max_wait_time.total_seconds(),

@@ -4,7 +4,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from pullwright.queue.observations import Verdict, Wanted
+from pullwright.queue.observations import BuildVerdict, Eligible
 from pullwright.queue.settings import QueueSettings
 
 Phase = Literal["queued", "held", "checking", "merged", "dequeued"]
@@ -16,8 +16,8 @@ class Head(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
-    pull: Wanted
+class QueueEntry:
+    pull: Eligible
     ticket: int
     """The order of arrival."""
     queued_at: float
@@ -45,7 +45,7 @@ class Departure:
 
 
 @dataclass(slots=True)
-class Attempt:
+class Build:
     """One run of CI. Its id comes from the base, the ordered heads and the rule file, and is never used again."""
 
     id: str
@@ -62,14 +62,14 @@ class Attempt:
     """None if we started no CI: it has not come to that, or an earlier run counts."""
     deadline: float | None = None
     read_at: float = 0.0
-    verdict: Verdict = "pending"
+    verdict: BuildVerdict = "pending"
     has_passed: bool = False
     is_edited: bool = False
     """Someone pushed to its branch, so it need not hold those ahead any more, and cannot vouch for them."""
     failure: str | None = None
     """A dequeue reason. Unlike a pass, this is final."""
     detail: str = ""
-    cannot_vouch: bool = False
+    cannot_cover: bool = False
     """Its pass does not meet the conditions of those ahead."""
     passed_in: Head | None = None
     """The earlier draft and its commit, if the same tree had passed there."""
@@ -100,7 +100,7 @@ class Batch:
     """Every unmerged batch that it is tested on top of, however far down, in order."""
     scopes: tuple[str, ...] = ()
     barrier: bool = False
-    attempt: Attempt | None = None
+    build: Build | None = None
     retries_left: int = 0
     retried: int = 0
     splits: int = 0
@@ -112,20 +112,20 @@ class Batch:
 
     @property
     def has_failed(self) -> bool:
-        return self.attempt is not None and self.attempt.failure is not None
+        return self.build is not None and self.build.failure is not None
 
     @property
     def is_passed(self) -> bool:
-        return self.attempt is not None and self.attempt.verdict == "passed"
+        return self.build is not None and self.build.verdict == "passed"
 
     @property
     def holds_slot(self) -> bool:
         """A passed batch keeps its slot, which bounds the open drafts. So does one that will be retried."""
-        return self.attempt is not None and (self.attempt.failure is None or self.retries_left > 0)
+        return self.build is not None and (self.build.failure is None or self.retries_left > 0)
 
 
 @dataclass(frozen=True, slots=True)
-class Announce:
+class ReportStatus:
     """Bring a pull request's labels, comment and check in line with this. Answer `Announced`, even if refused."""
 
     number: int
@@ -148,7 +148,7 @@ class Remove:
 
 
 @dataclass(slots=True)
-class State:
+class QueueState:
     settings: QueueSettings = field(default_factory=QueueSettings)
     now: float = 0.0
     wake_at: float | None = None
@@ -157,7 +157,7 @@ class State:
     base_tree: str | None = None
     base_read_at: float = 0.0
     paused: str | None = None
-    entries: dict[int, Entry] = field(default_factory=dict)
+    entries: dict[int, QueueEntry] = field(default_factory=dict)
     waiting: list[int] = field(default_factory=list)
     """Those in no batch, by rank."""
     held: dict[int, tuple[int, ...]] = field(default_factory=dict)
@@ -182,15 +182,16 @@ class State:
     durations: dict[str, tuple[float, ...]] = field(default_factory=dict)
     """Each queue's latest CI times."""
     to_remove: dict[str, Remove] = field(default_factory=dict)
-    to_announce: dict[int, Announce] = field(default_factory=dict)
+    to_report: dict[int, ReportStatus] = field(default_factory=dict)
 
-    def copy(self) -> "State":
+    def copy(self) -> "QueueState":
         """Shares only what cannot change."""
         other = copy(self)
         for name in ("entries", "waiting", "held", "dequeued", "finished", "passed", "durations"):
             setattr(other, name, getattr(self, name).copy())
-        other.to_remove, other.to_announce = self.to_remove.copy(), self.to_announce.copy()
-        other.batches = [replace(batch, attempt=copy(batch.attempt)) for batch in self.batches]
+        other.to_remove = self.to_remove.copy()
+        other.to_report = self.to_report.copy()
+        other.batches = [replace(batch, build=copy(batch.build)) for batch in self.batches]
         return other
 
     def next_serial(self) -> int:
@@ -203,8 +204,8 @@ class State:
                 return batch
         return None
 
-    def attempt_at(self, commit: str) -> Attempt | None:
-        return next((b.attempt for b in self.batches if b.attempt and b.attempt.commit == commit), None)
+    def build_at(self, commit: str) -> Build | None:
+        return next((b.build for b in self.batches if b.build and b.build.commit == commit), None)
 
     def parents_of(self, batch: Batch) -> list[Batch]:
         return [other for other in self.batches if other.id in batch.parents] if batch.parents else []

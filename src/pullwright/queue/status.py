@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
-from pullwright.model.landing import Reason
-from pullwright.model.wording import listed
-from pullwright.queue.attempts import why_held
-from pullwright.queue.state import Batch, State
+from pullwright.model.permits import Reason
+from pullwright.model.text import listed
+from pullwright.queue.builds import why_held
+from pullwright.queue.state import Batch, QueueState
 from pullwright.queue.timing import usual_duration
 from pullwright.queue.warnings import warnings_of
 
@@ -43,7 +43,7 @@ class PullStatus:
     expected_at: float | None
     """When it merges if every run passes in the usual time. None before the first run, or if that cannot be told."""
     refusal: str | None
-    """What holds its merge, as the code of a `model.landing.Reason`."""
+    """What holds its merge, as the code of a `model.permits.Reason`."""
 
 
 @dataclass(frozen=True)
@@ -69,29 +69,34 @@ _WORDS = {
 }
 
 
-def status(state: State, now: float) -> Status:
-    expected, pulls = _expected_times(state, now), list[PullStatus]()
+def status(state: QueueState, now: float) -> Status:
+    expected = _expected_times(state, now)
+    pulls = list[PullStatus]()
     batches = [_batch_status(state, batch) for batch in state.batches]
     testing = {number: batch.status for batch in batches for number in batch.pulls}
     for number, position in state.positions().items():
-        entry, is_checking = state.entries[number], number in testing
+        entry = state.entries[number]
+        is_checking = number in testing
         why = _WORDS[testing[number]] if is_checking else _why_waiting(state, number, testing)
         batch = state.batch_of(number) if is_checking else None
-        if batch and batch.attempt and batch.attempt.verdict == "pending" and batch.attempt.detail:
-            why += f", and it waits for {batch.attempt.detail}"
+        if batch and batch.build and batch.build.verdict == "pending" and batch.build.detail:
+            why += f", and it waits for {batch.build.detail}"
         refusal = entry.pull.refusal
         if state.paused is not None:
-            why, refusal = f"the queue is paused: {state.paused}", Reason.PAUSED.code
+            why = f"the queue is paused: {state.paused}"
+            refusal = Reason.PAUSED.code
         elif entry.pull.blocked is not None:
             why += f"; {entry.pull.blocked}"
-        queue, priority, time = entry.pull.queue, entry.pull.priority, expected.get(number)
+        queue = entry.pull.queue
+        priority = entry.pull.priority
+        time = expected.get(number)
         pulls.append(PullStatus(number, position, queue, priority, entry.queued_at, is_checking, why, time, refusal))
     texts = list(dict.fromkeys(warning.text for some in warnings_of(state).values() for warning in some))
     return Status(state.base, state.settings.mode, state.paused, batches, pulls, state.wake_at, texts)
 
 
-def _batch_status(state: State, batch: Batch) -> BatchStatus:
-    attempt = batch.attempt
+def _batch_status(state: QueueState, batch: Batch) -> BatchStatus:
+    build = batch.build
     if batch.id == state.merging or batch.landing:
         word = "merging"
     elif batch.is_passed:
@@ -99,17 +104,15 @@ def _batch_status(state: State, batch: Batch) -> BatchStatus:
     elif batch.splits:
         word = "bisecting"
     else:
-        word = "failed" if batch.has_failed else "running" if attempt and attempt.stage == "checking" else "preparing"
+        word = "failed" if batch.has_failed else "running" if build and build.stage == "checking" else "preparing"
     ahead = tuple(number for parent in state.parents_of(batch) for number in parent.pulls)
-    if attempt is None:
+    if build is None:
         return BatchStatus(batch.queue, batch.pulls, ahead, word, None, None, None, None, None, None, None, 0)
-    where = (attempt.base, attempt.id, attempt.commit, attempt.branch, attempt.draft)
-    return BatchStatus(
-        batch.queue, batch.pulls, ahead, word, *where, attempt.started_at, attempt.deadline, batch.retried
-    )
+    where = (build.base, build.id, build.commit, build.branch, build.draft)
+    return BatchStatus(batch.queue, batch.pulls, ahead, word, *where, build.started_at, build.deadline, batch.retried)
 
 
-def _why_waiting(state: State, number: int, testing: dict[int, str]) -> str:
+def _why_waiting(state: QueueState, number: int, testing: dict[int, str]) -> str:
     pull = state.entries[number].pull
     if number in state.held:
         return why_held(state, number)
@@ -129,7 +132,7 @@ def _why_waiting(state: State, number: int, testing: dict[int, str]) -> str:
     return "it waits for its turn"
 
 
-def _expected_times(state: State, now: float) -> dict[int, float]:
+def _expected_times(state: QueueState, now: float) -> dict[int, float]:
     """Those that wait are taken to fill the largest batches, in order."""
     usual = {name: usual_duration(state, name) for name in state.settings.queues}
     times: dict[int, float] = {}
@@ -137,24 +140,30 @@ def _expected_times(state: State, now: float) -> dict[int, float]:
     if state.paused is not None:
         return times
     for batch in state.batches:
-        duration, ahead = usual.get(batch.queue), [parent.pulls[0] for parent in state.parents_of(batch)]
+        duration = usual.get(batch.queue)
+        ahead = [parent.pulls[0] for parent in state.parents_of(batch)]
         if duration is None or batch.has_failed or state.is_blocked(batch) or any(n not in times for n in ahead):
             continue
-        began = batch.attempt.started_at if batch.attempt and batch.attempt.started_at is not None else now
+        began = batch.build.started_at if batch.build and batch.build.started_at is not None else now
         end = max(now, now if batch.is_passed else began + duration, *(times[number] for number in ahead))
         times |= dict.fromkeys(batch.pulls, end)
         heappush(free_at, end)
     if len(times) < len(state.entries) - len(state.waiting):
         return times
-    room, filling, end = 0, "", max(times.values(), default=now)
+    room = 0
+    filling = ""
+    end = max(times.values(), default=now)
     for number in state.waiting:
         pull = state.entries[number].pull
-        duration, is_stuck = usual.get(pull.queue), pull.blocked is not None or number in state.held
+        duration = usual.get(pull.queue)
+        is_stuck = pull.blocked is not None or number in state.held
         if duration is None or is_stuck or any(other not in times for other in pull.depends_on):
             continue
         if not room or pull.queue != filling:
-            room, filling = state.settings.queues[pull.queue].max_batch, pull.queue
+            room = state.settings.queues[pull.queue].max_batch
+            filling = pull.queue
             end = max(heappop(free_at) + duration, end if state.settings.mode == "serial" else now)
             heappush(free_at, end)
-        times[number], room = end, room - 1
+        times[number] = end
+        room = room - 1
     return times

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
 
-from pullwright.queue.state import State
+from pullwright.queue.state import QueueState
 
 MAX_CLOCK_SKEW = 60.0
 """Seconds by which a clock may go back, or the nodes' clocks differ, before stored times are corrected."""
@@ -22,16 +22,16 @@ def percentile(ordered: Sequence[float], share: float) -> float:
     return ordered[max(0, ceil(share * len(ordered)) - 1)]
 
 
-def note_duration(state: State, queue: str, seconds: float) -> None:
+def note_duration(state: QueueState, queue: str, seconds: float) -> None:
     state.durations[queue] = (*state.durations.get(queue, ())[1 - _DURATIONS_KEPT :], seconds)
 
 
-def usual_duration(state: State, queue: str) -> float | None:
+def usual_duration(state: QueueState, queue: str) -> float | None:
     durations = state.durations.get(queue)
     return percentile(sorted(durations), 0.5) if durations else None
 
 
-def timeout_of(state: State, queue: str) -> float | None:
+def timeout_of(state: QueueState, queue: str) -> float | None:
     timeout = state.settings.queues[queue].timeout
     if timeout != "auto":
         return timeout
@@ -42,40 +42,42 @@ def timeout_of(state: State, queue: str) -> float | None:
     return max(slow * _AUTO_FACTOR, slow + _LEAST_AUTO_MARGIN)
 
 
-def wake_by(state: State, time: float) -> None:
+def wake_by(state: QueueState, time: float) -> None:
     if state.wake_at is None or time < state.wake_at:
         state.wake_at = time
 
 
-def watch_deadlines(state: State) -> None:
+def watch_deadlines(state: QueueState) -> None:
     for batch in state.batches:
-        attempt = batch.attempt
-        if attempt and attempt.stage == "checking" and attempt.waiting_since is None:
+        build = batch.build
+        if build and build.stage == "checking" and build.waiting_since is None:
             # A state of version 1 need not have these times.
-            attempt.waiting_since, timeout = attempt.started_at or state.now, timeout_of(state, batch.queue)
-            attempt.deadline = attempt.deadline or (None if timeout is None else state.now + timeout)
-        if attempt and attempt.deadline is not None and not attempt.failure and attempt.verdict != "passed":
-            is_overdue = attempt.deadline <= state.now
-            wake_by(state, state.now + _SECONDS_BETWEEN_OVERDUE_LOOKS if is_overdue else attempt.deadline)
+            build.waiting_since = build.started_at or state.now
+            timeout = timeout_of(state, batch.queue)
+            build.deadline = build.deadline or (None if timeout is None else state.now + timeout)
+        if build and build.deadline is not None and not build.failure and build.verdict != "passed":
+            is_overdue = build.deadline <= state.now
+            wake_by(state, state.now + _SECONDS_BETWEEN_OVERDUE_LOOKS if is_overdue else build.deadline)
 
 
-def turn_back(state: State, now: float) -> None:
+def turn_back(state: QueueState, now: float) -> None:
     """The clock was fast, and has been corrected. No stored time may stay ahead of it, or all news would seem old."""
     long_ago = now - MAX_CLOCK_SKEW
-    state.now, state.base_read_at = now, min(state.base_read_at, long_ago)
+    state.now = now
+    state.base_read_at = min(state.base_read_at, long_ago)
     for number, entry in state.entries.items():
         state.entries[number] = replace(
             entry, queued_at=min(entry.queued_at, now), read_at=min(entry.read_at, long_ago)
         )
     for departures in (state.dequeued, state.finished):
         departures |= {number: replace(left, at=min(left.at, long_ago)) for number, left in departures.items()}
-    for attempt in (batch.attempt for batch in state.batches if batch.attempt):
-        ahead = max(0.0, (attempt.waiting_since or now) - now)
-        attempt.read_at = min(attempt.read_at, long_ago)
-        attempt.deadline = attempt.deadline and attempt.deadline - ahead
-        attempt.waiting_since = attempt.waiting_since and min(attempt.waiting_since, now)
-        attempt.started_at = attempt.started_at and min(attempt.started_at, now)
-        attempt.idle_since = attempt.idle_since and min(attempt.idle_since, now)
+    for build in (batch.build for batch in state.batches if batch.build):
+        ahead = max(0.0, (build.waiting_since or now) - now)
+        build.read_at = min(build.read_at, long_ago)
+        build.deadline = build.deadline and build.deadline - ahead
+        build.waiting_since = build.waiting_since and min(build.waiting_since, now)
+        build.started_at = build.started_at and min(build.started_at, now)
+        build.idle_since = build.idle_since and min(build.idle_since, now)
 
 
 def spoken(seconds: float) -> str:

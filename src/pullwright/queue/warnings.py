@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from pullwright.model.wording import listed, moment
-from pullwright.queue.state import Attempt, State
+from pullwright.model.text import listed, moment
+from pullwright.queue.state import Build, QueueState
 from pullwright.queue.timing import MAX_FIRST_RUN_HOURS, wake_by
-from pullwright.rules.queueing.view import QueueWarning
+from pullwright.rules.queue.types import QueueWarning
 
 MAX_IDLE_MINUTES = 15
 """Minutes for which a build may wait with no check running, before its pull requests are told in a comment."""
 
 
-def warnings_of(state: State) -> dict[int, list[QueueWarning]]:
+def warnings_of(state: QueueState) -> dict[int, list[QueueWarning]]:
     """By pull request. Only those in a batch have any, so a long queue makes this no slower."""
     found: dict[int, list[QueueWarning]] = {}
     for batch in state.batches:
-        for warning in _of_attempt(batch.attempt, state.now) if batch.attempt else ():
+        for warning in _of_build(batch.build, state.now) if batch.build else ():
             for number in batch.pulls:
                 found.setdefault(number, []).append(warning)
     if (half := state.half_merged) and state.merging is None:
@@ -28,48 +28,46 @@ def warnings_of(state: State) -> dict[int, list[QueueWarning]]:
     return found
 
 
-def watch_warnings(state: State) -> None:
-    for attempt in (batch.attempt for batch in state.batches if batch.attempt):
-        if (due := _overdue_at(attempt)) is not None and due > state.now:
+def watch_warnings(state: QueueState) -> None:
+    for build in (batch.build for batch in state.batches if batch.build):
+        if (due := _overdue_at(build)) is not None and due > state.now:
             wake_by(state, due)
 
 
-def advice_if_idle(attempt: Attempt) -> str:
-    where = f"branches such as `{attempt.branch}`" if attempt.branch else "the updated branch"
+def advice_if_idle(build: Build) -> str:
+    where = f"branches such as `{build.branch}`" if build.branch else "the updated branch"
     return (
         f"No check was running. Have CI run on {where}, or list the checks that do run there in the queue's"
         " `merge_conditions`"
     )
 
 
-def _overdue_at(attempt: Attempt) -> float | None:
-    if attempt.stage != "checking" or attempt.verdict not in ("pending", "unknown") or attempt.waiting_since is None:
+def _overdue_at(build: Build) -> float | None:
+    if build.stage != "checking" or build.verdict not in ("pending", "unknown") or build.waiting_since is None:
         return None
-    if attempt.idle_since is not None:
-        return attempt.idle_since + MAX_IDLE_MINUTES * 60
+    if build.idle_since is not None:
+        return build.idle_since + MAX_IDLE_MINUTES * 60
     # A check that runs is ended by the timeout, where there is one.
-    return attempt.waiting_since + MAX_FIRST_RUN_HOURS * 3600 if attempt.deadline is None else None
+    return build.waiting_since + MAX_FIRST_RUN_HOURS * 3600 if build.deadline is None else None
 
 
-def _of_attempt(attempt: Attempt, now: float) -> Iterator[QueueWarning]:
-    if attempt.stall:
-        yield QueueWarning(f"stalled {attempt.id}", attempt.stall)
-    if (due := _overdue_at(attempt)) is None or now < due:
+def _of_build(build: Build, now: float) -> Iterator[QueueWarning]:
+    if build.stall:
+        yield QueueWarning(f"stalled {build.id}", build.stall)
+    if (due := _overdue_at(build)) is None or now < due:
         return
-    assert attempt.waiting_since is not None
-    test = f"The queue's test in #{attempt.draft}" if attempt.draft else "The queue's test"
-    since = _moment(attempt.waiting_since)
-    if attempt.verdict == "unknown":
-        text = f"{test} began at {since}, and its result cannot be told: {attempt.detail}"
+    assert build.waiting_since is not None
+    test = f"The queue's test in #{build.draft}" if build.draft else "The queue's test"
+    since = _moment(build.waiting_since)
+    if build.verdict == "unknown":
+        text = f"{test} began at {since}, and its result cannot be told: {build.detail}"
     else:
-        text = f"{test} has waited for {attempt.detail or 'its checks'} since {since}"
-        text += f". {advice_if_idle(attempt)}" if attempt.idle_since else ""
+        text = f"{test} has waited for {build.detail or 'its checks'} since {since}"
+        text += f". {advice_if_idle(build)}" if build.idle_since else ""
         text += (
-            f". It times out at {_moment(attempt.deadline)}"
-            if attempt.deadline
-            else ". The queue has no `checks_timeout`"
+            f". It times out at {_moment(build.deadline)}" if build.deadline else ". The queue has no `checks_timeout`"
         )
-    yield QueueWarning(f"overdue {attempt.id}", text)
+    yield QueueWarning(f"overdue {build.id}", text)
 
 
 def _moment(time: float) -> str:

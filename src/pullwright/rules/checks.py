@@ -9,12 +9,12 @@ from typing import Any
 from pullwright.language.attributes import CHECK_LISTS
 from pullwright.language.facts import UNREPORTED, Check
 from pullwright.model.effects import PostCheck
-from pullwright.model.pull import CheckRun, Need, PostedCheck, Protection, Pull
+from pullwright.model.pull import CheckRun, PostedCheck, Protection, Pull, PullFields
+from pullwright.model.text import shorten
 from pullwright.model.verdict import Incomplete, Unknown
-from pullwright.model.wording import shorten
-from pullwright.rules.memory import fingerprint
-from pullwright.rules.queueing.view import PROTECTIONS_CHECK
-from pullwright.rules.situation import Identity
+from pullwright.rules.markers import fingerprint
+from pullwright.rules.plan_input import Identity
+from pullwright.rules.queue.types import PROTECTIONS_CHECK
 
 GRACE = timedelta(minutes=2)
 """How long a cancelled run may wait for its replacement before it counts as a failure."""
@@ -58,7 +58,7 @@ def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
     for check in _unreported(pull.protection, {run.name for run in pull.checks}):
         certain["check-pending"][check] = certain["check"][check] = None
     facts: dict[str, Any] = {name: tuple(checks) for name, checks in certain.items()}
-    if Need.PROTECTION in pull.parts and isinstance(pull.protection, Unknown):
+    if PullFields.PROTECTION in pull.parts and isinstance(pull.protection, Unknown):
         facts |= {name: Incomplete(facts[name], UNREPORTED) for name in ("check", "check-pending")}
     if waiting:
         why = Unknown("a check was cancelled, and may be about to run again", until=max(waiting.values()))

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pullwright.language import globs
-from pullwright.language.patterns import Budget, TooSlow
-from pullwright.model.questions import Team
+from pullwright.language.patterns import TimeBudget, TooSlow
+from pullwright.model.lookups import Team
+from pullwright.model.text import listed
 from pullwright.model.verdict import Incomplete, Truth, Unknown, Verdict, all_of, any_of
-from pullwright.model.wording import listed
-from pullwright.rules.situation import Situation
+from pullwright.rules.plan_input import PlanInput
 
 
-def owners_have_approved(situation: Situation) -> Verdict:
+def owners_have_approved(inputs: PlanInput) -> Verdict:
     """The evidence names the first file that lacks an owner's approval."""
-    facts, text = situation.facts, situation.pull.code_owners
+    facts = inputs.facts
+    text = inputs.pull.code_owners
     # GitHub's own decision covers owners whom we cannot resolve, such as teams that the token may not read.
     if facts["github-review-decision"] == "APPROVED":
         return Verdict(True)
@@ -25,25 +26,26 @@ def owners_have_approved(situation: Situation) -> Verdict:
     except TooSlow:
         return Verdict(Unknown("a pattern in CODEOWNERS took too long to match"))
     approvers = {login.casefold() for login in facts["approved-reviews-by"]}
-    truths = {owners: any_of(_approved(owner, approvers, situation) for owner in owners) for owners in groups}
+    truths = {owners: any_of(_approved(owner, approvers, inputs) for owner in owners) for owners in groups}
     missing = next((owners for owners, truth in truths.items() if truth is False), None)
     evidence = f"{listed(missing, 'or')} must approve {groups[missing]}" if missing else None
     return Verdict(all_of(truths.values()), evidence)
 
 
-def _approved(owner: str, approvers: set[str], situation: Situation) -> Truth:
+def _approved(owner: str, approvers: set[str], inputs: PlanInput) -> Truth:
     if not approvers:
         return False
     if not owner.startswith("@"):
         return Unknown(f"only GitHub knows whose address {owner} is")
-    members = situation.ask(Team(owner)) if "/" in owner else (owner[1:],)
+    members = inputs.ask(Team(owner)) if "/" in owner else (owner[1:],)
     return members if isinstance(members, Unknown) else any(login.casefold() in approvers for login in members)
 
 
 def _owners_by_file(text: str, paths: Sequence[str]) -> dict[tuple[str, ...], str]:
     """Each set of owners, with one of its files. The last line that matches a file decides."""
     groups: dict[tuple[str, ...], str] = {}
-    left, budget = list(paths), Budget()
+    left = list(paths)
+    budget = TimeBudget()
     for pattern, owners in reversed(list(_lines(text))):
         try:
             owned = list(globs.glob(pattern).select(left, budget))

@@ -6,7 +6,7 @@ from typing import Any
 from pullwright.language.conditions import Comparison, Condition, Node
 from pullwright.language.facts import Facts
 from pullwright.language.matching import decide
-from pullwright.language.patterns import Budget
+from pullwright.language.patterns import TimeBudget
 from pullwright.model.verdict import Truth, Unknown, Verdict, all_of, any_of, negate
 
 Verdicts = dict[Node | Comparison, Verdict]
@@ -22,7 +22,7 @@ class Evaluation:
         self._volatile = volatile
         self._stable: Verdicts = {} if known is None else known
         self._own: Verdicts = {}
-        self._budget = Budget()
+        self._budget = TimeBudget()
 
     def after(self, changes: Mapping[str, Any]) -> "Evaluation":
         """The same pull request, with the labels or assignees that the rules give it. Writing those is an update."""

@@ -8,14 +8,14 @@ from pullwright.language.attributes import Kind
 from pullwright.language.conditions import Comparison, Condition, Node, leaves
 from pullwright.language.facts import Check
 from pullwright.language.matching import fitting, is_inverted
-from pullwright.language.patterns import Budget, TooSlow
+from pullwright.language.patterns import TimeBudget, TooSlow
 from pullwright.model.history import EarlierChecks, ExpectedChecks, NamedCheck
 from pullwright.model.pull import CheckRun, Pull
+from pullwright.model.text import some
 from pullwright.model.verdict import Truth, Unknown, Verdict
-from pullwright.model.wording import some
 from pullwright.rules.checks import our_job
 from pullwright.rules.evaluation import Evaluation, Verdicts
-from pullwright.rules.situation import Identity
+from pullwright.rules.plan_input import Identity
 
 MAX_ABSENT_MINUTES = 5
 """Minutes for which a merge waits for an expected check to appear, unless the branch requires that check."""
@@ -35,7 +35,7 @@ def about(comparison: Comparison, checks: Sequence[Check]) -> list[Check]:
         return theirs
     names = {name: check for check in theirs for name in (check.name, f"@{check.app}/{check.name}")}
     try:
-        return [names[name] for name in fitting(comparison.operator, comparison.value, list(names), Budget())]
+        return [names[name] for name in fitting(comparison.operator, comparison.value, list(names), TimeBudget())]
     except TooSlow:
         return theirs
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from pullwright.language.conditions import Group, Node, decided_requirement, named_requirement, requirement
 from pullwright.language.times import parse_timestamp
+from pullwright.model.lookups import DefaultBranch, IsMerged, RuleFileErrors
 from pullwright.model.pull import Protection
-from pullwright.model.questions import DefaultBranch, IsMerged, RuleFileErrors
+from pullwright.model.text import counted, shorten
 from pullwright.model.verdict import Incomplete, Truth, Unknown, Verdict
-from pullwright.model.wording import counted, shorten
 from pullwright.rules.checks import is_glob
 from pullwright.rules.code_owners import owners_have_approved
-from pullwright.rules.situation import Situation
+from pullwright.rules.plan_input import PlanInput
 
 MAX_DEPENDENCIES = 50
 _MERGE_AFTER = re.compile(r"^[ \t]*Merge-After:[ \t]*(.*\S)", re.IGNORECASE | re.MULTILINE)
@@ -30,37 +30,38 @@ def required_checks(action: str, protection: Protection) -> Iterator[Node]:
             yield Group("or", tuple(named_requirement(action, state, name) for state in _PASSING))
 
 
-def required_reviews(action: str, protection: Protection, situation: Situation) -> Iterator[Node]:
+def required_reviews(action: str, protection: Protection, inputs: PlanInput) -> Iterator[Node]:
     if protection.approvals:
         yield requirement(action, f"#approved-reviews-by >= {protection.approvals}")
         yield requirement(action, "#changes-requested-reviews-by = 0")
     if protection.code_owners:
-        verdict = owners_have_approved(situation)
+        verdict = owners_have_approved(inputs)
         yield decided_requirement(action, "approved-reviews-by", "github-code-owner-review-satisfied", verdict)
     if protection.approvals or protection.code_owners:
-        decision = situation.facts["github-review-decision"]
+        decision = inputs.facts["github-review-decision"]
         truth = decision if isinstance(decision, Unknown) else decision in ("APPROVED", None)
         yield decided_requirement(action, "github-review-decision", "github-review-approved", Verdict(truth))
     if protection.resolved_threads:
         yield requirement(action, "#review-threads-unresolved = 0")
 
 
-def built_in_protections(action: str, situation: Situation) -> Iterator[Node]:
+def built_in_protections(action: str, inputs: PlanInput) -> Iterator[Node]:
     """`Depends-On:`, `Merge-After:` and a valid rule file."""
-    facts = situation.facts
+    facts = inputs.facts
     if isinstance(body := facts["body"], Unknown):
         yield decided_requirement(action, "body", "the description asks for no wait", Verdict(body))
     else:
-        yield from _dependencies(action, situation)
+        yield from _dependencies(action, inputs)
         yield from (_merge_after(action, text) for text in dict.fromkeys(_MERGE_AFTER.findall(body)))
     if (changed := facts["mergify-configuration-changed"]) is not False:
-        verdict = _rule_file_is_valid(situation, changed)
+        verdict = _rule_file_is_valid(inputs, changed)
         yield decided_requirement(action, "mergify-configuration-changed", "the rule file stays valid", verdict)
 
 
-def _dependencies(action: str, situation: Situation) -> Iterator[Node]:
-    facts = situation.facts
-    dependencies, here = facts["depends-on"], facts["repository-full-name"]
+def _dependencies(action: str, inputs: PlanInput) -> Iterator[Node]:
+    facts = inputs.facts
+    dependencies = facts["depends-on"]
+    here = facts["repository-full-name"]
     if isinstance(dependencies, Unknown | Incomplete) or len(dependencies) > MAX_DEPENDENCIES:
         why = Unknown(f"they cannot be told, or there are more than {MAX_DEPENDENCIES}")
         yield decided_requirement(action, "depends-on", "its dependencies are merged", Verdict(why))
@@ -69,7 +70,7 @@ def _dependencies(action: str, situation: Situation) -> Iterator[Node]:
         repository, _, number = dependency.rpartition("#")
         if not number.isdecimal() or (repository.casefold(), int(number)) == (str(here).casefold(), facts["number"]):
             continue
-        merged = situation.ask(IsMerged(repository, int(number)))
+        merged = inputs.ask(IsMerged(repository, int(number)))
         yield decided_requirement(action, "depends-on", f"depends-on = {dependency}", Verdict(merged))
 
 
@@ -81,15 +82,16 @@ def _merge_after(action: str, text: str) -> Node:
         return decided_requirement(action, "body", f"Merge-After: {shorten(text)}", verdict)
 
 
-def _rule_file_is_valid(situation: Situation, changed: Truth) -> Verdict:
-    if situation.facts["closed"] is True:
+def _rule_file_is_valid(inputs: PlanInput, changed: Truth) -> Verdict:
+    if inputs.facts["closed"] is True:
         return Verdict(True)
-    default, base = situation.ask(DefaultBranch()), situation.facts["base"]
+    default = inputs.ask(DefaultBranch())
+    base = inputs.facts["base"]
     if isinstance(default, str) and isinstance(base, str) and base != default:
         return Verdict(True)
     if isinstance(changed, Unknown) and changed.computing:
         return Verdict(changed)
-    errors = situation.ask(RuleFileErrors(situation.pull.base_sha, situation.pull.head_sha))
+    errors = inputs.ask(RuleFileErrors(inputs.pull.base_sha, inputs.pull.head_sha))
     return (
         Verdict(errors)
         if isinstance(errors, Unknown)

@@ -5,15 +5,15 @@ from datetime import datetime
 
 from pullwright.language.conditions import Group, decided_requirement
 from pullwright.model.effects import Step
-from pullwright.model.landing import Reason, Refusal
+from pullwright.model.permits import Reason, Refusal
+from pullwright.model.text import moment
 from pullwright.model.verdict import Truth, Unknown, Verdict
-from pullwright.model.wording import moment
 from pullwright.rules import waits
-from pullwright.rules.commands import Commands
+from pullwright.rules.commands.planner import CommandPlan
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.queueing.wishing import Queueing
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.queue.eligibility import QueueDecision
 from pullwright.rules.ruleset import Rule
-from pullwright.rules.situation import Situation
 from pullwright.rules.waits import Wait
 
 _SHOWN_AS = {
@@ -28,7 +28,7 @@ _SHOWN_AS = {
 
 
 @dataclass
-class Outcome:
+class RuleOutcome:
     """What became of one rule."""
 
     rule: Rule
@@ -54,23 +54,23 @@ class Outcome:
 
 @dataclass
 class Plan:
-    situation: Situation
+    inputs: PlanInput
     given: Evaluation
     settled: Evaluation
     """With the plan's labels and assignees in place."""
-    commands: Commands
-    outcomes: list[Outcome] = field(default_factory=list)
+    commands: CommandPlan
+    outcomes: list[RuleOutcome] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     """In the order in which to carry them out. After one that ends the plan, only what `is_owed` is."""
     notes: list[str] = field(default_factory=list)
     """To be added to our memory of the pull request."""
     waiting: list[Unknown] = field(default_factory=list)
     """Unknown facts that an action depends on."""
-    look_again: bool = False
+    must_replan: bool = False
     """Carrying out the plan stops a rule from matching, which has to be seen to be recorded."""
     next_flip: datetime | None = None
     """When time alone could next change a verdict."""
-    queueing: Queueing | None = None
+    queue_decision: QueueDecision | None = None
     """What the merge queue is to be told, on the server."""
     watched: list[Group] = field(default_factory=list)
     """The conditions of queues, protections and freezes that were consulted."""
@@ -89,9 +89,9 @@ class Plan:
         for outcome in (outcome for outcome in self.outcomes if outcome.rule.name == wait.rule):
             if wait.is_put_off:
                 outcome.remarks.append(waits.as_remark(wait.text, wait.advice))
-            if since and wait.patience >= waits.PUT_OFF:
+            if since and wait.report_after >= waits.PUT_OFF:
                 outcome.remarks.append(f"It has waited since {moment(since)}.")
 
-    def matches(self, outcome: Outcome) -> bool:
+    def matches(self, outcome: RuleOutcome) -> bool:
         """As the pull request is, or with the plan's labels and assignees."""
         return outcome.truth is True or self.settled.truth(outcome.rule.test) is True

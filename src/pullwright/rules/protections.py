@@ -7,18 +7,18 @@ from pullwright.language.attributes import CHECK_LISTS
 from pullwright.language.conditions import Group, Node, decided_requirement, leaves
 from pullwright.language.facts import Facts, mapped
 from pullwright.model.effects import Effect, PostCheck, PostComment
+from pullwright.model.text import counted, markdown, plain, shorten
 from pullwright.model.verdict import Truth, Unknown, Verdict, any_of, negate
-from pullwright.model.wording import counted, markdown, plain, shorten
 from pullwright.rules.checks import FROZEN_TITLE, is_shown_frozen, posted
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.explanation import as_markdown, explain
 from pullwright.rules.merge_requirements import built_in_protections
-from pullwright.rules.queueing.ci import undecided
-from pullwright.rules.queueing.telling import is_required
-from pullwright.rules.queueing.view import PROTECTIONS_CHECK, Freeze
+from pullwright.rules.output.explanation import as_markdown, explain
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.queue.ci import undecided
+from pullwright.rules.queue.status import is_required
+from pullwright.rules.queue.types import PROTECTIONS_CHECK, ActiveFreeze
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.shared_checks import to_post
-from pullwright.rules.situation import Situation
 
 _SIGNS = {"success": "🟢", "pending": "🟠", "failure": "🔴"}
 
@@ -34,35 +34,36 @@ class Protections(NamedTuple):
     waiting: list[Unknown]
 
 
-def not_frozen(situation: Situation) -> Iterator[Node]:
-    """Each freeze as a condition, for the Summary of a `merge` action. `rules.landing` is what obeys them."""
-    for freeze in situation.queue.freezes:
+def not_frozen(inputs: PlanInput) -> Iterator[Node]:
+    """Each freeze as a condition, for the Summary of a `merge` action. `rules.merge_decision` is what obeys them."""
+    for freeze in inputs.queue.freezes:
         named = decided_requirement("merge", "base", f"not frozen: {shorten(freeze.reason)}", Verdict(False))
         yield Group("or", (named, Group("not", (freeze.covers,))))
 
 
-def report(ruleset: Ruleset, situation: Situation, facts: Facts) -> Protections:
-    pull, settings = situation.pull, ruleset.settings
-    is_used = settings.merge_protections or situation.queue.freezes or is_required(pull, PROTECTIONS_CHECK)
+def report(ruleset: Ruleset, inputs: PlanInput, facts: Facts) -> Protections:
+    pull = inputs.pull
+    settings = ruleset.settings
+    is_used = settings.merge_protections or inputs.queue.freezes or is_required(pull, PROTECTIONS_CHECK)
     if pull.closed or isinstance(pull.checks, Unknown) or not (is_used or posted(pull, PROTECTIONS_CHECK)):
         return Protections([], [], [])
-    if situation.queue.mode == "absent" and is_shown_frozen(pull):
+    if inputs.queue.mode == "absent" and is_shown_frozen(pull):
         return Protections([], [], [])  # only the server knows when its freeze ends
     evaluation = Evaluation(_without_own_check(facts))
-    built_in = Group("and", tuple(built_in_protections("merge", situation)))
+    built_in = Group("and", tuple(built_in_protections("merge", inputs)))
     listed = [(p.name, p.description, p.if_, p.success_conditions) for p in settings.merge_protections]
     listed += [("Built-in protections", None, Group("and", ()), built_in)] * bool(built_in.members)
     parts = [part for each in listed if (part := _protection(*each, evaluation))]
-    freezes = [f for f in situation.queue.freezes if evaluation.truth(f.covers) is not False and not pull.draft]
+    freezes = [f for f in inputs.queue.freezes if evaluation.truth(f.covers) is not False and not pull.draft]
     parts += map(_freeze, freezes)
     check = _check(parts, len(freezes))
-    effects: list[Effect] = list(to_post(check, situation))
+    effects: list[Effect] = list(to_post(check, inputs))
     if settings.merge_protections_settings is None or settings.merge_protections_settings.post_comment:
-        effects += _comment(check, situation, is_wanted=bool(parts and settings.merge_protections))
+        effects += _comment(check, inputs, is_wanted=bool(parts and settings.merge_protections))
     trees = [tree for each in listed for tree in each[2:]]
     truths = (evaluation.truth(leaf) for tree in trees for leaf in evaluation.deciding(tree))
     waiting = [truth for truth in truths if isinstance(truth, Unknown)] if check.state == "pending" else []
-    return Protections(effects, trees + [freeze.covers for freeze in situation.queue.freezes], waiting)
+    return Protections(effects, trees + [freeze.covers for freeze in inputs.queue.freezes], waiting)
 
 
 def _without_own_check(facts: Facts) -> Facts:
@@ -85,7 +86,7 @@ def _protection(name: str, about: str | None, test: Group, success: Group, evalu
     return _Part(state, "\n\n".join(filter(None, [f"### {_SIGNS[state]} {plain(name)}", plain(about or ""), lines])))
 
 
-def _freeze(freeze: Freeze) -> _Part:
+def _freeze(freeze: ActiveFreeze) -> _Part:
     end = f"until {freeze.until}" if freeze.until else "until someone lifts the freeze"
     text = f"### ❄️ Frozen: {plain(freeze.reason)}\n\nThe merge waits {end}. {markdown(freeze.advice)}"
     return _Part("pending", text.strip())
@@ -103,8 +104,9 @@ def _check(parts: list[_Part], freezes: int) -> PostCheck:
     return PostCheck(PROTECTIONS_CHECK, state, title, text)
 
 
-def _comment(check: PostCheck, situation: Situation, is_wanted: bool) -> Iterator[Effect]:
-    if not isinstance(memory := situation.memory, Unknown):
-        earlier, text = next(iter(memory.of_kind("protections")), None), f"## Merge protections\n\n{check.summary}"
+def _comment(check: PostCheck, inputs: PlanInput, is_wanted: bool) -> Iterator[Effect]:
+    if not isinstance(markers := inputs.markers, Unknown):
+        earlier = next(iter(markers.of_kind("protections")), None)
+        text = f"## Merge protections\n\n{check.summary}"
         if earlier.text.strip() != text.strip() if earlier else is_wanted:
             yield PostComment(text, {"kind": "protections"}, earlier.id if earlier else None)

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from pullwright.model.effects import ChangeLabels, DeleteComment, Step
 from pullwright.model.verdict import Unknown
-from pullwright.rules.memory import Marked, fingerprint
+from pullwright.rules.markers import MarkedComment, fingerprint
+from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.ruleset import Rule, Ruleset
-from pullwright.rules.situation import Situation
 
 _SAME_MOMENT = timedelta(minutes=1)
 _ONE_OF_A_KIND = ("summary", "protections", "review", "sticky")
@@ -17,14 +17,14 @@ _CHANGED_BY_ENDING = frozenset({"closed", "closed-at", "merged", "merged-at", "m
 _KEPT_BY_A_PUSH = frozenset({"label", "base", "head", "author", "title", "body", "draft", "closed", "merged"})
 
 
-def doubled_comments(situation: Situation) -> Iterator[Step]:
+def doubled_comments(inputs: PlanInput) -> Iterator[Step]:
     """No forge lets two runs agree on who comments, so the second of two like comments is deleted afterwards."""
-    memory = situation.memory
-    if isinstance(memory, Unknown):
+    markers = inputs.markers
+    if isinstance(markers, Unknown):
         return
-    first: dict[tuple[str, ...], Marked] = {}
-    notes = memory.notes
-    for comment in memory.comments:
+    first: dict[tuple[str, ...], MarkedComment] = {}
+    notes = markers.notes
+    for comment in markers.comments:
         kind = comment.marker.get("kind")
         if kind not in (*_ONE_OF_A_KIND, *_ONE_OF_A_TEXT) or f"over:{comment.id}" in notes:
             continue
@@ -36,7 +36,7 @@ def doubled_comments(situation: Situation) -> Iterator[Step]:
             yield Step("Summary", "comment", DeleteComment(comment.id))
 
 
-def note_before_ending(rule: Rule, action: str, situation: Situation) -> str | None:
+def note_before_ending(rule: Rule, action: str, inputs: PlanInput) -> str | None:
     """A note that the rule's labels are still to be changed, if its own merge, close or push may end its match."""
     attributes = rule.test.attributes
     may_end = (
@@ -44,17 +44,18 @@ def note_before_ending(rule: Rule, action: str, situation: Situation) -> str | N
         if action in ("merge", "close")
         else attributes - _KEPT_BY_A_PUSH
     )
-    prefix = _note_prefix(rule, situation)
-    return f"{prefix}{situation.pull.head_sha[:12]}" if may_end and prefix else None
+    prefix = _note_prefix(rule, inputs)
+    return f"{prefix}{inputs.pull.head_sha[:12]}" if may_end and prefix else None
 
 
-def owed_labels(ruleset: Ruleset, situation: Situation) -> Iterator[Step]:
+def owed_labels(ruleset: Ruleset, inputs: PlanInput) -> Iterator[Step]:
     """The label changes of a rule whose merge, close or push was made by a run that died right after it."""
-    pull, memory = situation.pull, situation.memory
-    notes = [] if isinstance(memory, Unknown) else [note for note in memory.notes if note.startswith("owed:")]
+    pull = inputs.pull
+    markers = inputs.markers
+    notes = [] if isinstance(markers, Unknown) else [note for note in markers.notes if note.startswith("owed:")]
     present = {name.casefold(): name for name in pull.labels}
     for rule in ruleset.rules if notes else ():
-        prefix = _note_prefix(rule, situation)
+        prefix = _note_prefix(rule, inputs)
         heads = [note.removeprefix(prefix) for note in notes if prefix and note.startswith(prefix)]
         has_moved = pull.head_sha[:12] not in heads and not rule.actions.keys().isdisjoint(
             ("rebase", "update", "squash")
@@ -62,21 +63,21 @@ def owed_labels(ruleset: Ruleset, situation: Situation) -> Iterator[Step]:
         has_ended = (pull.merged and "merge" in rule.actions) or (pull.closed and "close" in rule.actions)
         if heads and (has_moved or has_ended):
             add = tuple(name for name in rule.actions["label"].add if name.casefold() not in present)
-            yield Step(rule.name, "label", ChangeLabels(add, tuple(_to_remove(rule, situation))))
+            yield Step(rule.name, "label", ChangeLabels(add, tuple(_to_remove(rule, inputs))))
 
 
-def _to_remove(rule: Rule, situation: Situation) -> list[str]:
+def _to_remove(rule: Rule, inputs: PlanInput) -> list[str]:
     options = rule.actions["label"]
     kept, removed = ({name.casefold() for name in names} for names in (options.added, options.remove))
-    labels = (name for name in situation.pull.labels if name.casefold() not in kept)
+    labels = (name for name in inputs.pull.labels if name.casefold() not in kept)
     return [name for name in labels if options.remove_all or name.casefold() in removed]
 
 
-def _note_prefix(rule: Rule, situation: Situation) -> str | None:
+def _note_prefix(rule: Rule, inputs: PlanInput) -> str | None:
     """It names the event that last added a label which the rule removes, so a label that is added again stays."""
-    history = situation.pull.history
+    history = inputs.pull.history
     if "label" not in rule.actions or isinstance(history, Unknown):
         return None
-    names = {name.casefold() for name in _to_remove(rule, situation)}
+    names = {name.casefold() for name in _to_remove(rule, inputs)}
     added = [event.id for event in history if event.kind == "label" and event.added and event.name.casefold() in names]
     return f"owed:{fingerprint(rule.id, added[-1])}:" if added else None

@@ -13,10 +13,10 @@ from pullwright.config.rulefile import RuleFile
 from pullwright.language.attributes import ATTRIBUTES, EQUALITY
 from pullwright.language.conditions import Comparison, Condition, Group, Node, leaves
 from pullwright.language.matching import could_fit, is_inverted
-from pullwright.language.templates import Template
-from pullwright.model.finding import Place
-from pullwright.model.pull import Need
-from pullwright.rules.memory import fingerprint
+from pullwright.language.templates.template import Template
+from pullwright.model.finding import Span
+from pullwright.model.pull import PullFields
+from pullwright.rules.markers import fingerprint
 
 _NEVER = Group("or", ())
 
@@ -29,7 +29,7 @@ class Rule:
     """Each action's options, by the action's name, sorted."""
     disabled: str | None
     """The reason, if it is."""
-    place: Place | None = None
+    place: Span | None = None
 
     @cached_property
     def id(self) -> str:
@@ -78,7 +78,7 @@ class Ruleset:
     @property
     def default_queue(self) -> str | None:
         """For a command that names none."""
-        name: str | None = self.usual_options("queue", actions.Queue).name
+        name: str | None = self.usual_options("queue", actions.QueueOptions).name
         return name
 
     @property
@@ -95,17 +95,18 @@ class Ruleset:
     @cached_property
     def acting_rules(self) -> tuple[Rule, ...]:
         """The rules, and those that `autoqueue` and `auto_merge_conditions` amount to."""
-        always, wanted = Group("and", ()), self.settings.merge_protections_settings
+        always = Group("and", ())
+        wanted = self.settings.merge_protections_settings
         named = (name for name, queue in self.queues.items() if queue.autoqueue)
-        rules = [Rule(f"autoqueue: {name}", always, {"queue": actions.Queue(name=name)}, None) for name in named]
+        rules = [Rule(f"autoqueue: {name}", always, {"queue": actions.QueueOptions(name=name)}, None) for name in named]
         test = wanted and (wanted.auto_merge_conditions or (always if wanted.auto_merge else None))
         if test and self.has_queue:
-            rules.append(Rule("auto_merge_conditions", test, {"queue": actions.Queue(name=None)}, None))
+            rules.append(Rule("auto_merge_conditions", test, {"queue": actions.QueueOptions(name=None)}, None))
         elif test:
             applies = Group("or", tuple(protection.if_ for protection in self.settings.merge_protections))
             test = Group("and", (*test.members, applies))
             rules.append(
-                Rule("auto_merge_conditions", test, {"merge": self.usual_options("merge", actions.Merge)}, None)
+                Rule("auto_merge_conditions", test, {"merge": self.usual_options("merge", actions.MergeOptions)}, None)
             )
         return (*self.rules, *rules)
 
@@ -217,7 +218,8 @@ class Ruleset:
     def only(self, rules: Iterable[Rule]) -> "Ruleset":
         """For settling some of the rules apart from the others."""
         part = copy(self)
-        part.rules, part.volatile = tuple(rules), self.volatile
+        part.rules = tuple(rules)
+        part.volatile = self.volatile
         return part
 
 
@@ -237,5 +239,5 @@ def attributes_in(values: Iterable[object]) -> frozenset[str]:
     return frozenset().union(*(part.attributes for part in parts_of(values) if isinstance(part, Group | Template)))
 
 
-def needs_of(attributes: Iterable[str]) -> Need:
-    return reduce(or_, (ATTRIBUTES[name].need for name in attributes), Need.NOTHING)
+def needs_of(attributes: Iterable[str]) -> PullFields:
+    return reduce(or_, (ATTRIBUTES[name].need for name in attributes), PullFields.NOTHING)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pullwright.config.schema import FileFilter, Settings
 from pullwright.language.facts import Facts
 from pullwright.language.matching import TOO_SLOW
-from pullwright.language.patterns import Budget, TooSlow
+from pullwright.language.patterns import TimeBudget, TooSlow
 from pullwright.model.verdict import Incomplete, Unknown
 
 
@@ -18,7 +18,8 @@ def with_scopes(facts: Facts, settings: Settings) -> Facts:
     files = facts["files"]
     if isinstance(files, Unknown):
         return facts.changed({"scope": files})
-    paths, budget = files.certain if isinstance(files, Incomplete) else files, Budget()
+    paths = files.certain if isinstance(files, Incomplete) else files
+    budget = TimeBudget()
     try:
         scopes = tuple(name for name, wanted in source.files.items() if selects_any(wanted, paths, budget))
     except TooSlow:
@@ -28,7 +29,7 @@ def with_scopes(facts: Facts, settings: Settings) -> Facts:
     return facts.changed({"scope": scopes})
 
 
-def selects_any(wanted: FileFilter, paths: Sequence[str], budget: Budget) -> bool:
+def selects_any(wanted: FileFilter, paths: Sequence[str], budget: TimeBudget) -> bool:
     included = (path for pattern in wanted.include for path in pattern.select(paths, budget))
     return any(
         not any(pattern.search(path, budget) for pattern in wanted.exclude)

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pullwright.model.effects import PostCheck
-from pullwright.model.questions import ChecksOf, SameHead
+from pullwright.model.lookups import ChecksOf, SameHead
 from pullwright.model.verdict import Unknown
 from pullwright.rules.checks import is_posted
-from pullwright.rules.situation import Situation
+from pullwright.rules.plan_input import PlanInput
 
 _WORST_FIRST = ("failure", "pending", "success", "neutral")
 
 
-def to_post(check: PostCheck, situation: Situation) -> Iterator[PostCheck]:
+def to_post(check: PostCheck, inputs: PlanInput) -> Iterator[PostCheck]:
     """The check, unless it is there already. On a shared head it is the worst result, the same whoever posts it."""
-    pull = situation.pull
-    situation.wanted_checks[check.name] = check
+    pull = inputs.pull
+    inputs.wanted_checks[check.name] = check
     if is_posted(pull, check):
         return
-    results = _results_of_others(check.name, situation)
+    results = _results_of_others(check.name, inputs)
     if results is None:
         # Another pull request may fail it, so a pass is not known to be true.
         yield from [check] if check.state in ("failure", "pending") else ()
@@ -34,17 +34,17 @@ def to_post(check: PostCheck, situation: Situation) -> Iterator[PostCheck]:
         yield worst
 
 
-def _results_of_others(name: str, situation: Situation) -> dict[int, PostCheck] | None:
+def _results_of_others(name: str, inputs: PlanInput) -> dict[int, PostCheck] | None:
     """By the number of each other open pull request with this head. None if that is unknown."""
-    pull = situation.pull
-    if situation.is_alone:
+    pull = inputs.pull
+    if inputs.is_alone:
         return {}
-    others = situation.ask(SameHead(pull.head_sha)) if pull.same_head is None else pull.same_head
+    others = inputs.ask(SameHead(pull.head_sha)) if pull.same_head is None else pull.same_head
     if isinstance(others, Unknown):
         return None
     results = {}
     for number in others:
-        theirs = situation.ask(ChecksOf(number))
+        theirs = inputs.ask(ChecksOf(number))
         if isinstance(theirs, Unknown):
             return None
         if name in theirs:

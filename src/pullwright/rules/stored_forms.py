@@ -9,7 +9,7 @@ import json
 from pullwright.model import effects
 from pullwright.model.pull import Protection, Review
 from pullwright.model.verdict import Unknown
-from pullwright.rules.calls import Call
+from pullwright.rules.commands.parser import ParsedCommand
 
 _FORMS: dict[type, str] = {
     effects.Rebase: "Rebase(as_login={0.as_login!r}, autosquash={0.autosquash!r})",
@@ -26,7 +26,7 @@ _FORMS: dict[type, str] = {
         "FinishCopy(as_login={0.as_login!r}, number={0.number!r}, labels={0.labels!r}, assignees={0.assignees!r},"
         " body={0.body!r})"
     ),
-    effects.Review: "Review(as_login={0.as_login!r}, type={0.type!r}, message={0.message!r})",
+    effects.PostReview: "Review(as_login={0.as_login!r}, type={0.type!r}, message={0.message!r})",
     effects.RequestReviews: "RequestReviews(as_login={0.as_login!r}, users={0.users!r}, teams={0.teams!r})",
     effects.DismissReview: (
         "DismissReview(as_login={0.as_login!r}, reviewer={0.reviewer!r}, message={0.message!r}, id={0.id!r})"
@@ -47,7 +47,7 @@ _FORMS: dict[type, str] = {
         " linear_history={0.linear_history!r})"
     ),
     Unknown: "Unknown(reason={0.reason!r}, computing={0.computing!r}, until={0.until!r})",
-    Call: "Call(name={0.name!r}, arguments={0.arguments!r})",
+    ParsedCommand: "Call(name={0.name!r}, arguments={0.arguments!r})",
 }
 _SUBJECTS: dict[type, str] = {
     effects.Rebase: "rebase the head branch",
@@ -78,7 +78,7 @@ def stored_form(value: object) -> str:
 def stored_subject(effect: effects.Effect) -> str:
     """The text that stands for what an effect is about. Refusals with one subject share one comment."""
     match effect:
-        case effects.Review(verdict):
+        case effects.PostReview(verdict):
             return {"APPROVE": "approve", "REQUEST_CHANGES": "request changes"}.get(verdict, "review with a comment")
         case effects.SetDraft(draft):
             return "turn it into a draft" if draft else "mark it as ready for review"

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from pullwright.model.effects import Alarm, PostComment
-from pullwright.model.landing import Reason, Refusal
+from pullwright.model.permits import Reason, Refusal
 from pullwright.model.pull import Pull
+from pullwright.model.text import code, markdown, moment
 from pullwright.model.verdict import Unknown
-from pullwright.model.wording import code, markdown, moment
-from pullwright.rules.memory import fingerprint
-from pullwright.rules.quoting import quoted
-from pullwright.rules.situation import Situation
+from pullwright.rules.escape import quoted
+from pullwright.rules.markers import fingerprint
+from pullwright.rules.plan_input import PlanInput
 
 AT_ONCE = timedelta(0)
 PUT_OFF = timedelta(minutes=1)
 UNKNOWN = timedelta(minutes=15)
 HELD = timedelta(days=1)
-_PATIENCE = {
+_REPORT_AFTER = {
     Reason.FINISHED_BRANCH: AT_ONCE,
     Reason.UNRESOLVED_CONFLICT: AT_ONCE,
     Reason.STATE_LOST: AT_ONCE,
@@ -39,7 +39,7 @@ class Wait:
     text: str
     """As in `Refusal`, and so is `advice`."""
     advice: str
-    patience: timedelta
+    report_after: timedelta
     """How long it may last before it is reported."""
     since: datetime | None = None
     """None if the forge does not tell. It then counts from when we first saw it."""
@@ -57,30 +57,30 @@ def put_off(said: str, pull: Pull, rule: str | None) -> Wait:
     return Wait(f"put off {pull.head_sha}", text, advice, PUT_OFF, rule=rule, is_put_off=True)
 
 
-def wait_for(refusal: Refusal, situation: Situation, rule: str | None = None) -> Wait | None:
-    if refusal.reason not in _PATIENCE:
+def wait_for(refusal: Refusal, inputs: PlanInput, rule: str | None = None) -> Wait | None:
+    if refusal.reason not in _REPORT_AFTER:
         return None
-    pull = situation.pull
+    pull = inputs.pull
     subject = pull.head_sha if refusal.reason is Reason.UNDECIDED else refusal.since or pull.base
     key = f"{refusal.reason.code} {subject}"
     is_landed = refusal.reason is Reason.ALREADY_LANDED
-    return Wait(key, refusal.text, refusal.advice, _PATIENCE[refusal.reason], refusal.since, rule, is_landed)
+    return Wait(key, refusal.text, refusal.advice, _REPORT_AFTER[refusal.reason], refusal.since, rule, is_landed)
 
 
-def is_reported(key: str, situation: Situation) -> bool:
+def is_reported(key: str, inputs: PlanInput) -> bool:
     """Where the comments cannot be read it counts as reported, or it would be said at every look."""
-    memory = situation.memory
-    return isinstance(memory, Unknown) or any(c.marker.get("of") == fingerprint(key) for c in memory.of_kind("hold"))
+    markers = inputs.markers
+    return isinstance(markers, Unknown) or any(c.marker.get("of") == fingerprint(key) for c in markers.of_kind("hold"))
 
 
-def say_once(key: str, text: str, situation: Situation) -> Iterator[PostComment]:
+def comment_on_wait(key: str, text: str, inputs: PlanInput) -> Iterator[PostComment]:
     """`text` is Markdown."""
-    if not is_reported(key, situation):
+    if not is_reported(key, inputs):
         yield PostComment(text, {"kind": "hold", "of": fingerprint(key)})
 
 
 def as_comment(wait: Wait, since: datetime) -> str:
-    when = f" It has waited since {moment(since)}." if wait.patience >= PUT_OFF else ""
+    when = f" It has waited since {moment(since)}." if wait.report_after >= PUT_OFF else ""
     text = f"⏸️ This pull request is not merged, because {as_markdown(wait.text).rstrip('.')}.{when}"
     return f"{text}\n\n{markdown(wait.advice)}".strip()
 
@@ -94,14 +94,15 @@ def as_markdown(text: str) -> str:
     return quoted("detail", markdown(text))
 
 
-def misplaced_merge(situation: Situation) -> Iterator[Alarm]:
+def misplaced_merge(inputs: PlanInput) -> Iterator[Alarm]:
     """No forge lets a merge name its base, so a new base in the last instant can only be noticed afterwards."""
-    pull, sent = situation.pull, situation.sent_merge
-    is_ours = pull.merged and situation.me.owns(pull.merged_by or "")
+    pull = inputs.pull
+    sent = inputs.sent_merge
+    is_ours = pull.merged and inputs.me.owns(pull.merged_by or "")
     if is_ours and sent and sent.head_sha == pull.head_sha and sent.base != pull.base:
         text = (
             f"🚨 **This was merged into {code(pull.base)}, and the rules had allowed it for {code(sent.base)}.**"
             " Its base branch was changed in the instant between the last check and the merge."
             f" Look at {pull.merge_commit_sha}, and revert it if it does not belong there."
         )
-        yield from (Alarm(comment.message, comment.marker) for comment in say_once("misplaced", text, situation))
+        yield from (Alarm(comment.message, comment.marker) for comment in comment_on_wait("misplaced", text, inputs))

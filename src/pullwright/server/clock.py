@@ -8,14 +8,14 @@ from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 
 from pullwright.queue.timing import MAX_CLOCK_SKEW
-from pullwright.server import keys
+from pullwright.server.jobs import keys
 from pullwright.server.logs import log
-from pullwright.store import clock, repositories, wakes
+from pullwright.store import clock, jobs, repositories
 from pullwright.store.database import remember, remembered
-from pullwright.store.wakes import Priority, Wake
+from pullwright.store.jobs import JobRequest, Priority
 
 if TYPE_CHECKING:
-    from pullwright.server.server import Server
+    from pullwright.server.app import Server
 
 _LATEST = "latest time"
 
@@ -65,7 +65,8 @@ class ClockWatch:
         self._noted: float | None = None
 
     def check(self) -> None:
-        server, now = self.server, self.server.clock()
+        server = self.server
+        now = self.server.clock()
         if self._noted is not None and abs(now - self._noted) < MAX_CLOCK_SKEW / 2:
             return
         with server.database.write() as connection:
@@ -74,10 +75,10 @@ class ClockWatch:
             if has_gone_back := latest - now >= MAX_CLOCK_SKEW / 2:
                 clock.turn_back(connection, now)
                 wanted = (keys.freezes(name) for name in repositories.active(connection))
-                wakes.wake(connection, (Wake(key, now, Priority.CATCH_UP) for key in wanted))
+                jobs.enqueue(connection, (JobRequest(key, now, Priority.CATCH_UP) for key in wanted))
         self._noted = now
         if has_gone_back:
-            server.link.budgets.clear()
+            server.forges.budgets.clear()
             server.pausing.clear()
             log(
                 "The clock has gone back, so stored times were corrected.", logging.WARNING, seconds=round(latest - now)

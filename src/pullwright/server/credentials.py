@@ -70,7 +70,8 @@ def load(directory: Path) -> Credentials:
         webhook_secret=variable("WEBHOOK_SECRET") or found.webhook_secret,
         repositories=repository_names(variable("REPOSITORIES") or "", "PULLWRIGHT_REPOSITORIES") or found.repositories,
     )
-    app_id, key_file = whole_number("APP_ID", 1, 10**15), variable("APP_KEY_FILE")
+    app_id = whole_number("APP_ID", 1, 10**15)
+    key_file = variable("APP_KEY_FILE")
     if bool(app_id) != bool(key_file):
         raise PullwrightError("An App needs both PULLWRIGHT_APP_ID and PULLWRIGHT_APP_KEY_FILE.")
     if key_file:

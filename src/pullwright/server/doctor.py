@@ -6,21 +6,21 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from pullwright.engine.engine import Engine, Setup
+from pullwright.engine.engine import Engine, EngineOptions
 from pullwright.forge.address import LOOPBACK
-from pullwright.forge.base import Forge, NotFound
-from pullwright.forge.errors import BadToken, Refused
 from pullwright.forge.github.app import EVENTS, PERMISSIONS, App, repositories_of
 from pullwright.forge.hooks import hooks_of
+from pullwright.forge.interface import Forge, NotFound
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile
-from pullwright.model.wording import counted, listed
+from pullwright.model.forge_errors import BadToken, Refused
+from pullwright.model.text import counted, listed
 from pullwright.server.clock import Clock
 from pullwright.server.credentials import Credentials
-from pullwright.server.link import Link
+from pullwright.server.forge_pool import ForgePool
 from pullwright.server.metrics import Metrics
-from pullwright.server.settings import Settings
-from pullwright.store import repositories, wakes
+from pullwright.server.settings import ServerSettings
+from pullwright.store import jobs, repositories
 from pullwright.store.database import FILE_NAME, reading
 
 MAX_EXAMINED = 50
@@ -34,7 +34,7 @@ _OPTIONAL = {
 }
 
 
-class Result(NamedTuple):
+class DoctorResult(NamedTuple):
     subject: str
     """`credentials`, `permissions`, `webhook`, `rule file`, `repositories`, `database` or `jobs`."""
     status: Literal["ok", "warning", "error"]
@@ -43,87 +43,94 @@ class Result(NamedTuple):
     repository: str | None = None
 
 
-def examine(settings: Settings, credentials: Credentials, names: Sequence[str] = ()) -> Iterator[Result]:
+def examine(settings: ServerSettings, credentials: Credentials, names: Sequence[str] = ()) -> Iterator[DoctorResult]:
     """`names` are the repositories to examine; by default, those that the server serves."""
     if not credentials.is_complete:
         advice = "Set PULLWRIGHT_TOKEN, or start `pullwright serve` and open the address at which it creates an App."
-        yield Result("credentials", "error", f"There is no token and no App for {credentials.site}.", advice)
+        yield DoctorResult("credentials", "error", f"There is no token and no App for {credentials.site}.", advice)
         return
-    link = Link(credentials, settings, Clock(time.time), Metrics())
+    link = ForgePool(credentials, settings, Clock(time.time), Metrics())
     with link.client:
         try:
             yield from _Doctor(settings, link).examine(names)
         except PullwrightError as error:
-            yield Result("credentials", "error", str(error))
+            yield DoctorResult("credentials", "error", str(error))
 
 
 class _Doctor:
-    def __init__(self, settings: Settings, link: Link) -> None:
-        self.settings, self.link = settings, link
+    def __init__(self, settings: ServerSettings, link: ForgePool) -> None:
+        self.settings = settings
+        self.link = link
         self.served: dict[str, int | None] = dict.fromkeys(() if link.app else link.credentials.repositories)
         self.webhook_url = settings.public_url and f"{settings.public_url}/webhook"
 
-    def examine(self, names: Sequence[str]) -> Iterator[Result]:
+    def examine(self, names: Sequence[str]) -> Iterator[DoctorResult]:
         link = self.link
         yield from self._database()
         if link.site.startswith("http:") and urlsplit(link.site).hostname not in LOOPBACK:
-            yield Result("credentials", "warning", f"{link.site} gets the token unencrypted.", "Use https.")
+            yield DoctorResult("credentials", "warning", f"{link.site} gets the token unencrypted.", "Use https.")
         if link.app:
             yield from self._app(link.app)
         else:
             login = link.forge("any/repository", None).who_am_i()
-            yield Result("credentials", "ok", f"The token signs in to {link.site} as {login}.")
+            yield DoctorResult("credentials", "ok", f"The token signs in to {link.site} as {login}.")
         if not link.credentials.webhook_secret:
             advice = "Set PULLWRIGHT_WEBHOOK_SECRET, and give the webhook the same secret. Until then we only poll."
-            yield Result("webhook", "warning", "There is no secret, so every delivery is refused.", advice)
+            yield DoctorResult("webhook", "warning", "There is no secret, so every delivery is refused.", advice)
         if not names and not self.served and not link.app:
             advice = "List them in PULLWRIGHT_REPOSITORIES, or give each a webhook."
-            yield Result("repositories", "warning", "No repository is served yet.", advice)
+            yield DoctorResult("repositories", "warning", "No repository is served yet.", advice)
         if not names and len(self.served) > MAX_EXAMINED:
             message = f"Only the first {MAX_EXAMINED} of {len(self.served):,} repositories are examined."
-            yield Result("repositories", "warning", message, "Name the others: `pullwright doctor OWNER/NAME`.")
+            yield DoctorResult("repositories", "warning", message, "Name the others: `pullwright doctor OWNER/NAME`.")
         for name in names or sorted(self.served)[:MAX_EXAMINED]:
             yield from (result._replace(repository=name) for result in self._repository(name))
 
-    def _database(self) -> Iterator[Result]:
-        url, directory = self.settings.database_url, self.settings.data_dir
+    def _database(self) -> Iterator[DoctorResult]:
+        url = self.settings.database_url
+        directory = self.settings.data_dir
         if url is None and not (directory / FILE_NAME).exists():
-            yield Result("database", "ok", f"The server will create {directory / FILE_NAME}.")
+            yield DoctorResult("database", "ok", f"The server will create {directory / FILE_NAME}.")
             return
         try:
             with reading(url, directory) as connection:
-                served, failing = repositories.installations(connection), wakes.failing(connection, most=10)
+                served = repositories.installations(connection)
+                failing = jobs.failing(connection, most=10)
         except PullwrightError as error:
-            yield Result("database", "error", str(error), "If the server has never run, start it: it makes the tables.")
+            yield DoctorResult(
+                "database", "error", str(error), "If the server has never run, start it: it makes the tables."
+            )
             return
         self.served |= {} if self.link.app else served
-        yield Result("database", "ok", "PostgreSQL answers." if url else f"It is {directory / FILE_NAME}.")
+        yield DoctorResult("database", "ok", "PostgreSQL answers." if url else f"It is {directory / FILE_NAME}.")
         for job in failing:
             what = f"#{job.subject}" if job.kind == "pull" else f"`{job.kind}`"
             message = f"The job for {what} has failed {counted(job.failures, 'time')}: {job.error}"
-            yield Result("jobs", "warning", message, "It is tried again by itself.", job.repository or None)
+            yield DoctorResult("jobs", "warning", message, "It is tried again by itself.", job.repository or None)
 
-    def _app(self, app: App) -> Iterator[Result]:
+    def _app(self, app: App) -> Iterator[DoctorResult]:
         try:
             about = app.about()
         except BadToken:
             advice = "Check PULLWRIGHT_APP_ID, that the key is one of this App's, and this machine's clock."
             raise PullwrightError(f"{self.link.site} refused the App's id and private key. {advice}") from None
-        yield Result("credentials", "ok", f"The App {about['slug']} signs in to {self.link.site}.")
+        yield DoctorResult("credentials", "ok", f"The App {about['slug']} signs in to {self.link.site}.")
         lacking = list(_lacking(about["permissions"], "Grant it under the App's Permissions & events."))
-        yield from lacking or [Result("permissions", "ok", "The App asks for all that it needs.")]
+        yield from lacking or [DoctorResult("permissions", "ok", "The App asks for all that it needs.")]
         if missing := [event for event in EVENTS if event not in about["events"]]:
             advice = "Subscribe under the App's Permissions & events. Until then, only sweeps notice these."
-            yield Result("webhook", "warning", f"The App is not sent {listed(missing)}.", advice)
+            yield DoctorResult("webhook", "warning", f"The App is not sent {listed(missing)}.", advice)
         yield self._app_hook(app)
         installations = app.installations()
         if not installations:
             advice = f"Install it at {about['html_url']}/installations/new."
-            yield Result("repositories", "error", "The App is not installed anywhere.", advice)
+            yield DoctorResult("repositories", "error", "The App is not installed anywhere.", advice)
         for row in installations:
             owner = (row["account"] or {}).get("login", "an enterprise")
             if row.get("suspended_at"):
-                yield Result("repositories", "error", f"{owner} has suspended the App.", f"See {row['html_url']}.")
+                yield DoctorResult(
+                    "repositories", "error", f"{owner} has suspended the App.", f"See {row['html_url']}."
+                )
                 continue
             if not lacking:
                 yield from _lacking(
@@ -131,16 +138,20 @@ class _Doctor:
                 )
             self.served |= {name.lower(): row["id"] for name in repositories_of(self.link.http(row["id"]))}
 
-    def _app_hook(self, app: App) -> Result:
+    def _app_hook(self, app: App) -> DoctorResult:
         url = app.hook().get("url")
         if not url or url != (self.webhook_url or url):
             advice = f"In the App's settings, set the webhook's URL to {self.webhook_url or 'our address + /webhook'}."
-            return Result("webhook", "error", f"The App sends its events {f'to {url}' if url else 'nowhere'}.", advice)
+            return DoctorResult(
+                "webhook", "error", f"The App sends its events {f'to {url}' if url else 'nowhere'}.", advice
+            )
         return _last_delivery(url, next((attempt.status for attempt in islice(app.attempts(), 1)), None))
 
-    def _repository(self, name: str) -> Iterator[Result]:
+    def _repository(self, name: str) -> Iterator[DoctorResult]:
         if self.link.app and name not in self.served:
-            yield Result("permissions", "error", "The App is not installed on it.", "Add it to the App's installation.")
+            yield DoctorResult(
+                "permissions", "error", "The App is not installed on it.", "Add it to the App's installation."
+            )
             return
         forge = self.link.forge(name, self.served.get(name))
         try:
@@ -149,18 +160,18 @@ class _Doctor:
                 yield from self._hook(forge)
             yield _rule_file(forge)
         except (NotFound, Refused) as error:
-            yield Result("permissions", "error", str(error))
+            yield DoctorResult("permissions", "error", str(error))
 
-    def _access(self, forge: Forge) -> Result:
+    def _access(self, forge: Forge) -> DoctorResult:
         row = forge.http.find(forge.path)
         if row is None:
             raise forge.missing()
         if (row.get("permissions") or {}).get("push"):
-            return Result("permissions", "ok", "The token's account may write.")
+            return DoctorResult("permissions", "ok", "The token's account may write.")
         advice = "Give the account write access. Reading is enough only for `serve --shadow`."
-        return Result("permissions", "error", "The token's account may only read.", advice)
+        return DoctorResult("permissions", "error", "The token's account may only read.", advice)
 
-    def _hook(self, forge: Forge) -> Iterator[Result]:
+    def _hook(self, forge: Forge) -> Iterator[DoctorResult]:
         if not self.link.credentials.webhook_secret:
             return
         wanted = self.webhook_url or "this server's /webhook"
@@ -168,47 +179,49 @@ class _Doctor:
             hooks = [hook for hook in hooks_of(forge) if hook.url == self.webhook_url or hook.url.endswith("/webhook")]
         except Refused:
             advice = f"Check in the repository's settings that one goes to {wanted}."
-            yield Result("webhook", "warning", "Only an admin's token can see its webhooks.", advice)
+            yield DoctorResult("webhook", "warning", "Only an admin's token can see its webhooks.", advice)
             return
         hook = max(hooks, key=lambda hook: (hook.url == self.webhook_url, hook.is_active), default=None)
         if hook is None or hook.url != (self.webhook_url or hook.url):
             advice = "Add one with the same secret, unless its organisation has one. Until then we only poll."
-            yield Result("webhook", "warning", f"It has no webhook that goes to {wanted}.", advice)
+            yield DoctorResult("webhook", "warning", f"It has no webhook that goes to {wanted}.", advice)
         elif not hook.is_active:
-            yield Result("webhook", "error", f"The webhook to {hook.url} is switched off.", "Make it active.")
+            yield DoctorResult("webhook", "error", f"The webhook to {hook.url} is switched off.", "Make it active.")
         elif hook.missing_events:
             message = f"The webhook is not sent {listed(hook.missing_events)}."
-            yield Result("webhook", "error", message, "Select these events in the webhook's settings.")
+            yield DoctorResult("webhook", "error", message, "Select these events in the webhook's settings.")
         else:
             yield _last_delivery(hook.url, hook.last_status)
 
 
-def _lacking(granted: dict[str, Any], advice: str) -> Iterator[Result]:
+def _lacking(granted: dict[str, Any], advice: str) -> Iterator[DoctorResult]:
     for name, level in PERMISSIONS.items():
         if _LEVELS.index(granted.get(name)) < _LEVELS.index(level):
             use = f", which is needed for {_OPTIONAL[name]}" if name in _OPTIONAL else ""
-            yield Result("permissions", "warning" if use else "error", f"The App lacks `{name}: {level}`{use}.", advice)
+            yield DoctorResult(
+                "permissions", "warning" if use else "error", f"The App lacks `{name}: {level}`{use}.", advice
+            )
 
 
-def _last_delivery(url: str, status: int | None) -> Result:
+def _last_delivery(url: str, status: int | None) -> DoctorResult:
     if status is None or 200 <= status < 300:
-        return Result("webhook", "ok", f"Events go to {url}" + (", and the last one arrived." if status else "."))
+        return DoctorResult("webhook", "ok", f"Events go to {url}" + (", and the last one arrived." if status else "."))
     if status == 401:
         advice = "Give the webhook the secret that is in PULLWRIGHT_WEBHOOK_SECRET."
-        return Result("webhook", "error", "We refused the last delivery's signature.", advice)
+        return DoctorResult("webhook", "error", "We refused the last delivery's signature.", advice)
     answer = f"was answered with {status}" if status else "got no answer"
     advice = "Check that the server runs, and that the forge can reach it."
-    return Result("webhook", "error", f"The last delivery to {url} {answer}.", advice)
+    return DoctorResult("webhook", "error", f"The last delivery to {url} {answer}.", advice)
 
 
-def _rule_file(forge: Forge) -> Result:
+def _rule_file(forge: Forge) -> DoctorResult:
     overview = forge.overview()
     if overview.rule_file is None:
         advice = "`pullwright init` writes a first one."
-        return Result("rule file", "warning", "There is none on the default branch, so it is left alone.", advice)
-    loaded = Engine(forge, Setup()).rules().loaded
+        return DoctorResult("rule file", "warning", "There is none on the default branch, so it is left alone.", advice)
+    loaded = Engine(forge, EngineOptions()).rules().loaded
     if isinstance(loaded, InvalidFile):
         errors = loaded.errors
         advice = f"No rule runs until it is fixed. `pullwright check` shows its {counted(len(errors), 'error')}."
-        return Result("rule file", "error", f"{errors[0].place}: {errors[0].message}", advice)
-    return Result("rule file", "ok", f"{overview.rule_file.path} has {counted(len(loaded.rules), 'rule')}.")
+        return DoctorResult("rule file", "error", f"{errors[0].place}: {errors[0].message}", advice)
+    return DoctorResult("rule file", "ok", f"{overview.rule_file.path} has {counted(len(loaded.rules), 'rule')}.")

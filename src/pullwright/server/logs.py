@@ -7,7 +7,7 @@ import sys
 from datetime import UTC, datetime
 from typing import Any
 
-from pullwright.model.wording import printable
+from pullwright.model.text import printable
 
 _logger = logging.getLogger("pullwright.server")
 _SHAPES = re.compile(r"gh[pousr]_\w{20,}|github_pat_\w+|eyJ[\w-]+\.[\w-]+\.[\w-]+|(?<=://)[^/\s@\"]+(?=@)")
@@ -38,7 +38,8 @@ class _Formatter(logging.Formatter):
         fields = {k: without_secrets(v) if isinstance(v, str) else v for k, v in fields.items() if v not in (None, "")}
         if not sys.stderr.isatty():
             return json.dumps({"time": time, "level": record.levelname.lower(), **fields})
-        message, traceback = fields.pop("message", ""), fields.pop("traceback", "")
+        message = fields.pop("message", "")
+        traceback = fields.pop("traceback", "")
         line = " ".join([time[11:19], record.levelname.lower(), message, *(f"{k}={v!r}" for k, v in fields.items())])
         return f"{printable(line)}\n{traceback}".rstrip()
 

@@ -14,24 +14,24 @@ import sqlalchemy as sa
 
 from pullwright.model.errors import PullwrightError
 from pullwright.server import logs
+from pullwright.server.app import Server
 from pullwright.server.dashboard.oauth import Client
-from pullwright.server.jobs import Jobs
-from pullwright.server.listening import listen, web_server
+from pullwright.server.jobs.worker import Worker
 from pullwright.server.logs import log
-from pullwright.server.server import Server
-from pullwright.server.settings import Settings
-from pullwright.server.web import application
+from pullwright.server.routes import application
+from pullwright.server.settings import ServerSettings
 from pullwright.store.database import Unavailable, why
+from pullwright.web.socket import listen, web_server
 
 
-def serve(settings: Settings, host: str, port: int, announce: Callable[[Server, str], None]) -> None:
+def serve(settings: ServerSettings, host: str, port: int, announce: Callable[[Server, str], None]) -> None:
     server = Server(settings)
     logs.configure()
     # A thread that has waited for SQLite gets its turn again sooner, which keeps transactions short.
     sys.setswitchinterval(0.001)
     with listen(host, port, "Change --host or --port.") as listener, _sole_use(server):
         _migrate(server)
-        jobs = Jobs(server)
+        jobs = Worker(server)
         jobs.start()
         try:
             server.catch_up()

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pullwright.forge.errors import Overtaken
+from pullwright.model.forge_errors import StaleHead
 from pullwright.model.history import SentMerge
-from pullwright.server.running import running
+from pullwright.server.jobs.current import current_job
 from pullwright.store import merges, pulls
 from pullwright.store.database import Database
 
@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.05
 
 
 class StoredMerges:
-    """One repository's `engine.landing.MergeLog`. It holds across nodes and restarts."""
+    """One repository's `engine.merger.MergeLog`. It holds across nodes and restarts."""
 
     def __init__(self, database: Database, repository: str) -> None:
         self.database = database
@@ -23,10 +23,11 @@ class StoredMerges:
 
     @contextmanager
     def turn(self, base: str) -> Iterator[None]:
-        holder, deadline = running().holder, time.monotonic() + _TURN_SECONDS
+        holder = current_job().holder
+        deadline = time.monotonic() + _TURN_SECONDS
         while not self._take_turn(base, holder):
             if time.monotonic() > deadline:
-                raise Overtaken(f"other merges into {base} are still under way")
+                raise StaleHead(f"other merges into {base} are still under way")
             time.sleep(_POLL_SECONDS)
         try:
             yield

@@ -7,14 +7,14 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from pullwright.forge.address import GITHUB, bot_tokens, is_hosted_by_github, is_repository_name, origin_of
-from pullwright.forge.clone import data_directory
+from pullwright.git.clone import data_directory
 from pullwright.language.facts import MERGIFY_LOGIN
 from pullwright.model.errors import PullwrightError
-from pullwright.model.wording import shorten
+from pullwright.model.text import shorten
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     data_dir: Path
     database_url: str | None = field(default=None, repr=False)
     public_url: str | None = None
@@ -29,7 +29,7 @@ class Settings:
     bot_tokens: dict[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def from_environment(cls, shadow: bool = False) -> "Settings":
+    def from_environment(cls, shadow: bool = False) -> "ServerSettings":
         return cls(
             data_dir=data_directory(),
             database_url=variable("DATABASE_URL"),

@@ -28,7 +28,8 @@ class Database:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
             # One writing connection, so that writers queue here in turn. SQLite's own lock makes them sleep and retry.
-            self.engine, self._readers = _sqlite(self.path, 1), _sqlite(self.path, 4)
+            self.engine = _sqlite(self.path, 1)
+            self._readers = _sqlite(self.path, 4)
         else:
             self.engine = self._readers = _postgresql(url)
 
@@ -123,7 +124,8 @@ def insert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
 
 @cache
 def _upsert(dialect: str, table: sa.Table, columns: tuple[str, ...]) -> sa.Executable:
-    statement, key = insert(dialect, table), table.primary_key.columns.keys()
+    statement = insert(dialect, table)
+    key = table.primary_key.columns.keys()
     changes = {name: statement.excluded[name] for name in columns if name not in key}
     return (
         statement.on_conflict_do_update(index_elements=key, set_=changes)

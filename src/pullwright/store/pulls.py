@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pullwright.model.pull import CommentLink
+from pullwright.model.pull import CommentRef
 from pullwright.store import tables
 from pullwright.store.database import add_missing, put
 
@@ -120,7 +120,7 @@ def prune(connection: sa.Connection, before: float) -> None:
 
 
 def save_verdicts(connection: sa.Connection, repository: str, number: int, rules: list[Any], now: float) -> None:
-    """`rules` is as `server.explaining.explained` gives it."""
+    """`rules` is as `server.jobs.stored_verdicts.explained` gives it."""
     key = {"repository": repository, "number": number}
     put(connection, tables.verdicts, key | {"explained": zlib.compress(json.dumps(rules).encode(), 1)})
     add_missing(connection, tables.matches, *(key | {"rule": r["rule"], "at": now} for r in rules if r["matched"]))
@@ -142,7 +142,7 @@ def match_counts(connection: sa.Connection, repository: str, since: float = 0) -
 # Commands
 
 
-def add_command(connection: sa.Connection, repository: str, number: int, link: CommentLink) -> None:
+def add_command(connection: sa.Connection, repository: str, number: int, link: CommentRef) -> None:
     """One that is done is looked at again, since it may have been edited. Its answer keeps it from running twice."""
     key = {"repository": repository, "number": number, "comment": link.id, "in_review": link.in_review}
     row = find(connection, repository, number)
@@ -156,7 +156,7 @@ def add_found_command(connection: sa.Connection, repository: str, number: int, c
     add_missing(connection, tables.commands, row | {"head": head})
 
 
-def head_before(connection: sa.Connection, repository: str, number: int, link: CommentLink) -> str | None:
+def head_before(connection: sa.Connection, repository: str, number: int, link: CommentRef) -> str | None:
     """The head that we knew of before we knew of this command."""
     c = tables.commands.c
     query = sa.select(c.head).where(of_pull(tables.commands, repository, number))
@@ -164,13 +164,13 @@ def head_before(connection: sa.Connection, repository: str, number: int, link: C
     return head
 
 
-def commands(connection: sa.Connection, repository: str, number: int) -> dict[CommentLink, bool]:
+def commands(connection: sa.Connection, repository: str, number: int) -> dict[CommentRef, bool]:
     """Each with whether it is done, oldest first."""
     rows = connection.execute(_COMMANDS, {"of": repository, "which": number})
-    return {CommentLink(row.comment, row.in_review, row.sender, row.body): row.is_done for row in rows}
+    return {CommentRef(row.comment, row.in_review, row.sender, row.body): row.is_done for row in rows}
 
 
-def finish_command(connection: sa.Connection, repository: str, number: int, link: CommentLink) -> None:
+def finish_command(connection: sa.Connection, repository: str, number: int, link: CommentRef) -> None:
     """Unless it has been edited since it was read."""
     table = tables.commands
     same = (table.c.comment == link.id) & (table.c.in_review == link.in_review) & (table.c.body == link.body)

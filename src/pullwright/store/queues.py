@@ -10,7 +10,7 @@ from pullwright.store.pulls import of_pull
 from pullwright.store.tables import freezes, pulls, queue_history, queue_pulls, queue_wishes, queues
 
 
-class Left(NamedTuple):
+class QueueHistoryRow(NamedTuple):
     """One stay in a queue, which has ended."""
 
     repository: str
@@ -33,7 +33,7 @@ class Left(NamedTuple):
         return self.left_at - self.queued_at
 
 
-class Freeze(NamedTuple):
+class FreezeRow(NamedTuple):
     id: int
     reason: str
     starts_at: float
@@ -43,7 +43,7 @@ class Freeze(NamedTuple):
     exclude: Sequence[str]
     """Except those that meet all of these, if there are any."""
     is_for_lost_state: bool | None = False
-    """See `server.lost_state`."""
+    """See `server.jobs.lost_database`."""
 
     def is_active(self, now: float) -> bool:
         return self.starts_at <= now and (self.ends_at is None or now < self.ends_at)
@@ -106,38 +106,42 @@ def has_state(connection: sa.Connection, repository: str) -> bool:
     return bool(pause_of(connection, repository)) or any(connection.scalar(query.limit(1)) for query in rows)
 
 
-def note_told(connection: sa.Connection, repository: str, number: int, serial: int) -> None:
+def note_reported(connection: sa.Connection, repository: str, number: int, serial: int) -> None:
     where = of_pull(queue_pulls, repository, number) & (queue_pulls.c.untold == serial)
     connection.execute(queue_pulls.update().where(where).values(untold=None))
 
 
-def put_wish(connection: sa.Connection, repository: str, base: str, number: int, wish: str, read_at: float) -> None:
+def put_intent(connection: sa.Connection, repository: str, base: str, number: int, wish: str, read_at: float) -> None:
     row = {"repository": repository, "base": base, "number": number, "wish": wish, "read_at": read_at}
     put(connection, queue_wishes, row)
 
 
-def wishes(connection: sa.Connection, repository: str, base: str) -> Sequence[sa.Row[Any]]:
+def intents(connection: sa.Connection, repository: str, base: str) -> Sequence[sa.Row[Any]]:
     """Oldest first."""
     query = sa.select(queue_wishes).where(_of_base(queue_wishes, repository, base))
     return connection.execute(query.order_by(queue_wishes.c.read_at, queue_wishes.c.number)).all()
 
 
-def drop_wishes(connection: sa.Connection, rows: Iterable[sa.Row[Any]]) -> None:
+def drop_intents(connection: sa.Connection, rows: Iterable[sa.Row[Any]]) -> None:
     """Unless they have been replaced since."""
     for row in rows:
         connection.execute(queue_wishes.delete().where(*(queue_wishes.c[k] == v for k, v in row._mapping.items())))
 
 
-def record(connection: sa.Connection, left: Left) -> None:
+def record(connection: sa.Connection, left: QueueHistoryRow) -> None:
     connection.execute(queue_history.insert(), storable(left._asdict()))
 
 
-def history(connection: sa.Connection, repository: str, base: str | None, since: float, most: int) -> list[Left]:
+def history(
+    connection: sa.Connection, repository: str, base: str | None, since: float, most: int
+) -> list[QueueHistoryRow]:
     """Newest first."""
     c = queue_history.c
-    query = sa.select(*(c[name] for name in Left._fields)).where(c.repository == repository, c.left_at >= since)
+    query = sa.select(*(c[name] for name in QueueHistoryRow._fields)).where(
+        c.repository == repository, c.left_at >= since
+    )
     query = query if base is None else query.where(c.base == base)
-    return [Left(*row) for row in connection.execute(query.order_by(c.id.desc()).limit(most))]
+    return [QueueHistoryRow(*row) for row in connection.execute(query.order_by(c.id.desc()).limit(most))]
 
 
 def pause_key(repository: str) -> str:
@@ -152,15 +156,15 @@ def set_pause(connection: sa.Connection, repository: str, reason: str | None) ->
     remember(connection, pause_key(repository), reason or "")
 
 
-def freezes_of(connection: sa.Connection, repository: str, now: float) -> list[Freeze]:
+def freezes_of(connection: sa.Connection, repository: str, now: float) -> list[FreezeRow]:
     """Those that are active or still to come."""
     c = freezes.c
-    query = sa.select(*(c[name] for name in Freeze._fields)).where(c.repository == repository).order_by(c.id)
+    query = sa.select(*(c[name] for name in FreezeRow._fields)).where(c.repository == repository).order_by(c.id)
     query = query.where(c.ends_at.is_(None) | (c.ends_at > now), c.is_lifted.is_(None))
-    return [Freeze(*row) for row in connection.execute(query)]
+    return [FreezeRow(*row) for row in connection.execute(query)]
 
 
-def add_freeze(connection: sa.Connection, repository: str, freeze: Freeze, now: float) -> Freeze:
+def add_freeze(connection: sa.Connection, repository: str, freeze: FreezeRow, now: float) -> FreezeRow:
     """Gives it its id."""
     row = storable({name: value for name, value in freeze._asdict().items() if name != "id"})
     added = connection.execute(

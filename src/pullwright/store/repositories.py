@@ -9,10 +9,11 @@ from pullwright.store import tables
 from pullwright.store.database import put, storable
 
 Source = Literal["listed", "delivery", "installation"]
-_table, _c = tables.repositories, tables.repositories.c
+_table = tables.repositories
+_c = tables.repositories.c
 
 
-class Repository(NamedTuple):
+class RepositoryRow(NamedTuple):
     name: str
     source: Source
     installation: int | None
@@ -40,12 +41,12 @@ _LOCKS = {
 _INSTALLATIONS = sa.select(_c.name, _c.installation).where(_c.is_active)
 
 
-def active(connection: sa.Connection, names: Collection[str] | None = None) -> dict[str, Repository]:
+def active(connection: sa.Connection, names: Collection[str] | None = None) -> dict[str, RepositoryRow]:
     rows = connection.execute(_ACTIVE) if names is None else connection.execute(_NAMED, {"names": list(names)})
-    return {row.name: Repository(*row) for row in rows}
+    return {row.name: RepositoryRow(*row) for row in rows}
 
 
-def find(connection: sa.Connection, name: str) -> Repository | None:
+def find(connection: sa.Connection, name: str) -> RepositoryRow | None:
     return active(connection, [name]).get(name)
 
 
@@ -53,32 +54,33 @@ def installations(connection: sa.Connection) -> dict[str, int | None]:
     return dict(connection.execute(_INSTALLATIONS).all())
 
 
-def add(connection: sa.Connection, name: str, source: Source, installation: int | None, now: float) -> Repository:
+def add(connection: sa.Connection, name: str, source: Source, installation: int | None, now: float) -> RepositoryRow:
     """One that comes back keeps its id, and with it its holds. The rest starts afresh: others may have served it."""
-    values = Repository(name, source, installation, True, now, now)._asdict()
+    values = RepositoryRow(name, source, installation, True, now, now)._asdict()
     put(connection, _table, {key: value for key, value in values.items() if key not in ("forge_id", "is_searched")})
     return active(connection, [name])[name]
 
 
-def save(connection: sa.Connection, repository: Repository) -> None:
+def save(connection: sa.Connection, repository: RepositoryRow) -> None:
     put(connection, _table, repository._asdict())
 
 
-def lock(connection: sa.Connection, name: str, shared: bool = False) -> Repository | None:
+def lock(connection: sa.Connection, name: str, shared: bool = False) -> RepositoryRow | None:
     """Gives its row, active or not, and keeps others from changing that until the transaction ends."""
     row = connection.execute(_LOCKS[shared], {"name": name}).first()
-    return Repository(*row) if row else None
+    return RepositoryRow(*row) if row else None
 
 
-def with_id(connection: sa.Connection, forge_id: str) -> Repository | None:
+def with_id(connection: sa.Connection, forge_id: str) -> RepositoryRow | None:
     row = connection.execute(sa.select(_table).where(_c.forge_id == forge_id).with_for_update()).first()
-    return Repository(*row) if row else None
+    return RepositoryRow(*row) if row else None
 
 
-def without_id(connection: sa.Connection) -> list[Repository]:
+def without_id(connection: sa.Connection) -> list[RepositoryRow]:
     """Those that were served before ids were stored, or on another forge."""
     return [
-        Repository(*row) for row in connection.execute(sa.select(_table).where(_c.forge_id.is_(None), _c.is_searched))
+        RepositoryRow(*row)
+        for row in connection.execute(sa.select(_table).where(_c.forge_id.is_(None), _c.is_searched))
     ]
 
 

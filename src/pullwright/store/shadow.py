@@ -12,7 +12,7 @@ from pullwright.store.tables import pulls, shadow
 _c = shadow.c
 
 
-class Deed(NamedTuple):
+class ShadowAction(NamedTuple):
     repository: str
     number: int
     deed: str
@@ -23,12 +23,12 @@ class Deed(NamedTuple):
     at: float
 
 
-def of(connection: sa.Connection, repository: str, number: int) -> dict[str, Deed]:
+def of(connection: sa.Connection, repository: str, number: int) -> dict[str, ShadowAction]:
     rows = connection.execute(sa.select(shadow).where(of_pull(shadow, repository, number)))
-    return {row.deed: Deed(**row._mapping) for row in rows}
+    return {row.deed: ShadowAction(**row._mapping) for row in rows}
 
 
-def replace(connection: sa.Connection, repository: str, number: int, deeds: Iterable[Deed]) -> None:
+def replace(connection: sa.Connection, repository: str, number: int, deeds: Iterable[ShadowAction]) -> None:
     connection.execute(shadow.delete().where(of_pull(shadow, repository, number)))
     put(connection, shadow, *(deed._asdict() for deed in deeds))
 
@@ -36,18 +36,20 @@ def replace(connection: sa.Connection, repository: str, number: int, deeds: Iter
 _HAS_HAD_TIME = sa.func.coalesce(pulls.c.looked_at, 0) >= _c.at
 
 
-def _deeds(connection: sa.Connection, repository: str | None, wanted: sa.ColumnElement[bool]) -> list[Deed]:
+def _deeds(connection: sa.Connection, repository: str | None, wanted: sa.ColumnElement[bool]) -> list[ShadowAction]:
     query = sa.select(shadow).join(pulls, of_pull(pulls, _c.repository, _c.number)).where(wanted)
     query = query if repository is None else query.where(_c.repository == repository)
-    return [Deed(**row._mapping) for row in connection.execute(query.order_by(_c.repository, _c.number, _c.deed))]
+    return [
+        ShadowAction(**row._mapping) for row in connection.execute(query.order_by(_c.repository, _c.number, _c.deed))
+    ]
 
 
-def differences(connection: sa.Connection, repository: str | None = None) -> list[Deed]:
+def differences(connection: sa.Connection, repository: str | None = None) -> list[ShadowAction]:
     """One-sided deeds. Ours count once a later look has shown that the other bot had its time and did not follow."""
     return _deeds(connection, repository, (_c.side == "theirs") | ((_c.side == "ours") & _HAS_HAD_TIME))
 
 
-def pending(connection: sa.Connection, repository: str | None = None) -> list[Deed]:
+def pending(connection: sa.Connection, repository: str | None = None) -> list[ShadowAction]:
     """What we would have done, while the other bot still has time to follow."""
     return _deeds(connection, repository, (_c.side == "ours") & ~_HAS_HAD_TIME)
 

@@ -9,10 +9,10 @@ import yaml
 
 from pullwright.config.conditions import yaml_scalar
 from pullwright.model.finding import Finding
-from pullwright.model.wording import printable, shorten
+from pullwright.model.text import printable, shorten
 
 
-class Line(NamedTuple):
+class ConditionLine(NamedTuple):
     condition: str
     comment: str = ""
 
@@ -20,11 +20,12 @@ class Line(NamedTuple):
 @dataclass(frozen=True)
 class Joined:
     word: Literal["and", "or"]
-    members: tuple["Line | Joined", ...]
+    members: tuple["ConditionLine | Joined", ...]
 
 
-Test = Line | Joined
-NEVER, ALWAYS = Joined("or", ()), Joined("and", ())
+Test = ConditionLine | Joined
+NEVER = Joined("or", ())
+ALWAYS = Joined("and", ())
 
 
 def joined(word: Literal["and", "or"], tests: Iterable[Test]) -> Test:
@@ -57,7 +58,7 @@ class LabelRule:
 
 
 @dataclass
-class Draft:
+class NewRuleFile:
     origin: str
     """What it was made from, to follow the word "from"."""
     heading: list[str]
@@ -79,7 +80,7 @@ def _comment(text: str, indent: str) -> list[str]:
 
 
 def _test_lines(test: Test, indent: str) -> Iterator[str]:
-    if isinstance(test, Line):
+    if isinstance(test, ConditionLine):
         yield f"{indent}- {_scalar(test.condition)}" + (
             f"  # {printable(shorten(test.comment))}" if test.comment else ""
         )

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pullwright.authoring.init.draft import ALWAYS, NEVER, Draft, Joined, LabelRule, Line, Test, joined
+from pullwright.authoring.init.draft import ALWAYS, NEVER, ConditionLine, Joined, LabelRule, NewRuleFile, Test, joined
 from pullwright.authoring.init.labeler_files import FileTests
 from pullwright.authoring.init.minimatch import Glob
-from pullwright.config.document import Items, Table, Text, Value, parse
 from pullwright.config.rulefile import load
+from pullwright.config.yaml.tree import Items, Table, Text, Value, parse
 from pullwright.language.conditions import parse_comparison
 from pullwright.model.errors import did_you_mean
-from pullwright.model.finding import Finding, InvalidFile, Place, Severity, Source, in_file_order
-from pullwright.model.wording import shorten
+from pullwright.model.finding import Finding, InvalidFile, Severity, Source, Span, in_file_order
+from pullwright.model.text import shorten
 
 _MATCHERS = ("changed-files", "head-branch", "base-branch")
 _GLOB_KEYS = ("any-glob-to-any-file", "any-glob-to-all-files", "all-globs-to-any-file", "all-globs-to-all-files")
@@ -20,7 +20,7 @@ _LIMITS = ("max-files-changed", "changed-files-labels-limit")
 
 
 @dataclass(frozen=True)
-class Setup:
+class LabelerOptions:
     """What the labeler's workflow says."""
 
     dot: bool | None = None
@@ -28,7 +28,9 @@ class Setup:
     sync_labels: bool = False
 
 
-def convert(source: Source, setup: Setup | None = None, paths: Sequence[str] = (), exact: bool = False) -> Draft:
+def convert(
+    source: Source, setup: LabelerOptions | None = None, paths: Sequence[str] = (), exact: bool = False
+) -> NewRuleFile:
     """Raises InvalidFile if it is not YAML, or gives no rule at all."""
     errors: list[Finding] = []
     document = parse(source, errors)
@@ -36,7 +38,7 @@ def convert(source: Source, setup: Setup | None = None, paths: Sequence[str] = (
         raise InvalidFile(errors)
     # Other actions use the same file name, and start with the number of their format.
     is_labeler = isinstance(document, Table) and not re.fullmatch(r"v?\d+", str(document.get("version")))
-    converter = _Converter(setup or Setup(), [path for path in paths if "/." in f"/{path}"], exact)
+    converter = _Converter(setup or LabelerOptions(), [path for path in paths if "/." in f"/{path}"], exact)
     rules = list(converter.rules(document)) if isinstance(document, Table) and is_labeler else []
     if not rules:
         message = "This has no label that actions/labeler would add. `init --no-labeler` starts without it."
@@ -44,14 +46,15 @@ def convert(source: Source, setup: Setup | None = None, paths: Sequence[str] = (
     heading = [f"Pull request rules for Pullwright, converted from {source.name}."]
     if converter.without_dots.loosened:
         heading.append("Unlike those of the labeler, the wildcards after `*=` also match names that start with a dot.")
-    return Draft(source.name, heading, rules, in_file_order(converter.remarks))
+    return NewRuleFile(source.name, heading, rules, in_file_order(converter.remarks))
 
 
 class _Converter:
     """What cannot be converted counts as never holding, so that no label is added where the labeler added none."""
 
-    def __init__(self, setup: Setup, dot_files: Sequence[str], exact: bool) -> None:
-        self.setup, self.exact = setup, exact
+    def __init__(self, setup: LabelerOptions, dot_files: Sequence[str], exact: bool) -> None:
+        self.setup = setup
+        self.exact = exact
         self.with_dots, self.without_dots = (FileTests(dot, exact, dot_files) for dot in (True, False))
         self.files = self.with_dots
         self.repaired = False
@@ -62,12 +65,13 @@ class _Converter:
         for label, value in document.items():
             if label in _LIMITS:
                 continue
-            place, is_new = document.places[label], _is_version_5(value)
+            place = document.places[label]
+            is_new = _is_version_5(value)
             dot = is_new if self.setup.dot is None else self.setup.dot
             self.files = self.with_dots if dot else self.without_dots
             test = self._version_5(value, place) if is_new else self._version_4(value, place)
             if any("files" in line.condition[:6] for line in _lines(test)):
-                needs_one = Line("files*=**", "some file is changed") if _holds_for_no_files(test) else ALWAYS
+                needs_one = ConditionLine("files*=**", "some file is changed") if _holds_for_no_files(test) else ALWAYS
                 test = joined("and", [test, needs_one, size])
             rule = LabelRule(label, test, "toggle" if self.setup.sync_labels else "add")
             if problem := "Nothing would add it." if test in (NEVER, ALWAYS) else _problem_in(rule):
@@ -82,11 +86,11 @@ class _Converter:
         if most_files not in document:
             return ALWAYS
         if re.fullmatch("[0-9]{1,9}", number := str(document[most_files]).strip()):
-            return Line(f"#files<={number}")
+            return ConditionLine(f"#files<={number}")
         self._leave_out(document.places[most_files], f"`{most_files}` is not a whole number, and is left out.")
         return ALWAYS
 
-    def _version_4(self, value: Value, place: Place) -> Test:
+    def _version_4(self, value: Value, place: Span) -> Test:
         """Any entry may hold. `any` asks one file to fit all its globs, and `all` asks it of every file."""
         tests = []
         for entry in _flat(value):
@@ -98,7 +102,7 @@ class _Converter:
             tests.append(joined("and", parts) if parts and len(parts) == len(entry) else NEVER)
         return joined("or", tests)
 
-    def _version_5(self, value: Value, place: Place) -> Test:
+    def _version_5(self, value: Value, place: Span) -> Test:
         """Every `any` and `all` has to hold. A matcher outside them joins the first `any`."""
         groups: list[tuple[str, list[Test]]] = []
         for entry in self._tables(value, _MATCHERS):
@@ -126,7 +130,7 @@ class _Converter:
         if len(known) < sum(map(len, entries)) or len(entries) < len(_flat(table[key])):
             yield NEVER
 
-    def _globs(self, key: str, value: Value, place: Place) -> Test:
+    def _globs(self, key: str, value: Value, place: Span) -> Test:
         if key.endswith("all-files"):
             each = [self._checked(v, place, lambda text: self.files.every_file(self._glob(text))) for v in _flat(value)]
             return joined("or" if key.startswith("any") else "and", each)
@@ -158,7 +162,7 @@ class _Converter:
             self._remark("warning", "labeler-never-matches", text.place, message)
         return glob
 
-    def _checked(self, value: Value, place: Place, make: Callable[[Text], Test]) -> Test:
+    def _checked(self, value: Value, place: Span, make: Callable[[Text], Test]) -> Test:
         if not isinstance(value, Text):
             return self._leave_out(value.place if value else place, "This is left out: a pattern was expected here.")
         try:
@@ -183,11 +187,11 @@ class _Converter:
             )
         return [key for key in table if key in keys]
 
-    def _leave_out(self, place: Place, message: str) -> Test:
+    def _leave_out(self, place: Span, message: str) -> Test:
         self._remark("warning", "not-converted", place, message)
         return NEVER
 
-    def _remark(self, severity: Severity, code: str, place: Place, message: str) -> None:
+    def _remark(self, severity: Severity, code: str, place: Span, message: str) -> None:
         self.remarks.append(Finding(code, severity, place, message))
 
 
@@ -201,13 +205,13 @@ def _is_version_5(value: Value) -> bool:
     return any(key in _MATCHERS or _is_version_5(inner) for table in tables for key, inner in table.items())
 
 
-def _branch(attribute: str, expression: str) -> Line:
+def _branch(attribute: str, expression: str) -> ConditionLine:
     """JavaScript writes named groups differently."""
     expression = re.sub(r"\\k<(\w+)>", r"(?P=\1)", re.sub(r"\(\?<(?=\w)", "(?P<", expression))
-    return Line(f"{attribute}~={expression}")
+    return ConditionLine(f"{attribute}~={expression}")
 
 
-def _lines(test: Test) -> Iterator[Line]:
+def _lines(test: Test) -> Iterator[ConditionLine]:
     if isinstance(test, Joined):
         for member in test.members:
             yield from _lines(member)
@@ -216,14 +220,14 @@ def _lines(test: Test) -> Iterator[Line]:
 
 
 def _holds_for_no_files(test: Test) -> bool:
-    if isinstance(test, Line):
+    if isinstance(test, ConditionLine):
         return test.condition.startswith("-files")
     return (all if test.word == "and" else any)(map(_holds_for_no_files, test.members))
 
 
 def _problem_in(rule: LabelRule) -> str | None:
     try:
-        load(Source("", Draft("", [], [rule]).text))
+        load(Source("", NewRuleFile("", [], [rule]).text))
     except InvalidFile as error:
         return error.findings[0].message
     return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pullwright.authoring.init.draft import Line, Test, joined
+from pullwright.authoring.init.draft import ConditionLine, Test, joined
 from pullwright.authoring.init.minimatch import Glob
 from pullwright.language.patterns import TooSlow, regular_expression
 
@@ -24,22 +24,27 @@ class FileTests:
         if len(globs) == 1 and not globs[0].negated:
             return joined("or", self._matches(globs[0]))
         parts = (f"(?{'!' if glob.negated else '='}{glob.expression(self.dot)})" for glob in globs)
-        return Line(f"files~=^{''.join(parts)}", f"a file fits {' and '.join(map(str, globs)) or 'anything'}")
+        return ConditionLine(f"files~=^{''.join(parts)}", f"a file fits {' and '.join(map(str, globs)) or 'anything'}")
 
     def every_file(self, glob: Glob) -> Test:
         if glob.negated:
-            return joined("and", (Line(f"-{line.condition}", line.comment) for line in self._matches(glob)))
-        return Line(f"-files~=^(?!{glob.expression(self.dot)})", f"every file fits {glob}")
+            return joined("and", (ConditionLine(f"-{line.condition}", line.comment) for line in self._matches(glob)))
+        return ConditionLine(f"-files~=^(?!{glob.expression(self.dot)})", f"every file fits {glob}")
 
-    def _matches(self, glob: Glob) -> list[Line]:
+    def _matches(self, glob: Glob) -> list[ConditionLine]:
         if glob.as_ours is None or self._must_skip_dot_files(glob):
-            return [Line(f"files~=^{glob.expression(self.dot)}", glob.pattern + ("" if self.dot else ", no dot files"))]
+            return [
+                ConditionLine(
+                    f"files~=^{glob.expression(self.dot)}", glob.pattern + ("" if self.dot else ", no dot files")
+                )
+            ]
         self.loosened |= glob.expression(self.dot) != glob.expression(True)
-        return [Line(f"files{'*=' if re.search(r'[*?[{]', text) else '='}{text}") for text in glob.as_ours]
+        return [ConditionLine(f"files{'*=' if re.search(r'[*?[{]', text) else '='}{text}") for text in glob.as_ours]
 
     def _must_skip_dot_files(self, glob: Glob) -> bool:
         """A glob reads better, so it stays unless it would reach into `.github/` or to a dot file that is there."""
-        strict, loose = glob.expression(self.dot), glob.expression(True)
+        strict = glob.expression(self.dot)
+        loose = glob.expression(True)
         if strict == loose:
             return False
         if self.exact or any(re.match(r"\*\*$|[*?][^/]*/", text) for text in glob.alternatives):

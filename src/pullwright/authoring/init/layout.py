@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from pullwright.authoring.history import PastPull
-from pullwright.authoring.init.draft import Draft, LabelRule, Line, joined
+from pullwright.authoring.init.draft import ConditionLine, LabelRule, NewRuleFile, joined
 from pullwright.authoring.paths import ancestors, name_of, parent
+from pullwright.authoring.replay.history import PastPull
 from pullwright.authoring.suggest.index import recent
 from pullwright.language import globs
 
@@ -32,10 +32,11 @@ _HEADING = [
 ]
 
 
-def from_layout(paths: Sequence[str], pulls: Sequence[PastPull]) -> Draft:
+def from_layout(paths: Sequence[str], pulls: Sequence[PastPull]) -> NewRuleFile:
     changes = [pull.files for pull in recent(pulls)]
     has_history = len(changes) >= _ENOUGH_HISTORY
-    rules, taken = [], set[str]()
+    rules = []
+    taken = set[str]()
     for label, patterns in _USUAL.items():
         needed: dict[str, set[str]] = {}
         for pattern in patterns.split():
@@ -43,16 +44,20 @@ def from_layout(paths: Sequence[str], pulls: Sequence[PastPull]) -> Draft:
                 needed = {other: files for other, files in needed.items() if not files <= found} | {pattern: found}
                 taken |= found
         if needed:
-            rules.append(LabelRule(label, joined("or", (Line(f"files{'*=' if '*' in p else '='}{p}") for p in needed))))
+            rules.append(
+                LabelRule(label, joined("or", (ConditionLine(f"files{'*=' if '*' in p else '='}{p}") for p in needed)))
+            )
     own = {path for path in paths if path not in taken and not path.startswith(".") and path.isprintable()}
     samples = changes if has_history else [[path] for path in sorted(own)]
     areas = _areas(own, samples)
     for (directory, count), label in zip(areas, _labels([directory for directory, _ in areas]), strict=True):
         comment = f"Changed by {count / len(samples):.0%} of recent pull requests." if has_history else ""
-        rules.append(LabelRule(label, Line(f"files*={globs.escape(directory)}**"), comment=comment))
+        rules.append(LabelRule(label, ConditionLine(f"files*={globs.escape(directory)}**"), comment=comment))
     comment = "`toggle` takes the label off again once the conflict is resolved."
-    rules.append(LabelRule("conflict", joined("and", [Line("conflict"), Line("-closed")]), "toggle", comment))
-    return Draft(f"the repository's layout{' and history' if has_history else ''}", _HEADING, rules)
+    rules.append(
+        LabelRule("conflict", joined("and", [ConditionLine("conflict"), ConditionLine("-closed")]), "toggle", comment)
+    )
+    return NewRuleFile(f"the repository's layout{' and history' if has_history else ''}", _HEADING, rules)
 
 
 def _areas(own: set[str], samples: Sequence[Sequence[str]]) -> list[tuple[str, int]]:
@@ -64,7 +69,8 @@ def _areas(own: set[str], samples: Sequence[Sequence[str]]) -> list[tuple[str, i
     for directory, count in counts.items():
         if count >= _SMALLEST_AREA * len(samples) and directory[0] not in "'\" ":
             inside[parent(directory)].append(directory)
-    areas, waiting = [], list(inside[""])
+    areas = []
+    waiting = list(inside[""])
     while waiting:
         directory = waiting.pop()
         in_parts = sum(counts[part] for part in inside[directory])

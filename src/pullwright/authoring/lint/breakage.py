@@ -3,47 +3,48 @@
 from collections.abc import Iterator
 
 from pullwright.authoring.lint.checks import ACTIONS_APP, check_uses, jobs_behind, naming
-from pullwright.authoring.lint.lists import Use
+from pullwright.authoring.lint.context import LintContext, LintResult, on_condition
+from pullwright.authoring.lint.lists import ConditionUse
+from pullwright.authoring.lint.path_fixes import repaired
 from pullwright.authoring.lint.paths import Named, still_unmatched
 from pullwright.authoring.lint.project import Project
-from pullwright.authoring.lint.repairs import repaired
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition
 from pullwright.authoring.renames import moves_between
-from pullwright.authoring.workflows import Job
+from pullwright.authoring.workflows import WorkflowJob
 from pullwright.model.errors import nearest
-from pullwright.model.wording import counted, in_code, some
+from pullwright.model.text import counted, in_code, some
 
 
-def check(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
-    yield from _paths(survey, before, after)
-    for use in check_uses(survey):
-        if (jobs := jobs_behind(survey, use, before)) and not jobs_behind(survey, use, after):
+def check(context: LintContext, before: Project, after: Project) -> Iterator[LintResult]:
+    yield from _paths(context, before, after)
+    for use in check_uses(context):
+        if (jobs := jobs_behind(context, use, before)) and not jobs_behind(context, use, after):
             beside = [job for job in after.jobs if job.workflow.path == jobs[0].workflow.path]
             if not any(job.is_vague for job in beside):
                 yield _renamed_check(use, jobs[0], beside or after.jobs, before)
 
 
-def _paths(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
-    uses = [use for use in survey.uses if use.is_path]
+def _paths(context: LintContext, before: Project, after: Project) -> Iterator[LintResult]:
+    uses = [use for use in context.uses if use.is_path]
     gone = sorted(set(before.paths) - set(after.paths)) if uses else []
-    affected = [use for use in survey.in_time(uses) if survey.select_once(Named.by(use).condition.comparison, gone)]
+    affected = [use for use in context.in_time(uses) if context.select_once(Named.by(use).condition.comparison, gone)]
     if not affected:
         return
     every_move = moves_between(before.repository, after.repository)
     is_stranger = {*before.paths, *(move.to for move in every_move.values())}.__contains__
-    for use in survey.in_time(affected):
+    for use in context.in_time(affected):
         named = Named.by(use)
-        lost = survey.select_once(named.condition.comparison, gone)
-        is_dead = not survey.select_once(named.condition.comparison, after.paths)
+        lost = context.select_once(named.condition.comparison, gone)
+        is_dead = not context.select_once(named.condition.comparison, after.paths)
         moves = {path: every_move[path].to for path in lost if path in every_move}
         if not is_dead:
-            escaped = set(still_unmatched(survey, use, list(moves.values())))
+            escaped = set(still_unmatched(context, use, list(moves.values())))
             moves = {old: new for old, new in moves.items() if new in escaped}
         if moves:
-            (old, new), more = min(moves.items()), len(moves) - 1
+            (old, new) = min(moves.items())
+            more = len(moves) - 1
             what = f"moves {in_code(old)} to {in_code(new)}" + (f", and {counted(more, 'other file')}" if more else "")
             outcome = "no file" if is_dead else "the files that stay, but not those that move"
-            repair = repaired(survey, named.condition, moves, after.paths, is_stranger, keep=not is_dead)
+            repair = repaired(context, named.condition, moves, after.paths, is_stranger, keep=not is_dead)
             message = f"This change {what}. After it, the condition matches {outcome}."
             fix = named.written(repair.text) if repair else None
             yield on_condition(use, "dead-path" if is_dead else "moved-path", message, fix)
@@ -52,9 +53,10 @@ def _paths(survey: Survey, before: Project, after: Project) -> Iterator[Remark]:
             yield on_condition(use, "dead-path", message, weak=named.excludes or use.attribute == "added-files")
 
 
-def _renamed_check(use: Use, job: Job, beside: list[Job], before: Project) -> Remark:
+def _renamed_check(use: ConditionUse, job: WorkflowJob, beside: list[WorkflowJob], before: Project) -> LintResult:
     name = use.comparison.operand.removeprefix(ACTIONS_APP)
-    old_names, old_ids = set(before.check_names), {other.id for other in job.workflow.jobs}
+    old_names = set(before.check_names)
+    old_ids = {other.id for other in job.workflow.jobs}
     heirs = [other for other in beside if other.id == job.id] or [other for other in beside if other.id not in old_ids]
     names = [new for heir in heirs for new in heir.names if new not in old_names]
     outcome = "holds nothing back" if use.excludes else "can never hold"

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from pullwright.authoring.lint.lists import Use
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition
+from pullwright.authoring.lint.context import LintContext, LintResult, on_condition
+from pullwright.authoring.lint.lists import ConditionUse
 from pullwright.config.schema import QueueDefaults
 from pullwright.language.conditions import leaves
 from pullwright.model.pull import Protection
 from pullwright.rules.expected_checks import is_of_ci
-from pullwright.rules.queueing.conditions import named_for_build, of_build
+from pullwright.rules.queue.conditions import named_for_build, of_build
 
 
-def check(survey: Survey) -> Iterator[Remark]:
+def check(context: LintContext) -> Iterator[LintResult]:
     """Only a note, since branch protection often names the checks."""
-    for name, queue in survey.ruleset.queues.items():
-        uses = [] if named_for_build(queue, Protection()) else uses_on_builds(survey, name, queue)
+    for name, queue in context.ruleset.queues.items():
+        uses = [] if named_for_build(queue, Protection()) else uses_on_builds(context, name, queue)
         if awaited := next((use for use in uses if use.names_values and not use.excludes), None):
             message = (
                 "This check lets a pull request into the queue, and the queue names none. So unless branch protection"
@@ -24,10 +24,10 @@ def check(survey: Survey) -> Iterator[Remark]:
             yield on_condition(awaited, "untested-queue", message)
 
 
-def uses_on_builds(survey: Survey, name: str, queue: QueueDefaults) -> list[Use]:
+def uses_on_builds(context: LintContext, name: str, queue: QueueDefaults) -> list[ConditionUse]:
     """The conditions on checks that this queue's builds have to meet, where the branch requires no check."""
-    ruleset = survey.ruleset
+    ruleset = context.ruleset
     asking = [r.name for r in ruleset.acting_rules if "queue" in r.actions and r.actions["queue"].name in (None, name)]
     trees = (of_build(ruleset, queue, Protection(), rule) for rule in (None, *asking))
     needed = {leaf for tree in trees for leaf in leaves(tree) if is_of_ci(leaf)}
-    return [use for use in survey.uses if use.condition in needed and not use.owner.is_off]
+    return [use for use in context.uses if use.condition in needed and not use.owner.is_off]

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator
 
 from pullwright.authoring.lint.builds import uses_on_builds
+from pullwright.authoring.lint.context import LintContext, LintResult, on_condition, on_list
 from pullwright.authoring.lint.expressions import rewritten
-from pullwright.authoring.lint.gates import PASSING
-from pullwright.authoring.lint.lists import ConditionList, Use
+from pullwright.authoring.lint.lists import ConditionList, ConditionUse
+from pullwright.authoring.lint.merge_conditions import PASSING
 from pullwright.authoring.lint.project import Project
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list
-from pullwright.authoring.workflows import Job
+from pullwright.authoring.workflows import WorkflowJob
 from pullwright.language.attributes import EQUALITY, PATH_LISTS, Kind
 from pullwright.language.conditions import Group
 from pullwright.language.facts import Check
 from pullwright.model.errors import nearest
-from pullwright.model.wording import in_code, some
+from pullwright.model.text import in_code, some
 from pullwright.queue.settings import settings_of
 
 ACTIONS_APP = "@github-actions/"
@@ -26,9 +26,9 @@ _OTHER_CI = re.compile(
 )
 
 
-def check_uses(survey: Survey) -> Iterator[Use]:
+def check_uses(context: LintContext) -> Iterator[ConditionUse]:
     """The conditions that name checks which a workflow could report."""
-    for use in survey.in_time(survey.uses):
+    for use in context.in_time(context.uses):
         it = use.comparison
         if it.attribute.kind is Kind.CHECK and use.names_values and not use.owner.is_off:
             name = it.operand.removeprefix(ACTIONS_APP)
@@ -36,54 +36,56 @@ def check_uses(survey: Survey) -> Iterator[Use]:
                 yield use
 
 
-def jobs_behind(survey: Survey, use: Use, project: Project) -> list[Job]:
+def jobs_behind(context: LintContext, use: ConditionUse, project: Project) -> list[WorkflowJob]:
     it = use.comparison
     if it.operator not in EQUALITY:
-        return [job for job in project.jobs if survey.select(it, [*job.names, *(ACTIONS_APP + n for n in job.names)])]
+        return [job for job in project.jobs if context.select(it, [*job.names, *(ACTIONS_APP + n for n in job.names)])]
     name = it.operand.removeprefix(ACTIONS_APP)
     may_be_skipped = use.attribute in ("check-skipped", "check")
     named = (job for job in project.jobs if not job.is_vague)
     return [job for job in named if job.may_report(name) or (may_be_skipped and job.title == name)]
 
 
-def naming(use: Use, name: str) -> str:
+def naming(use: ConditionUse, name: str) -> str:
     """The condition, for a check of another name."""
     return rewritten(use.condition, ACTIONS_APP + name if use.comparison.operand.startswith(ACTIONS_APP) else name, "=")
 
 
-def check(survey: Survey, project: Project) -> Iterator[Remark]:
+def check(context: LintContext, project: Project) -> Iterator[LintResult]:
     seen = sorted(project.known.checks) if project.known and project.known.checks else []
-    yield from _draft_guards(survey, project)
-    for use in check_uses(survey):
-        it, knows_all = use.comparison, all(job.is_known for job in project.jobs)
-        if jobs := jobs_behind(survey, use, project):
+    yield from _draft_guards(context, project)
+    for use in check_uses(context):
+        it = use.comparison
+        knows_all = all(job.is_known for job in project.jobs)
+        if jobs := jobs_behind(context, use, project):
             if it.operator in EQUALITY:
                 yield from _ambiguous(use, jobs)
                 yield from _unreachable(use, jobs)
         elif it.operator in EQUALITY:
             if (project.jobs or seen) and it.operand.removeprefix(ACTIONS_APP) not in seen:
                 yield _unknown(project, use, bool(seen))
-        elif (project.jobs or seen) and knows_all and not use.excludes and not survey.select(it, seen):
+        elif (project.jobs or seen) and knows_all and not use.excludes and not context.select(it, seen):
             message = "This matches no job in the workflows" + (", and no recent check." if seen else _ELSEWHERE)
             yield on_condition(use, "unknown-check", message, weak=not seen)
 
 
-def _draft_guards(survey: Survey, project: Project) -> Iterator[Remark]:
-    ruleset = survey.ruleset
+def _draft_guards(context: LintContext, project: Project) -> Iterator[LintResult]:
+    ruleset = context.ruleset
     if not ruleset.has_queue or settings_of(ruleset.settings, "").in_place:
         return
-    reported: set[Job] = set()
+    reported: set[WorkflowJob] = set()
     for name, queue in ruleset.queues.items():
-        prefix, uses = queue.queue_branch_prefix, uses_on_builds(survey, name, queue)
+        prefix = queue.queue_branch_prefix
+        uses = uses_on_builds(context, name, queue)
         guarded = [job for job in project.jobs if job.draft_guard and prefix.strip("/") not in job.draft_guard]
         guarded = [job for job in guarded if job.workflow.runs_on_pulls and "merge-queue" not in str(job.draft_guard)]
         advice = f"Add {in_code(f'|| startsWith(github.head_ref, {prefix!r})')} to that `if`."
         for use in (use for use in uses if use.names_values):
-            if jobs := [job for job in jobs_behind(survey, use, project) if job in guarded and job not in reported]:
+            if jobs := [job for job in jobs_behind(context, use, project) if job in guarded and job not in reported]:
                 reported.update(jobs)
                 yield on_condition(use, "draft-guard", f"{_skips(jobs[0])} so it never tests the queue's. {advice}")
         others = [job for job in guarded if job not in reported]
-        owner = next((each for each in survey.active if each.rule == name or "queue" in each.actions), None)
+        owner = next((each for each in context.active if each.rule == name or "queue" in each.actions), None)
         place = queue.written.place if queue.written else None
         if others and (owner or place):
             # Branch protection is not read here. Where the file names no check, it is all that can.
@@ -92,12 +94,12 @@ def _draft_guards(survey: Survey, project: Project) -> Iterator[Remark]:
             yield on_list(owner or ConditionList(Group("and", ())), place, "draft-guard", message, weak=bool(uses))
 
 
-def _skips(job: Job) -> str:
+def _skips(job: WorkflowJob) -> str:
     guard = in_code(f"if: {job.draft_guard}")
     return f"The job {in_code(job.id)} in {in_code(job.workflow.path)} is skipped on drafts by {guard},"
 
 
-def _unknown(project: Project, use: Use, asked_forge: bool) -> Remark:
+def _unknown(project: Project, use: ConditionUse, asked_forge: bool) -> LintResult:
     name = use.comparison.operand.removeprefix(ACTIONS_APP)
     start = f"No {'recent check or workflow job' if asked_forge else 'workflow job'} is called {in_code(name)}"
     is_vague = any(job.is_vague for job in project.jobs)
@@ -127,7 +129,7 @@ def _unknown(project: Project, use: Use, asked_forge: bool) -> Remark:
     return on_condition(use, "unknown-check", start + ("." if is_certain else _ELSEWHERE), weak=not is_certain)
 
 
-def _ambiguous(use: Use, jobs: list[Job]) -> Iterator[Remark]:
+def _ambiguous(use: ConditionUse, jobs: list[WorkflowJob]) -> Iterator[LintResult]:
     name = use.comparison.operand.removeprefix(ACTIONS_APP)
     workflows = list(dict.fromkeys(job.workflow for job in jobs if name in job.names and job.workflow.runs_on_pulls))
     # Twins with opposite path filters are the usual way to report a required check on every pull request.
@@ -139,7 +141,7 @@ def _ambiguous(use: Use, jobs: list[Job]) -> Iterator[Remark]:
         yield on_condition(use, "ambiguous-check", message, weak=use.attribute not in PASSING)
 
 
-def _unreachable(use: Use, jobs: list[Job]) -> Iterator[Remark]:
+def _unreachable(use: ConditionUse, jobs: list[WorkflowJob]) -> Iterator[LintResult]:
     if use.attribute not in PASSING or use.excludes or not use.required:
         return
     workflows = list(dict.fromkeys(job.workflow for job in jobs if job.workflow.can_run_on_pulls))
@@ -157,7 +159,7 @@ def _unreachable(use: Use, jobs: list[Job]) -> Iterator[Remark]:
         yield on_condition(use, "unreachable-check", message, weak=weak)
 
 
-def _reads_paths(use: Use) -> bool:
+def _reads_paths(use: ConditionUse) -> bool:
     """Then it applies to some pull requests only, which may be those that the workflow runs for."""
     trees = (use.owner.tree, *filter(None, [use.owner.applies_if]))
     return any(not tree.attributes.isdisjoint((*PATH_LISTS, "scope")) for tree in trees)

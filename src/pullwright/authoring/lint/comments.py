@@ -2,30 +2,30 @@
 
 from collections.abc import Iterator
 
+from pullwright.authoring.lint.context import LintContext, LintResult, on_condition, on_list
 from pullwright.authoring.lint.lists import ConditionList
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list
-from pullwright.model.wording import in_code
+from pullwright.model.text import in_code
 
 
-def check(survey: Survey) -> Iterator[Remark]:
-    for owner in survey.active:
+def check(context: LintContext) -> Iterator[LintResult]:
+    for owner in context.active:
         if "comment" not in owner.actions:
             continue
         if owner.tree.attributes.isdisjoint(("closed", "merged", "closed-at", "merged-at", "merged-by")):
             message = "This rule also comments on pull requests that are already closed. Add the condition `-closed`."
             yield on_list(owner, None, "comments-when-closed", message)
-        yield from _wakes_stale(survey, owner)
+        yield from _wakes_stale(context, owner)
 
 
-def _wakes_stale(survey: Survey, owner: ConditionList) -> Iterator[Remark]:
+def _wakes_stale(context: LintContext, owner: ConditionList) -> Iterator[LintResult]:
     # Only these come true while nobody touches the pull request.
     triggers = [use for use in owner.uses if use.attribute in ("conflict", "commits-behind") and not use.excludes]
-    if not triggers or not survey.project or "close" in owner.actions:
+    if not triggers or not context.project or "close" in owner.actions:
         return
     guards = [use.comparison for use in owner.uses if use.attribute == "label" and use.names_values and use.excludes]
-    for workflow in survey.project.workflows:
+    for workflow in context.project.workflows:
         label = workflow.stale_label
-        if label and not any(survey.select(guard, (label, label.lower())) for guard in guards):
+        if label and not any(context.select(guard, (label, label.lower())) for guard in guards):
             message = (
                 f"{in_code(workflow.path)} closes inactive pull requests, and this rule's comment counts as activity,"
                 f" so it revives abandoned ones. Add the condition {in_code(f'label!={label}')}."

@@ -47,7 +47,8 @@ def as_typed(token: str) -> str:
 
 def rewritten(condition: Condition, operand: str, operator: str | None = None) -> str:
     """The condition with another value. A new operator is `=`, `~=` or `*=`, and any negation carries over."""
-    old, head = condition.comparison, _HEAD.match(condition.text)
+    old = condition.comparison
+    head = _HEAD.match(condition.text)
     assert head, "it has an operator"
     if operator in (None, old.operator) or (operator, old.operator) == ("=", "!="):
         return head[0] + operand

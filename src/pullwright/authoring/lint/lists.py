@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from pullwright.config.document import Items, Text
 from pullwright.config.fields import Options
 from pullwright.config.schema import Settings
+from pullwright.config.yaml.tree import Items, Text
 from pullwright.language.conditions import Comparison, Condition, ConditionError, Group, Node, parse_comparison
 from pullwright.language.matching import is_inverted
-from pullwright.model.finding import Place
+from pullwright.model.finding import Span
 
 
 @dataclass(frozen=True, eq=False)
 class ConditionList:
     tree: Group
     rule: str | None = None
-    name_place: Place | None = None
+    name_place: Span | None = None
     actions: Mapping[str, Any] = field(default_factory=dict)
     """Of a pull request rule's own conditions."""
     towards_merge: int = 0
@@ -31,7 +31,7 @@ class ConditionList:
     """A scope's globs, each standing as a `files*=` condition."""
 
     @cached_property
-    def uses(self) -> list["Use"]:
+    def uses(self) -> list["ConditionUse"]:
         return list(self._uses(self.tree, False, True))
 
     @cached_property
@@ -44,18 +44,18 @@ class ConditionList:
         action = self.actions.get("label")
         return action.named if action else ()
 
-    def _uses(self, group: Group, under_not: bool, required: bool) -> Iterator["Use"]:
+    def _uses(self, group: Group, under_not: bool, required: bool) -> Iterator["ConditionUse"]:
         under_not ^= group.word == "not"
         required &= len(group.members) == 1 or (group.word == "and") != under_not
         for member in group.members:
             if isinstance(member, Condition):
-                yield Use(member, self, group, is_inverted(member.comparison) != under_not, required)
+                yield ConditionUse(member, self, group, is_inverted(member.comparison) != under_not, required)
             else:
                 yield from self._uses(member, under_not, required)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Use:
+class ConditionUse:
     """One condition where it stands."""
 
     condition: Condition
@@ -98,7 +98,8 @@ def condition_lists(settings: Settings) -> Iterator[ConditionList]:
     for priority in settings.priority_rules:
         yield ConditionList(priority.conditions, priority.name, _name_place(priority))
     for protection in settings.merge_protections:
-        name, place = protection.name, _name_place(protection)
+        name = protection.name
+        place = _name_place(protection)
         yield ConditionList(protection.if_, name, place, towards_merge=-1)
         yield ConditionList(
             protection.success_conditions, name, place, towards_merge=1, merges_with=(), applies_if=protection.if_
@@ -114,7 +115,9 @@ def condition_lists(settings: Settings) -> Iterator[ConditionList]:
 
 def _of_rules(settings: Settings) -> Iterator[ConditionList]:
     for rule in settings.pull_request_rules:
-        actions, place, disabled = rule.actions.by_name(), _name_place(rule), rule.disabled is not None
+        actions = rule.actions.by_name()
+        place = _name_place(rule)
+        disabled = rule.disabled is not None
         merges_with: tuple[Group, ...] | None = () if "merge" in actions else None
         if merges_with is None and "queue" in actions:
             queues = [queue for queue in settings.queue_rules if actions["queue"].name in (None, queue.name)]
@@ -147,11 +150,11 @@ def _glob_condition(sign: str, glob: Text) -> Node | None:
         return None  # a quote at one end: a valid glob, but no valid condition
 
 
-def _name_place(options: Options) -> Place | None:
+def _name_place(options: Options) -> Span | None:
     return options.written.value_places.get("name") if options.written else None
 
 
-def placed_texts(options: Options, *keys: str) -> Iterator[tuple[str, Place]]:
+def placed_texts(options: Options, *keys: str) -> Iterator[tuple[str, Span]]:
     """The names that an action lists under these keys, each where it is written."""
     for key in keys:
         value = options.written.get(key) if options.written else None

@@ -2,32 +2,34 @@
 
 from collections.abc import Iterator
 
-from pullwright.authoring.lint.lists import ConditionList, Use
-from pullwright.authoring.lint.solving import Claim, Goal, can_hold, clash
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list
+from pullwright.authoring.lint.context import LintContext, LintResult, on_condition, on_list
+from pullwright.authoring.lint.lists import ConditionList, ConditionUse
+from pullwright.authoring.lint.satisfiability import Claim, Goal, can_hold, clash
 from pullwright.language.conditions import Condition, Group, leaves
 from pullwright.language.matching import is_inverted
-from pullwright.model.wording import in_code, some
+from pullwright.model.text import in_code, some
 
 _MAX_COMPARED = 60
 """The members of a group that are compared in pairs."""
 
 
-def check(survey: Survey) -> Iterator[Remark]:
-    for owner in survey.in_time(survey.active):
-        yield from _group(survey, owner, owner.tree, {use.condition: use for use in owner.uses})
-        yield from _all_paths_required(survey, owner)
+def check(context: LintContext) -> Iterator[LintResult]:
+    for owner in context.in_time(context.active):
+        yield from _group(context, owner, owner.tree, {use.condition: use for use in owner.uses})
+        yield from _all_paths_required(context, owner)
 
 
-def _group(survey: Survey, owner: ConditionList, group: Group, uses: dict[Condition, Use]) -> Iterator[Remark]:
+def _group(
+    context: LintContext, owner: ConditionList, group: Group, uses: dict[Condition, ConditionUse]
+) -> Iterator[LintResult]:
     """Reports the innermost place at which something goes wrong."""
-    found = [r for member in group.members if isinstance(member, Group) for r in _group(survey, owner, member, uses)]
-    found += _members(survey, group, [uses[member] for member in group.members if isinstance(member, Condition)])
+    found = [r for member in group.members if isinstance(member, Group) for r in _group(context, owner, member, uses)]
+    found += _members(context, group, [uses[member] for member in group.members if isinstance(member, Condition)])
     yield from found
     has_groups = any(isinstance(member, Group) for member in group.members)
     if any(remark.finding.severity == "warning" for remark in found) or not has_groups or len(group.members) < 2:
         return
-    if can_hold([Goal(group, group.word == "and")], survey.budget) is False:
+    if can_hold([Goal(group, group.word == "and")], context.budget) is False:
         texts = some(leaf.text for leaf in leaves(group))
         if group.word == "and":
             yield on_list(owner, group.place, "never-holds", f"These can never hold together: {texts}.")
@@ -35,7 +37,7 @@ def _group(survey: Survey, owner: ConditionList, group: Group, uses: dict[Condit
             yield on_list(owner, group.place, "always-holds", f"This `or` holds for every pull request: {texts}.")
 
 
-def _members(survey: Survey, group: Group, uses: list[Use]) -> Iterator[Remark]:
+def _members(context: LintContext, group: Group, uses: list[ConditionUse]) -> Iterator[LintResult]:
     # An `or` always holds just where its members cannot all be false, so one search serves both words.
     is_and = group.word != "or"
     claims = [Claim(use.condition, is_and != is_inverted(use.comparison)) for use in uses[:_MAX_COMPARED]]
@@ -46,16 +48,18 @@ def _members(survey: Survey, group: Group, uses: list[Use]) -> Iterator[Remark]:
             key := (it.attributes, it.counted, it.commit_field, it.commit_index, it.negated, it.operator, it.operand)
         ) in seen:
             yield on_condition(use, "redundant-condition", "This condition is already in the list.")
-        elif index < len(claims) and (remark := _member(survey, use, is_and, claims, index)):
+        elif index < len(claims) and (remark := _member(context, use, is_and, claims, index)):
             yield remark
         seen.add(key)
 
 
-def _member(survey: Survey, use: Use, is_and: bool, claims: list[Claim], index: int) -> Remark | None:
+def _member(
+    context: LintContext, use: ConditionUse, is_and: bool, claims: list[Claim], index: int
+) -> LintResult | None:
     claim = claims[index]
     opposite = claim._replace(fits=not claim.fits)
-    against = clash(claim, claims[:index], survey.budget)
-    if against == [] or clash(opposite, [], survey.budget) == []:
+    against = clash(claim, claims[:index], context.budget)
+    if against == [] or clash(opposite, [], context.budget) == []:
         never = (against == []) == is_and
         message = f"This {'can never hold' if never else 'always holds'}: a count is never below 0."
         return on_condition(use, "never-holds" if never else "always-holds", message)
@@ -74,23 +78,25 @@ def _member(survey: Survey, use: Use, is_and: bool, claims: list[Claim], index: 
         reverse = other._replace(fits=not other.fits)
         if (
             other is not claim
-            and clash(opposite, [other], survey.budget)
-            and not clash(reverse, [claim], survey.budget)
+            and clash(opposite, [other], context.budget)
+            and not clash(reverse, [claim], context.budget)
         ):
             return on_condition(use, "redundant-condition", f"This adds nothing to {in_code(other.condition.text)}.")
     return None
 
 
-def _all_paths_required(survey: Survey, owner: ConditionList) -> Iterator[Remark]:
+def _all_paths_required(context: LintContext, owner: ConditionList) -> Iterator[LintResult]:
     wanted = [use for use in owner.uses if use.is_path and not use.excludes]
     paths = [use for use in wanted if use.group is owner.tree and use.attribute == "files"]
     if len(paths) < 2 or len(paths) < len(wanted):
         return
-    evidence, sure = "", len(paths) > 2
-    if survey.project:
-        positions, past = survey.project.past("files")
-        touched = [{i for path in survey.select_once(use.comparison, past) for i in positions[path]} for use in paths]
-        every, either = len(set.intersection(*touched)), len(set.union(*touched))
+    evidence = ""
+    sure = len(paths) > 2
+    if context.project:
+        positions, past = context.project.past("files")
+        touched = [{i for path in context.select_once(use.comparison, past) for i in positions[path]} for use in paths]
+        every = len(set.intersection(*touched))
+        either = len(set.union(*touched))
         if every * 20 > either or (every and every * 2 > min(map(len, touched))):
             return
         if either:

@@ -7,15 +7,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
+from pullwright.authoring.lint.context import LintContext, LintResult, on_list
 from pullwright.authoring.lint.lists import ConditionList, placed_texts
-from pullwright.authoring.lint.solving import Claim, Goal, TooHard, clash, solve
-from pullwright.authoring.lint.survey import Remark, Survey, on_list
+from pullwright.authoring.lint.satisfiability import Claim, Goal, TooHard, clash, solve
 from pullwright.language.attributes import EQUALITY, PATH_LISTS
 from pullwright.language.conditions import Comparison, Condition
 from pullwright.language.facts import Facts
 from pullwright.language.matching import is_inverted
+from pullwright.model.text import in_code, some
 from pullwright.model.verdict import Unknown, Verdict
-from pullwright.model.wording import in_code, some
 from pullwright.rules.evaluation import Evaluation, Verdicts
 
 _MAX_RULES = 30
@@ -23,10 +23,10 @@ _MAX_RULES = 30
 _OPEN = Verdict(Unknown("the witness leaves it open"))
 
 
-def check(survey: Survey) -> Iterator[Remark]:
+def check(context: LintContext) -> Iterator[LintResult]:
     adding: dict[str, list[ConditionList]] = defaultdict(list)
     removing: dict[str, list[ConditionList]] = defaultdict(list)
-    labelling = [owner for owner in survey.active if "label" in owner.actions]
+    labelling = [owner for owner in context.active if "label" in owner.actions]
     for owner in labelling:
         action = owner.actions["label"]
         for label in action.added:
@@ -41,33 +41,33 @@ def check(survey: Survey) -> Iterator[Remark]:
         for remover in (*removing.get(label.casefold(), ()), *(owner for owner in clearing if owner is not adder))
     )
     reported: set[object] = set()
-    for label, adder, remover in survey.in_time(pairs):
+    for label, adder, remover in context.in_time(pairs):
         if label in reported or frozenset((adder, remover)) in reported:
             continue
-        if (witness := _witness(survey, label, adder, remover)) is None:
+        if (witness := _witness(context, label, adder, remover)) is None:
             continue
         around = _rules_around([adder, remover], adding, removing)
-        if _never_settles(survey, label, around, witness):
-            remark = _remark(survey, label, adder, remover, witness)
+        if _never_settles(context, label, around, witness):
+            remark = _remark(context, label, adder, remover, witness)
             reported |= {frozenset((adder, remover)), *([label] if remark.finding.severity == "warning" else [])}
             yield remark
 
 
-def _witness(survey: Survey, label: str, adder: ConditionList, remover: ConditionList) -> list[Claim] | None:
+def _witness(context: LintContext, label: str, adder: ConditionList, remover: ConditionList) -> list[Claim] | None:
     """Facts on which one rule adds the label while it is absent, and the other removes it while it is there."""
 
     def given(present: bool) -> Callable[[Comparison], bool | None]:
         def verdict(it: Comparison) -> bool | None:
             if not _is_label(it) or it.value is None:
                 return None
-            return present != is_inverted(it) if survey.select(it, (label,)) else None
+            return present != is_inverted(it) if context.select(it, (label,)) else None
 
         return verdict
 
     toggles = label.casefold() in map(str.casefold, remover.actions["label"].toggle)
     try:
         return solve(
-            [Goal(adder.tree, True, given(False)), Goal(remover.tree, not toggles, given(True))], survey.budget
+            [Goal(adder.tree, True, given(False)), Goal(remover.tree, not toggles, given(True))], context.budget
         )
     except TooHard:
         return None
@@ -86,34 +86,38 @@ def _rules_around(
     return around
 
 
-def _never_settles(survey: Survey, label: str, around: list[ConditionList], witness: list[Claim]) -> bool:
-    from pullwright.rules.settling import settle
+def _never_settles(context: LintContext, label: str, around: list[ConditionList], witness: list[Claim]) -> bool:
+    from pullwright.rules.labels.fixed_point import settle
 
     changed = [name for owner in around for name in owner.changed_labels]
     known: Verdicts = {}
     for use in (use for owner in around for use in owner.uses):
-        if use.attribute != "label" or not (use.names_values and survey.select(use.comparison, changed)):
-            known[use.comparison] = _verdict(survey, use.condition, witness)
+        if use.attribute != "label" or not (use.names_values and context.select(use.comparison, changed)):
+            known[use.comparison] = _verdict(context, use.condition, witness)
     labels = [it.operand for c in witness if c.fits and (it := c.comparison).operator in EQUALITY and _is_label(it)]
     names = {owner.rule for owner in around}
-    part = survey.ruleset.only(rule for rule in survey.ruleset.rules if rule.name in names)
+    part = context.ruleset.only(rule for rule in context.ruleset.rules if rule.name in names)
     start = Evaluation(Facts({"label": tuple(labels)}, datetime.now(UTC)), part.volatile, known)
     looping = settle(part, start, kinds=("label",)).looping
-    return any(wish.name.casefold() == label.casefold() for wishes in looping.values() for wish in wishes)
+    return any(
+        change.name.casefold() == label.casefold() for wanted_changes in looping.values() for change in wanted_changes
+    )
 
 
 def _is_label(it: Comparison) -> bool:
     return it.attribute.name == "label" and not it.counted
 
 
-def _verdict(survey: Survey, condition: Condition, witness: list[Claim]) -> Verdict:
+def _verdict(context: LintContext, condition: Condition, witness: list[Claim]) -> Verdict:
     for fits in (True, False):
-        if clash(Claim(condition, not fits), witness, survey.budget) is not None:
+        if clash(Claim(condition, not fits), witness, context.budget) is not None:
             return Verdict(fits != is_inverted(condition.comparison))
     return _OPEN
 
 
-def _remark(survey: Survey, label: str, adder: ConditionList, remover: ConditionList, witness: list[Claim]) -> Remark:
+def _remark(
+    context: LintContext, label: str, adder: ConditionList, remover: ConditionList, witness: list[Claim]
+) -> LintResult:
     texts = list(dict.fromkeys(claim.text for claim in witness))
     when = f"On a pull request with {some(texts, most=10)}" if texts else "On any pull request"
     who = f"{in_code(adder.rule or '')} adds {in_code(label)} and {in_code(remover.rule or '')} removes it"
@@ -121,7 +125,7 @@ def _remark(survey: Survey, label: str, adder: ConditionList, remover: Condition
     message = (
         f"{when}, {who}, for ever. Pullwright then leaves the label alone. Make the conditions exclude each other."
     )
-    is_ours = remover.name_place and remover.name_place.source is survey.ruleset.file.source
+    is_ours = remover.name_place and remover.name_place.source is context.ruleset.file.source
     owner = remover if is_ours else adder
     written = placed_texts(owner.actions["label"], "remove", "toggle", "add")
     place = next((place for name, place in written if name.casefold() == label.casefold()), None)
@@ -133,7 +137,8 @@ def _may_be_impossible(witness: list[Claim]) -> bool:
     patterns = [claim for claim in witness if claim.comparison.operator in ("~=", "*=")]
     for one in patterns:
         for other in patterns:
-            it, that = one.comparison, other.comparison
+            it = one.comparison
+            that = other.comparison
             if it.attribute is that.attribute and it.operand != that.operand:
                 covers_all = it.attribute.name in PATH_LISTS and "(?!" in it.operand + that.operand
                 if covers_all or (one.fits and (not other.fits or not it.attribute.is_list)):

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
+from pullwright.authoring.lint.context import LintContext, LintResult, on_condition, on_list
 from pullwright.authoring.lint.expressions import rewritten
-from pullwright.authoring.lint.known import Known
+from pullwright.authoring.lint.inventory import ForgeInventory
 from pullwright.authoring.lint.lists import ConditionList, placed_texts
-from pullwright.authoring.lint.survey import Remark, Survey, on_condition, on_list
 from pullwright.language.attributes import EQUALITY, Kind
 from pullwright.model.errors import nearest
-from pullwright.model.wording import in_code
+from pullwright.model.text import in_code
 
 MAX_LOOKUPS = 50
 """Each user costs a request."""
@@ -19,18 +19,20 @@ _ENOUGH_PULL_REQUESTS = 5
 _PEOPLE = {"assign": ("users", "add_users", "remove_users"), "request_reviews": ("users",)}
 
 
-def check(survey: Survey) -> Iterator[Remark]:
-    yield from _defined_in_the_file(survey)
-    if survey.project and (known := survey.project.known):
+def check(context: LintContext) -> Iterator[LintResult]:
+    yield from _defined_in_the_file(context)
+    if context.project and (known := context.project.known):
         if known.labels is not None:
-            yield from _read_labels(survey, known.labels)
-            yield from _new_labels(survey, known.labels)
-        yield from _people(survey, known)
+            yield from _read_labels(context, known.labels)
+            yield from _new_labels(context, known.labels)
+        yield from _people(context, known)
 
 
-def _named(survey: Survey, attribute: str, name: str, existing: Iterable[str], problem: str) -> Iterator[Remark]:
+def _named(
+    context: LintContext, attribute: str, name: str, existing: Iterable[str], problem: str
+) -> Iterator[LintResult]:
     existing = set(existing)
-    for use in survey.in_time(survey.uses):
+    for use in context.in_time(context.uses):
         it = use.comparison
         if use.attribute == attribute and use.names_values and it.operator in EQUALITY and it.value not in existing:
             meant = _near(it.operand, existing)
@@ -47,20 +49,20 @@ def _near(name: str, existing: Iterable[str], cutoff: float = 0.72) -> str | Non
     return nearest(name, sorted(other for other in existing if re.findall(r"\d+", other) == digits), cutoff)
 
 
-def _defined_in_the_file(survey: Survey) -> Iterator[Remark]:
-    settings = survey.ruleset.settings
+def _defined_in_the_file(context: LintContext) -> Iterator[LintResult]:
+    settings = context.ruleset.settings
     if settings.scopes and settings.scopes.source and (files := settings.scopes.source.files) is not None:
         scopes = [*files, settings.scopes.merge_queue_scope]
-        yield from _named(survey, "scope", "unknown-name", scopes, "`scopes` has no scope")
-    if settings.queue_rules and not survey.ruleset.file.warnings:
+        yield from _named(context, "scope", "unknown-name", scopes, "`scopes` has no scope")
+    if settings.queue_rules and not context.ruleset.file.warnings:
         queues = [queue.name for queue in settings.queue_rules]
-        yield from _named(survey, "queue-name", "unknown-name", queues, "`queue_rules` has no queue")
+        yield from _named(context, "queue-name", "unknown-name", queues, "`queue_rules` has no queue")
 
 
-def _read_labels(survey: Survey, labels: frozenset[str]) -> Iterator[Remark]:
-    queue = survey.ruleset.settings.merge_queue
+def _read_labels(context: LintContext, labels: frozenset[str]) -> Iterator[LintResult]:
+    queue = context.ruleset.settings.merge_queue
     created = {queue.queued_label, queue.checking_label, queue.dequeued_label} if queue else {"queued", "dequeued"}
-    for owner in survey.lists:
+    for owner in context.lists:
         for name, options in owner.actions.items():
             if name == "label":
                 created |= set(options.added)
@@ -69,17 +71,17 @@ def _read_labels(survey: Survey, labels: frozenset[str]) -> Iterator[Remark]:
     # The `label` action ignores case, so the repository's spelling is the one that conditions meet.
     folded = set(map(str.casefold, labels))
     existing = labels | {name for name in created if name and name.casefold() not in folded}
-    yield from _named(survey, "label", "unknown-label", existing, "The repository has no label")
+    yield from _named(context, "label", "unknown-label", existing, "The repository has no label")
 
 
-def _new_labels(survey: Survey, labels: frozenset[str]) -> Iterator[Remark]:
+def _new_labels(context: LintContext, labels: frozenset[str]) -> Iterator[LintResult]:
     folded = set(map(str.casefold, labels))
-    labelling = [owner for owner in survey.active if "label" in owner.actions]
-    for owner in survey.in_time(labelling):
+    labelling = [owner for owner in context.active if "label" in owner.actions]
+    for owner in context.in_time(labelling):
         for label, place in placed_texts(owner.actions["label"], "add", "toggle"):
             if label.casefold() in folded:
                 continue
-            reason = _named_alike(label, labels) or _same_pull_requests(survey, owner, labelling, folded)
+            reason = _named_alike(label, labels) or _same_pull_requests(context, owner, labelling, folded)
             if reason:
                 message = f"This creates the label {in_code(label)}, and {reason}. Would that label do?"
                 yield on_list(owner, place, "similar-label", message)
@@ -109,24 +111,24 @@ def _abbreviates(some: list[str], others: list[str]) -> bool:
 
 
 def _same_pull_requests(
-    survey: Survey, owner: ConditionList, labelling: list[ConditionList], existing: set[str]
+    context: LintContext, owner: ConditionList, labelling: list[ConditionList], existing: set[str]
 ) -> str | None:
-    assert survey.project
-    ours = survey.project.matching(owner.tree, survey.ruleset)
+    assert context.project
+    ours = context.project.matching(owner.tree, context.ruleset)
     for other in labelling if ours.bit_count() >= _ENOUGH_PULL_REQUESTS else ():
         action = other.actions["label"]
         label = next((name for name in action.added if name.casefold() in existing), None)
         if label and other is not owner:
-            theirs = survey.project.matching(other.tree, survey.ruleset)
+            theirs = context.project.matching(other.tree, context.ruleset)
             if (shared := (ours & theirs).bit_count()) >= _SAME_PULL_REQUESTS * (ours | theirs).bit_count():
                 return f"{shared:,} of its {ours.bit_count():,} past pull requests already get {in_code(label)}"
     return None
 
 
-def _people(survey: Survey, known: Known) -> Iterator[Remark]:
+def _people(context: LintContext, known: ForgeInventory) -> Iterator[LintResult]:
     has_user = cache(known.has_user)
     teams = None if known.teams is None else {_slug(team) for team in known.teams}
-    for name, is_team, report in _mentions(survey):
+    for name, is_team, report in _mentions(context):
         may_ask = not is_team and has_user.cache_info().currsize < MAX_LOOKUPS
         if is_team and teams is not None and _slug(name) not in teams:
             meant = _near(_slug(name), teams)
@@ -140,13 +142,13 @@ def _slug(team: str) -> str:
     return team.removeprefix("@").rpartition("/")[2].casefold()
 
 
-def _mentions(survey: Survey) -> Iterator[tuple[str, bool, Callable[[str, str], Remark]]]:
+def _mentions(context: LintContext) -> Iterator[tuple[str, bool, Callable[[str, str], LintResult]]]:
     """Each login or team, whether it is a team, and how to report it."""
-    for use in survey.uses:
+    for use in context.uses:
         it = use.comparison
         if it.attribute.kind is Kind.LOGIN and use.names_values and it.operator in EQUALITY:
             yield it.operand, it.operand.startswith("@"), partial(on_condition, use)
-    for owner in survey.lists:
+    for owner in context.lists:
         for action in sorted(_PEOPLE.keys() & owner.actions.keys()):
             for name, place in placed_texts(owner.actions[action], *_PEOPLE[action]):
                 yield name.removeprefix("@"), False, partial(on_list, owner, place)

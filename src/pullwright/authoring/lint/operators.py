@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 
 from pullwright.authoring.lint.codes import Shift
+from pullwright.authoring.lint.context import LintResult, on_condition
 from pullwright.authoring.lint.expressions import rewritten
-from pullwright.authoring.lint.lists import Use
-from pullwright.authoring.lint.survey import Remark, on_condition
+from pullwright.authoring.lint.lists import ConditionUse
 from pullwright.language.attributes import EQUALITY, ORDER, PROSE, Kind
 from pullwright.language.patterns import escape
-from pullwright.model.wording import in_code, some
+from pullwright.model.text import in_code, some
 
 APPS = frozenset(
     """allcontributors coderabbitai codecov deepsource-autofix dependabot dependabot-preview depfu github-actions
@@ -18,14 +18,14 @@ APPS = frozenset(
 _REGEX_SIGNS = re.compile(r"^\^|^\(\?[a-z]+\)|[\w)*+]\$$|\.[*+]|\\[.\[(dswb]|^\([^()]+\|[^()]+\)$")
 
 
-def slip(use: Use) -> Remark | None:
+def slip(use: ConditionUse) -> LintResult | None:
     if use.comparison.counted or not use.comparison.operator:
         return None
     checks = (_missing_count, _literal_author, _bot_login, _list_as_text, _pattern_as_text, _not_a_glob)
     return next(filter(None, (check(use) for check in checks)), None)
 
 
-def _missing_count(use: Use) -> Remark | None:
+def _missing_count(use: ConditionUse) -> LintResult | None:
     it = use.comparison
     if not it.attribute.is_list or it.commit_field or not re.fullmatch("[0-9]{1,4}", it.operand):
         return None
@@ -42,7 +42,7 @@ def _missing_count(use: Use) -> Remark | None:
     return replace(remark, shift=Shift.NARROWER) if remark.shift and it.operator in (">", ">=") else remark
 
 
-def _literal_author(use: Use) -> Remark | None:
+def _literal_author(use: ConditionUse) -> LintResult | None:
     it = use.comparison
     if it.attribute.kind is not Kind.LOGIN or it.operand not in ("author", "^author$") or use.attribute == "author":
         return None
@@ -50,7 +50,7 @@ def _literal_author(use: Use) -> Remark | None:
     return on_condition(use, "literal-author", message, rewritten(use.condition, "{{ author }}", "="))
 
 
-def _bot_login(use: Use) -> Remark | None:
+def _bot_login(use: ConditionUse) -> LintResult | None:
     it = use.comparison
     if it.attribute.kind is not Kind.LOGIN or it.operator not in EQUALITY or it.operand.lower() not in APPS:
         return None
@@ -62,7 +62,7 @@ def _bot_login(use: Use) -> Remark | None:
     return on_condition(use, "bot-login", message, rewritten(use.condition, login))
 
 
-def _list_as_text(use: Use) -> Remark | None:
+def _list_as_text(use: ConditionUse) -> LintResult | None:
     it = use.comparison
     if it.operator not in EQUALITY or it.attribute.kind not in (Kind.TEXT, Kind.CHECK) or use.attribute in PROSE:
         return None
@@ -77,36 +77,41 @@ def _list_as_text(use: Use) -> Remark | None:
     return on_condition(use, "list-as-text", message, fix, guess=bool(joined))
 
 
-def _pattern_as_text(use: Use) -> Remark | None:
-    it, value = use.comparison, use.comparison.operand
+def _pattern_as_text(use: ConditionUse) -> LintResult | None:
+    it = use.comparison
+    value = use.comparison.operand
     if it.operator not in EQUALITY or it.attribute.kind not in (Kind.TEXT, Kind.BRANCH, Kind.CHECK):
         return None
     guess = False
     if value.startswith("~") and len(value) > 1:
         problem = f"The operator is `~=`: this looks for the exact text {in_code(value)}."
-        operator, value = "~=", value[1:].strip()
+        operator = "~="
+        value = value[1:].strip()
     elif _REGEX_SIGNS.search(value) and not re.fullmatch(r"[^\\^$()]*\*[^\\^$()]*\.\*", value):
-        problem, operator = f"`{it.operator}` compares exact text, and this is a regular expression.", "~="
+        problem = f"`{it.operator}` compares exact text, and this is a regular expression."
+        operator = "~="
         guess = not re.search(r"^\^|\\|^\(\?", value)  # `release-1.*` may as well be a glob
     elif _is_glob(use):
-        problem, operator = f"`{it.operator}` compares exact text, and this is a glob.", "*="
+        problem = f"`{it.operator}` compares exact text, and this is a glob."
+        operator = "*="
         guess = it.attribute.kind is not Kind.BRANCH and not use.is_path
     elif use.is_path and value.endswith("/"):
         problem = f"`{it.operator}` compares whole file names, and this is a directory."
-        operator, value = "~=", "^" + escape(re.sub(r"^\.?/", "", value))
+        operator = "~="
+        value = "^" + escape(re.sub(r"^\.?/", "", value))
     else:
         return None
     return on_condition(use, "wrong-operator", problem, rewritten(use.condition, value, operator), guess=guess)
 
 
-def _is_glob(use: Use) -> bool:
+def _is_glob(use: ConditionUse) -> bool:
     value = use.comparison.operand
     if use.is_path or use.comparison.attribute.kind is Kind.BRANCH:
         return re.search(r"\*|\{[^{}]*,[^{}]*\}", value) is not None
     return re.fullmatch(r"[^*]+\*|\*[^*]+\*", value) is not None and "*=" in use.comparison.attribute.operators
 
 
-def _not_a_glob(use: Use) -> Remark | None:
+def _not_a_glob(use: ConditionUse) -> LintResult | None:
     value = use.comparison.operand
     if use.comparison.operator != "*=":
         return None

@@ -7,18 +7,18 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from pullwright.authoring.lint.context import LintContext, LintResult, comparison_of, in_its_rule, on_condition
 from pullwright.authoring.lint.expressions import branches, grouped, rewritten
-from pullwright.authoring.lint.lists import Use
+from pullwright.authoring.lint.lists import ConditionUse
+from pullwright.authoring.lint.path_fixes import lookalike, repaired
 from pullwright.authoring.lint.project import Project
-from pullwright.authoring.lint.repairs import lookalike, repaired
-from pullwright.authoring.lint.survey import Remark, Survey, comparison_of, in_its_rule, on_condition
 from pullwright.authoring.paths import directories_of, name_of
 from pullwright.authoring.renames import UNCOMMITTED, Fate
 from pullwright.language.attributes import EQUALITY
 from pullwright.language.conditions import Condition
 from pullwright.language.matching import is_inverted
 from pullwright.language.patterns import escape
-from pullwright.model.wording import counted, in_code, shorten, some
+from pullwright.model.text import counted, in_code, shorten, some
 
 _ALL_BUT = re.compile(r"\^\(\?!(.+)\)(\.[*+]\$?)?")
 
@@ -34,10 +34,10 @@ class Named(NamedTuple):
     """The files that a condition is about. In `-files~=^(?!docs/)` those are the ones in the look-ahead."""
 
     condition: Condition
-    use: Use
+    use: ConditionUse
 
     @classmethod
-    def by(cls, use: Use) -> "Named":
+    def by(cls, use: ConditionUse) -> "Named":
         found = _ALL_BUT.fullmatch(use.comparison.operand) if use.comparison.operator == "~=" else None
         text = rewritten(use.condition, "^" + grouped(found[1])) if found else ""
         inner = comparison_of(text)  # not valid where there are two look-aheads
@@ -56,29 +56,33 @@ class Named(NamedTuple):
         return rewritten(self.use.condition, f"^(?!{inside}){ending}")
 
 
-def dead(survey: Survey, project: Project, slips: Mapping[Use, Remark]) -> dict[Use, Remark]:
+def dead(
+    context: LintContext, project: Project, slips: Mapping[ConditionUse, LintResult]
+) -> dict[ConditionUse, LintResult]:
     """Where a slip in the condition is why it matches nothing, the two make one finding."""
-    source = survey.ruleset.file.source
-    uses = [use for use in survey.uses if use.is_path and use.condition.place and use.condition.place.source is source]
-    unmatched, found = [], {}
-    for use in survey.in_time(uses):
+    source = context.ruleset.file.source
+    uses = [use for use in context.uses if use.is_path and use.condition.place and use.condition.place.source is source]
+    unmatched = []
+    found = {}
+    for use in context.in_time(uses):
         named = Named.by(use)
-        if not survey.select_once(named.condition.comparison, project.paths):
-            if named.condition.comparison not in survey.slow:
+        if not context.select_once(named.condition.comparison, project.paths):
+            if named.condition.comparison not in context.slow:
                 unmatched.append(named)
                 found[use] = on_condition(use, "dead-path", "This matches no file.")
         elif use in slips and slips[use].finding.code in ("wrong-operator", "list-as-text"):
             found[use] = replace(slips[use], finding=replace(slips[use].finding, severity="note"), shift=None)
     # Explaining takes longer than finding, so running out of time here costs only the explanation.
-    for named in survey.in_time(unmatched):
-        use, slip = named.use, slips.get(named.use)
+    for named in context.in_time(unmatched):
+        use = named.use
+        slip = slips.get(named.use)
         if slip and slip.finding.fix and named.condition is use.condition:
-            diagnosis = _after_slip(survey, project, use, slip)
+            diagnosis = _after_slip(context, project, use, slip)
         elif slip:
             found[use] = slip
             continue
         else:
-            diagnosis = survey.once(("dead", in_its_rule(use)), partial(_diagnose, survey, project, named))
+            diagnosis = context.once(("dead", in_its_rule(use)), partial(_diagnose, context, project, named))
         subject = "This" if named.condition is use.condition else "The look-ahead"
         message = f"{subject} matches no file. {diagnosis.why}{_consequence(named)}"
         fix = named.written(diagnosis.fix)
@@ -96,34 +100,36 @@ def _consequence(named: Named) -> str:
     return " So the whole rule cannot fire." if named.use.owner.actions and named.use.attribute != "added-files" else ""
 
 
-def _after_slip(survey: Survey, project: Project, use: Use, slip: Remark) -> Diagnosis:
-    fix, why = slip.finding.fix or "", slip.finding.message
+def _after_slip(context: LintContext, project: Project, use: ConditionUse, slip: LintResult) -> Diagnosis:
+    fix = slip.finding.fix or ""
+    why = slip.finding.message
     text = rewritten(use.condition, fix) if use.owner.holds_globs else fix
     mended = comparison_of(text)
-    if mended is None or survey.select(mended, project.paths):
+    if mended is None or context.select(mended, project.paths):
         return Diagnosis(why, text, guess=slip.shift is None)
     condition = Condition(text, mended)
-    further = _diagnose(survey, project, Named(condition, replace(use, condition=condition)))
+    further = _diagnose(context, project, Named(condition, replace(use, condition=condition)))
     why = f"{why} Written as {in_code(fix)}, it still matches none. {further.why}"
     return Diagnosis(why, further.fix or text, guess=slip.shift is None or (further.guess and bool(further.fix)))
 
 
-def _diagnose(survey: Survey, project: Project, named: Named) -> Diagnosis:
-    condition, it = named.condition, named.condition.comparison
+def _diagnose(context: LintContext, project: Project, named: Named) -> Diagnosis:
+    condition = named.condition
+    it = named.condition.comparison
     if it.operator != "~=" and any(path.startswith(f"{it.operand}/") for path in project.paths):
         value, operator = (f"^{escape(it.operand)}/", "~=") if it.operator in EQUALITY else (f"{it.operand}/**", "*=")
         return Diagnosis(f"{in_code(it.operand)} is a directory.", rewritten(condition, value, operator), guess=False)
-    if fates := project.renames.fates(survey.select(it, project.renames.former_paths)):
-        return _from_history(survey, project, named, fates)
+    if fates := project.renames.fates(context.select(it, project.renames.former_paths)):
+        return _from_history(context, project, named, fates)
     why = "None ever has." if project.has_whole_history else "This shallow clone cannot tell whether any ever did."
-    if meant := lookalike(survey, condition, project.paths):
+    if meant := lookalike(context, condition, project.paths):
         return Diagnosis(f"{why} Did you mean {in_code(meant)}?", meant)
     # Guards, and conditions on added files, are often about files that should never be there or are yet to come.
     is_guard = named.excludes or named.use.attribute == "added-files" or "close" in named.use.owner.actions
     return Diagnosis(why, weak=is_guard)
 
 
-def _from_history(survey: Survey, project: Project, named: Named, fates: list[Fate]) -> Diagnosis:
+def _from_history(context: LintContext, project: Project, named: Named, fates: list[Fate]) -> Diagnosis:
     # Files that left before the bulk of them did were taken out on purpose.
     sizes = Counter(fate.position for fate in fates)
     bulk = max(sizes, key=lambda position: (sizes[position], position))
@@ -143,8 +149,8 @@ def _from_history(survey: Survey, project: Project, named: Named, fates: list[Fa
     if deleted := len(recent) - len(moved):
         why += f" {counted(deleted, 'other')} {'was' if deleted == 1 else 'were'} deleted."
     moves = {path: move.to for path, move in moved.items()}
-    repair = repaired(survey, named.condition, moves, project.paths, partial(project.renames.is_older_than, bulk))
-    if not still_unmatched(survey, named.use, list(moves.values())):
+    repair = repaired(context, named.condition, moves, project.paths, partial(project.renames.is_older_than, bulk))
+    if not still_unmatched(context, named.use, list(moves.values())):
         why += " The rule's other conditions match them there, so this one can also be removed."
     is_certain = sum(move.is_certain for move in moved.values()) * 2 > len(recent)
     return Diagnosis(why, repair.text if repair else None, guess=not (repair and repair.is_exact and is_certain))
@@ -154,7 +160,8 @@ def _come_and_go(project: Project, fates: list[Fate]) -> bool:
     """As release notes do: new ones appeared after all the earlier ones had gone, more than once."""
     positions = project.past("files")[0]
     lives = sorted(((positions[f.path][-1], f.position) for f in fates if f.path in positions), reverse=True)
-    returns, last_gone = 0, None
+    returns = 0
+    last_gone = None
     for born, gone in lives:
         returns += last_gone is not None and born < last_gone
         last_gone = gone if last_gone is None else min(last_gone, gone)
@@ -169,21 +176,21 @@ def _when(project: Project, position: int) -> str:
     return f"in {pull.commit[:10]} ({number}{pull.time:%Y-%m-%d}, {in_code(shorten(pull.title, 60))})"
 
 
-def still_unmatched(survey: Survey, use: Use, paths: list[str]) -> list[str]:
+def still_unmatched(context: LintContext, use: ConditionUse, paths: list[str]) -> list[str]:
     """Those of `paths` that neither this condition nor an alternative to it matches."""
     named = Named.by(use).condition
     comparisons = [named.comparison]
     if named is use.condition and (use.owner.holds_globs or (use.group.word == "or") != is_inverted(use.comparison)):
         peers = [peer for peer in use.owner.uses if peer.group is use.group and peer.is_path]
         comparisons = [p.comparison for p in peers if (p.attribute, p.excludes) == (use.attribute, use.excludes)]
-    matched = {path for comparison in comparisons for path in survey.select(comparison, paths)}
+    matched = {path for comparison in comparisons for path in context.select(comparison, paths)}
     return [path for path in paths if path not in matched]
 
 
-def check(survey: Survey, project: Project) -> Iterator[Remark]:
+def check(context: LintContext, project: Project) -> Iterator[LintResult]:
     """Directories that carry the name for which a label rule already looks."""
-    directories = survey.once("directories", partial(_directories_by_name, project.paths))
-    for owner in survey.in_time(survey.active):
+    directories = context.once("directories", partial(_directories_by_name, project.paths))
+    for owner in context.in_time(context.active):
         uses = [use for use in owner.uses if use.is_path and not use.excludes]
         action = owner.actions.get("label")
         if any(use.is_path and (use.excludes or "(?!" in use.comparison.operand) for use in owner.uses):
@@ -194,7 +201,7 @@ def check(survey: Survey, project: Project) -> Iterator[Remark]:
             # `docs` and `tests` mean something else at each depth.
             if use is None or len(name) < 3 or re.match(r"docs?$|tests?$|src$", name):
                 continue
-            matched = [path for use in uses for path in survey.select_once(use.comparison, project.paths)]
+            matched = [path for use in uses for path in context.select_once(use.comparison, project.paths)]
             missed = [d for d in directories.get(name, ()) if not any(path.startswith(d) for path in matched)]
             if missed and matched:
                 conditions = some(f"files~=^{escape(directory)}" for directory in missed)

@@ -4,22 +4,25 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pullwright.authoring.history import TOLD_BY_GIT, History, PastPull
-from pullwright.authoring.lint.known import Known
-from pullwright.authoring.pullsets import PullSet, where
-from pullwright.authoring.repository import Repository
+from pullwright.authoring.lint.inventory import ForgeInventory
+from pullwright.authoring.replay.history import TOLD_BY_GIT, History, PastPull
+from pullwright.authoring.replay.pullsets import PullSet, where
+from pullwright.git.repository import LocalRepository
 from pullwright.language.conditions import Group, leaves
 from pullwright.rules.ruleset import Ruleset
 
 if TYPE_CHECKING:
-    from pullwright.authoring.columns import Columns
     from pullwright.authoring.renames import Renames
-    from pullwright.authoring.workflows import Job, Workflow
+    from pullwright.authoring.replay.columns import Columns
+    from pullwright.authoring.workflows import Workflow, WorkflowJob
 
 
 class Project:
-    def __init__(self, repository: Repository, history: History | None = None, known: Known | None = None) -> None:
-        self.repository, self.known = repository, known
+    def __init__(
+        self, repository: LocalRepository, history: History | None = None, known: ForgeInventory | None = None
+    ) -> None:
+        self.repository = repository
+        self.known = known
         self._history = history
         self.answers: dict[Hashable, object] = {}
         """What earlier runs of lint worked out. An editor runs it at every keystroke."""
@@ -31,7 +34,7 @@ class Project:
     @cached_property
     def columns(self) -> "Columns | None":
         """None before the first commit."""
-        from pullwright.authoring.columns import Columns
+        from pullwright.authoring.replay.columns import Columns
 
         if self._history is None and self.repository.is_empty:
             return None
@@ -51,7 +54,7 @@ class Project:
 
     def matching(self, tree: Group, ruleset: Ruleset) -> PullSet:
         """The past pull requests that meet the conditions, if paths and titles decide them."""
-        from pullwright.authoring.columns import TRUE
+        from pullwright.authoring.replay.columns import TRUE
 
         # Counting lines or files would have git read every blob.
         counts = any(leaf.comparison.counted and leaf.attributes & TOLD_BY_GIT for leaf in leaves(tree))
@@ -72,7 +75,7 @@ class Project:
         return read_workflows(self.repository)
 
     @cached_property
-    def jobs(self) -> "list[Job]":
+    def jobs(self) -> "list[WorkflowJob]":
         return [job for workflow in self.workflows for job in workflow.jobs]
 
     @cached_property

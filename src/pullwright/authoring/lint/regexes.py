@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
+from pullwright.authoring.lint.context import LintContext, LintResult, comparison_of, on_condition
 from pullwright.authoring.lint.expressions import QUANTIFIERS, branches, rewritten, split_flags, tokens
-from pullwright.authoring.lint.lists import Use
-from pullwright.authoring.lint.survey import Remark, Survey, comparison_of, on_condition
+from pullwright.authoring.lint.lists import ConditionUse
 from pullwright.language.attributes import PROSE, Kind
-from pullwright.model.wording import in_code
+from pullwright.model.text import in_code
 
 _MAX_LENGTH = 2000
 """Longer patterns are written by programs."""
 
 
-def slip(use: Use) -> Remark | None:
+def slip(use: ConditionUse) -> LintResult | None:
     pattern = use.comparison.operand
     if use.comparison.operator != "~=" or len(pattern) > _MAX_LENGTH:
         return None
@@ -21,7 +21,7 @@ def slip(use: Use) -> Remark | None:
     return next(filter(None, (check(use, pattern) for check in checks)), None)
 
 
-def _quotes(use: Use, pattern: str) -> Remark | None:
+def _quotes(use: ConditionUse, pattern: str) -> LintResult | None:
     quote = pattern[:1]
     if quote not in ("'", '"') or len(pattern) < 3 or pattern[-1] != quote or quote in pattern[1:-1]:
         return None
@@ -30,7 +30,7 @@ def _quotes(use: Use, pattern: str) -> Remark | None:
     return on_condition(use, "quoted-regex", message, fix, guess=use.attribute in PROSE)
 
 
-def _doubled_escape(use: Use, pattern: str) -> Remark | None:
+def _doubled_escape(use: ConditionUse, pattern: str) -> LintResult | None:
     escapes = [token for token in tokens(pattern) if token[0] == "\\"]
     if set(escapes) != {"\\\\"} or not re.search(r"\\\\[.\[\]()+*?/|$^#dswbDSW-]", pattern):
         return None
@@ -38,7 +38,7 @@ def _doubled_escape(use: Use, pattern: str) -> Remark | None:
     return on_condition(use, "doubled-escape", message, rewritten(use.condition, pattern.replace("\\\\", "\\")))
 
 
-def _lookahead(use: Use, pattern: str) -> Remark | None:
+def _lookahead(use: ConditionUse, pattern: str) -> LintResult | None:
     mended = re.sub(r"(?<!\\)\(!\?(?=[^):])", "(?!", pattern)
     if mended == pattern:
         return None
@@ -46,7 +46,7 @@ def _lookahead(use: Use, pattern: str) -> Remark | None:
     return on_condition(use, "lookahead-typo", message, rewritten(use.condition, mended))
 
 
-def _bracketed_word(use: Use, pattern: str) -> Remark | None:
+def _bracketed_word(use: ConditionUse, pattern: str) -> LintResult | None:
     parts = tokens(pattern)
     for index, token in enumerate(parts):
         if (
@@ -65,7 +65,7 @@ def _bracketed_word(use: Use, pattern: str) -> Remark | None:
     return None
 
 
-def _empty_alternative(use: Use, pattern: str) -> Remark | None:
+def _empty_alternative(use: ConditionUse, pattern: str) -> LintResult | None:
     flags, body = split_flags(pattern)
     parts = branches(body)
     if all(parts) or not any(parts):
@@ -76,13 +76,15 @@ def _empty_alternative(use: Use, pattern: str) -> Remark | None:
     )
 
 
-def _glob(use: Use, pattern: str) -> Remark | None:
+def _glob(use: ConditionUse, pattern: str) -> LintResult | None:
     if use.attribute in PROSE:
         return None
-    parts, anything = tokens(pattern), "[^/]*" if use.is_path else ".*"
+    parts = tokens(pattern)
+    anything = "[^/]*" if use.is_path else ".*"
     repeated = None
     for index in range(1, len(parts)):
-        before, after = parts[index - 1], "".join(parts[index + 1 : index + 3])
+        before = parts[index - 1]
+        after = "".join(parts[index + 1 : index + 3])
         # At the very end, `_*` matches just what the glob would.
         if parts[index] != "*" or not after or after[0] in ")|?+":
             continue
@@ -101,7 +103,7 @@ def _glob(use: Use, pattern: str) -> Remark | None:
     return on_condition(use, "glob-as-regex", message, rewritten(use.condition, mended))
 
 
-def _split_anchors(use: Use, pattern: str) -> Remark | None:
+def _split_anchors(use: ConditionUse, pattern: str) -> LintResult | None:
     flags, body = split_flags(pattern)
     first, *others = parts = branches(body)
     if not others or not first.startswith("^") or any("^" in tokens(part) for part in others):
@@ -122,17 +124,17 @@ def _split_anchors(use: Use, pattern: str) -> Remark | None:
     return on_condition(use, "split-anchors", message, rewritten(use.condition, f"{flags}^{whole}$"))
 
 
-def check(survey: Survey) -> Iterator[Remark]:
+def check(context: LintContext) -> Iterator[LintResult]:
     """Untidy path patterns."""
-    for use in survey.in_time(survey.uses):
+    for use in context.in_time(context.uses):
         pattern = use.comparison.operand
         if not use.is_path or use.comparison.operator != "~=" or len(pattern) > _MAX_LENGTH:
             continue
         dotted = _with_escaped_dots(pattern)
-        if dotted != pattern and _matches_the_same(survey, use, fix := rewritten(use.condition, dotted)):
+        if dotted != pattern and _matches_the_same(context, use, fix := rewritten(use.condition, dotted)):
             yield on_condition(use, "unescaped-dot", "A bare `.` matches any character; a dot is `\\.`.", fix)
         extension = re.search(r"(?<![\^/])\\\.([a-z]{1,5})$", dotted)
-        if extension and _matches_the_same(survey, use, fix := rewritten(use.condition, dotted + "$")):
+        if extension and _matches_the_same(context, use, fix := rewritten(use.condition, dotted + "$")):
             message = f"Without `$` at the end this also matches names that go on, such as `.{extension[1]}.bak`."
             yield on_condition(use, "missing-end-anchor", message, fix)
 
@@ -145,11 +147,11 @@ def _with_escaped_dots(pattern: str) -> str:
     )
 
 
-def _matches_the_same(survey: Survey, use: Use, fix: str) -> bool:
+def _matches_the_same(context: LintContext, use: ConditionUse, fix: str) -> bool:
     """Where the tidier pattern would lose a file, the looseness is at work."""
-    if not survey.project:
+    if not context.project:
         return True
     if (tidier := comparison_of(fix)) is None:
         return False
-    matched = survey.select_once(use.comparison, survey.project.paths)
-    return len(survey.select(tidier, matched)) == len(matched)
+    matched = context.select_once(use.comparison, context.project.paths)
+    return len(context.select(tidier, matched)) == len(matched)

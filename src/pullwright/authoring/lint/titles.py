@@ -6,38 +6,38 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Literal
 
-from pullwright.authoring.columns import FALSE, TRUE, UNKNOWN
+from pullwright.authoring.lint.context import LintContext, LintResult, in_its_rule, on_condition
 from pullwright.authoring.lint.expressions import branches, rewritten, split_flags
-from pullwright.authoring.lint.lists import Use
+from pullwright.authoring.lint.lists import ConditionUse
 from pullwright.authoring.lint.project import Project
-from pullwright.authoring.lint.survey import Remark, Survey, in_its_rule, on_condition
-from pullwright.authoring.pullsets import positions_in, where
+from pullwright.authoring.replay.columns import FALSE, TRUE, UNKNOWN
+from pullwright.authoring.replay.pullsets import positions_in, where
 from pullwright.language.matching import is_inverted
 from pullwright.language.patterns import TooSlow
-from pullwright.model.wording import in_code, some
+from pullwright.model.text import in_code, some
 
 _SHARE = 0.1
 _DISTINCTIVE = 5
 """From this length, a word that ends another is more likely a part of it (`llama`, `tinyllama`) than an accident."""
 
 
-def check(survey: Survey, project: Project) -> Iterator[Remark]:
-    for use in survey.in_time(survey.uses):
+def check(context: LintContext, project: Project) -> Iterator[LintResult]:
+    for use in context.in_time(context.uses):
         it = use.comparison
         if use.attribute == "title" and it.operator == "~=" and use.names_values:
             flags, body = split_flags(it.operand)
             if any(re.match(r"[(?:]*(\w|\[\w)", branch) for branch in branches(body)):
                 mended = "|".join(re.sub(r"^(?=[(?:]*(\w|\[\w))", r"\\b", branch) for branch in branches(body))
-                if found := survey.once(("title", in_its_rule(use)), partial(_inside_words, survey, project, use)):
+                if found := context.once(("title", in_its_rule(use)), partial(_inside_words, context, project, use)):
                     message, weak = found
                     yield on_condition(use, "inside-word", message, rewritten(use.condition, flags + mended), weak=weak)
 
 
-def _inside_words(survey: Survey, project: Project, use: Use) -> tuple[str, bool] | None:
+def _inside_words(context: LintContext, project: Project, use: ConditionUse) -> tuple[str, bool] | None:
     """The message, and whether it is worth only a note."""
-    column = project.columns.of(use.condition, survey.ruleset) if project.columns else b""
+    column = project.columns.of(use.condition, context.ruleset) if project.columns else b""
     if UNKNOWN in column:
-        survey.slow.add(use.comparison)
+        context.slow.add(use.comparison)
         return None
     fitting = where(column, [FALSE if is_inverted(use.comparison) else TRUE])
     matched = Counter(project.pulls[position].title for position in positions_in(fitting))
@@ -45,13 +45,13 @@ def _inside_words(survey: Survey, project: Project, use: Use) -> tuple[str, bool
     @cache
     def own_files() -> str:
         wanted = [other.comparison for other in use.owner.uses if other.is_path and not other.excludes]
-        return "\n".join(path for it in wanted for path in survey.select_once(it, project.paths)).lower()
+        return "\n".join(path for it in wanted for path in context.select_once(it, project.paths)).lower()
 
     words: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
     example = None
     for title in matched:
-        if (host := _host(survey, use, title)) and (kind := _kind(*host)) and "".join(host) not in own_files():
+        if (host := _host(context, use, title)) and (kind := _kind(*host)) and "".join(host) not in own_files():
             words["".join(host)] += matched[title]
             kinds[kind] += matched[title]
             example = example or title
@@ -65,19 +65,24 @@ def _inside_words(survey: Survey, project: Project, use: Use) -> tuple[str, bool
     return None
 
 
-def _host(survey: Survey, use: Use, title: str) -> tuple[str, str, str] | None:
+def _host(context: LintContext, use: ConditionUse, title: str) -> tuple[str, str, str] | None:
     """The letters before, in and after the first match, unless some match starts a word."""
-    host, offset = None, 0
+    host = None
+    offset = 0
     try:
-        while offset < len(title) and (match := use.comparison.value.search(title[offset:], survey.budget)):
-            start, end = offset + match.start(), offset + match.end()
-            before, first = title[start - 1 : start], title[start : start + 1]
+        while offset < len(title) and (match := use.comparison.value.search(title[offset:], context.budget)):
+            start = offset + match.start()
+            end = offset + match.end()
+            before = title[start - 1 : start]
+            first = title[start : start + 1]
             if not (before.isalpha() and first.isalpha()) or (before.islower() and first.isupper()):
                 return None
             if first.isupper() and title[start + 1 : start + 2].islower():
                 return None  # a capital starts a word, as in `GPTModel`
-            head, tail = re.split(r"[\W\d_]", title[:start])[-1], re.split(r"[\W\d_]", title[end:])[0]
-            host, offset = host or (head.lower(), title[start:end].lower(), tail.lower()), max(end, start + 1)
+            head = re.split(r"[\W\d_]", title[:start])[-1]
+            tail = re.split(r"[\W\d_]", title[end:])[0]
+            host = host or (head.lower(), title[start:end].lower(), tail.lower())
+            offset = max(end, start + 1)
     except TooSlow:
         return None
     return host

@@ -51,7 +51,8 @@ class Evidence:
 
     def _weigh(self, alternatives: Sequence[Mention], subjects: list[str]) -> Iterator[tuple[str, float]]:
         """A term weighs the share of the names with it that the rule has, so `test` and `utils` weigh nothing."""
-        names, sought = {frozenset(terms(text)) for text in subjects}, set(self.subjects)
+        names = {frozenset(terms(text)) for text in subjects}
+        sought = set(self.subjects)
         for comparison in (mention.condition.comparison for mention in alternatives):
             spelled = list(map(_last_name, spellings(comparison)))
             names.update(map(frozenset, spelled))
@@ -75,7 +76,8 @@ class Evidence:
 
     def tie(self, changes: int) -> Tie:
         """The strength runs from 0, no more often than chance, to 1."""
-        together, total = (changes & self._on_subject).bit_count(), changes.bit_count()
+        together = (changes & self._on_subject).bit_count()
+        total = changes.bit_count()
         return Tie(together, total, max(0.0, together / (total + DOUBT) - self._chance) / (1 - self._chance))
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 
-from pullwright.authoring.history import PastPull, positions_by
 from pullwright.authoring.paths import directories_of, name_of, starting_with
-from pullwright.authoring.pullsets import union
+from pullwright.authoring.replay.history import PastPull, positions_by
+from pullwright.authoring.replay.pullsets import union
 from pullwright.authoring.suggest.names import terms
 from pullwright.language.conditions import Comparison
 from pullwright.language.matching import fitting
-from pullwright.language.patterns import Budget, TooSlow
+from pullwright.language.patterns import TimeBudget, TooSlow
 
 RECENT = 2000
 """How many of the newest pull requests show what changes together."""
@@ -26,14 +26,15 @@ def recent(pulls: Sequence[PastPull]) -> list[PastPull]:
 def matching(comparison: Comparison, texts: Sequence[str]) -> list[str]:
     """Before any negation. A pattern that is too slow matches nothing here; `check` reports it."""
     try:
-        return list(fitting(comparison.operator, comparison.value, texts, Budget()))
+        return list(fitting(comparison.operator, comparison.value, texts, TimeBudget()))
     except TooSlow:
         return []
 
 
 class Index:
     def __init__(self, paths: Iterable[str], pulls: Sequence[PastPull]) -> None:
-        self.files, self.pulls = sorted(paths), pulls
+        self.files = sorted(paths)
+        self.pulls = pulls
         self.present = frozenset(self.files)
         self.directories = directories_of(self.files)
         self.named: dict[str, dict[str, str]] = defaultdict(dict)

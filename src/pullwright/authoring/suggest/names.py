@@ -29,7 +29,8 @@ def stems(text: str) -> list[str]:
 
 def terms(name: str) -> dict[str, str]:
     """The words of a name and its pairs of neighbouring words, as stems, each with its spelling there."""
-    found, previous = {}, None
+    found = {}
+    previous = None
     for word in _WORD.finditer(_EXTENSION.sub("", name)):
         if word[0].lower() in _JOINERS:
             previous = None

@@ -55,7 +55,8 @@ class Reach:
     """The past pull requests that a rule matches, going by paths, titles and authors. Other conditions are left out."""
 
     def __init__(self, index: Index, rule: Rule, choice: Node) -> None:
-        self._index, self._choice = index, choice
+        self._index = index
+        self._choice = choice
         self._all = set(range(len(index.pulls)))
         self._open = (self._matched(rule.conditions, True) or set()) - (self._matched(rule.conditions, False) or set())
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pullwright.authoring.history import PastPull
 from pullwright.authoring.paths import ancestors, parent
+from pullwright.authoring.replay.history import PastPull
 from pullwright.authoring.suggest.areas import Area
 from pullwright.authoring.suggest.evidence import Evidence, Tie
 from pullwright.authoring.suggest.index import Index
 from pullwright.authoring.suggest.reach import Reach, path_mentions, why_not
 from pullwright.language.conditions import Node
-from pullwright.model.wording import counted
+from pullwright.model.text import counted
 from pullwright.rules.ruleset import Rule
 
 MOST = 10
@@ -74,7 +74,8 @@ class Suggester:
         as_glob = operators["*="] > operators["~="]
         labels = set(rule.added_labels)
         twins = [other for other in others if labels and labels <= set(other.added_labels) and not why_not(other)]
-        evidence, reach = Evidence(self._index, rule, alternatives, twins), Reach(self._index, rule, choice)
+        evidence = Evidence(self._index, rule, alternatives, twins)
+        reach = Reach(self._index, rule, choice)
         return [
             Suggestion(
                 rule.name,
@@ -91,7 +92,9 @@ class Suggester:
 
 class _Search:
     def __init__(self, index: Index, evidence: Evidence, as_glob: bool) -> None:
-        self._index, self._evidence, self._as_glob = index, evidence, as_glob
+        self._index = index
+        self._evidence = evidence
+        self._as_glob = as_glob
         self._terms = {term: weight for term, weight in evidence.weights.items() if weight >= WEAKEST}
         self._best_term = {
             entry: term

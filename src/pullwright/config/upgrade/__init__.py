@@ -6,11 +6,11 @@ rewritten without changing what merges is left as it is, and so stays an error.
 
 from dataclasses import dataclass
 
-from pullwright.config.document import Table, parse
-from pullwright.config.upgrade import merging, queueing, spellings
-from pullwright.config.upgrade.draft import Draft
+from pullwright.config.upgrade import merge_action, queue_options, renames
+from pullwright.config.upgrade.draft import EditableFile
 from pullwright.config.upgrade.priorities import Priorities
-from pullwright.config.upgrade.rewriting import rewrite
+from pullwright.config.yaml.patch import rewrite
+from pullwright.config.yaml.tree import Table, parse
 from pullwright.model.finding import Finding, InvalidFile, Source, in_file_order
 
 
@@ -30,33 +30,33 @@ def upgrade(source: Source) -> Upgraded:
         document = None
     if mistakes or not isinstance(document, Table):
         return Upgraded(source, [])
-    draft = Draft(document)
+    draft = EditableFile(document)
     _revise(draft)
-    rewritten = rewrite(source, draft.file, spellings.RENAMED) if draft.notes else None
+    rewritten = rewrite(source, draft.file, renames.RENAMED) if draft.notes else None
     return Upgraded(rewritten, in_file_order(draft.notes)) if rewritten else Upgraded(source, [])
 
 
-def _revise(draft: Draft) -> None:
-    spellings.respell_conditions(draft, draft.file)
-    spellings.respell_commands(draft)
+def _revise(draft: EditableFile) -> None:
+    renames.respell_conditions(draft, draft.file)
+    renames.respell_commands(draft)
     for queue in (draft.queue_defaults, *draft.queues):
-        spellings.respell_queue(draft, queue)
+        renames.respell_queue(draft, queue)
     if not draft.file.get("partition_rules"):
         draft.drop(draft.file, "partition_rules", "It was empty.")
     priorities = Priorities(draft)
     priorities.take_from_queues()
-    queueing.move_speculative_checks(draft)
+    queue_options.move_speculative_checks(draft)
     for action in ("merge", "queue"):
-        merging.upgrade_common_options(draft, action)
-    queueing.move_action_options(draft, priorities)
-    merging.upgrade_strict(draft, priorities)
+        merge_action.upgrade_common_options(draft, action)
+    queue_options.move_action_options(draft, priorities)
+    merge_action.upgrade_strict(draft, priorities)
     if draft.notes:
-        spellings.number_rules(draft)
+        renames.number_rules(draft)
         priorities.write()
         _drop_emptied_defaults(draft)
 
 
-def _drop_emptied_defaults(draft: Draft) -> None:
+def _drop_emptied_defaults(draft: EditableFile) -> None:
     defaults = draft.file.part("defaults")
     actions = defaults.part("actions")
     for part, key in ((actions, "merge"), (actions, "queue"), (defaults, "actions"), (defaults, "queue_rule")):

@@ -6,39 +6,39 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from pullwright.config.document import Table
+from pullwright.config.yaml.tree import Table
 from pullwright.language.attributes import Kind
 from pullwright.language.conditions import ConditionError, parse_comparison
-from pullwright.model.finding import Finding, Place
+from pullwright.model.finding import Finding, Span
 
 
-class Part(dict[str, Any]):
+class MappingCopy(dict[str, Any]):
     """A mapping's copy for one of its uses, which remembers where its keys stood."""
 
-    def __init__(self, original: Any, place: Place) -> None:
+    def __init__(self, original: Any, place: Span) -> None:
         super().__init__(original or {})
         self.place = place
-        self.places: dict[str, Place] = dict(getattr(original, "places", {}))
+        self.places: dict[str, Span] = dict(getattr(original, "places", {}))
 
-    def where(self, key: str) -> Place:
+    def where(self, key: str) -> Span:
         return self.places.get(key, self.place)
 
-    def part(self, key: str, create: bool = False) -> "Part":
+    def part(self, key: str, create: bool = False) -> "MappingCopy":
         """The mapping under `key`. If there is none, an empty one that is no part of the file."""
         value = self.get(key)
-        if isinstance(value, Part):
+        if isinstance(value, MappingCopy):
             return value
         if isinstance(value, dict) or (value is None and (create or key in self)):
-            part = self[key] = Part(value, self.where(key))
+            part = self[key] = MappingCopy(value, self.where(key))
             return part
-        return Part(None, self.place)
+        return MappingCopy(None, self.place)
 
-    def parts(self, key: str) -> list["Part"]:
+    def parts(self, key: str) -> list["MappingCopy"]:
         """The mappings in the list under `key`."""
         if not isinstance(self.get(key), list):
             return []
-        self[key] = [Part(item, item.place) if isinstance(item, Table) else item for item in self[key]]
-        return [item for item in self[key] if isinstance(item, Part)]
+        self[key] = [MappingCopy(item, item.place) if isinstance(item, Table) else item for item in self[key]]
+        return [item for item in self[key] if isinstance(item, MappingCopy)]
 
     def add(self, key: str, item: Any) -> None:
         """To the list under `key`."""
@@ -51,35 +51,35 @@ class Part(dict[str, Any]):
         self.update(entries)
 
 
-class Draft:
+class EditableFile:
     def __init__(self, document: Table) -> None:
-        self.file = Part(document, document.place)
+        self.file = MappingCopy(document, document.place)
         self.notes: list[Finding] = []
         self.rules = self.file.parts("pull_request_rules")
         self.extends = self.file.get("extends") is not None
 
     @property
-    def queues(self) -> list[Part]:
+    def queues(self) -> list[MappingCopy]:
         return self.file.parts("queue_rules")
 
     @property
-    def queue_defaults(self) -> Part:
+    def queue_defaults(self) -> MappingCopy:
         return self.file.part("defaults").part("queue_rule")
 
-    def action_defaults(self, name: str) -> Part:
+    def action_defaults(self, name: str) -> MappingCopy:
         return self.file.part("defaults").part("actions").part(name)
 
-    def uses(self, action: str) -> Iterator[tuple[Part, Part]]:
+    def uses(self, action: str) -> Iterator[tuple[MappingCopy, MappingCopy]]:
         """Each rule that has this action, with the action's options."""
         for rule in self.rules:
             actions = rule.part("actions")
             if action in actions and isinstance(actions[action], dict | None):
                 yield rule, actions.part(action)
 
-    def note(self, place: Place, message: str) -> None:
+    def note(self, place: Span, message: str) -> None:
         self.notes.append(Finding("upgraded", "note", place, message))
 
-    def drop(self, part: Part, key: str, why: str) -> None:
+    def drop(self, part: MappingCopy, key: str, why: str) -> None:
         if key in part:
             del part[key]
             self.note(part.where(key), f"Removed `{key}`. {why}")
@@ -120,7 +120,8 @@ def split_ci(conditions: Any) -> tuple[list[Any], list[Any]]:
         about_ci = [_is_about_ci(text) for text in texts(condition)]
         if isinstance(condition, dict) and list(condition) == ["and"] and not all(about_ci):
             inner_ci, inner_others = split_ci(condition["and"])
-            ci, others = ci + inner_ci, others + inner_others
+            ci = ci + inner_ci
+            others = others + inner_others
         else:
             (ci if any(about_ci) else others).append(condition)
     return ci, others

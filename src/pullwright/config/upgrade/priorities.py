@@ -5,8 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from pullwright.config.fields import PRIORITIES
-from pullwright.config.upgrade.draft import Draft, Part, as_list, boolean, is_conditions, split_ci, unused_name
-from pullwright.model.finding import Place
+from pullwright.config.upgrade.draft import (
+    EditableFile,
+    MappingCopy,
+    as_list,
+    boolean,
+    is_conditions,
+    split_ci,
+    unused_name,
+)
+from pullwright.model.finding import Span
 
 _ALLOW = ("allow_checks_interruption", "allow_speculative_checks_interruption")
 _DISALLOW = "disallow_checks_interruption_from_queues"
@@ -23,7 +31,7 @@ class _Priority:
 
 
 class Priorities:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: EditableFile) -> None:
         self.draft = draft
         self.found: list[_Priority] = []
         self.before = {queue["name"]: dict(queue) for queue in draft.queues if isinstance(queue.get("name"), str)}
@@ -38,7 +46,7 @@ class Priorities:
     def copied(self, queue: str, copy: str) -> None:
         self.families[queue].append(copy)
 
-    def of_rule(self, rule: Part, priority: Any, place: Place, queue: Any) -> bool:
+    def of_rule(self, rule: MappingCopy, priority: Any, place: Span, queue: Any) -> bool:
         """False if it is not a priority."""
         if (level := _level(priority)) is None:
             return False
@@ -87,7 +95,8 @@ class Priorities:
             found.append(_Priority({"name": f"queue {name}", "conditions": []}, _MEDIUM, name))
         ranks = [(-order.index(self._family(each.queue) or order[-1]), each.level) for each in found]
         scale = sorted(set(ranks))
-        step, usual = min(250, max(1, _MEDIUM // len(scale))), scale.index(ranks[-1])
+        step = min(250, max(1, _MEDIUM // len(scale)))
+        usual = scale.index(ranks[-1])
         for each, rank in zip(found, ranks, strict=True):
             each.only_there = True
             each.rule = each.rule | {"priority": str(_MEDIUM + step * (scale.index(rank) - usual))}

@@ -12,11 +12,11 @@ from itertools import chain, islice
 from typing import Any
 from urllib.parse import quote
 
-from pullwright.forge.base import segment
-from pullwright.forge.errors import Refused
-from pullwright.forge.gitea.forge import DRAFT_PREFIX, Gitea
-from pullwright.forge.gitea.reading import comment_of, events_in, login_of, posted_by
-from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, History, of_ci
+from pullwright.forge.gitea.client import DRAFT_PREFIX, Gitea
+from pullwright.forge.gitea.pull_reader import comment_of, events_in, login_of, posted_by
+from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, ForgeHistory, of_ci
+from pullwright.forge.interface import segment
+from pullwright.model.forge_errors import Refused
 from pullwright.model.history import BranchUse, Changes, EarlierChecks, NamedCheck, Push, RecentHead, Trace
 from pullwright.model.pull import CheckRun, Pull
 from pullwright.model.verdict import Unknown
@@ -28,7 +28,7 @@ _ACTIVITIES_SEARCHED = 200
 _CLOSED_PULLS_SEARCHED = 1000
 
 
-class GiteaHistory(History):
+class GiteaHistory(ForgeHistory):
     def __init__(self, forge: Gitea) -> None:
         self.forge = forge
 

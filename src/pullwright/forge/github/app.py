@@ -9,9 +9,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx2
 
-from pullwright.forge.base import segment
-from pullwright.forge.errors import BadToken, ForgeDown, Refused
 from pullwright.forge.http import Http
+from pullwright.forge.interface import segment
+from pullwright.model.forge_errors import BadToken, ForgeDown, Refused
 
 PERMISSIONS = {
     **dict.fromkeys(("actions", "checks", "contents", "issues", "pull_requests", "workflows"), "write"),
@@ -26,7 +26,7 @@ _RENEW_SECONDS = 600
 """A token lasts an hour. It is renewed this long before its end, so that a slow job does not outlive it."""
 
 
-class Attempt(NamedTuple):
+class DeliveryAttempt(NamedTuple):
     """One try at delivering an event. The tries of one event share a `guid`."""
 
     id: int
@@ -64,21 +64,22 @@ class App:
                     raise BadToken(f"{self.http.host} gives no token for the installation: {refusal}.") from None
                 except BadToken:
                     raise BadToken(f"{self.http.host} refused the App's id and private key.") from None
-                token, ends = row["token"], datetime.fromisoformat(row["expires_at"]).timestamp()
+                token = row["token"]
+                ends = datetime.fromisoformat(row["expires_at"]).timestamp()
                 self._tokens[installation] = token, ends
             return token
 
     def forget_token(self, installation: int) -> None:
         self._tokens.pop(installation, None)
 
-    def attempts(self) -> Iterator[Attempt]:
+    def attempts(self) -> Iterator[DeliveryAttempt]:
         """Newest first."""
         cursor: dict[str, str] = {}
         while True:
             response = self.http.send("GET", "/app/hook/deliveries", query={"per_page": 100, **cursor})
             for row in self.http.json(response):
                 at = datetime.fromisoformat(row["delivered_at"])
-                yield Attempt(row["id"], row["guid"], at, row["status_code"], row["event"], row["redelivery"])
+                yield DeliveryAttempt(row["id"], row["guid"], at, row["status_code"], row["event"], row["redelivery"])
             # Only the cursor is taken from the link, so the token cannot be led to another host.
             following = parse_qs(urlsplit(response.links.get("next", {}).get("url", "")).query).get("cursor")
             if not following:

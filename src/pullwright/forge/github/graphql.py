@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pullwright.forge.errors import ForgeDown, OutOfReach, Refused
 from pullwright.forge.http import Http
+from pullwright.model.forge_errors import ForgeDown, OutOfReach, Refused
 from pullwright.model.verdict import Unknown
 
 PAGE = "pageInfo { hasNextPage endCursor }"
@@ -13,14 +13,15 @@ ACTOR = "{ __typename login }"
 
 
 @dataclass(frozen=True)
-class Reply:
+class GraphQLReply:
     data: dict[str, Any]
     errors: list[dict[str, Any]]
 
     def failure(self, *path: str, except_in: tuple[str, ...] = ()) -> Unknown | None:
         """The first error at or under a path. One that names no path may be the cause of any null."""
         for error in self.errors:
-            where, reason = error.get("path") or [], f"GitHub says: {error.get('message', '').rstrip('.')}"
+            where = error.get("path") or []
+            reason = f"GitHub says: {error.get('message', '').rstrip('.')}"
             if tuple(where[: len(path)]) == path and not any(step in except_in for step in where):
                 return Unknown(reason)
             if not where and _has_null(dig(self.data, *path)):
@@ -41,9 +42,9 @@ def _url(http: Http) -> str:
     return http.api.removesuffix("/v3") + "/graphql"
 
 
-def query(http: Http, text: str, **variables: Any) -> Reply:
+def query(http: Http, text: str, **variables: Any) -> GraphQLReply:
     body = http.json(http.send("POST", _url(http), {"query": text, "variables": variables})) or {}
-    reply = Reply(body.get("data") or {}, body.get("errors") or [])
+    reply = GraphQLReply(body.get("data") or {}, body.get("errors") or [])
     if not reply.data:
         raise ForgeDown(f"{http.host} could not answer ({_first_message(reply)}). Try again later.")
     return reply
@@ -52,12 +53,12 @@ def query(http: Http, text: str, **variables: Any) -> Reply:
 def mutate(http: Http, text: str, urgent: bool = False, **variables: Any) -> None:
     response = http.send("POST", _url(http), {"query": text, "variables": variables}, is_write=True, urgent=urgent)
     if errors := http.json(response).get("errors"):
-        if "archived" in _first_message(Reply({}, errors)):
+        if "archived" in _first_message(GraphQLReply({}, errors)):
             raise OutOfReach("The repository is archived.")
-        raise Refused(_first_message(Reply({}, errors)), 403 if errors[0].get("type") == "FORBIDDEN" else 422)
+        raise Refused(_first_message(GraphQLReply({}, errors)), 403 if errors[0].get("type") == "FORBIDDEN" else 422)
 
 
-def _first_message(reply: Reply) -> str:
+def _first_message(reply: GraphQLReply) -> str:
     return str(reply.errors[0].get("message", "")).rstrip(".") if reply.errors else "no data"
 
 

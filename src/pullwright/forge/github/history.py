@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
-from pullwright.forge.errors import ForgeDown, Refused
-from pullwright.forge.github import graphql, reading
-from pullwright.forge.github.forge import LINK, GitHub
-from pullwright.forge.github.graphql import ACTOR, PAGE, Reply, dig
+from pullwright.forge.github import graphql, pull_reader
+from pullwright.forge.github.client import LINK, GitHub
+from pullwright.forge.github.graphql import ACTOR, PAGE, GraphQLReply, dig
 from pullwright.forge.github.queries import CONTEXTS, of_repository
-from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, History, of_ci
+from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, ForgeHistory, of_ci
+from pullwright.model.forge_errors import ForgeDown, Refused
 from pullwright.model.history import BranchUse, Changes, EarlierChecks, NamedCheck, Push, RecentHead, Trace
 from pullwright.model.pull import CheckRun, Pull
 from pullwright.model.verdict import Unknown
@@ -56,7 +56,7 @@ _TRACES_A_PAGE = 25
 _ROLLUP = ("statusCheckRollup", "contexts", "nodes")
 
 
-class GitHubHistory(History):
+class GitHubHistory(ForgeHistory):
     def __init__(self, forge: GitHub) -> None:
         self.forge = forge
 
@@ -72,7 +72,7 @@ class GitHubHistory(History):
         ids = [item.get("fullDatabaseId") for item in items]
         if not in_review and str(comment_id) in ids:
             items = items[ids.index(str(comment_id)) :]
-        events = reading.events_in([item for item in items if item["__typename"] in _BREAKS])
+        events = pull_reader.events_in([item for item in items if item["__typename"] in _BREAKS])
         return Changes(tuple(event for event in events if event.at >= made), self._pushes_since(pull, made))
 
     def _made_at(self, pull: Pull, comment_id: int, in_review: bool) -> datetime | None:
@@ -96,7 +96,8 @@ class GitHubHistory(History):
             return Unknown("there have been too many pushes to tell who made them")
         pushes = []
         for row in reversed(rows):
-            at, actor = datetime.fromisoformat(row["timestamp"]), row["actor"] or {}
+            at = datetime.fromisoformat(row["timestamp"])
+            actor = row["actor"] or {}
             # The branch was there before its pull request, and so before any comment.
             if at >= moment and not (row is rows[-1] and row["activity_type"] == "branch_creation"):
                 pushes.append(Push(actor.get("login"), row["after"], actor.get("type") == "Bot", at == moment))
@@ -106,7 +107,8 @@ class GitHubHistory(History):
         reply = self.forge.query(_EARLIER, number=pull.number, base=pull.base)
         if (failure := reply.failure(except_in=("app",))) is not None:
             return failure
-        data, others = dig(reply.data, "repository", "pullRequest"), reply.data["repository"]["pullRequests"]["nodes"]
+        data = dig(reply.data, "repository", "pullRequest")
+        others = reply.data["repository"]["pullRequests"]["nodes"]
         commits = [node["commit"] for node in data["commits"]["nodes"]]
         forced_off = [event["beforeCommit"] for event in data["forced"]["nodes"] if event["beforeCommit"]]
         # The previous head is an earlier commit of the pull request, or one that a force push replaced.
@@ -145,12 +147,12 @@ class GitHubHistory(History):
             reply = graphql.query(self.forge.http, _RUNS, ids=ids[start : start + 100])
             if (failure := reply.failure(except_in=("workflowRun", "app"))) is not None:
                 raise Refused(failure.reason, 403)
-            runs += reading.check_runs(reply.data["nodes"])
+            runs += pull_reader.check_runs(reply.data["nodes"])
         return tuple(runs)
 
     def branch_use(self, branch: str) -> BranchUse:
         data = self._whole(self.forge.query(_BRANCH, branch=branch, body=False))
-        links = [link for link in map(reading.link_of, data["from"]["nodes"]) if not link.from_fork]
+        links = [link for link in map(pull_reader.link_of, data["from"]["nodes"]) if not link.from_fork]
         ended = None if any(link.is_open for link in links) else next(iter(links), None)
         return BranchUse(ended, has_taken_merges=data["into"]["totalCount"] > 0)
 
@@ -159,19 +161,24 @@ class GitHubHistory(History):
         yield from self._traces(["CLOSED", "MERGED"], {"field": "UPDATED_AT", "direction": "DESC"}, CLOSED_PULLS_TRACED)
 
     def _traces(self, states: list[str], order: dict[str, str], most: int | None) -> Iterator[Trace]:
-        after, count, login = None, 0, self.forge.login
+        after = None
+        count = 0
+        login = self.forge.login
         while most is None or count < most:
             reply = self.forge.query(_TRACES, first=_TRACES_A_PAGE, after=after, states=states, order=order, body=False)
             page = self._whole(reply, except_in=("statusCheckRollup",))["pullRequests"]
             for node in page["nodes"]:
-                comments = (each for each in map(reading.comment_of, node["comments"]["nodes"]) if each.login == login)
+                comments = (
+                    each for each in map(pull_reader.comment_of, node["comments"]["nodes"]) if each.login == login
+                )
                 contexts = list(filter(None, dig(node, "commits", "nodes", 0, "commit", *_ROLLUP) or ()))
-                yield Trace(reading.link_of(node), tuple(comments), tuple(reading.posted_by(contexts, login)))
+                yield Trace(pull_reader.link_of(node), tuple(comments), tuple(pull_reader.posted_by(contexts, login)))
             if not page["pageInfo"]["hasNextPage"]:
                 return
-            after, count = page["pageInfo"]["endCursor"], count + _TRACES_A_PAGE
+            after = page["pageInfo"]["endCursor"]
+            count = count + _TRACES_A_PAGE
 
-    def _whole(self, reply: Reply, except_in: tuple[str, ...] = ()) -> Any:
+    def _whole(self, reply: GraphQLReply, except_in: tuple[str, ...] = ()) -> Any:
         if (failure := reply.failure(except_in=except_in)) is not None:
             raise ForgeDown(f"{self.forge.address.full_name} could not be read. {failure.reason}.")
         return reply.data["repository"]

@@ -6,29 +6,29 @@ from functools import cache
 
 from pullwright.forge.github.graphql import ACTOR, PAGE
 from pullwright.language.facts import RULE_FILES
-from pullwright.model.pull import Need
+from pullwright.model.pull import PullFields
 
 CODE_OWNERS_FILES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 
 
 @dataclass(frozen=True)
-class Part:
+class Connection:
     """A connection, read under its name as an alias. `{page}` stands for the paging arguments."""
 
     name: str
-    need: Need
+    need: PullFields
     text: str
     path: tuple[str | int, ...] = ()
     """From the alias to the connection."""
 
 
-def _list(name: str, need: Need, field: str, nodes: str, arguments: str = "") -> Part:
-    return Part(name, need, f"{field}({{page}}{arguments}) {{ {PAGE} nodes {{ {nodes} }} }}")
+def _list(name: str, need: PullFields, field: str, nodes: str, arguments: str = "") -> Connection:
+    return Connection(name, need, f"{field}({{page}}{arguments}) {{ {PAGE} nodes {{ {nodes} }} }}")
 
 
-def _of_head(name: str, need: Need, text: str, *path: str) -> Part:
+def _of_head(name: str, need: PullFields, text: str, *path: str) -> Connection:
     # Not through `headRef`: for a fork that points into the fork, which has none of the checks.
-    return Part(
+    return Connection(
         name, need, f"commits(last: 1) {{ nodes {{ commit {{ oid {text} }} }} }}", ("nodes", 0, "commit", *path)
     )
 
@@ -53,41 +53,41 @@ CONTEXTS = f"""__typename
     ... on StatusContext {{ context state description creator {ACTOR} }}"""
 
 PARTS = (
-    _list("labels", Need.NOTHING, "labels", "name"),
-    _list("comments", Need.NOTHING, "comments", f"fullDatabaseId body createdAt updatedAt author {ACTOR}"),
+    _list("labels", PullFields.NOTHING, "labels", "name"),
+    _list("comments", PullFields.NOTHING, "comments", f"fullDatabaseId body createdAt updatedAt author {ACTOR}"),
     # Always, since the Summary is among them.
     _of_head(
         "checks",
-        Need.NOTHING,
+        PullFields.NOTHING,
         f"statusCheckRollup {{ contexts({{page}}) {{ {PAGE} nodes {{ {CONTEXTS} }} }} }}",
         "statusCheckRollup",
         "contexts",
     ),
-    _list("files", Need.FILES, "files", "path changeType"),
+    _list("files", PullFields.FILES, "files", "path changeType"),
     _list(
         "commits",
-        Need.COMMITS | Need.UPDATES,
+        PullFields.COMMITS | PullFields.UPDATES,
         "commits",
         f"""commit {{ oid message authoredDate committedDate author {_GIT_ACTOR} committer {_GIT_ACTOR}
         signature {{ isValid }} parents(first: 2) {{ nodes {{ oid }} }} }}""",
     ),
     _list(
         "reviews",
-        Need.REVIEWS,
+        PullFields.REVIEWS,
         "reviews",
         f"fullDatabaseId state body submittedAt authorCanPushToRepository author {ACTOR} commit {{ oid }}",
     ),
-    _list("requests", Need.REVIEW_REQUESTS, "reviewRequests", _REVIEWER),
-    _list("threads", Need.THREADS, "reviewThreads", "id isResolved"),
+    _list("requests", PullFields.REVIEW_REQUESTS, "reviewRequests", _REVIEWER),
+    _list("threads", PullFields.THREADS, "reviewThreads", "id isResolved"),
     _of_head(
         "deployments",
-        Need.DEPLOYMENTS,
+        PullFields.DEPLOYMENTS,
         f"deployments({{page}}) {{ {PAGE} nodes {{ environment state createdAt }} }}",
         "deployments",
     ),
     _list(
         "history",
-        Need.HISTORY,
+        PullFields.HISTORY,
         "timelineItems",
         "__typename "
         + " ".join(f"... on {name} {{ id createdAt actor {ACTOR} {rest} }}" for name, rest in _EVENTS.values()),
@@ -95,7 +95,7 @@ PARTS = (
     ),
     _list(
         "forced",
-        Need.UPDATES,
+        PullFields.UPDATES,
         "timelineItems",
         "... on HeadRefForcePushedEvent { createdAt afterCommit { oid } }",
         ", itemTypes: [HEAD_REF_FORCE_PUSHED_EVENT]",
@@ -111,16 +111,16 @@ _RULE += " requiresConversationResolution requiresLinearHistory"
 _SHARING = "associatedPullRequests(first: 20{}) {{ nodes {{ number state headRefOid repository {{ databaseId }} }} }}"
 _SCALARS = {
     # By branch as well, since a commit in a fork need not be associated with its pull requests.
-    Need.SAME_HEAD: f"""sameBranch: headRef {{ {_SHARING.format(", states: [OPEN]")} }}
+    PullFields.SAME_HEAD: f"""sameBranch: headRef {{ {_SHARING.format(", states: [OPEN]")} }}
         sameCommit: commits(last: 1) {{ nodes {{ commit {{ {_SHARING.format("")} }} }} }}""",
-    Need.CONFLICT: "mergeable",
-    Need.FILES: "changedFiles",
-    Need.LINES: "additions deletions",
-    Need.COMMITS: "commitCount: commits { totalCount }",
-    Need.REVIEW_DECISION: "reviewDecision",
-    Need.BEHIND: "behind: baseRef { compare(headRef: $head) { behindBy headTarget { oid } } }",
+    PullFields.CONFLICT: "mergeable",
+    PullFields.FILES: "changedFiles",
+    PullFields.LINES: "additions deletions",
+    PullFields.COMMITS: "commitCount: commits { totalCount }",
+    PullFields.REVIEW_DECISION: "reviewDecision",
+    PullFields.BEHIND: "behind: baseRef { compare(headRef: $head) { behindBy headTarget { oid } } }",
     # `refUpdateRule` shows what binds this token. `branchProtectionRule` shows an admin what it could bypass.
-    Need.PROTECTION: f"""mergeStateStatus protection: baseRef {{ refUpdateRule {{ {_RULE} }}
+    PullFields.PROTECTION: f"""mergeStateStatus protection: baseRef {{ refUpdateRule {{ {_RULE} }}
         branchProtectionRule {{ {_RULE} requiresStrictStatusChecks }}
         rules(first: 100) {{ nodes {{ type parameters {{
             ... on RequiredStatusChecksParameters {{
@@ -154,24 +154,24 @@ OVERVIEW = of_repository(
 )
 
 
-def parts_for(needs: Need) -> list[Part]:
+def parts_for(needs: PullFields) -> list[Connection]:
     return [part for part in PARTS if not part.need or part.need & needs]
 
 
-def _selected(parts: Iterable[Part], page: str) -> str:
+def _selected(parts: Iterable[Connection], page: str) -> str:
     return " ".join(f"{part.name}: {part.text.replace('{page}', page)}" for part in parts)
 
 
 @cache
-def pull_query(needs: Need) -> str:
+def pull_query(needs: PullFields) -> str:
     scalars = " ".join(text for need, text in _SCALARS.items() if need & needs)
     pull = f"pullRequest(number: $number) {{ {_CORE} {scalars} {_selected(parts_for(needs), 'first: 100')} }}"
-    variables = ", $number: Int!" + (", $head: String!" if Need.BEHIND in needs else "")
+    variables = ", $number: Int!" + (", $head: String!" if PullFields.BEHIND in needs else "")
     return of_repository(f"databaseId nameWithOwner {_rule_files('oid')} {pull}", variables)
 
 
 @cache
-def next_page_query(part: Part) -> str:
+def next_page_query(part: Connection) -> str:
     pull = f"pullRequest(number: $number) {{ headRefOid {_selected([part], 'first: 100, after: $after')} }}"
     return of_repository(pull, ", $number: Int!, $after: String")
 

@@ -15,9 +15,12 @@ _PRICES_PER_DOUBLING = 3
 class Bound:
     def __init__(self, times: Sequence[float], ci_seconds: float) -> None:
         """`times`: the sorted arrivals of the pull requests that merge."""
-        self._count, self._ci_seconds = len(times), ci_seconds
+        self._count = len(times)
+        self._ci_seconds = ci_seconds
         self._costs = [(0.0, 0.0)]
-        since_first, price, runs = [time - times[0] for time in times], 1.0, len(times)
+        since_first = [time - times[0] for time in times]
+        price = 1.0
+        runs = len(times)
         while runs > 1:
             cost, runs = _cheapest(since_first, price)
             self._costs.append((price, cost))
@@ -31,16 +34,20 @@ class Bound:
 def _cheapest(times: Sequence[float], price: float) -> tuple[float, int]:
     """The least sum of delays and prices, and its runs. Each cut is a line in time; the lowest ones are kept."""
     lines = deque([(0, 0.0, 0)])
-    total, cost, runs = 0.0, 0.0, 0
+    total = 0.0
+    cost = 0.0
+    runs = 0
     for end, time in enumerate(times, 1):
         total += time
         while len(lines) > 1 and lines[1][1] - lines[1][0] * time <= lines[0][1] - lines[0][0] * time:
             lines.popleft()
         begin, height, runs = lines[0]
-        cost, runs = height + (end - begin) * time - total + price, runs + 1
+        cost = height + (end - begin) * time - total + price
+        runs = runs + 1
         height = cost + total
         while len(lines) > 1:
-            (first, low, _), (second, high, _) = lines[-2], lines[-1]
+            (first, low, _) = lines[-2]
+            (second, high, _) = lines[-1]
             if (height - low) * (second - first) > (high - low) * (end - first):
                 break
             lines.pop()

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 
-from pullwright.config.actions import Assign
+from pullwright.config.actions import AssignOptions
+from pullwright.language.attributes import Trigger
 from pullwright.model.effects import Effect
-from pullwright.model.pull import Need
-from pullwright.rules.actions.base import Action, Turn
+from pullwright.model.pull import PullFields
+from pullwright.rules.actions.base import Action, ActionContext
 
 
-def _plan(options: Assign, turn: Turn) -> Iterable[Effect]:
+def _plan(options: AssignOptions, context: ActionContext) -> Iterable[Effect]:
     for template in (*options.users, *options.add_users, *options.remove_users):
-        turn.text(template)
+        context.text(template)
     return ()
 
 
-ACTION = Action(_plan, needs=Need.HISTORY)
+ACTION = Action(_plan, needs=PullFields.HISTORY, description="changes its assignees", triggers=Trigger.ASSIGN)

@@ -8,44 +8,44 @@ from collections.abc import Iterator
 
 from pullwright.config import actions
 from pullwright.model.effects import Dispatch, Effect
-from pullwright.model.questions import DefaultBranch
-from pullwright.rules.actions.base import Action, Turn
-from pullwright.rules.memory import fingerprint
+from pullwright.model.lookups import DefaultBranch
+from pullwright.rules.actions.base import Action, ActionContext
+from pullwright.rules.markers import fingerprint
 
 
-def _identity(dispatch: actions.Dispatch) -> str:
+def _identity(dispatch: actions.DispatchOptions) -> str:
     """Not the rule's name, so that renaming the rule starts nothing."""
     return fingerprint(dispatch.workflow, dispatch.ref, sorted((key, t.source) for key, t in dispatch.inputs.items()))
 
 
-def _current_note(dispatch: actions.Dispatch, turn: Turn) -> str:
+def _current_note(dispatch: actions.DispatchOptions, context: ActionContext) -> str:
     prefix = f"sent:{_identity(dispatch)}:"
-    return prefix + str(sum(note.startswith(f"over:{prefix}") for note in turn.memory.notes))
+    return prefix + str(sum(note.startswith(f"over:{prefix}") for note in context.markers.notes))
 
 
-def _was_tried(note: str, turn: Turn) -> bool:
-    return any(other.startswith(f"try:{note}:") for other in turn.memory.notes)
+def _was_tried(note: str, context: ActionContext) -> bool:
+    return any(other.startswith(f"try:{note}:") for other in context.markers.notes)
 
 
-def _plan(options: actions.GithubActions, turn: Turn) -> Iterator[Effect]:
+def _plan(options: actions.GithubActionsOptions, context: ActionContext) -> Iterator[Effect]:
     for dispatch in options.workflow.dispatch:
-        if (note := _current_note(dispatch, turn)) not in turn.memory.notes:
-            inputs = {name: turn.text(template) for name, template in dispatch.inputs.items()}
+        if (note := _current_note(dispatch, context)) not in context.markers.notes:
+            inputs = {name: context.text(template) for name, template in dispatch.inputs.items()}
             # Each `refresh` is good for one more try.
-            intent = f"try:{note}:{turn.refresh or 0}"
-            is_in_doubt = intent in turn.memory.notes if turn.refresh else _was_tried(note, turn)
-            ref = dispatch.ref or turn.ask(DefaultBranch())
+            intent = f"try:{note}:{context.refresh or 0}"
+            is_in_doubt = intent in context.markers.notes if context.refresh else _was_tried(note, context)
+            ref = dispatch.ref or context.ask(DefaultBranch())
             yield Dispatch(dispatch.workflow, ref, inputs, note, intent, is_in_doubt)
 
 
-def _notes(options: actions.GithubActions, turn: Turn) -> Iterator[str]:
-    rules = [rule for rule in turn.ruleset.rules if turn.evaluation.truth(rule.test) is not False]
+def _notes(options: actions.GithubActionsOptions, context: ActionContext) -> Iterator[str]:
+    rules = [rule for rule in context.ruleset.rules if context.evaluation.truth(rule.test) is not False]
     others = [rule.actions["github_actions"] for rule in rules if "github_actions" in rule.actions]
     still_wanted = {_identity(dispatch) for other in others for dispatch in other.workflow.dispatch}
     for dispatch in options.workflow.dispatch:
-        note = _current_note(dispatch, turn)
-        if (note in turn.memory.notes or _was_tried(note, turn)) and _identity(dispatch) not in still_wanted:
+        note = _current_note(dispatch, context)
+        if (note in context.markers.notes or _was_tried(note, context)) and _identity(dispatch) not in still_wanted:
             yield f"over:{note}"
 
 
-ACTION = Action(_plan, notes=_notes)
+ACTION = Action(_plan, notes=_notes, description="starts a workflow")

@@ -5,59 +5,69 @@ from collections.abc import Iterator
 from pullwright.config import actions
 from pullwright.language.conditions import Group
 from pullwright.model.effects import Effect, PostCheck
-from pullwright.model.pull import Need
-from pullwright.model.wording import shorten
-from pullwright.rules.actions.base import Action, Turn, known
+from pullwright.model.pull import PullFields
+from pullwright.model.text import shorten
+from pullwright.rules.actions.base import Action, ActionContext, require_known
 from pullwright.rules.checks import posted
-from pullwright.rules.explanation import as_markdown, explain
+from pullwright.rules.output.explanation import as_markdown, explain
 from pullwright.rules.shared_checks import to_post
 
 _AUDIENCE = frozenset({"author", "base", "head"})
 
 
-def _plan(options: actions.PostCheck, turn: Turn) -> Iterator[Effect]:
-    success, neutral = options.success_conditions, options.neutral_conditions
-    if success is not None and known(turn.evaluation.truth(success)):
-        return _post("success", success, options, turn)
-    if neutral is not None and known(turn.evaluation.truth(neutral)):
-        return _post("neutral", neutral, options, turn)
-    return _post("success" if success is None else "failure", success or turn.rule.conditions, options, turn)
+def _plan(options: actions.PostCheckOptions, context: ActionContext) -> Iterator[Effect]:
+    success = options.success_conditions
+    neutral = options.neutral_conditions
+    if success is not None and require_known(context.evaluation.truth(success)):
+        return _post("success", success, options, context)
+    if neutral is not None and require_known(context.evaluation.truth(neutral)):
+        return _post("neutral", neutral, options, context)
+    return _post("success" if success is None else "failure", success or context.rule.conditions, options, context)
 
 
-def _otherwise(options: actions.PostCheck, turn: Turn) -> Iterator[Effect]:
-    rule = turn.rule
+def _otherwise(options: actions.PostCheckOptions, context: ActionContext) -> Iterator[Effect]:
+    rule = context.rule
     # A rule for other branches or authors does not fail this pull request.
-    ruled_out = any(m.attributes <= _AUDIENCE and turn.evaluation.truth(m) is False for m in rule.conditions.members)
+    ruled_out = any(m.attributes <= _AUDIENCE and context.evaluation.truth(m) is False for m in rule.conditions.members)
     if (
         options.success_conditions is None
         and options.neutral_conditions is None
         and not ruled_out
         and not rule.disabled
     ):
-        yield from _post("failure", rule.conditions, options, turn)
-    elif posted(turn.pull, _name(turn)):
-        yield from _unless_posted(PostCheck(_name(turn), "neutral", "The rule no longer applies", ""), turn)
+        yield from _post("failure", rule.conditions, options, context)
+    elif posted(context.pull, _name(context)):
+        yield from _unless_posted(PostCheck(_name(context), "neutral", "The rule no longer applies", ""), context)
 
 
-def _name(turn: Turn) -> str:
-    return f"Rule: {shorten(turn.rule.name, 230)} (post_check)"
+def _name(context: ActionContext) -> str:
+    return f"Rule: {shorten(context.rule.name, 230)} (post_check)"
 
 
-def _post(state: str, conditions: Group, options: actions.PostCheck, turn: Turn) -> Iterator[Effect]:
+def _post(state: str, conditions: Group, options: actions.PostCheckOptions, context: ActionContext) -> Iterator[Effect]:
     extra = {
-        "check_rule_name": turn.rule.name,
+        "check_rule_name": context.rule.name,
         "check_status": state,
         "check_succeeded": state == "success",
         "check_succeed": state == "success",
-        "check_conditions": "\n".join(map(as_markdown, explain(conditions, turn.evaluation))),
+        "check_conditions": "\n".join(map(as_markdown, explain(conditions, context.evaluation))),
     }
-    title, summary = turn.text(options.title, extra).strip(), turn.markdown(options.summary, extra)
-    return _unless_posted(PostCheck(_name(turn), state, title or turn.rule.name, shorten(summary, 16_000)), turn)
+    title = context.text(options.title, extra).strip()
+    summary = context.markdown(options.summary, extra)
+    return _unless_posted(
+        PostCheck(_name(context), state, title or context.rule.name, shorten(summary, 16_000)), context
+    )
 
 
-def _unless_posted(check: PostCheck, turn: Turn) -> Iterator[Effect]:
-    known(turn.pull.checks if turn.situation.lookups else ())
-    return to_post(check, turn.situation)
+def _unless_posted(check: PostCheck, context: ActionContext) -> Iterator[Effect]:
+    require_known(context.pull.checks if context.inputs.lookups else ())
+    return to_post(check, context.inputs)
 
 
-ACTION = Action(_plan, _otherwise, needs=Need.SAME_HEAD, changes=("check-success", "check-failure", "check-neutral"))
+ACTION = Action(
+    _plan,
+    _otherwise,
+    needs=PullFields.SAME_HEAD,
+    changes=("check-success", "check-failure", "check-neutral"),
+    description="posts a check",
+)

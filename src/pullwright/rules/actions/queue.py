@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from pullwright.config import actions
 from pullwright.model.effects import Effect, Enqueue
 from pullwright.rules.actions import merge
-from pullwright.rules.actions.base import Action, Turn
-from pullwright.rules.queueing.conditions import to_enter
-from pullwright.rules.queueing.view import NEEDS_SERVER
+from pullwright.rules.actions.base import Action, ActionContext
+from pullwright.rules.queue.conditions import to_enter
+from pullwright.rules.queue.types import NEEDS_SERVER
 
 
-def _plan(options: actions.Queue, turn: Turn) -> Iterator[Effect]:
-    if turn.situation.queue.mode == "absent":
-        turn.remarks.append(NEEDS_SERVER)
-    elif turn.situation.queue.mode == "preview":
-        queues = turn.ruleset.queues.items()
-        fitting = (name for name, queue in queues if turn.evaluation.truth(to_enter(queue, turn.situation)) is True)
+def _plan(options: actions.QueueOptions, context: ActionContext) -> Iterator[Effect]:
+    if context.inputs.queue.mode == "absent":
+        context.remarks.append(NEEDS_SERVER)
+    elif context.inputs.queue.mode == "preview":
+        queues = context.ruleset.queues.items()
+        fitting = (name for name, queue in queues if context.evaluation.truth(to_enter(queue, context.inputs)) is True)
         yield Enqueue(options.name or next(fitting))
 
 
-ACTION = Action(_plan, needs=merge.NEEDS)
+ACTION = Action(_plan, needs=merge.NEEDS, description="**queues it for merging**", triggers=merge.TRIGGERS)

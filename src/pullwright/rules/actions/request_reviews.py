@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pullwright.config import actions
 from pullwright.language.facts import team_spellings
 from pullwright.model.effects import Effect, RequestReviews
-from pullwright.model.pull import Need
-from pullwright.model.questions import Team
+from pullwright.model.lookups import Team
+from pullwright.model.pull import PullFields
 from pullwright.model.verdict import Unknown
-from pullwright.rules.actions.base import Action, Turn, known
-from pullwright.rules.memory import fingerprint
+from pullwright.rules.actions.base import Action, ActionContext, require_known
+from pullwright.rules.markers import fingerprint
 
 MAX_REQUESTED = 15
 """GitHub's limit for one pull request."""
@@ -24,15 +24,15 @@ def _team(name: str) -> str:
     return "@" + name.removeprefix("@").rpartition("/")[2]
 
 
-def _candidates(options: actions.RequestReviews, turn: Turn) -> dict[str, int]:
+def _candidates(options: actions.RequestReviewsOptions, context: ActionContext) -> dict[str, int]:
     """Logins and `@teams`, with their weights."""
     found: dict[str, int] = {}
     for team, weight in _weights(options.users_from_teams).items():
-        members = turn.facts.team(_team(team))
-        found |= dict.fromkeys(turn.ask(Team(_team(team))) if isinstance(members, Unknown) else members, weight)
+        members = context.facts.team(_team(team))
+        found |= dict.fromkeys(context.ask(Team(_team(team))) if isinstance(members, Unknown) else members, weight)
     found |= {login.removeprefix("@"): weight for login, weight in _weights(options.users).items()}
     found |= {_team(team): weight for team, weight in _weights(options.teams).items()}
-    author = turn.fact("author").casefold()
+    author = context.fact("author").casefold()
     return {name: weight for name, weight in found.items() if name.casefold() != author}
 
 
@@ -45,25 +45,34 @@ def _draw(weights: Mapping[str, int], count: int, number: int) -> list[str]:
     return sorted(weights, key=rank)[:count]
 
 
-def _plan(options: actions.RequestReviews, turn: Turn) -> Iterator[Effect]:
-    if turn.fact("closed"):
+def _plan(options: actions.RequestReviewsOptions, context: ActionContext) -> Iterator[Effect]:
+    if context.fact("closed"):
         return
-    weights, requested = _candidates(options, turn), turn.fact("review-requested")
-    chosen = _draw(weights, options.random_count, turn.fact("number")) if options.random_count else list(weights)
+    weights = _candidates(options, context)
+    requested = context.fact("review-requested")
+    chosen = _draw(weights, options.random_count, context.fact("number")) if options.random_count else list(weights)
     # Nobody is asked twice: not after answering, and not after a person withdrew the request.
-    asked = [*requested, *(review.login for review in known(turn.pull.reviews))]
-    asked += [event.name for event in known(turn.pull.history) if event.kind == "reviewer"]
+    asked = [*requested, *(review.login for review in require_known(context.pull.reviews))]
+    asked += [event.name for event in require_known(context.pull.history) if event.kind == "reviewer"]
     asked += [
-        login for state in ("approved", "changes-requested", "commented") for login in turn.fact(f"{state}-reviews-by")
+        login
+        for state in ("approved", "changes-requested", "commented")
+        for login in context.fact(f"{state}-reviews-by")
     ]
     done = {spelling.casefold() for name in asked for spelling in team_spellings(name)}
     wanted = [name for name in chosen if name.casefold() not in done]
     new = wanted[: max(0, MAX_REQUESTED - len(requested))]
     if new:
-        users, teams = tuple(n for n in new if not n.startswith("@")), tuple(n[1:] for n in new if n.startswith("@"))
-        yield RequestReviews(users, teams, as_login=turn.login(options.bot_account))
+        users = tuple(n for n in new if not n.startswith("@"))
+        teams = tuple(n[1:] for n in new if n.startswith("@"))
+        yield RequestReviews(users, teams, as_login=context.login(options.bot_account))
     elif wanted:
-        turn.remarks.append(f"Not everyone is asked: a pull request takes {MAX_REQUESTED} review requests at most.")
+        context.remarks.append(f"Not everyone is asked: a pull request takes {MAX_REQUESTED} review requests at most.")
 
 
-ACTION = Action(_plan, needs=Need.REVIEWS | Need.REVIEW_REQUESTS | Need.HISTORY, changes=("review-requested",))
+ACTION = Action(
+    _plan,
+    needs=PullFields.REVIEWS | PullFields.REVIEW_REQUESTS | PullFields.HISTORY,
+    changes=("review-requested",),
+    description="requests reviews",
+)

@@ -5,21 +5,26 @@ from collections.abc import Iterator
 from pullwright.config import actions
 from pullwright.language.conditions import Node, requirement
 from pullwright.model.effects import Effect, Update
-from pullwright.model.pull import Need
-from pullwright.rules.actions.base import Action, Turn
-from pullwright.rules.actions.moving import check_head_can_move
-from pullwright.rules.situation import Situation
+from pullwright.model.pull import PullFields
+from pullwright.rules.actions.base import Action, ActionContext, check_head_can_move
+from pullwright.rules.plan_input import PlanInput
 
 
-def _requires(options: actions.Update, situation: Situation) -> Iterator[Node]:
+def _requires(options: actions.UpdateOptions, inputs: PlanInput) -> Iterator[Node]:
     return (
         requirement("update", text) for text in ("-closed", "-conflict", "queue-position = -1", "#commits-behind > 0")
     )
 
 
-def _plan(options: actions.Update, turn: Turn) -> Iterator[Effect]:
-    check_head_can_move(turn, rewrites=False)
-    yield Update(as_login=turn.login(options.bot_account))
+def _plan(options: actions.UpdateOptions, context: ActionContext) -> Iterator[Effect]:
+    check_head_can_move(context, rewrites=False)
+    yield Update(as_login=context.login(options.bot_account))
 
 
-ACTION = Action(_plan, requires=_requires, needs=Need.BEHIND | Need.CONFLICT)
+ACTION = Action(
+    _plan,
+    requires=_requires,
+    needs=PullFields.BEHIND | PullFields.CONFLICT,
+    description="updates it",
+    depends_on_base=True,
+)

@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 
 from pullwright.language.conditions import Group
 from pullwright.model.effects import PostComment, React, Step
-from pullwright.model.pull import CommentLink
-from pullwright.model.wording import code, shorten
-from pullwright.rules.calls import Call
+from pullwright.model.pull import CommentRef
+from pullwright.model.text import code, shorten
+from pullwright.rules.commands.parser import ParsedCommand
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.explanation import as_markdown, explain
-from pullwright.rules.memory import Marked, Memory, fingerprint
+from pullwright.rules.markers import MarkedComment, Markers, fingerprint
+from pullwright.rules.output.explanation import as_markdown, explain
 from pullwright.rules.stored_forms import stored_form
 
 
@@ -25,22 +25,22 @@ def needing(sentence: str, conditions: Group, evaluation: Evaluation) -> str:
     return f"❌ {sentence} It needs:\n\n" + "\n".join(map(as_markdown, explain(conditions, evaluation)))
 
 
-def answers_in(memory: Memory) -> dict[CommentLink, Marked]:
-    answers = (answer for answer in memory.of_kind("answer") if isinstance(answer.marker.get("to"), int))
-    return {CommentLink(answer.marker["to"], bool(answer.marker.get("review"))): answer for answer in answers}
+def answers_in(markers: Markers) -> dict[CommentRef, MarkedComment]:
+    answers = (answer for answer in markers.of_kind("answer") if isinstance(answer.marker.get("to"), int))
+    return {CommentRef(answer.marker["to"], bool(answer.marker.get("review"))): answer for answer in answers}
 
 
-def bare(link: CommentLink) -> CommentLink:
+def bare(link: CommentRef) -> CommentRef:
     """Without what its event told."""
-    return CommentLink(link.id, link.in_review)
+    return CommentRef(link.id, link.in_review)
 
 
 @dataclass(frozen=True)
-class Reply:
-    link: CommentLink
-    call: Call | None
+class CommandReply:
+    link: CommentRef
+    call: ParsedCommand | None
     """None once the comment is no longer that command."""
-    earlier: Marked | None = None
+    earlier: MarkedComment | None = None
     """The answer that said it waits."""
     sender: str | None = None
 

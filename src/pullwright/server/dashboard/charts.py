@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from pullwright.model.wording import counted
-from pullwright.store.browsing import DAY
+from pullwright.model.text import counted
+from pullwright.store.dashboard_queries import DAY
 
 
 class Bar(NamedTuple):

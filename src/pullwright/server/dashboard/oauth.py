@@ -10,12 +10,12 @@ from urllib.parse import urlencode
 import httpx2
 
 from pullwright.forge.connect import api_of
-from pullwright.forge.errors import ForgeDown, Refused
 from pullwright.forge.http import Http
 from pullwright.model.errors import PullwrightError
-from pullwright.model.wording import shorten
+from pullwright.model.forge_errors import ForgeDown, Refused
+from pullwright.model.text import shorten
+from pullwright.server.app import Server
 from pullwright.server.logs import conceal
-from pullwright.server.server import Server
 from pullwright.server.settings import variable
 
 # A GitHub App ignores scopes. Gitea takes a request with none for one that asks for everything.
@@ -39,8 +39,8 @@ class Grant:
 
 def api_with(server: Server, token: str) -> Http:
     """Requests in a person's name. They spend that person's rate limit, and none of what the rules need."""
-    http = api_of(server.link.site, server.link.kind, server.link.client, lambda: token)
-    http.patience = 0
+    http = api_of(server.forges.site, server.forges.kind, server.forges.client, lambda: token)
+    http.max_wait = 0
     return http
 
 
@@ -51,7 +51,8 @@ def challenge_of(verifier: str) -> str:
 class Client:
     def __init__(self, server: Server) -> None:
         self._server = server
-        client, secret = variable("OAUTH_CLIENT_ID"), variable("OAUTH_CLIENT_SECRET")
+        client = variable("OAUTH_CLIENT_ID")
+        secret = variable("OAUTH_CLIENT_SECRET")
         if bool(client) != bool(secret):
             raise PullwrightError("Sign-in needs both PULLWRIGHT_OAUTH_CLIENT_ID and PULLWRIGHT_OAUTH_CLIENT_SECRET.")
         conceal(secret)
@@ -71,8 +72,8 @@ class Client:
         assert self.keys, "sign-in is set up"
         query = {"client_id": self.keys[0], "redirect_uri": callback, "response_type": "code", "state": state}
         query |= {"code_challenge": challenge_of(verifier), "code_challenge_method": "S256"}
-        query |= {"scope": _SCOPES[self._server.link.kind]}
-        return f"{self._server.link.site}/login/oauth/authorize?{urlencode(query)}"
+        query |= {"scope": _SCOPES[self._server.forges.kind]}
+        return f"{self._server.forges.site}/login/oauth/authorize?{urlencode(query)}"
 
     def redeem(self, code: str, callback: str, verifier: str) -> Grant:
         return self._ask(grant_type="authorization_code", code=code, redirect_uri=callback, code_verifier=verifier)
@@ -82,7 +83,8 @@ class Client:
 
     def _ask(self, **fields: str) -> Grant:
         assert self.keys, "sign-in is set up"
-        link, fields = self._server.link, fields | {"client_id": self.keys[0], "client_secret": self.keys[1]}
+        link = self._server.forges
+        fields = fields | {"client_id": self.keys[0], "client_secret": self.keys[1]}
         try:
             url = f"{link.site}/login/oauth/access_token"
             response = link.client.post(url, data=fields, headers={"Accept": "application/json"})

@@ -7,23 +7,25 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from pullwright.server.app import Server
 from pullwright.server.dashboard import charts
-from pullwright.server.dashboard.pages import page
-from pullwright.server.dashboard.records import whole_number
-from pullwright.server.dashboard.rights import Place
-from pullwright.server.queueing import controls
-from pullwright.server.server import Server
-from pullwright.store import browsing, effects
-from pullwright.store.queues import Left
+from pullwright.server.dashboard.permissions import RepositoryAccess
+from pullwright.server.dashboard.views import whole_number
+from pullwright.server.merge_queue import controls
+from pullwright.store import action_log, dashboard_queries
+from pullwright.store.queues import QueueHistoryRow
+from pullwright.web.pages import page
 
 _CHART_DAYS = 14
 _MOST_WAITING = 100
 _MOST_LEFT = 8
 
 
-def show(server: Server, request: Request, place: Place) -> Response:
+def show(server: Server, request: Request, place: RepositoryAccess) -> Response:
     """With `live`, only the part that the page's script keeps up to date."""
-    overview, now, is_live = controls.status(server, place.name), server.clock(), "live" in request.query_params
+    overview = controls.status(server, place.name)
+    now = server.clock()
+    is_live = "live" in request.query_params
     days = min(_CHART_DAYS, server.settings.keep_days)
     start = charts.first_day(now, days)
     left = controls.history(server, place.name, None, start, _MOST_LEFT if is_live else controls.MAX_HISTORY)
@@ -32,7 +34,7 @@ def show(server: Server, request: Request, place: Place) -> Response:
         numbers |= {it.number for it in queue.pulls if it.is_checking}
         numbers |= {it.number for it in [it for it in queue.pulls if not it.is_checking][:_MOST_WAITING]}
     with server.database.read() as connection:
-        titles = browsing.titles(connection, place.name, numbers)
+        titles = dashboard_queries.titles(connection, place.name, numbers)
     values = {"overview": overview, "titles": titles, "left": left[:_MOST_LEFT], "most": _MOST_WAITING, "now": now}
     if is_live:
         return page(request, "queues_live.html", **values)
@@ -40,15 +42,16 @@ def show(server: Server, request: Request, place: Place) -> Response:
     return page(request, "queues.html", days=days, figures=_figures(left, start, days), is_cut=is_cut, **values)
 
 
-def _figures(left: list[Left], start: float, days: int) -> list[tuple[Any, ...]]:
+def _figures(left: list[QueueHistoryRow], start: float, days: int) -> list[tuple[Any, ...]]:
     waits: list[list[float]] = [[] for _ in range(days)]
     runs = [0.0] * days
     for stay in left:
-        day = min(days - 1, int((stay.left_at - start) // browsing.DAY))
+        day = min(days - 1, int((stay.left_at - start) // dashboard_queries.DAY))
         runs[day] += stay.run_share
         waits[day] += [stay.waited] * stay.is_merged
     every = [wait for day in waits for wait in day]
-    usual, medians = charts.span(median(every)) if every else "–", [median(day or [0]) for day in waits]
+    usual = charts.span(median(every)) if every else "–"
+    medians = [median(day or [0]) for day in waits]
     figures = [
         (charts.by_day(start, medians, charts.span), "Median wait to merge", usual, "Each day's median"),
         (charts.by_day(start, [len(day) for day in waits]), "Merged", f"{len(every):,}", "Merges a day"),
@@ -57,11 +60,13 @@ def _figures(left: list[Left], start: float, days: int) -> list[tuple[Any, ...]]
     return figures if left else []
 
 
-def change(server: Server, request: Request, place: Place) -> Response:
+def change(server: Server, request: Request, place: RepositoryAccess) -> Response:
     if not place.may_write:
         raise HTTPException(403, "Changing a queue needs write access to the repository.")
-    form, number = request.state.form, 0
-    reason, subject = form.get("reason", ""), whole_number(form.get("which", ""), "That") or 0
+    form = request.state.form
+    number = 0
+    reason = form.get("reason", "")
+    subject = whole_number(form.get("which", ""), "That") or 0
     match form.get("do"):
         case "pause":
             controls.pause(server, place.name, reason)
@@ -70,7 +75,8 @@ def change(server: Server, request: Request, place: Place) -> Response:
             controls.resume(server, place.name)
             what = "resume the queues"
         case "freeze":
-            hours, base = whole_number(form.get("hours", ""), "The length"), form.get("base", "").strip()
+            hours = whole_number(form.get("hours", ""), "The length")
+            base = form.get("base", "").strip()
             ends_at = server.clock() + hours * 3600 if hours else None
             controls.freeze(server, place.name, reason, None, ends_at, [f"base = {base}"] if base else [])
             what = f"freeze merges: {reason}"
@@ -83,6 +89,6 @@ def change(server: Server, request: Request, place: Place) -> Response:
         case _:
             raise HTTPException(400, "This page has no such button. Load it again.")
     who = f"by {request.state.visitor.login or 'the operator'}, in the dashboard"
-    server.record(effects.Entry(server.clock(), place.name, number, "Merge queue", "queue", what, who, "done"))
+    server.record(action_log.LogEntry(server.clock(), place.name, number, "Merge queue", "queue", what, who, "done"))
     server.nudge()
     return RedirectResponse(f"{place.path}/queues", 303)

@@ -11,11 +11,11 @@ from typing import Any
 
 from cryptography.fernet import Fernet
 
-from pullwright.forge.errors import Refused
-from pullwright.server.dashboard.access import Visitor, is_same
+from pullwright.model.forge_errors import Refused
+from pullwright.server.app import Server
 from pullwright.server.dashboard.oauth import Client, Grant
-from pullwright.server.server import Server
 from pullwright.store import sessions
+from pullwright.web.auth import Visitor, is_same
 
 MAX_SESSION_DAYS = 7
 """Days after which someone has to sign in to the dashboard again."""
@@ -39,7 +39,9 @@ def _seal(cookie: str) -> Fernet:
 
 class Sessions:
     def __init__(self, server: Server, client: Client) -> None:
-        self._server, self._client, self._renewing = server, client, Lock()
+        self._server = server
+        self._client = client
+        self._renewing = Lock()
         now = time.time()
         with server.database.write() as connection:
             if not server.database.is_shared:
@@ -53,9 +55,11 @@ class Sessions:
 
     def start(self, login: str | None = None, grant: Grant | None = None) -> str:
         """Gives the cookie's value."""
-        cookie, now = secrets.token_urlsafe(32), time.time()
+        cookie = secrets.token_urlsafe(32)
+        now = time.time()
         with self._server.database.write() as connection:
-            sealed, ends_at = self._sealed(cookie, login, grant), now + MAX_SESSION_DAYS * 86_400
+            sealed = self._sealed(cookie, login, grant)
+            ends_at = now + MAX_SESSION_DAYS * 86_400
             sessions.add(connection, _derived("session", cookie).hex(), login, sealed, now, ends_at)
         return cookie
 

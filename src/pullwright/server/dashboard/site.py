@@ -8,25 +8,27 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from pullwright.authoring.rendering import add_templates
+from pullwright.editor.routes import editor_route
+from pullwright.editor.workspace import Workspace
 from pullwright.forge.address import LOOPBACK, is_repository_name
 from pullwright.model.errors import PullwrightError
-from pullwright.server.dashboard import charts, queues, records
-from pullwright.server.dashboard.app import dashboard
-from pullwright.server.dashboard.editor.hosted import Studies
-from pullwright.server.dashboard.editor.routes import editor_route
-from pullwright.server.dashboard.editor.workspace import Workspace
-from pullwright.server.dashboard.first_run import FirstRun
-from pullwright.server.dashboard.pages import Link, page, templates
-from pullwright.server.dashboard.rights import Place, Rights
+from pullwright.server.app import Server
+from pullwright.server.dashboard import charts, queues, views
+from pullwright.server.dashboard.editor_workspace import Analyses
+from pullwright.server.dashboard.login import ServerAuthenticator
+from pullwright.server.dashboard.permissions import Permissions, RepositoryAccess
 from pullwright.server.dashboard.sessions import Member
-from pullwright.server.dashboard.signing_in import ServerGate
+from pullwright.server.dashboard.setup import SetupPages
 from pullwright.server.dashboard.threads import Threads
-from pullwright.server.server import Server
-from pullwright.store import browsing
+from pullwright.store.dashboard_queries import open_counts
+from pullwright.web.app import dashboard
+from pullwright.web.pages import NavigationLink, page, templates
 
 _REPOSITORY = "/repos/{owner}/{name}"
-PlaceView = Callable[[Server, Request, Place], Response]
+PlaceView = Callable[[Server, Request, RepositoryAccess], Response]
 
+add_templates(templates, "pullwright.server.dashboard")
 templates.filters |= {"span": charts.span, "stamp": charts.stamp}
 templates.globals["relative"] = charts.relative
 
@@ -35,31 +37,32 @@ def site(server: Server, hosts: Sequence[str] = ()) -> Starlette:
     """It answers to loopback's names, to that of the public address, and to `hosts`."""
     pages = _Site(server)
     public = urlsplit(server.settings.public_url or "").hostname
-    app = dashboard(pages.routes(), pages.gate, [*LOOPBACK, *hosts, *filter(None, [public])], pages.navigation)
+    app = dashboard(pages.routes(), pages.authenticator, [*LOOPBACK, *hosts, *filter(None, [public])], pages.navigation)
     app.state.server = server
     return app
 
 
 class _Site:
     def __init__(self, server: Server) -> None:
-        self.server, self.threads = server, Threads()
-        self.gate = ServerGate(server, self.threads)
-        self.rights = Rights(server, self.gate)
-        self.studies = Studies(server, self.rights)
+        self.server = server
+        self.threads = Threads()
+        self.authenticator = ServerAuthenticator(server, self.threads)
+        self.rights = Permissions(server, self.authenticator)
+        self.analyses = Analyses(server, self.rights)
 
     def routes(self) -> list[Route]:
         return [
             self.threads.route("/", self._front),
-            self.threads.route("/sign-out", self.gate.sign_out, "POST"),
-            *FirstRun(self.server, self.gate).routes(self.threads),
+            self.threads.route("/sign-out", self.authenticator.sign_out, "POST"),
+            *SetupPages(self.server, self.authenticator).routes(self.threads),
             self._about("", lambda server, request, place: RedirectResponse(f"{place.path}/pulls", 303)),
-            self._about("/pulls", records.pull_list),
-            self._about("/pulls/{number}", records.one_pull),
+            self._about("/pulls", views.pull_list),
+            self._about("/pulls/{number}", views.one_pull),
             self._about("/queues", queues.show),
             self._about("/queues", queues.change, "POST"),
-            self._about("/rules", records.rule_list),
-            self._about("/log", records.log),
-            self._about("/shadow", records.differences),
+            self._about("/rules", views.rule_list),
+            self._about("/log", views.log),
+            self._about("/shadow", views.differences),
             editor_route(f"{_REPOSITORY}/editor", self._workspace),
         ]
 
@@ -73,19 +76,20 @@ class _Site:
 
     async def _workspace(self, request: Request) -> Workspace:
         place = await self.threads.run(lambda: self.rights.place(request))
-        return self.studies.workspace(place, request.state.visitor)
+        return self.analyses.workspace(place, request.state.visitor)
 
-    def navigation(self, request: Request) -> list[Link]:
+    def navigation(self, request: Request) -> list[NavigationLink]:
         if place := getattr(request.state, "place", None):
             middle = ("Differences", "shadow") if self.server.settings.shadow else ("Queues", "queues")
             names = [("Pull requests", "pulls"), middle, ("Rules", "rules"), ("Log", "log"), ("Editor", "editor")]
-            return [Link(text, f"{place.path}/{path}") for text, path in names]
+            return [NavigationLink(text, f"{place.path}/{path}") for text, path in names]
         if isinstance(request.state.visitor, Member) or not self.server.credentials.is_complete:
             return []
-        return [Link("Repositories", "/"), Link("Set-up", "/doctor")]
+        return [NavigationLink("Repositories", "/"), NavigationLink("Set-up", "/doctor")]
 
     def _front(self, request: Request) -> Response:
-        visitor, credentials = request.state.visitor, self.server.credentials
+        visitor = request.state.visitor
+        credentials = self.server.credentials
         if not credentials.is_complete:
             return RedirectResponse("/setup", 303)
         if name := request.query_params.get("open", "").strip().removeprefix(credentials.site).strip("/"):
@@ -94,6 +98,6 @@ class _Site:
             return RedirectResponse(f"/repos/{name.lower()}/pulls", 303)
         visible = self.rights.visible(visitor)
         with self.server.database.read() as connection:
-            counts = browsing.open_counts(connection, [repository.name for repository in visible])
+            counts = open_counts(connection, [repository.name for repository in visible])
         has_only_setup = self.rights.has_only_setup(visitor)
         return page(request, "repositories.html", rows=visible, counts=counts, has_only_setup=has_only_setup)

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from pullwright.forge.errors import ForgeDown, RateLimited
+from pullwright.model.forge_errors import ForgeDown, RateLimited
 from pullwright.store.database import Unavailable
 
 T = TypeVar("T")

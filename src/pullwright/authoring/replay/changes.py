@@ -1,0 +1,152 @@
+"""Which past pull requests gain or lose which labels under a changed rule file, and why."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pullwright.authoring.replay.columns import FALSE, TRUE
+from pullwright.authoring.replay.history import TOLD_BY_GIT, PastPull
+from pullwright.authoring.replay.pullsets import positions_in
+from pullwright.authoring.replay.runner import Replay
+from pullwright.language.conditions import Condition, leaves
+from pullwright.language.matching import fitting, is_inverted
+from pullwright.language.patterns import TimeBudget, TooSlow
+from pullwright.model.text import some
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.ruleset import Rule
+
+
+class PullDifference(NamedTuple):
+    pull: PastPull
+    position: int
+    """In `Replay.pulls`."""
+    gained: tuple[str, ...]
+    lost: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        pull = {"commit": self.pull.commit, "number": self.pull.number, "title": self.pull.title}
+        return pull | {"gained": list(self.gained), "lost": list(self.lost)}
+
+
+def compare(new: Replay, old: Replay) -> list[PullDifference]:
+    """Newest first. Both must be replays of one `Columns`. Respelling a label's case changes nothing."""
+    assert new.columns is old.columns, "positions in different histories cannot be compared"
+    gained = _only_in(new, old)
+    lost = _only_in(old, new)
+    positions = sorted(gained.keys() | lost.keys())
+    return [PullDifference(new.pulls[at], at, gained.get(at, ()), lost.get(at, ())) for at in positions]
+
+
+def _only_in(one: Replay, other: Replay) -> dict[int, tuple[str, ...]]:
+    theirs = {label.casefold(): pulls for label, pulls in other.labels.items()}
+    labels: dict[int, tuple[str, ...]] = defaultdict(tuple)
+    for label in sorted(one.labels):
+        for position in positions_in(one.labels[label] & ~theirs.get(label.casefold(), 0)):
+            labels[position] += (label,)
+    return labels
+
+
+def _in_label_rules(replay: Replay) -> dict[tuple[str, str], Condition]:
+    rules = (rule for rule in replay.ruleset.rules if "label" in rule.actions)
+    return {(rule.name, leaf.text): leaf for rule in rules for leaf in leaves(rule.test)}
+
+
+def untested(new: Replay, old: Replay) -> list[str]:
+    """What git cannot tell, of the attributes in label rules' changed conditions: the comparison misses those."""
+    ours = _in_label_rules(new)
+    theirs = _in_label_rules(old)
+    changed = [ours.get(key) or theirs[key] for key in ours.keys() ^ theirs.keys()]
+    return sorted({name for leaf in changed for name in leaf.attributes} - TOLD_BY_GIT - {"label", "assignee"})
+
+
+def of_dead_paths(new: Replay, old: Replay, paths: Callable[[], Sequence[str]]) -> str:
+    """Repairing a dead path takes labels from old pull requests, which looks like harm. Empty if none is dropped."""
+    ours = _in_label_rules(new)
+    budget = TimeBudget()
+    dead = []
+    for key, leaf in _in_label_rules(old).items():
+        if key not in ours and (it := leaf.comparison).names_paths:
+            has_fitted = (FALSE if is_inverted(it) else TRUE) in old.columns.of(leaf, old.ruleset)
+            with suppress(TooSlow):
+                if has_fitted and not any(fitting(it.operator, it.value, paths(), budget)):
+                    dead.append(leaf.text)
+    lead = "Losses from before files moved or went are no loss for new pull requests"
+    return f"{lead}: today no file matches {some(dict.fromkeys(dead), 1, 'or')}." if dead else ""
+
+
+@dataclass
+class LabelDifference:
+    label: str
+    before: int
+    gained: list[PullDifference] = field(default_factory=list)
+    lost: list[PullDifference] = field(default_factory=list)
+
+    @property
+    def after(self) -> int:
+        return self.before + len(self.gained) - len(self.lost)
+
+
+def by_label(changes: Iterable[PullDifference], old: Replay) -> list[LabelDifference]:
+    """The most changed first."""
+    before = {label.casefold(): count for label, count in old.label_counts.items()}
+    found: dict[str, LabelDifference] = {}
+    for change in changes:
+        for label in (*change.gained, *change.lost):
+            if (folded := label.casefold()) not in found:
+                found[folded] = LabelDifference(label, before.get(folded, 0))
+            (found[folded].gained if label in change.gained else found[folded].lost).append(change)
+    return sorted(found.values(), key=lambda entry: (-len(entry.gained) - len(entry.lost), entry.label))
+
+
+class DifferenceCause(NamedTuple):
+    lead: str
+    """Words of ours that come before the subject, such as "now matches"."""
+    subject: str
+    """A condition, or a rule's name."""
+    evidence: str | None = None
+
+
+def reason(change: PullDifference, label: str, new: Replay, old: Replay) -> DifferenceCause:
+    """What makes the difference for one of a change's labels: if possible, a condition that only one file has."""
+    gained = label in change.gained
+    having, lacking = (new, old) if gained else (old, new)
+    settled = having.settled(change.position, having.adding[label.casefold()])
+    rule = next((wanted.rule for wanted in settled.changes if wanted.item == ("label", label.casefold())), None)
+    if rule is None:  # a pattern that is barely quick enough may run out of time on this second look
+        return DifferenceCause("no single condition explains", label)
+    matching = next(evaluation for evaluation in settled.rounds if evaluation.truth(rule.test) is True)
+    twin = next((other for other in lacking.ruleset.rules if other.name == rule.name), None)
+    removers = _removers(label, lacking)
+    other = lacking.settled(change.position, [twin, *removers] if twin else removers)
+    lead = "now matches" if gained else "had matched"
+    deciding = list(matching.deciding(rule.test))
+    if twin and other.ever(twin) is not True:
+        if own := _not_in(twin, deciding):
+            return _telling(lead, own, matching)
+        if blocking := _not_in(rule, other.rounds[0].deciding(twin.test)):
+            return _telling("had failed" if gained else "now fails", blocking, other.rounds[0])
+    elif remover := next((each for each in removers if other.ever(each) is True), None):
+        return DifferenceCause("was kept off by the rule" if gained else "is now kept off by the rule", remover.name)
+    return _telling(lead, deciding, matching) if deciding else DifferenceCause(f"{lead} the rule", rule.name)
+
+
+def _not_in(rule: Rule, conditions: Iterable[Condition]) -> list[Condition]:
+    texts = {leaf.text for leaf in leaves(rule.test)}
+    return [condition for condition in conditions if condition.text not in texts]
+
+
+def _telling(lead: str, conditions: list[Condition], evaluation: Evaluation) -> DifferenceCause:
+    """Something found says more than something absent."""
+    best = min(conditions, key=lambda leaf: (not evaluation.verdict(leaf).evidence, is_inverted(leaf.comparison)))
+    return DifferenceCause(lead, best.text, evaluation.verdict(best).evidence)
+
+
+def _removers(label: str, replay: Replay) -> list[Rule]:
+    return [
+        rule
+        for rule in replay.ruleset.rules
+        if (action := rule.actions.get("label"))
+        and (action.remove_all or label.casefold() in map(str.casefold, action.remove))
+    ]

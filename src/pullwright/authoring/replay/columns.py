@@ -1,0 +1,161 @@
+"""Verdicts of conditions on all past pull requests at once, worked out from the distinct paths, titles and authors."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import lru_cache, reduce
+from itertools import accumulate
+from operator import and_, or_
+
+from pullwright.authoring.replay.history import TOLD_BY_GIT, History, PastPull, positions_by
+from pullwright.language.attributes import PATH_LISTS
+from pullwright.language.conditions import Comparison, Condition, Node
+from pullwright.language.facts import Facts
+from pullwright.language.matching import decide, fitting, is_inverted
+from pullwright.language.patterns import Pattern, TimeBudget, TooSlow
+from pullwright.model.verdict import Truth, Unknown
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.scopes import selects_any, with_scopes
+
+# A column has one byte for each pull request. With these values, `and` is `&` and `or` is `|`.
+FALSE = 0b00
+UNKNOWN = 0b01
+TRUE = 0b11
+_NEGATED = bytes.maketrans(bytes([FALSE, TRUE]), bytes([TRUE, FALSE]))
+_CACHED_BYTES = 32 * 2**20
+
+Index = tuple[dict[str, list[int]], list[str]]
+Batches = Iterable[list[PastPull]]
+
+
+def _byte(truth: Truth) -> int:
+    return UNKNOWN if isinstance(truth, Unknown) else TRUE if truth else FALSE
+
+
+class Columns:
+    """Verdicts for every pull request in a history, as just opened. Several rule files can share one."""
+
+    def __init__(self, history: History, progress: Callable[[Batches], Batches] = iter) -> None:
+        self.history = history
+        paths = positions_by("files", (pull for batch in progress(history.batches()) for pull in batch))
+        self.pulls = history.pulls
+        self._indexes: dict[str, Index] = {"files": (paths, list(paths))}
+        self._texts: dict[str, _Texts] = {}
+        # Bounded, because an editor brings a new condition with each keystroke.
+        self._column = lru_cache(max(256, _CACHED_BYTES // (len(self.pulls) + 1000)))(self._compare)
+        self._scopes = lru_cache(2)(self._index_scopes)
+
+    def index(self, attribute: str) -> Index:
+        """For each distinct value, the positions of the pull requests that have it; and those values."""
+        if attribute not in self._indexes:
+            positions = positions_by(attribute, self.pulls)
+            self._indexes[attribute] = positions, list(positions)
+        return self._indexes[attribute]
+
+    def of(self, node: Node, ruleset: Ruleset) -> bytes:
+        if isinstance(node, Condition):
+            return self._column(node.comparison, ruleset if "scope" in node.attributes else None)
+        size = len(self.pulls)
+        columns = (self.of(member, ruleset) for member in node.members)
+        if node.word == "not":
+            return next(columns).translate(_NEGATED)
+        if not node.members:
+            return bytes([TRUE if node.word == "and" else FALSE]) * size
+        return int(reduce(and_ if node.word == "and" else or_, map(int.from_bytes, columns))).to_bytes(size)
+
+    def facts(self, index: int, attributes: frozenset[str], ruleset: Ruleset | None) -> Facts:
+        facts = Facts(self.history.facts(index, attributes), self.pulls[index].time)
+        return with_scopes(facts, ruleset.settings) if ruleset and "scope" in attributes else facts
+
+    def _compare(self, comparison: Comparison, ruleset: Ruleset | None) -> bytes:
+        name = comparison.attribute.name
+        size = len(self.pulls)
+        budget = TimeBudget()
+        if comparison.team or not comparison.attributes & TOLD_BY_GIT:
+            return bytes([_byte(decide(comparison, Facts({}, datetime.now(UTC)), budget).truth)]) * size
+        if not comparison.counted and comparison.value is not None:
+            if name in (*PATH_LISTS, "title", "author"):
+                return self._by_value(comparison, self.index(name)[0], self._candidates(name, comparison.value))
+            if ruleset and (scopes := self._scopes(ruleset)) is not None:
+                return self._by_value(comparison, scopes, list(scopes))
+        wanted = facts_wanted([comparison])
+        verdicts = (decide(comparison, self.facts(index, wanted, ruleset), budget) for index in range(size))
+        return bytes(_byte(verdict.truth) for verdict in verdicts)
+
+    def _by_value(self, comparison: Comparison, positions: dict[str, list[int]], values: Sequence[str]) -> bytes:
+        column = bytearray(len(self.pulls))
+        for value, verdict in _fits(comparison, values):
+            for position in positions[value]:
+                column[position] |= verdict
+        return bytes(column.translate(_NEGATED) if is_inverted(comparison) else column)
+
+    def _candidates(self, attribute: str, wanted: object) -> Sequence[str]:
+        values = self.index(attribute)[1]
+        if not isinstance(wanted, Pattern) or not wanted.literal:
+            return values
+        if attribute not in self._texts:
+            self._texts[attribute] = _Texts(values)
+        return self._texts[attribute].that_may_hold(wanted.literal)
+
+    def _index_scopes(self, ruleset: Ruleset) -> dict[str, list[int]] | None:
+        """None where scopes do not simply follow from the paths."""
+        source = ruleset.settings.scopes.source if ruleset.settings.scopes else None
+        if source is None or source.files is None:
+            return None
+        paths = self.index("files")[0]
+        budget = TimeBudget()
+        try:
+            return {
+                name: [position for path in paths if selects_any(wanted, [path], budget) for position in paths[path]]
+                for name, wanted in source.files.items()
+            }
+        except TooSlow:
+            return None
+
+
+def facts_wanted(comparisons: Iterable[Comparison]) -> frozenset[str]:
+    """What `History.facts` has to read for these."""
+    return frozenset(
+        "#files" if comparison.counted and name == "files" else name
+        for comparison in comparisons
+        for name in comparison.attributes
+    )
+
+
+def _fits(comparison: Comparison, values: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """The values that fit, and those on which a pattern is too slow to tell."""
+    wanted = comparison.value
+    budget = TimeBudget()
+    if not isinstance(wanted, Pattern):
+        yield from ((value, TRUE) for value in fitting(comparison.operator, wanted, values, budget))
+        return
+    remaining = iter(wanted.candidates(values))
+    for value in remaining:
+        try:
+            if wanted.search(value, budget):
+                yield value, TRUE
+        except TooSlow:
+            yield value, UNKNOWN
+            if budget.seconds <= 0:
+                yield from ((other, UNKNOWN) for other in remaining)
+
+
+class _Texts:
+    """Many texts as one, in which looking for a word is many times quicker than looking in each."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._plain = [text for text in texts if text.isascii()]
+        # Outside ASCII, `lower` and `re` disagree on case.
+        self._others = [text for text in texts if not text.isascii()]
+        self._joined = "\0".join(self._plain).lower()
+        self._ends = list(accumulate(len(text) + 1 for text in self._plain))
+
+    def that_may_hold(self, word: str) -> list[str]:
+        found = list(self._others)
+        start = 0
+        word = word.lower()
+        while (at := self._joined.find(word, start)) >= 0:
+            number = bisect_right(self._ends, at)
+            found.append(self._plain[number])
+            start = self._ends[number]
+        return found

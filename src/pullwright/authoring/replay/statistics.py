@@ -1,0 +1,211 @@
+"""What a replay says about the rules themselves: trends, idle conditions, overlapping labels and uncovered paths."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from heapq import nlargest
+from itertools import accumulate, combinations
+from operator import and_
+from typing import NamedTuple
+
+from pullwright.authoring.paths import ancestors, directories_of
+from pullwright.authoring.replay.columns import FALSE, TRUE
+from pullwright.authoring.replay.history import TOLD_BY_GIT, PastPull
+from pullwright.authoring.replay.pullsets import PullSet, at_positions, union, where
+from pullwright.authoring.replay.runner import Replay
+from pullwright.language.conditions import Condition, Group, Node
+from pullwright.language.matching import fitting, is_inverted
+from pullwright.language.patterns import TimeBudget, TooSlow
+from pullwright.rules.ruleset import Rule
+from pullwright.rules.scopes import selects_any
+
+MOST_PERIODS = 60
+MOST_LABELS_COMPARED = 200
+_FEWEST_IN_COMMON = 3
+_RARE = 20
+"""A rule almost never matches if it does for under one in this many pull requests that have one of its paths."""
+
+
+class Timeline:
+    """History in equal periods, oldest first."""
+
+    def __init__(self, pulls: Sequence[PastPull]) -> None:
+        days = [pull.time.date() for pull in pulls]
+        self.first = min(days)
+        self.last = max(days)
+        span = (self.last - self.first).days + 1
+        if span <= 7 * (MOST_PERIODS - 1):
+            step, self.unit = (1, "day") if span <= MOST_PERIODS else (7, "week")
+            start = self.first - timedelta(self.first.weekday() % step)
+            numbers = {day: (day - start).days // step for day in set(days)}
+        else:
+            step = self._month(self.last) // MOST_PERIODS + 1
+            self.unit = "month" if step == 1 else f"{step} months"
+            numbers = {day: self._month(day) // step for day in set(days)}
+        positions: list[list[int]] = [[] for _ in range(numbers[self.last] + 1)]
+        for position, day in enumerate(days):
+            positions[numbers[day]].append(position)
+        self._periods = [at_positions(some, len(pulls)) for some in positions]
+
+    def _month(self, day: date) -> int:
+        return 12 * (day.year - self.first.year) + day.month - self.first.month
+
+    def counts(self, pulls: PullSet) -> list[int]:
+        return [(pulls & period).bit_count() for period in self._periods]
+
+
+class ConditionStatistics(NamedTuple):
+    """One line of a rule's condition tree."""
+
+    depth: int
+    node: Node
+    holds: PullSet | None
+    """None for a group, and where history cannot tell."""
+    decides: int = 0
+    """For how many pull requests the rule's verdict would be another without this condition."""
+    always: bool = False
+
+
+def uses_in(rule: Rule, replay: Replay) -> list[ConditionStatistics]:
+    return list(_Deciding(replay).walk(rule.conditions, replay.everything, neutral=True, depth=0))
+
+
+class _Deciding:
+    """What history cannot tell is taken as possibly either, so it never makes the conditions beside it look idle."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._replay = replay
+        self._all = replay.everything
+        self._known: dict[Node, tuple[PullSet, PullSet]] = {}
+
+    def may_be(self, node: Node) -> tuple[PullSet, PullSet]:
+        """Where it may be false, and where it may be true."""
+        if node not in self._known:
+            self._known[node] = self._work_out(node)
+        return self._known[node]
+
+    def _work_out(self, node: Node) -> tuple[PullSet, PullSet]:
+        if isinstance(node, Condition):
+            if not _is_told(node):
+                return self._all, self._all
+            column = self._replay.columns.of(node, self._replay.ruleset)
+            return self._all & ~where(column, [TRUE]), self._all & ~where(column, [FALSE])
+        members = [self.may_be(member) for member in node.members]
+        if node.word == "not":
+            return members[0][1], members[0][0]
+        neutral = node.word == "and"
+        some = union(member[not neutral] for member in members)
+        every = self._all & ~union(self._all & ~member[neutral] for member in members)
+        return (some, every) if neutral else (every, some)
+
+    def walk(self, group: Group, open_to: PullSet, neutral: bool, depth: int) -> Iterator[ConditionStatistics]:
+        """`open_to` is where the group's verdict can change the rule's. `neutral` is as good as leaving it out."""
+        neutral = not neutral if group.word == "not" else group.word == "and"
+        silent = [self.may_be(member)[neutral] for member in group.members]
+        before = list(accumulate(silent, and_, initial=open_to))
+        after = list(accumulate(reversed(silent), and_, initial=open_to))[::-1]
+        for number, member in enumerate(group.members):
+            alone = before[number] & after[number + 1]
+            if isinstance(member, Group):
+                yield ConditionStatistics(depth, member, None)
+                yield from self.walk(member, alone, neutral, depth + 1)
+            elif _is_told(member):
+                sides = self.may_be(member)
+                decides = (alone & sides[not neutral]).bit_count()
+                yield ConditionStatistics(depth, member, self._all & ~sides[False], decides, always=not sides[False])
+            else:
+                yield ConditionStatistics(depth, member, None)
+
+
+def _is_told(condition: Condition) -> bool:
+    return condition.attributes <= TOLD_BY_GIT and not condition.comparison.team
+
+
+def if_any_path_sufficed(rule: Rule, replay: Replay) -> int | None:
+    """For a rule that requires several paths and almost never sees them together: how often it sees one of them."""
+    required = [m for m in rule.test.members if isinstance(m, Condition) and m.comparison.names_paths]
+    columns = [replay.columns.of(member, replay.ruleset) for member in required if not is_inverted(member.comparison)]
+    if len(columns) < 2:
+        return None
+    sets = sorted((where(column, [TRUE]) for column in columns), key=int.bit_count)
+    together = list(accumulate(sets, and_))[-1]
+    # Where one path only narrows another, as `\.py$` does `^src/`, the rarest is mostly seen with the others.
+    return union(sets).bit_count() if together.bit_count() * _RARE < sets[0].bit_count() else None
+
+
+class Overlap(NamedTuple):
+    rarer: str
+    commoner: str
+    only_rarer: int
+    both: int
+    only_commoner: int
+
+    @property
+    def likeness(self) -> float:
+        return self.both / (self.only_rarer + self.both + self.only_commoner)
+
+    @property
+    def contained(self) -> float:
+        return self.both / (self.only_rarer + self.both)
+
+
+def overlaps(replay: Replay, most: int) -> list[Overlap]:
+    """The pairs of labels that go together most, among the commonest labels."""
+    counts = replay.label_counts
+    fewest = min(_FEWEST_IN_COMMON, len(replay.pulls) // 10 + 1)
+    pairs = (
+        Overlap(rarer, commoner, counts[rarer] - both, both, counts[commoner] - both)
+        for commoner, rarer in combinations(list(counts)[:MOST_LABELS_COMPARED], 2)
+        if (both := (replay.labels[rarer] & replay.labels[commoner]).bit_count()) >= fewest
+    )
+    return nlargest(most, pairs, key=lambda pair: pair.likeness + pair.contained)
+
+
+class Uncovered(NamedTuple):
+    directory: str
+    files: int
+    pulls: PullSet
+    unlabelled: int
+
+
+def uncovered(replay: Replay, paths: Sequence[str]) -> list[Uncovered]:
+    """The largest directories of the tree in which no rule names a file. First those most changed without a label."""
+    reached = directories_of(list(_covered(replay, paths)))
+    files = Counter(min((d for d in ancestors(path) if d not in reached), key=len, default=None) for path in paths)
+    positions: dict[str, list[int]] = defaultdict(list)
+    for path, some in replay.columns.index("files")[0].items():
+        for directory in filter(files.__contains__, ancestors(path)):
+            positions[directory] += some
+    found = []
+    unlabelled = replay.unlabelled
+    for directory in filter(None, files):
+        pulls = at_positions(positions[directory], len(replay.pulls))
+        found.append(Uncovered(directory, files[directory], pulls, (pulls & unlabelled).bit_count()))
+    return sorted(found, key=lambda entry: (-entry.unlabelled, -entry.pulls.bit_count(), entry.directory))
+
+
+def _covered(replay: Replay, paths: Sequence[str]) -> set[str]:
+    covered: set[str] = set()
+    signed = {(leaf.comparison, wanted) for rule in replay.ruleset.rules for leaf, wanted in _signed(rule.test, True)}
+    for comparison, wanted in signed:
+        with suppress(TooSlow):
+            if wanted != is_inverted(comparison):
+                covered.update(fitting(comparison.operator, comparison.value, paths, TimeBudget()))
+            elif "(?!" in comparison.operand:  # "no file outside this directory" is about that directory
+                covered |= set(paths).difference(fitting(comparison.operator, comparison.value, paths, TimeBudget()))
+    scopes = replay.ruleset.settings.scopes
+    for scope in (scopes.source.files or {}).values() if scopes and scopes.source else ():
+        with suppress(TooSlow):
+            budget = TimeBudget()
+            covered.update([path for path in paths if path not in covered and selects_any(scope, [path], budget)])
+    return covered
+
+
+def _signed(node: Node, wanted: bool) -> Iterator[tuple[Condition, bool]]:
+    """The conditions on paths, each with the verdict that helps the rule to match."""
+    if isinstance(node, Group):
+        for member in node.members:
+            yield from _signed(member, wanted != (node.word == "not"))
+    elif node.comparison.names_paths:
+        yield node, wanted

@@ -1,0 +1,1 @@
+"""Reviews a change for what it does to the rules."""

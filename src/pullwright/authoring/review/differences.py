@@ -1,0 +1,109 @@
+"""What differs between two rule files, in plain words. Each line is Markdown."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pullwright.config.yaml.tree import Items, Table
+from pullwright.language.conditions import Condition, Group, Node, leaves
+from pullwright.model.text import code, counted, in_code, listed, some
+from pullwright.rules.actions import ACTIONS
+from pullwright.rules.ruleset import Rule, Ruleset
+
+_MOST = 8
+
+
+def differences(old: Ruleset, new: Ruleset) -> Iterator[str]:
+    before = {rule.name: rule for rule in old.rules}
+    after = {rule.name for rule in new.rules}
+    gone = [rule for rule in old.rules if rule.name not in after]
+    by_content = {_content(rule): rule for rule in gone}
+    for rule in new.rules:
+        if rule.name in before:
+            if changes := list(_changes(before[rule.name], rule)):
+                yield f"Changes {code(rule.name)}: {'; '.join(changes)}."
+        elif twin := by_content.pop(_content(rule), None):
+            gone.remove(twin)
+            yield f"Renames {code(twin.name)} to {code(rule.name)}."
+        else:
+            yield f"Adds {code(rule.name)}, which {_does(rule)} {_when(rule.conditions)}."
+    yield from (f"Removes {code(rule.name)}, which {_does(rule)}." for rule in gone)
+    theirs = old.file.document
+    ours = new.file.document
+    for key in sorted((theirs.keys() | ours.keys()) - {"pull_request_rules", "shared", "$schema"}):
+        if theirs.get(key) != ours.get(key):
+            yield f"{'Adds' if key not in theirs else 'Removes' if key not in ours else 'Changes'} {code(key)}."
+
+
+def is_touched(rule: Rule, old: Ruleset) -> bool:
+    """Whether its conditions are new."""
+    return all(_shape(other.conditions) != _shape(rule.conditions) for other in old.rules)
+
+
+def _shape(node: Node) -> object:
+    return node.text if isinstance(node, Condition) else (node.word, frozenset(map(_shape, node.members)))
+
+
+def _frozen(value: Any) -> object:
+    if isinstance(value, Table):
+        return frozenset((key, _frozen(part)) for key, part in value.items())
+    return tuple(map(_frozen, value)) if isinstance(value, Items) else value
+
+
+def _options(rule: Rule) -> dict[str, object]:
+    return {name: _frozen(options.written) for name, options in rule.actions.items()}
+
+
+def _content(rule: Rule) -> object:
+    return _shape(rule.conditions), frozenset(_options(rule).items()), rule.disabled
+
+
+def _changes(old: Rule, new: Rule) -> Iterator[str]:
+    if (old.disabled is None) != (new.disabled is None):
+        yield "it is switched on" if new.disabled is None else "it is switched off"
+    theirs, ours = ({leaf.text: None for leaf in leaves(rule.conditions)} for rule in (old, new))
+    added = [text for text in ours if text not in theirs]
+    removed = [text for text in theirs if text not in ours]
+    if added:
+        yield f"it gains {some(added, _MOST)}"
+    if removed:
+        yield f"it loses {some(removed, _MOST)}"
+    if not added and not removed and _shape(old.conditions) != _shape(new.conditions):
+        yield f"it now applies {_when(new.conditions)}"
+    if _does(old) != _does(new):
+        yield f"it now {_does(new)}, where before it {_does(old)}"
+    elif changed := [name for name, options in _options(new).items() if options != _options(old).get(name)]:
+        yield f"the options of {some(changed, _MOST)} differ"
+
+
+def _does(rule: Rule) -> str:
+    return listed(part for name, options in rule.actions.items() for part in _action(name, options)) or "does nothing"
+
+
+def _action(name: str, options: Any) -> Iterator[str]:
+    if name == "label":
+        verbs = (("adds", options.add), ("removes", options.remove), ("toggles", options.toggle))
+        yield from (f"{verb} the label {some(labels, _MOST)}" for verb, labels in verbs if labels)
+        yield from ["removes all other labels"] * options.remove_all
+    elif name == "assign":
+        people = (("assigns", options.users + options.add_users), ("unassigns", options.remove_users))
+        yield from (f"{verb} {some([user.source for user in users], _MOST)}" for verb, users in people if users)
+    elif name == "review" and options.type == "APPROVE":
+        yield "**approves it**"
+    else:
+        yield ACTIONS[name].description
+
+
+def _when(conditions: Group) -> str:
+    count = sum(1 for _ in leaves(conditions))
+    if count > 2 * _MOST:
+        return f"under {counted(count, 'condition')}"
+    return f"when {_words(conditions, inside=False)}" if count else "on every pull request"
+
+
+def _words(node: Node, inside: bool = True) -> str:
+    if isinstance(node, Condition):
+        return in_code(node.text)
+    if node.word == "not":
+        return f"not {_words(node.members[0])}"
+    text = f" {node.word} ".join(_words(member, inside or len(node.members) > 1) for member in node.members)
+    return f"({text})" if inside and len(node.members) > 1 else text

@@ -1,0 +1,145 @@
+"""Reviews a change to a repository for what it does to the rules. The proposed rule file is only read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from pullwright.authoring.lint import ForgeInventory, Project, broken_by, lint
+from pullwright.authoring.replay.changes import LabelDifference, by_label, compare, of_dead_paths, untested
+from pullwright.authoring.replay.history import HistoryWithoutSizes
+from pullwright.authoring.replay.runner import Replay
+from pullwright.authoring.review.differences import differences, is_touched
+from pullwright.authoring.suggest import Suggester, Suggestion
+from pullwright.config.conditions import yaml_scalar
+from pullwright.config.rulefile import RuleFile
+from pullwright.config.yaml.tree import decode
+from pullwright.git.repository import LocalRepository
+from pullwright.language.conditions import Condition
+from pullwright.language.facts import RULE_FILES
+from pullwright.model.finding import Finding, InvalidFile, Source
+from pullwright.model.text import code, counted, listed, markdown, shorten
+from pullwright.rules.output.summary import finding_as_markdown
+from pullwright.rules.ruleset import Ruleset
+
+_MOST_LINES = 25
+_MOST_RULES_WITH_SUGGESTIONS = 5
+
+
+@dataclass
+class ChangeReview:
+    changes_rule_file: bool
+    findings: list[Finding] = field(default_factory=list)
+    """Only those that the change brings."""
+    differences: list[str] = field(default_factory=list)
+    replayed: int = 0
+    labels: list[LabelDifference] = field(default_factory=list)
+    untested: list[str] = field(default_factory=list)
+    of_dead_paths: str = ""
+    suggestions: list[Suggestion] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+
+def review(
+    current: Ruleset,
+    before: LocalRepository,
+    after: LocalRepository,
+    load: Callable[[Source], RuleFile],
+    known: Callable[[], ForgeInventory | None],
+) -> ChangeReview:
+    found = after.read_first(RULE_FILES)
+    if found == before.read_first(RULE_FILES):
+        return ChangeReview(False, broken_by(current, Project(before), Project(after)))
+    if found is None:
+        return ChangeReview(True, differences=["Removes the rule file, so that **no rule will run**."])
+    with closing(HistoryWithoutSizes(before)) as history:
+        try:
+            proposed = Ruleset(load(decode(*found)))
+        except InvalidFile as invalid:
+            return ChangeReview(True, invalid.findings)
+        on_forge = known()
+        return _compared(current, proposed, Project(before, history, on_forge), Project(after, history, on_forge))
+
+
+def _compared(current: Ruleset, proposed: Ruleset, before: Project, after: Project) -> ChangeReview:
+    def kind(finding: Finding) -> tuple[str, str | None, str | None]:
+        return finding.code, finding.condition, None if finding.condition else finding.rule
+
+    # What the change itself moved is told best by `broken_by`, which knows where it went.
+    findings = {(f.place.line, f.code): f for f in (*proposed.file.warnings, *lint(proposed, after))}
+    old_kinds = set(map(kind, (*current.file.warnings, *lint(current, before))))
+    findings = {key: finding for key, finding in findings.items() if kind(finding) not in old_kinds}
+    findings |= {(f.place.line, f.code): f for f in broken_by(proposed, before, after)}
+    result = ChangeReview(True, [findings[key] for key in sorted(findings)], list(differences(current, proposed)))
+    if before.columns and before.pulls:
+        old = Replay(current, before.columns)
+        new = Replay(proposed, before.columns)
+        result.replayed = len(before.pulls)
+        result.untested = untested(new, old)
+        result.labels = by_label(compare(new, old), old)
+        result.of_dead_paths = of_dead_paths(new, old, lambda: after.paths)
+    touched = [rule for rule in proposed.rules if is_touched(rule, current)][:_MOST_RULES_WITH_SUGGESTIONS]
+    if touched:
+        suggester = Suggester(after.paths, before.pulls)
+        result.suggestions = [s for rule in touched for s in suggester.for_rule(rule, most=3, others=proposed.rules)]
+    return result
+
+
+def title(result: ChangeReview) -> str:
+    if result.errors:
+        return f"The new rule file has {counted(len(result.errors), 'error')}"
+    warnings = sum(finding.severity == "warning" for finding in result.findings)
+    if not result.changes_rule_file:
+        return f"This change affects {counted(len(result.findings), 'condition')} of the rules"
+    return "The new rule file is valid" + (f", with {counted(warnings, 'new warning')}" if warnings else "")
+
+
+def as_markdown(result: ChangeReview) -> str:
+    if not result.changes_rule_file and not result.findings:
+        return "✅ This pull request leaves the rule file alone, and moves nothing out from under a rule."
+    is_clean = all(finding.severity == "note" for finding in result.findings)
+    parts = [f"### {'❌' if result.errors else '✅' if is_clean else '⚠️'} {title(result)}"]
+    if result.changes_rule_file and not result.errors:
+        parts += _section("What it does", result.differences or ["Nothing that changes a rule's meaning."], "- ")
+    findings = sorted(result.findings, key=lambda finding: ("error", "warning", "note").index(finding.severity))
+    parts += _section("Findings", [_finding(finding) for finding in findings])
+    if result.replayed:
+        parts += _section(
+            f"Replayed on the last {counted(result.replayed, 'pull request')}", list(_replay(result)), "- "
+        )
+    parts += _section("Paths that it may miss", [_suggestion(suggestion) for suggestion in result.suggestions], "- ")
+    return "\n\n".join(parts)
+
+
+def _section(heading: str, lines: Sequence[str], bullet: str = "") -> list[str]:
+    more = [f"- …and {len(lines) - _MOST_LINES:,} more."] if len(lines) > _MOST_LINES else []
+    return [f"**{heading}**", "\n".join([*(bullet + line for line in lines[:_MOST_LINES]), *more])] if lines else []
+
+
+def _finding(finding: Finding) -> str:
+    text = finding_as_markdown(finding).replace("- ", f"- **{finding.severity}** ", 1)
+    return text + (f" → {code(shorten(yaml_scalar(finding.fix), 1000))}" if finding.fix else "")
+
+
+def _replay(result: ChangeReview) -> Iterator[str]:
+    for entry in result.labels:
+        for verb, changes in (("gain", entry.gained), ("lose", entry.lost)):
+            if changes:
+                # In a code span, a number neither links nor notifies the old pull request.
+                examples = "; ".join(f"{code(c.pull.name)} {code(shorten(c.pull.title, 60))}" for c in changes[:3])
+                totals = f"{entry.before:,} → {entry.after:,}"
+                yield f"{len(changes):,} would {verb} {code(entry.label)} ({totals}), such as {examples}"
+    if not result.labels:
+        yield "None would have had other labels."
+    elif result.of_dead_paths:
+        yield result.of_dead_paths
+    if result.untested:
+        yield f"History cannot show the effect of the conditions on {listed(map(code, result.untested))}."
+
+
+def _suggestion(suggestion: Suggestion) -> str:
+    beside = suggestion.beside
+    where = f", in an `or` with {code(shorten(beside.text))}" if isinstance(beside, Condition) else ""
+    return f"{code(suggestion.condition)} for {code(suggestion.rule)}{where}: {markdown(suggestion.reason)}"

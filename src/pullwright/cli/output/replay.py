@@ -1,0 +1,110 @@
+"""A replay's results, for a terminal and as JSON."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from pullwright.authoring.replay.changes import PullDifference, by_label, compare, of_dead_paths, reason, untested
+from pullwright.authoring.replay.runner import Replay, beyond_git
+from pullwright.authoring.replay.statistics import if_any_path_sufficed
+from pullwright.cli.output.terminal import styled
+from pullwright.model.text import counted, listed, shorten
+from pullwright.rules.ruleset import Rule
+
+_BAR_WIDTH = 24
+_EXAMPLES = 3
+_LABELS_WITH_EXAMPLES = 20
+_ASSUMED = "git cannot tell these, so they are taken as on a pull request just opened."
+
+
+def as_json(new: Replay, old: Replay | None = None) -> dict[str, Any]:
+    rules = [_rule_json(rule, new) for rule in new.ruleset.rules]
+    result = {"pull_requests": len(new.pulls), "labels": new.label_counts, "rules": rules}
+    return result | {"changes": [change.as_json() for change in compare(new, old)]} if old else result
+
+
+def _rule_json(rule: Rule, replay: Replay) -> dict[str, Any]:
+    matched, undecided, looping = (
+        table.get(rule, 0).bit_count() for table in (replay.matched, replay.undecided, replay.looping)
+    )
+    extras = {"undecided": undecided, "looping": looping, "assumes": beyond_git(rule)}
+    return {"name": rule.name, "matched": matched} | {key: value for key, value in extras.items() if value}
+
+
+def _heading(replay: Replay) -> str:
+    pulls = replay.pulls
+    return styled(f"{counted(len(pulls), 'pull request')}, {pulls[-1].time:%F} to {pulls[0].time:%F}", bold=True)
+
+
+def count_lines(replay: Replay) -> Iterator[str]:
+    yield _heading(replay)
+    if labels := replay.label_counts:
+        yield from ("", styled("Labels", bold=True))
+        total = len(replay.pulls)
+        most = max(labels.values())
+        width = min(40, max(map(len, [*labels, "(no label)"])))
+        for label, count in labels.items():
+            bar = styled("█" * round(_BAR_WIDTH * count / most) or "▏", "cyan")
+            yield f"  {styled(shorten(label, 40).ljust(width))} {count:>8,} {count / total:>6.1%}  {bar}"
+        bare = replay.unlabelled.bit_count()
+        yield styled(f"  {'(no label)':<{width}} {bare:>8,} {bare / total:>6.1%}", dim=True)
+    rules = replay.ruleset.rules
+    yield from ("", styled("Rules", bold=True) if rules else "The file has no `pull_request_rules`.")
+    width = min(50, max((len(rule.name) for rule in rules), default=0))
+    for rule in rules:
+        count = replay.matched.get(rule, 0).bit_count()
+        notes = "  ".join(_notes(rule, replay))
+        yield f"  {styled(shorten(rule.name, 50).ljust(width))} {count:>8,}  {notes}".rstrip()
+    if any(map(beyond_git, rules)):
+        yield from ("", styled("What git cannot tell is assumed to be as on a pull request just opened.", dim=True))
+
+
+def _notes(rule: Rule, replay: Replay) -> Iterator[str]:
+    data = _rule_json(rule, replay)
+    if rule.disabled is not None:
+        yield styled("disabled", dim=True)
+    yield from (styled(f"{data[key]:,} {key}", "yellow") for key in ("undecided", "looping") if key in data)
+    if some := if_any_path_sufficed(rule, replay):
+        how = "almost never" if data["matched"] else "never"
+        yield styled(f"{how} matches: it requires all of its paths, and {some:,} have one. Is `or:` missing?", "yellow")
+    if "assumes" in data:
+        yield styled(f"assumes {listed(data['assumes'])}", dim=True)
+
+
+def change_lines(new: Replay, old: Replay, paths: Callable[[], Sequence[str]]) -> Iterator[str]:
+    changes = compare(new, old)
+    other = old.ruleset.file.source.name
+    yield _heading(new)
+    how_many = f"{len(changes):,} would get" if changes else "None would get"
+    yield styled(f"{how_many} other labels than under {other}.")
+    for number, entry in enumerate(by_label(changes, old)):
+        sides = [
+            (sign, colour, some)
+            for sign, colour, some in (("+", "green", entry.gained), ("-", "red", entry.lost))
+            if some
+        ]
+        sizes = " ".join(styled(f"{sign}{len(some):,}", colour) for sign, colour, some in sides)
+        if number <= _LABELS_WITH_EXAMPLES:
+            yield ""
+        yield f"{styled(entry.label, bold=True)}  {sizes}  {styled(f'({entry.before:,} → {entry.after:,})', dim=True)}"
+        for sign, colour, some in sides if number < _LABELS_WITH_EXAMPLES else ():
+            for change in some[:_EXAMPLES]:
+                yield from _example(styled(sign, colour), change, entry.label, new, old)
+            if len(some) > _EXAMPLES:
+                yield f"  {styled(sign, colour)} {styled(f'and {len(some) - _EXAMPLES:,} more', dim=True)}"
+    if changes and (dead := of_dead_paths(new, old, paths)):
+        yield from ("", styled(dead))
+    if assumed := untested(new, old):
+        yield from (
+            "",
+            styled(f"Changed conditions depend on {listed(f'`{name}`' for name in assumed)}.", "yellow"),
+            styled(_ASSUMED, dim=True),
+        )
+    if changes:
+        yield from ("", styled("--format json lists every pull request, and --format html shows more.", dim=True))
+
+
+def _example(sign: str, change: PullDifference, label: str, new: Replay, old: Replay) -> Iterator[str]:
+    why = reason(change, label, new, old)
+    evidence = f"  {styled('← ' + shorten(why.evidence, 100), 'cyan')}" if why.evidence else ""
+    yield f"  {sign} {change.pull.name} {styled(shorten(change.pull.title, 90))}"
+    yield f"      {styled(why.lead, dim=True)} {styled(shorten(why.subject, 100))}{evidence}"

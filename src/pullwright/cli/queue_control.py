@@ -1,0 +1,175 @@
+"""`pullwright queue status` and the commands that steer a queue. They call the server's API."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from pullwright.cli.inputs import format_option
+from pullwright.cli.output.terminal import show, show_json, styled
+from pullwright.language.times import parse_duration, parse_timestamp
+from pullwright.model.errors import PullwrightError
+from pullwright.model.text import counted, listed, shorten
+
+_USUAL_SERVER = "http://127.0.0.1:8000"
+_NUMBER = click.IntRange(1, 999_999_999)
+
+
+def _of_a_repository(command: Callable[..., None]) -> Callable[..., None]:
+    about = f"Default: PULLWRIGHT_PUBLIC_URL, or else {_USUAL_SERVER}. The token is PULLWRIGHT_API_TOKEN."
+    server = click.option("--server", metavar="URL", envvar="PULLWRIGHT_PUBLIC_URL", default=_USUAL_SERVER, help=about)
+    return click.argument("repository", metavar="OWNER/NAME")(server(command))
+
+
+def _call(server: str, repository: str, method: str, path: str, body: object = None) -> Any:
+    import httpx2
+
+    from pullwright.forge.address import is_repository_name, origin_of
+    from pullwright.forge.http import new_client
+
+    token = os.environ.get("PULLWRIGHT_API_TOKEN", "").strip()
+    server = server.strip().rstrip("/")
+    if not is_repository_name(repository):
+        raise PullwrightError(f"`{shorten(repository)}` is not a repository. Write it as OWNER/NAME.")
+    if "//" not in server or not (site := origin_of(server)):
+        raise PullwrightError(f"The server's address is not a web address. Write it as in {_USUAL_SERVER}.")
+    if not (token and token.isprintable()):
+        raise PullwrightError("Set PULLWRIGHT_API_TOKEN to the token that the server was started with.")
+    try:
+        with new_client(site) as client:
+            url = f"{server}/api/repos/{repository}{path}"
+            headers = {b"Authorization": f"Bearer {token}".encode()}
+            response = client.request(method, url, json=body, headers=headers)
+        answer = response.json()
+        problem = None if response.is_success else str(answer["error"])
+    except httpx2.HTTPError as error:
+        raise PullwrightError(f"{site} does not answer: {error}. Check --server, and that it is running.") from None
+    except (ValueError, KeyError, TypeError):
+        raise PullwrightError(f"{site} does not answer as a Pullwright server does. Check --server.") from None
+    if problem:
+        raise PullwrightError(problem)
+    return answer
+
+
+def _time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _freeze_line(freeze: dict[str, Any]) -> str:
+    end = _time(freeze["ends_at"]) if freeze["ends_at"] else "it is lifted"
+    covers = f", where {listed(freeze['conditions'])}" if freeze["conditions"] else ""
+    spares = f", except where {listed(freeze['exclude'])}" if freeze["exclude"] else ""
+    when = f"from {_time(freeze['starts_at'])} until {end}{covers}{spares}"
+    return styled(f"Freeze {freeze['id']}:", "cyan", bold=True) + styled(f" {freeze['reason']} ({when})")
+
+
+def _queue_lines(base: str, queue: dict[str, Any]) -> Iterator[str]:
+    drafts = {number: batch["draft"] for batch in queue["batches"] for number in batch["pulls"]}
+    yield f"{styled(base, bold=True)}: {counted(len(queue['pulls']), 'pull request')}, {queue['mode']} mode"
+    for pull in queue["pulls"]:
+        number = pull["number"]
+        draft = drafts.get(pull["number"])
+        notes = [f"queue {pull['queue']}", f"priority {pull['priority']}", *[f"draft #{draft}"] * bool(draft)]
+        notes += [f"expected {_time(pull['expected_at'])}"] if pull["expected_at"] else []
+        name = styled(f"#{number:<5}", "green" if pull["is_checking"] else None, bold=True)
+        aside = styled(f"({', '.join(notes)})", dim=True)
+        yield f"{pull['position'] + 1:>4}. {name} {styled(pull['why'])} {aside}"
+    for warning in queue["warnings"]:
+        yield f"      {styled('Warning:', 'yellow', bold=True)} {styled(warning)}."
+
+
+@click.command("status")
+@_of_a_repository
+@format_option("json")
+def status(repository: str, server: str, output: str) -> None:
+    """Show what is queued and why it waits, with any pause and freezes."""
+    found = _call(server, repository, "GET", "/queue")
+    if output == "json":
+        show_json(found)
+        return
+    lines = [f"{styled('Paused:', 'yellow', bold=True)} {styled(found['paused'])}"] if found["paused"] else []
+    lines += map(_freeze_line, found["freezes"])
+    busy = {base: queue for base, queue in found["branches"].items() if queue["pulls"] or queue["warnings"]}
+    queued = [line for base, queue in busy.items() for line in _queue_lines(base, queue)]
+    show([*lines, *(queued or ["Nothing is queued."])])
+
+
+@click.command("pause")
+@_of_a_repository
+@click.option("--reason", required=True, help="Shown to everyone who looks at the queue.")
+def pause(repository: str, server: str, reason: str) -> None:
+    """Stop testing and merging, as during an outage of CI. Pull requests can still enter."""
+    _call(server, repository, "PUT", "/queue/pause", {"reason": reason})
+    show([f"Paused. `pullwright queue resume {repository}` starts it again."])
+
+
+@click.command("resume")
+@_of_a_repository
+def resume(repository: str, server: str) -> None:
+    """End a pause, or the hold that follows a lost database."""
+    _call(server, repository, "DELETE", "/queue/pause")
+    show(["The queue is running."])
+
+
+def _moment(option: str, text: str | None, after: datetime) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        return parse_timestamp(text) if re.match(r"\s*\d{4}-", text) else after + parse_duration(text)
+    except (ValueError, OverflowError):
+        examples = "a time such as 2027-04-05T18:00[Europe/Paris], or a duration such as `2 hours`"
+        raise PullwrightError(f"{option} is `{shorten(text)}`. Give {examples}.") from None
+
+
+@click.command("freeze")
+@_of_a_repository
+@click.option("--reason", required=True, help="Shown on the pull requests that it holds.")
+@click.option("--start", metavar="TIME", help="A time, in UTC unless it says otherwise, or a duration. Default: now.")
+@click.option("--end", metavar="TIME", help="A time, or a duration from the start. Default: when it is lifted.")
+@click.option("-c", "--condition", "conditions", multiple=True, help="Hold only those that meet all of these.")
+@click.option("-e", "--exclude", multiple=True, help="Let through those that meet all of these.")
+def freeze(repository: str, server: str, start: str | None, end: str | None, **others: Any) -> None:
+    """Hold merges, now or at a later time. Tests go on."""
+    now = datetime.now(UTC)
+    begins = _moment("--start", start, now)
+    times = {"start": begins, "end": _moment("--end", end, begins or now)}
+    body = others | {name: moment.isoformat() for name, moment in times.items() if moment}
+    made = _call(server, repository, "POST", "/freezes", body)
+    show([_freeze_line(made), f"`pullwright queue unfreeze {repository} {made['id']}` lifts it."])
+
+
+@click.command("unfreeze")
+@_of_a_repository
+@click.argument("number", metavar="FREEZE", type=_NUMBER)
+def unfreeze(repository: str, server: str, number: int) -> None:
+    """Lift a freeze, or cancel one that is still to come. `queue status` shows their numbers."""
+    _call(server, repository, "DELETE", f"/freezes/{number}")
+    show([f"Freeze {number} is lifted."])
+
+
+@click.command("dequeue")
+@_of_a_repository
+@click.argument("number", type=_NUMBER)
+def dequeue(repository: str, server: str, number: int) -> None:
+    """Take a pull request out of the queue, until someone comments `@pullwright queue` on it."""
+    _call(server, repository, "DELETE", f"/queue/pulls/{number}")
+    show([f"#{number} is leaving the queue."])
+
+
+@click.command("scopes")
+@_of_a_repository
+@click.argument("number", type=_NUMBER)
+@click.argument("names", metavar="[SCOPE]...", nargs=-1)
+@click.option("--all", "all_scopes", is_flag=True, help="It affects every scope.")
+@click.option("--head", metavar="COMMIT", help="The commit that they are for. Default: the pull request's latest.")
+def scopes(repository: str, server: str, number: int, names: tuple[str, ...], **others: Any) -> None:
+    """Send in a pull request's scopes, for a rule file with `scopes.source.manual`."""
+    head = _call(server, repository, "PUT", f"/pulls/{number}/scopes", {"scopes": names, **others})["head"]
+    what = "every scope" if others["all_scopes"] else listed(names) or "no scope"
+    show([styled(f"#{number} at {head[:10]} affects {what}.")])
+
+
+COMMANDS = (status, pause, resume, freeze, unfreeze, dequeue, scopes)

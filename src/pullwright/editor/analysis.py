@@ -1,0 +1,144 @@
+"""A repository and its history, read once so that each keystroke is quick."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from threading import RLock
+from time import thread_time
+from typing import Any
+
+from pullwright.authoring.lint import ForgeInventory, Project, lint
+from pullwright.authoring.replay.changes import LabelDifference, by_label, compare, of_dead_paths, untested
+from pullwright.authoring.replay.columns import facts_wanted
+from pullwright.authoring.replay.history import SIZES, TOLD_BY_GIT, HistoryWithoutSizes, facts_of_commit
+from pullwright.authoring.replay.runner import Replay
+from pullwright.authoring.suggest import Suggester
+from pullwright.config.rulefile import RuleFile
+from pullwright.config.yaml.tree import decode
+from pullwright.git.repository import LocalRepository
+from pullwright.language.facts import Facts
+from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import Finding, InvalidFile, Source, in_file_order
+from pullwright.rules.ruleset import Ruleset
+
+MAX_REPLAY_SECONDS = 5
+"""Seconds of processor time in which the editor replays a rule file over history."""
+
+
+@dataclass(frozen=True)
+class CheckedText:
+    source: Source
+    findings: list[Finding]
+    ruleset: Ruleset | None
+    """None if the file has errors."""
+
+
+@dataclass(frozen=True)
+class LabelImpact:
+    """Of a text on the labels of past pull requests, against the committed file."""
+
+    new: Replay
+    old: Replay
+    labels: list[LabelDifference]
+    untested: list[str]
+    of_dead_paths: str
+
+
+class RepositoryAnalysis:
+    def __init__(
+        self,
+        repository: LocalRepository,
+        name: str,
+        committed: bytes | None,
+        load: Callable[[Source], RuleFile],
+        known: ForgeInventory | None = None,
+    ) -> None:
+        """`name` is the rule file's, and `committed` its content. The repository may be bare and without blobs."""
+        self.repository = repository
+        self.name = name
+        self.load = load
+        self._committed = committed
+        self._known = known
+        self.lock = RLock()
+        """Held while it is used, since what it keeps is not made for several threads."""
+        self.labels: list[str] = sorted(known.labels or ()) if known else []
+        """For completion, which does not wait for the lock."""
+        # Moving the cursor asks about the same text again.
+        self.check = lru_cache(2)(self._check)
+        self.effect = lru_cache(2)(self._effect)
+        self._sized = lru_cache(16)(lambda commit: facts_of_commit(repository.at(commit), TOLD_BY_GIT))
+
+    @cached_property
+    def project(self) -> Project:
+        history = None if self.repository.is_empty else HistoryWithoutSizes(self.repository)
+        return Project(self.repository, history, self._known)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return sorted(self.repository.paths)
+
+    @cached_property
+    def suggester(self) -> Suggester:
+        return Suggester(self.project.paths, self.project.pulls)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Of past pull requests, by name and by the start of the commit's id. A repeated number means the newest."""
+        pulls = reversed(list(enumerate(self.project.pulls)))
+        return {key: position for position, pull in pulls for key in (pull.name, pull.commit[:9])}
+
+    def key(self, position: int) -> str:
+        pull = self.project.pulls[position]
+        return pull.name if self.positions[pull.name] == position else pull.commit[:9]
+
+    def facts(self, position: int, ruleset: Ruleset) -> Facts:
+        assert self.project.columns, "there is a past pull request"
+        pull = self.project.pulls[position]
+        wanted = facts_wanted(ruleset.comparisons) | ruleset.attributes
+        if wanted & SIZES and self.repository.rev is None:
+            return Facts(self._sized(pull.commit), pull.time)
+        return self.project.columns.facts(position, wanted, None)
+
+    @cached_property
+    def committed(self) -> Ruleset | None:
+        """None if there is no such file, or if it has errors: then no rule runs."""
+        with suppress(InvalidFile):
+            return None if self._committed is None else Ruleset(self.load(decode(self.name, self._committed)))
+        return None
+
+    @cached_property
+    def _committed_replay(self) -> Replay:
+        return self._replay(self.committed or Ruleset(self.load(Source(self.name, ""))))
+
+    def _check(self, text: str) -> CheckedText:
+        source = Source(self.name, text)
+        try:
+            ruleset = Ruleset(self.load(source))
+        except InvalidFile as invalid:
+            return CheckedText(source, invalid.findings, None)
+        if not (self._known and self._known.labels):
+            actions = [*ruleset.label_actions, *(self.committed.label_actions if self.committed else ())]
+            self.labels = sorted({name for it in actions for name in it.named})
+        return CheckedText(source, in_file_order([*ruleset.file.warnings, *lint(ruleset, self.project)]), ruleset)
+
+    def _effect(self, ruleset: Ruleset) -> LabelImpact:
+        old = self._committed_replay
+        new = self._replay(ruleset)
+        # History is read without sizes, which would have git open every version of every file.
+        sizes = facts_wanted(set(ruleset.comparisons) ^ set(old.ruleset.comparisons)) & SIZES
+        labels = by_label(compare(new, old), old)
+        dead = of_dead_paths(new, old, lambda: self.project.paths)
+        return LabelImpact(new, old, labels, [*untested(new, old), *sorted(sizes)], dead)
+
+    def _replay(self, ruleset: Ruleset) -> Replay:
+        assert self.project.columns, "there is a history"
+        deadline = thread_time() + MAX_REPLAY_SECONDS
+
+        def in_time(items: Sequence[Any]) -> Iterator[Any]:
+            for item in items:
+                if thread_time() > deadline:
+                    raise PullwrightError("These rules take too long to replay as you type. Use `pullwright replay`.")
+                yield item
+
+        return Replay(ruleset, self.project.columns, in_time)

@@ -1,0 +1,90 @@
+"""A rule file in a work tree, for `pullwright edit`."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+from threading import Lock
+
+from pullwright.config.rulefile import RuleFile
+from pullwright.config.yaml.tree import MAX_BYTES, decode
+from pullwright.editor.analysis import RepositoryAnalysis
+from pullwright.editor.workspace import ChangedElsewhere, Opened, Saved, Workspace
+from pullwright.git.repository import LocalRepository
+from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import Source
+from pullwright.web.auth import Visitor
+
+_ABSENT = "absent"
+
+
+class Checkout(Workspace):
+    def __init__(
+        self,
+        repository: LocalRepository,
+        path: Path,
+        load: Callable[[Source], RuleFile],
+        write: Callable[[Path, Source, Source], None],
+    ) -> None:
+        """`write` puts a new version of a file in place of the old, in one step."""
+        self._repository = repository
+        self._path = path
+        self._load = load
+        self._write = write
+        root = repository.root.resolve()
+        whole = path.parent.resolve() / path.name
+        self.name = root.name
+        self._file_name = os.path.relpath(whole, root) if root in whole.parents else str(whole)
+        # What is committed for a symbolic link is only the way to the file.
+        self._committed_as = os.path.relpath(path.resolve(), root) if root in path.resolve().parents else None
+        self._state: object = None
+        self._saving = Lock()
+        self.open()
+
+    def open(self) -> Opened:
+        repository = replace(self._repository)  # without what it has kept
+        commit = repository.resolve(repository.rev or "HEAD")
+        opened = self._read()
+        state = commit, repository.paths
+        if state != self._state:
+            committed: bytes | None = opened.source.encode() if self._committed_as is None else None
+            if commit and self._committed_as:
+                committed = repository.at(commit).read(self._committed_as)
+            self.analysis = RepositoryAnalysis(repository, self._file_name, committed, self._load)
+            self._state = state
+        return opened
+
+    def saving(self, visitor: Visitor) -> str:
+        return "Save"
+
+    def save(self, text: str, version: str, visitor: Visitor) -> Saved:
+        with self._saving:
+            now = self._read()
+            if now.version != version and now.source.text != text:
+                raise ChangedElsewhere(now)
+            new = replace(now.source, text=text)
+            decode(new.name, new.encode())  # its line ends or its encoding may take it over the limit
+            try:
+                if now.version == _ABSENT:
+                    self._path.parent.mkdir(parents=True, exist_ok=True)
+                    self._path.touch()
+                if text != now.source.text:
+                    self._write(self._path, now.source, new)
+            except OSError as error:
+                raise PullwrightError(f"`{new.name}` was not saved: {error.strerror}.") from None
+            return Saved(f"Saved `{new.name}`.", _version(new))
+
+    def _read(self) -> Opened:
+        try:
+            with self._path.open("rb") as file:
+                source = decode(self._file_name, file.read(MAX_BYTES + 1))
+        except FileNotFoundError:
+            return Opened(Source(self._file_name, ""), _ABSENT)
+        except OSError as error:
+            raise PullwrightError(f"`{self._file_name}` cannot be read: {error.strerror}.") from None
+        return Opened(source, _version(source))
+
+
+def _version(source: Source) -> str:
+    return sha256(source.text.encode()).hexdigest()

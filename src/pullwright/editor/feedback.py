@@ -1,0 +1,188 @@
+"""What is shown beside the text. Each part is worked out when a template asks for it, with the study's lock held."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from pullwright.authoring.lint.context import LintContext
+from pullwright.authoring.lint.lists import ConditionUse
+from pullwright.authoring.replay.changes import DifferenceCause, PullDifference, reason
+from pullwright.authoring.replay.columns import FALSE, TRUE, UNKNOWN
+from pullwright.authoring.suggest import Suggestion
+from pullwright.config.facts import read_facts
+from pullwright.editor.analysis import CheckedText, LabelImpact, RepositoryAnalysis
+from pullwright.editor.completion import Help, of_attribute
+from pullwright.editor.workspace import Choice, Workspace
+from pullwright.language.facts import Facts, certain_part
+from pullwright.language.matching import is_inverted
+from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import Finding, InvalidFile, Source, Span
+from pullwright.rules.output.report import Report
+from pullwright.rules.plan import RuleOutcome
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.planner import make_plan
+from pullwright.rules.ruleset import Rule
+from pullwright.rules.scopes import with_scopes
+
+BLANK = Choice("blank", "A pull request with only the facts that you give", "")
+_MOST_CHOICES = 6
+_MOST_SUGGESTIONS = 4
+
+
+@dataclass(frozen=True)
+class EditorState:
+    """What the user has in front of them. It all comes with each request, so the server keeps nothing of it."""
+
+    text: str
+    version: str
+    cursor: int = 0
+    pull: str = ""
+    facts: str = ""
+    paths: str = ""
+    label: str = ""
+
+
+def end_of_line(text: str, line: int) -> int:
+    return len("\n".join(text.split("\n")[:line]))
+
+
+class Matches(NamedTuple):
+    noun: str
+    texts: list[str]
+    is_slow: bool
+    past_pulls: int
+
+
+@dataclass(eq=False)
+class Feedback:
+    workspace: Workspace
+    analysis: RepositoryAnalysis
+    editor_state: EditorState
+
+    @cached_property
+    def checked(self) -> CheckedText:
+        return self.analysis.check(self.editor_state.text)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Those on the cursor's line first, then the gravest."""
+        severities = ("error", "warning", "note")
+        return sorted(self.checked.findings, key=lambda it: (it.place.line != self.line, severities.index(it.severity)))
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.checked.source.lines)]
+
+    def span(self, place: Span) -> tuple[int, int]:
+        """As offsets. What is in an extended file is shown at the top."""
+        if place.source is not self.checked.source:
+            return 0, 0
+        starts = self._line_starts
+        size = len(self.editor_state.text)
+        ends = (place.line, place.column), (place.end_line, place.end_column)
+        start, end = (min(starts[min(line, len(starts)) - 1] + column - 1, size) for line, column in ends)
+        return start, max(start, end)
+
+    @cached_property
+    def line(self) -> int:
+        return bisect_left(self._line_starts, self.editor_state.cursor + 1)
+
+    def _is_at_cursor(self, place: Span | None) -> bool:
+        return place is not None and place.source is self.checked.source and place.line <= self.line <= place.end_line
+
+    @cached_property
+    def rule(self) -> Rule | None:
+        rules = self.checked.ruleset.rules if self.checked.ruleset else ()
+        return next((rule for rule in reversed(rules) if self._is_at_cursor(rule.place)), None)
+
+    @cached_property
+    def _survey(self) -> LintContext:
+        assert self.checked.ruleset, "only a file that loads has conditions"
+        return LintContext(self.checked.ruleset, self.analysis.project)
+
+    @cached_property
+    def use(self) -> ConditionUse | None:
+        """The condition on the cursor's line. Of several, the last that starts before the cursor."""
+        here = [(use, at) for use in self._survey.uses if (at := use.condition.place) and self._is_at_cursor(at)]
+        started = [use for use, place in here if self.span(place)[0] <= self.editor_state.cursor]
+        return started[-1] if started else here[0][0] if here else None
+
+    @property
+    def help(self) -> Help | None:
+        return of_attribute(self.use.comparison.attribute) if self.use else None
+
+    @cached_property
+    def matches(self) -> Matches | None:
+        use = self.use
+        project = self.analysis.project
+        if use is None or not (use.is_path or (use.attribute == "title" and use.names_values)):
+            return None
+        column = project.columns.of(use.condition, self._survey.ruleset) if project.columns else b""
+        if use.is_path:
+            texts = self._survey.select_once(use.comparison, project.paths)
+        else:
+            fitting = FALSE if is_inverted(use.comparison) else TRUE
+            texts = [pull.title for pull, verdict in zip(project.pulls, column, strict=True) if verdict == fitting]
+        is_slow = UNKNOWN in column or use.comparison in self._survey.slow
+        return Matches("file" if use.is_path else "past title", texts, is_slow, column.count(TRUE))
+
+    def suggestions(self, rule: Rule) -> list[Suggestion]:
+        return self.analysis.suggester.for_rule(rule, _MOST_SUGGESTIONS, self._survey.ruleset.rules)
+
+    @cached_property
+    def effect(self) -> LabelImpact | str:
+        """Or why there is none."""
+        try:
+            return self.workspace.no_evaluation or self.analysis.effect(self._survey.ruleset)
+        except PullwrightError as error:
+            return str(error)
+
+    def reason(self, change: PullDifference, label: str) -> DifferenceCause:
+        assert isinstance(self.effect, LabelImpact), "it has changes"
+        return reason(change, label, self.effect.new, self.effect.old)
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        """The first is the one that is evaluated."""
+        query = self.editor_state.pull.strip()
+        found = [] if query == BLANK.key else self.workspace.pulls(query, _MOST_CHOICES)
+        return found or ([BLANK] if query in ("", BLANK.key) else [])
+
+    @cached_property
+    def report(self) -> Report | str:
+        """Or why there is none."""
+        if self.workspace.no_evaluation:
+            return self.workspace.no_evaluation
+        ruleset = self._survey.ruleset
+        choice = self.choices[0]
+        try:
+            if choice is BLANK:
+                inputs = PlanInput(Facts({}, datetime.now(UTC)))
+            else:
+                inputs = self.workspace.inputs(choice.key, ruleset)
+            facts = with_scopes(self._edited(inputs.facts), ruleset.settings)
+        except InvalidFile as invalid:
+            return f"Line {invalid.findings[0].place.line} of the facts: {invalid.findings[0].message}"
+        except PullwrightError as error:
+            return str(error)
+        return Report.without_acting(make_plan(ruleset, replace(inputs, facts=facts)))
+
+    def _edited(self, facts: Facts) -> Facts:
+        if not self.editor_state.facts.strip():
+            return facts
+        typed = next(read_facts(Source("facts", self.editor_state.facts), facts.now), facts)
+        return replace(facts.changed(typed.given), now=typed.now, teams={**facts.teams, **typed.teams})
+
+    @property
+    def changed_files(self) -> tuple[str, ...]:
+        return certain_part(self.report.plan.given.facts["files"]) if isinstance(self.report, Report) else ()
+
+    def outcomes(self, matching: bool) -> list[RuleOutcome]:
+        """Without the rule at the cursor, which is shown first. A rule that acts counts as matching."""
+        assert isinstance(self.report, Report), "it has outcomes"
+        acting = {step.rule for step in self.report.steps}
+        others = (outcome for outcome in self.report.plan.outcomes if outcome.rule is not self.rule)
+        return [it for it in others if (it.truth is not False or it.rule.name in acting) is matching]

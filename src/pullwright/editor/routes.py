@@ -1,0 +1,155 @@
+"""The editor's addresses. The page works with plain form posts, and its script sends the same form for JSON."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import quote
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from pullwright.authoring.rendering import add_templates, prose
+from pullwright.config.yaml.tree import MAX_BYTES
+from pullwright.editor import actions, completion
+from pullwright.editor.feedback import EditorState, Feedback, end_of_line
+from pullwright.editor.insert import recipes
+from pullwright.editor.limiter import RequestLimiter
+from pullwright.editor.workspace import Workspace
+from pullwright.language.attributes import ALIASES, ATTRIBUTES
+from pullwright.web.pages import page, templates, wants_json
+
+add_templates(templates, "pullwright.editor")
+
+_MOST_MARKS = 500
+_LONGEST_QUERY = 200
+_STALE = 204
+
+FindWorkspace = Callable[[Request], Awaitable[Workspace]]
+"""Raises HTTPException for a repository that the visitor may not see."""
+
+
+def editor_route(path: str, find: FindWorkspace) -> Route:
+    """`path` may have parameters, as in `/{owner}/{repository}/editor`."""
+    evaluations = RequestLimiter(2)
+    lookups = RequestLimiter(2)
+
+    async def endpoint(request: Request) -> Response:
+        workspace = await find(request)
+        form = request.state.form
+        if request.method != "POST":
+            return await evaluations.run(lambda: _opened(request, workspace))
+        ask = form.get("ask")
+        editor_state = _desk(form, wants_json(request))
+        if form.get("do") == '["download"]':
+            return await lookups.run(lambda: _download(workspace, editor_state))
+        if ask not in _ANSWERS:
+            return await evaluations.run(lambda: _acted(request, workspace, editor_state))
+        asker = request.state.visitor.session, form.get("tab"), ask
+        turns = lookups if ask in ("completion", "help") else evaluations
+        answer = await turns.run_latest(asker, lambda: JSONResponse(_ANSWERS[ask](workspace, editor_state)))
+        return answer or Response(status_code=_STALE)
+
+    return Route(path, endpoint, methods=["GET", "POST"])
+
+
+def _desk(form: Mapping[str, str], from_script: bool) -> EditorState:
+    if "text" not in form:
+        raise HTTPException(400, "This form has no rule file in it.")
+    text, facts = (re.sub("\r\n?", "\n", form.get(name, "")) for name in ("text", "facts"))
+    if len(text.encode()) > MAX_BYTES:
+        raise HTTPException(413, f"A rule file may be up to {MAX_BYTES // 2**20} MiB.")
+    given = form.get("cursor" if from_script else "line", "")
+    number = int(given) if re.fullmatch("[0-9]{1,9}", given) else 0
+    if from_script:
+        cursor = len(text.encode("utf-16-le")[: 2 * number].decode("utf-16-le", "ignore"))
+    else:
+        cursor = end_of_line(text, number)
+    pull, paths, label = (form.get(name, "") for name in ("pull", "paths", "label"))
+    return EditorState(text, form.get("version", ""), cursor, pull[:_LONGEST_QUERY], facts, paths, label)
+
+
+def _for_script(text: str, offset: int) -> int:
+    """JavaScript counts an emoji as two."""
+    return offset if text.isascii() else len(text[:offset].encode("utf-16-le")) // 2
+
+
+def _opened(request: Request, workspace: Workspace) -> Response:
+    opened = workspace.open()
+    editor_state = EditorState(
+        opened.source.text, opened.version, pull=request.query_params.get("pull", "")[:_LONGEST_QUERY]
+    )
+    return _page(request, workspace, actions.Done(editor_state, is_saved=True))
+
+
+def _page(request: Request, workspace: Workspace, done: actions.Done, status: int = 200) -> Response:
+    analysis = workspace.analysis
+    values = {"done": done, "recipes": recipes(), "attributes": " ".join([*ATTRIBUTES, *ALIASES])}
+    with analysis.lock:
+        feedback = Feedback(workspace, analysis, done.editor_state)
+        saving = workspace.saving(request.state.visitor)
+        return page(request, "editor.html", status, feedback=feedback, saving=saving, **values)
+
+
+def _acted(request: Request, workspace: Workspace, editor_state: EditorState) -> Response:
+    feedback = Feedback(workspace, workspace.analysis, editor_state)
+    done = actions.do(request.state.form.get("do", ""), feedback, request.state.visitor)
+    status = 409 if done.conflict else 422 if done.tone == "error" else 200
+    if not wants_json(request):
+        return _page(request, workspace, done, status)
+    after = done.editor_state
+    state = {"text": after.text, "cursor": _for_script(after.text, after.cursor), "version": after.version}
+    return JSONResponse(state | {"saved": done.is_saved, "tone": done.tone, "notice": _part("notice", done)}, status)
+
+
+def _download(workspace: Workspace, editor_state: EditorState) -> Response:
+    source = replace(workspace.open().source, text=editor_state.text)
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(PurePath(source.name).name)}"}
+    return Response(source.encode(), headers=headers, media_type="application/yaml")
+
+
+def _part(name: str, value: object) -> str:
+    return str(getattr(templates.get_template("editor_parts.html").module, name)(value))
+
+
+def _feedback(workspace: Workspace, editor_state: EditorState) -> dict[str, Any]:
+    analysis = workspace.analysis
+    with analysis.lock:
+        feedback = Feedback(workspace, analysis, editor_state)
+        # While the file has errors, the other parts stay on the page as they were.
+        names = ("status", "findings", *(("cursor", "history", "verdicts") if feedback.checked.ruleset else ()))
+        parts = {name: _part(name, feedback) for name in names}
+    marks = [
+        {
+            "span": [_for_script(editor_state.text, offset) for offset in feedback.span(finding.place)],
+            "severity": finding.severity,
+            "message": finding.message,
+            "html": _part("mark", finding),
+        }
+        for finding in feedback.findings[:_MOST_MARKS]
+    ]
+    return {"parts": parts, "marks": marks, "loads": feedback.checked.ruleset is not None}
+
+
+def _suggestions(workspace: Workspace, editor_state: EditorState) -> dict[str, Any]:
+    analysis = workspace.analysis
+    with analysis.lock:
+        return {"parts": {"suggestions": _part("suggestions", Feedback(workspace, analysis, editor_state))}}
+
+
+def _completion(workspace: Workspace, editor_state: EditorState) -> dict[str, Any]:
+    typed, options = completion.complete(
+        editor_state.text[: editor_state.cursor], workspace.analysis.paths, workspace.analysis.labels
+    )
+    return {"typed": typed, "options": [option._asdict() | {"detail": prose(option.detail)} for option in options]}
+
+
+def _help(workspace: Workspace, editor_state: EditorState) -> dict[str, Any]:
+    found = completion.explain_word(editor_state.text[: editor_state.cursor], editor_state.text[editor_state.cursor :])
+    return {"html": found and _part("help", found)}
+
+
+_ANSWERS = {"feedback": _feedback, "suggestions": _suggestions, "completion": _completion, "help": _help}

@@ -1,0 +1,82 @@
+"""Carries out a copy or a backport. A crash after any of its writes is made good by the next look."""
+
+from pullwright.forge.interface import Forge, ends_of
+from pullwright.git.operations import Pick, Picked, Rewriter
+from pullwright.model.effects import Copy, FinishCopy
+from pullwright.model.forge_errors import Refused
+from pullwright.model.pull import Pull
+from pullwright.model.text import code, listed
+from pullwright.model.verdict import Incomplete, Unknown
+from pullwright.rules.markers import with_marker
+
+
+def copy(effect: Copy, pull: Pull, forge: Forge) -> None:
+    left_over = forge.branch_tip(effect.head)
+    # Its pull request may have been given another base, and people's commits that we have rebased since.
+    if left_over and any(link.head == effect.head and not link.from_fork for link in forge.open_pulls()):
+        raise Refused(f"another pull request is open from {effect.head}")
+    wanted = {**ends_of(pull), f"branch-{effect.branch}": effect.onto}
+    wanted |= {f"merge-{pull.number}": pull.merge_commit_sha} if pull.merged and pull.merge_commit_sha else {}
+    wanted |= {f"copy-{pull.number}": left_over} if left_over else {}
+    with forge.rewriting(wanted, {"merge.conflictStyle": effect.conflict_style}) as rewriter:
+        # In a branch that was made after the merge, later changes to the same lines would pass for conflicts.
+        if pull.merged and rewriter.contains(effect.onto, pull.merge_commit_sha or pull.head_sha):
+            raise Refused(f"{effect.branch} already has all of these changes")
+        picks = _picks(pull, rewriter)
+        picked = rewriter.cherry_pick(picks, effect.onto, cite=True)
+        if picked.conflicts and effect.conflict_label is None:
+            paths = [path for paths in picked.conflicts.values() for path in paths]
+            raise Refused(f"the commits conflict with {effect.branch} in {listed(list(dict.fromkeys(paths))[:10])}")
+        if picked.tip == effect.onto:
+            raise Refused(f"{effect.branch} already has all of these changes")
+        # What is on the branch is never trusted: our pull requests may be merged unreviewed.
+        if left_over and rewriter.committer_of(left_over) != forge.login:
+            raise Refused(f"somebody else has a branch {effect.head}; delete or rename it")
+        conflicts = _describe_conflicts(picked, rewriter.record_conflicts(picked, effect.onto))
+        title, body = effect.texts(conflicts, "\n".join(f"(cherry picked from commit {p.sha})" for p in picks))
+        forge.clone.push(pull.repository, effect.head, picked.tip, left_over)
+    labels = (*effect.labels, *([effect.conflict_label] if picked.conflicts and effect.conflict_label else []))
+    if not labels and not effect.assignees:
+        forge.open_pull(effect.head, effect.branch, title, body)
+        return
+    unfinished = with_marker({"kind": "unfinished", "conflicts": bool(picked.conflicts)}, body)
+    opened = forge.open_pull(effect.head, effect.branch, title, unfinished)
+    finish(FinishCopy(opened.number, labels, effect.assignees, body), forge)
+
+
+def finish(effect: FinishCopy, forge: Forge) -> None:
+    if effect.labels:
+        forge.add_labels(effect.number, effect.labels)
+    # `{{ author }}` is often an outsider, who cannot be assigned. That is no reason to fail the copy.
+    if effect.assignees:
+        forge.change_assignees(effect.number, effect.assignees, ())
+    forge.edit_description(effect.number, effect.body)
+
+
+def _picks(pull: Pull, rewriter: Rewriter) -> list[Pick]:
+    if not pull.merged or not pull.merge_commit_sha:
+        return rewriter.of_open_pull(pull.head_sha, pull.base_sha, pull.title)
+    if isinstance(pull.commits, Unknown | Incomplete):
+        raise Refused("the forge cannot list all of the pull request's commits")
+    return rewriter.of_merged_pull(pull.merge_commit_sha, pull.head_sha, pull.commits, pull.title)
+
+
+def _describe_conflicts(picked: Picked, without_markers: list[str]) -> str:
+    def as_list(paths: list[str]) -> str:
+        return "\n".join(f"- {code(path)}" for path in paths[:50])
+
+    parts = []
+    for commit, paths in picked.conflicts.items():
+        marked = [path for path in paths if path not in without_markers]
+        where = f" The conflict markers are committed, in:\n\n{as_list(marked)}" if marked else ""
+        parts.append(f"Cherry-pick of {commit} has failed.{where}")
+    if without_markers:
+        parts.append(
+            "**A part of the change was left out**, at paths where git cannot mark a conflict, such as a binary file"
+            f" or a file that one side deleted:\n\n{as_list(without_markers)}\n\n"
+            "Put each of them right in a new commit. If one is right as it is, remove its `Unresolved-Conflict:` line"
+            " from the commit message."
+        )
+    if parts:
+        parts.append("Pullwright does not merge this pull request until every conflict is resolved.")
+    return "\n\n".join(parts)

@@ -1,0 +1,97 @@
+"""Carries out plans' steps, and keeps track of what became of each during one visit."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from pullwright.engine.writer import PullWriter
+from pullwright.model.effects import ChangeLabels, Dispatch, Failure, Merge, React, Step
+from pullwright.model.forge_errors import ForgeDown, OutOfReach, PutOff, RateLimited, Refused, StaleHead
+from pullwright.model.text import plain
+
+
+class UnsentDispatch(NamedTuple):
+    """A dispatch that met a rate limit after its first note, so that its outcome is known and not yet noted."""
+
+    step: Step
+    was_sent: bool
+
+
+class StepExecutor:
+    def __init__(self, tell: Callable[[Step, str | None], None], unsent: dict[int, UnsentDispatch]) -> None:
+        """`tell` hears of each step that is done, and of each that has failed, with the reason."""
+        self.done: list[Step] = []
+        self.failed: list[Failure] = []
+        self.is_stalled = False
+        """The forge is behind its own writes, so looking again at once is of no use."""
+        self.put_off: str | None = None
+        """What the forge said of the merge that stalled the latest look."""
+        self._tell = tell
+        self._unsent = unsent
+        self._accepted: set[tuple[str, str]] = set()
+        self._doubts: Counter[tuple[str, str]] = Counter()
+
+    def was_accepted(self, step: Step, writer: PullWriter) -> bool:
+        return _identity(step, writer) in self._accepted
+
+    def attempt(self, steps: Sequence[Step], writer: PullWriter) -> bool:
+        """One step, or several that change labels."""
+        identity = _identity(steps[0], writer)
+        try:
+            if len(steps) > 1:
+                writer.change_labels([step.effect for step in steps if isinstance(step.effect, ChangeLabels)])
+            else:
+                writer.apply(steps[0].effect)
+        except RateLimited:
+            effect = steps[0].effect
+            if isinstance(effect, Dispatch) and effect.intent in writer.comments.notes:
+                # If it was the second note that met the limit, only that is left to do.
+                self._unsent[writer.pull.number] = UnsentDispatch(steps[0], was_sent=effect.note in writer.dispatched)
+            raise
+        except StaleHead as overtaken:
+            self._doubts[identity] += 1
+            self.is_stalled |= self._doubts[identity] > 1 or isinstance(overtaken, PutOff)
+            if self.is_stalled and isinstance(steps[0].effect, Merge):
+                self.put_off = str(overtaken)
+        except OutOfReach:
+            raise
+        except ForgeDown as error:
+            # It may have happened, so only another look can tell whether to try again.
+            self._doubts[identity] += 1
+            if self._doubts[identity] > 1:
+                self._fail(steps, str(error), is_refusal=False)
+        except Refused as refusal:
+            if len(steps) > 1:
+                # One bad label must not cost the other rules theirs.
+                results = [self.attempt([step], writer) for step in steps]
+                return all(results)
+            hint = "; check the token's permissions" if refusal.status == 403 and "token" not in str(refusal) else ""
+            self._fail(steps, f"{refusal}{hint}", is_refusal=True)
+        else:
+            for step in steps:
+                self._accepted.add(_identity(step, writer))
+                self.done.append(step)
+                self._tell(step, None)
+            return True
+        return False
+
+    def _fail(self, steps: Sequence[Step], reason: str, is_refusal: bool) -> None:
+        for step in steps:
+            self.failed.append(Failure(step, as_sentence(reason), is_refusal))
+            self._tell(step, reason)
+
+
+def as_sentence(reason: str) -> str:
+    return plain(reason.rstrip(".")) + "."
+
+
+def batches(steps: Sequence[Step]) -> Iterator[list[Step]]:
+    """Labels are written together. Every other step is on its own."""
+    for are_labels, group in groupby(steps, lambda step: isinstance(step.effect, ChangeLabels)):
+        run = list(group)
+        yield from [run] if are_labels else ([step] for step in run)
+
+
+def _identity(step: Step, writer: PullWriter) -> tuple[str, str]:
+    return step.key, "" if isinstance(step.effect, React) else writer.pull.head_sha

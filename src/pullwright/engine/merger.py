@@ -1,0 +1,92 @@
+"""The only code that merges. Each function takes permits from `rules.merge_decision`, made on a fresh read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from typing import Protocol
+
+from pullwright.forge.interface import Forge
+from pullwright.model.effects import Merge
+from pullwright.model.forge_errors import OutOfReach, RateLimited, Refused, StaleHead
+from pullwright.model.history import SentMerge
+from pullwright.model.permits import Permit
+from pullwright.model.pull import Pull
+
+
+class MergeLog(Protocol):
+    """Remembers the merges that we have asked one repository's forge for, and has them take turns."""
+
+    def turn(self, base: str) -> AbstractContextManager[None]:
+        """Held from the last read until the merge is answered. Raises Overtaken if it cannot be had soon."""
+
+    def sent(self, number: int) -> SentMerge | None: ...
+
+    def record(self, number: int, merge: SentMerge | None) -> None: ...
+
+
+class MergesOfThisRun:
+    """The merge log of a command, which makes one merge at a time."""
+
+    def __init__(self) -> None:
+        self._sent: dict[int, SentMerge | None] = {}
+
+    def turn(self, base: str) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def sent(self, number: int) -> SentMerge | None:
+        return self._sent.get(number)
+
+    def record(self, number: int, merge: SentMerge | None) -> None:
+        self._sent[number] = merge
+
+
+class Merger:
+    """Writes to the base branches of one repository."""
+
+    def __init__(self, account: Callable[[str | None], Forge], log: MergeLog, clock: Callable[[], float]) -> None:
+        self._account = account
+        self._log = log
+        self._clock = clock
+
+    def merge(self, merge: Merge, pull: Pull) -> None:
+        """Merges one pull request."""
+        permit = merge.permit
+        if (permit.number, permit.head_sha, permit.base, permit.base_sha) != (
+            pull.number,
+            pull.head_sha,
+            pull.base,
+            pull.base_sha,
+        ):
+            raise AssertionError("the permit is not for the pull request as it was last read")
+        with self._recorded([permit]):
+            self._account(merge.as_login).merge(pull, merge.method, merge.title, merge.body)
+
+    def land_build(self, merge: Merge, draft: Pull, permits: Sequence[Permit]) -> None:
+        """Lands a queue's draft, with a permit for each of its pull requests, only on the tip that they name."""
+        ((base, tip),) = {(permit.base, permit.base_sha) for permit in permits}
+        forge = self._account(merge.as_login)
+        draft = replace(draft, base=base, base_sha=tip)
+        with self._recorded(permits):
+            try:
+                with forge.rewriting({f"branch-{base}": tip, f"queue-{base}": draft.head_sha}) as rewriter:
+                    commit = draft.head_sha
+                    if merge.method != "fast-forward":
+                        commit = rewriter.merge(tip, commit, merge.title or "Merge")
+                    forge.clone.push(draft.repository, base, commit, tip)
+            except Refused:
+                # Branch protection allows no push. It then allows no force push either, which is what the lease is for.
+                if forge.branch_tip(base) != tip:
+                    raise StaleHead(f"{base} has moved") from None
+                forge.merge(draft, merge.method, merge.title, merge.body)
+
+    @contextmanager
+    def _recorded(self, permits: Sequence[Permit]) -> Iterator[None]:
+        """The record is made first, so that it is there after a crash, and is taken back if nothing was merged."""
+        for permit in permits:
+            self._log.record(permit.number, SentMerge(permit.head_sha, permit.base, self._clock()))
+        try:
+            yield
+        except (Refused, StaleHead, RateLimited, OutOfReach):
+            for permit in permits:
+                self._log.record(permit.number, None)
+            raise

@@ -1,0 +1,46 @@
+"""Sweeps on Gitea and Forgejo. Its own `mergeable` cannot be trusted, so git compares the branches."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import takewhile
+from typing import Any
+
+from pullwright.forge.bulk import BulkReader, ListedPull, Mergeability, MergeabilityRequest
+from pullwright.forge.gitea.client import Gitea
+from pullwright.language.facts import Check
+from pullwright.model.forge_errors import Refused
+
+
+class GiteaBulkReader(BulkReader):
+    batch = 50
+
+    def __init__(self, forge: Gitea) -> None:
+        self.forge = forge
+
+    def open_pulls(self, with_checks: bool) -> Iterator[ListedPull]:
+        for row in self.forge.pages(f"{self.forge.path}/pulls", state="open", sort="oldest"):
+            # Forgejo sends no event for a status, and no list shows them.
+            statuses = self.forge.statuses(row["head"]["sha"]) if with_checks else ()
+            yield _listed(row, [status["id"] for status in statuses if not Check(status["context"]).is_ours])
+
+    def closed_since(self, moment: datetime) -> Iterator[ListedPull]:
+        rows = self.forge.pages(f"{self.forge.path}/pulls", state="closed", sort="recentupdate")
+        return takewhile(lambda listed: listed.updated_at >= moment, (_listed(row, []) for row in rows))
+
+    def standings(self, tip: str, asked: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
+        found = {}
+        try:
+            with self.forge.rewriting({"swept": tip} | {f"pull-{one.number}": one.head_sha for one in asked}) as git:
+                for one in asked:
+                    behind = int(self.forge.clone.git()("rev-list", "--count", f"{one.head_sha}..{tip}"))
+                    conflict = bool(one.conflict and behind) and git.merge_trees(tip, one.head_sha)[1] is not None
+                    found[one.number] = Mergeability(conflict if one.conflict else None, behind)
+        except Refused:
+            pass  # a head is gone, and the looks at the rest will tell which
+        return found
+
+
+def _listed(row: dict[str, Any], statuses: list[int]) -> ListedPull:
+    ends = row["head"]["sha"], row["base"]["ref"], row["base"]["sha"] or None
+    detail = statuses, sorted(label["name"] for label in row["labels"] or ())
+    return ListedPull(row["number"], row["state"] == "open", *ends, datetime.fromisoformat(row["updated_at"]), detail)

@@ -1,0 +1,280 @@
+"""Gitea and Forgejo: REST, and git where the API has no guard on the head."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+from urllib.parse import quote
+
+from pullwright.forge.bulk import BulkReader
+from pullwright.forge.gitea.pull_reader import GiteaPullReader, comment_of, login_of
+from pullwright.forge.history import ForgeHistory
+from pullwright.forge.interface import (
+    Forge,
+    InlineComment,
+    RemoteFile,
+    RepositoryInfo,
+    RepositoryState,
+    ends_of,
+    segment,
+)
+from pullwright.language.facts import RULE_FILES
+from pullwright.model.forge_errors import PutOff, Refused, StaleHead
+from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
+from pullwright.model.text import some
+from pullwright.model.verdict import Unknown
+
+_WRITING = ("write", "admin", "owner")
+DRAFT_PREFIX = re.compile(r"^\s*(?:(?:WIP:|\[WIP\]:?)\s*)+", re.IGNORECASE)
+
+
+class Gitea(Forge):
+    page_size = ("limit", 50)
+    has_suggestions = False
+    may_merge_twice = True
+    default_branch = ""
+
+    def history(self) -> ForgeHistory:
+        from pullwright.forge.gitea.history import GiteaHistory
+
+        return GiteaHistory(self)
+
+    def bulk(self) -> BulkReader:
+        from pullwright.forge.gitea.bulk import GiteaBulkReader
+
+        return GiteaBulkReader(self)
+
+    def who_am_i(self) -> str:
+        try:
+            return login_of(self.http.get("/user"))
+        except Refused as refusal:
+            scopes = "read:user, read:organization, write:issue and write:repository"
+            raise Refused(
+                f"{self.http.host} refused the token ({refusal}). It needs {scopes}.", refusal.status
+            ) from None
+
+    def overview(self, number: int | None = None) -> RepositoryInfo:
+        self.login = self.login or self.who_am_i()
+        repository = self.http.find(self.path)
+        if repository is None:
+            raise self.missing()
+        self.address = self.address.of(repository["full_name"])
+        self.default_branch = repository["default_branch"]
+        tip = self.branch_tip(self.default_branch) or ""
+        allowed = {"merge": "allow_merge_commits", "squash": "allow_squash_merge", "rebase": "allow_rebase"}
+        methods = tuple(method for method, field in allowed.items() if repository.get(field))
+        state = RepositoryState(str(repository["id"]), repository["full_name"], repository["archived"])
+        rule_file = self.read_file(tip, RULE_FILES) if tip else None
+        return RepositoryInfo(state, self.login, self.default_branch, tip, methods, rule_file, tip)
+
+    def read_file(self, commit: str, paths: Sequence[str]) -> RemoteFile | None:
+        for path in paths:
+            try:
+                return RemoteFile(
+                    path, self.http.send("GET", f"{self.path}/raw/{quote(path)}", query={"ref": commit}).content
+                )
+            except Refused as refusal:
+                if refusal.status != 404:
+                    raise
+        return None
+
+    def read_pull(self, number: int, needs: PullFields, head_sha: str | None = None, final: bool = False) -> Pull:
+        return GiteaPullReader(self, number, needs, self.default_branch).read(final)
+
+    def open_pulls(self, base: str | None = None) -> list[PullRef]:
+        links = map(self.link, self.pages(f"{self.path}/pulls", state="open", sort="oldest"))
+        return [link for link in links if base in (None, link.base)]
+
+    def pulls_from(self, branch: str, base: str) -> list[PullRef]:
+        row = self.http.find(f"{self.path}/pulls/{segment(base)}/{quote(branch)}")
+        if row is None:
+            return []
+        # That call gives one pull request, and not always the open one.
+        others = [] if row["state"] == "open" else self.open_pulls(base)
+        return [self.link(row), *(link for link in others if link.head == branch and not link.from_fork)]
+
+    def statuses(self, commit: str) -> list[Any]:
+        """The latest of each name. The combined status covers only its page, so the whole list is read."""
+        rows = sorted(self.pages(f"{self.path}/commits/{commit}/statuses", sort="oldest"), key=lambda row: row["id"])
+        return list({row["context"]: row for row in rows}.values())
+
+    def timeline(self, number: int) -> list[Any]:
+        """Its pages are cut before they are filtered and its total is the page's, so only `since` finds the end."""
+        path = f"{self.path}/issues/{number}/timeline"
+        rows: dict[int, Any] = {}
+        since: dict[str, str] = {}
+        while new := [row for row in self.http.get(path, **since) or () if row["id"] not in rows]:
+            rows |= {row["id"]: row for row in new}
+            since = {"since": max(row["created_at"] for row in new)}
+        return [rows[key] for key in sorted(rows)]
+
+    def review_comments(self, number: int, reviews: Sequence[Any]) -> Iterator[Any]:
+        for review in reviews:
+            if review["comments_count"] and review["state"] != "PENDING":
+                yield from self.http.get(f"{self.path}/pulls/{number}/reviews/{review['id']}/comments")
+
+    def assignable(self) -> dict[str, str]:
+        return {user["login"].casefold(): user["login"] for user in self.http.get(f"{self.path}/assignees")}
+
+    def _members(self, team: dict[str, Any]) -> tuple[str, ...] | Unknown:
+        try:
+            return tuple(map(login_of, self.pages(f"/teams/{team['id']}/members")))
+        except Refused:
+            return Unknown(f"Gitea shows the members of {team['name']} only to them and to the organisation's owners")
+
+    def team(self, slug: str) -> tuple[str, ...] | Unknown:
+        try:
+            teams = [team for team in self._teams() if team["name"].casefold() == slug.casefold()]
+        except Refused:
+            return Unknown(f"Gitea shows the teams of {self.address.owner} only to its members")
+        return self._members(teams[0]) if teams else Unknown(f"{self.address.owner} has no team {slug}")
+
+    def _teams(self) -> Iterator[Any]:
+        return self.pages(f"/orgs/{self.address.owner}/teams")
+
+    def permission(self, login: str) -> str | Unknown:
+        try:
+            # Only an admin may ask, and the answer is `read` for one who writes through a team.
+            direct = self.http.get(f"{self.path}/collaborators/{segment(login)}/permission")["permission"]
+        except Refused:
+            direct = None
+        if direct in _WRITING:
+            return "write" if direct == "write" else "admin"
+        if login.casefold() not in self.assignable():
+            return direct or "read"
+        return "admin" if login.casefold() == self.address.owner.casefold() else self._through_teams(login, direct)
+
+    def _through_teams(self, login: str, direct: str | None) -> str | Unknown:
+        """Those who can be assigned are the writers, and the members of teams that may only read pull requests."""
+        try:
+            teams = self.http.get(f"{self.path}/teams")
+        except Refused as refusal:
+            return "write" if refusal.status == 405 else Unknown(f"Gitea says: {refusal}")  # 405: not an organisation
+        writing = [
+            team for team in teams if (team.get("units_map") or {}).get("repo.code", team["permission"]) in _WRITING
+        ]
+        reading = [self._members(team) for team in teams if team not in writing]
+        if not any(isinstance(members, Unknown) or login in members for members in reading):
+            return "write"
+        if any(not isinstance(members := self._members(team), Unknown) and login in members for team in writing):
+            return "write"
+        return direct or Unknown("Gitea tells only a repository's admins whether this person may write")
+
+    def _labels(self) -> list[Any]:
+        """The repository's, then the organisation's, which apply too."""
+        labels = list(self.pages(f"{self.path}/labels"))
+        try:
+            return labels + list(self.pages(f"/orgs/{self.address.owner}/labels"))
+        except Refused:
+            return labels
+
+    def label_names(self) -> list[str]:
+        return [label["name"] for label in self._labels()]
+
+    def team_names(self) -> list[str]:
+        return [team["name"] for team in self._teams()]
+
+    def recent_check_names(self) -> set[str]:
+        pulls = islice(self.pages(f"{self.path}/pulls", state="all", sort="recentupdate"), 15)
+        return {row["context"] for pull in pulls for row in self.statuses(pull["head"]["sha"])}
+
+    def read_comment(self, number: int, comment_id: int, in_review: bool) -> tuple[Comment, str | None] | None:
+        if in_review:
+            rows = list(self.review_comments(number, list(self.pages(f"{self.path}/pulls/{number}/reviews"))))
+        else:
+            rows = self.http.get(f"{self.path}/issues/{number}/comments")
+        row = next((row for row in rows if row["id"] == comment_id), None)
+        return row and (comment_of(row), None if row["updated_at"] == row["created_at"] else "")
+
+    def add_labels(self, number: int, names: Sequence[str]) -> None:
+        # By id: Gitea answers 200 to a name that it does not know, and adds nothing.
+        labels = self._labels()
+        ids = []
+        for name in names:
+            alike = [label for label in labels if label["name"].casefold() == name.casefold()]
+            if not alike:
+                colour = "#" + bytes(128 + byte // 2 for byte in hashlib.sha256(name.encode()).digest()[:3]).hex()
+                alike = [self.http.write("POST", f"{self.path}/labels", {"name": name, "color": colour})]
+            ids.append(min(alike, key=lambda label: label["name"] != name)["id"])
+        self.http.write("POST", f"{self.path}/issues/{number}/labels", {"labels": ids}, repeatable=True)
+
+    def remove_label(self, number: int, name: str) -> None:
+        path = f"{self.path}/issues/{number}/labels"
+        for label in self.http.get(path):
+            if label["name"].casefold() == name.casefold():
+                self.http.write("DELETE", f"{path}/{label['id']}", repeatable=True)
+
+    def change_assignees(self, number: int, add: Sequence[str], remove: Sequence[str]) -> list[str]:
+        # Gitea can only replace the list, and fails half-way at a login without access. So check, and read it last.
+        assignable = self.assignable() if add else {}
+        path = f"{self.path}/issues/{number}"
+        current = [login_of(user) for user in self.http.get(path)["assignees"] or ()]
+        kept = [login for login in current if login.casefold() not in map(str.casefold, remove)]
+        wanted = list(dict.fromkeys(kept + [assignable[key] for key in map(str.casefold, add) if key in assignable]))
+        if wanted != current:
+            self.http.write("PATCH", path, {"assignees": wanted})
+        return [login for login in add if login.casefold() not in assignable]
+
+    def post_check(self, commit: str, check: PostedCheck, text: str, replaces: PostedCheck | None) -> bool:
+        return False
+
+    def merge(self, pull: Pull, method: str, title: str | None, body: str | None) -> None:
+        if not pull.is_ready_to_merge:
+            raise PutOff("Gitea does not show it as mergeable")
+        # Gitea ignores GitHub's `sha` field and merges whatever is there; its guard is `head_commit_id`.
+        fields = {"Do": "fast-forward-only" if method == "fast-forward" else method, "head_commit_id": pull.head_sha}
+        fields |= {name: text for name, text in (("MergeTitleField", title), ("MergeMessageField", body)) if text}
+        try:
+            self.http.write("POST", f"{self.path}/pulls/{pull.number}/merge", fields, urgent=True)
+        except Refused as refusal:
+            # Gitea says this while it checks after a push, and for good if its own check has found a conflict.
+            if "try again later" in str(refusal):
+                raise PutOff(f'Gitea answers "{refusal}"') from None
+            # The head has moved, or another merge has just moved the base.
+            if any(sign in str(refusal) for sign in ("out of date", "cannot lock ref")):
+                raise StaleHead(str(refusal)) from None
+            raise
+
+    def why_put_off(self, pull: Pull) -> str | None:
+        with self.rewriting(ends_of(pull)) as rewriter:
+            paths = rewriter.renamed_under(pull.base_sha, pull.head_sha)
+        if not paths:
+            return None
+        return (
+            f"The base branch has renamed {some(paths)}, which this pull request changes, and Gitea takes that for a"
+            " conflict. Merge the base branch into this one, or give the `update` command."
+        )
+
+    def mark_merged(self, number: int, head: str, commit: str, or_close: bool) -> None:
+        """Gitea takes our word only where the repository allows manual merges."""
+        row = self.http.get(f"{self.path}/pulls/{number}")
+        if row["state"] == "open" and row["head"]["sha"] == head:
+            try:
+                fields = {"Do": "manually-merged", "MergeCommitID": commit}
+                self.http.write("POST", f"{self.path}/pulls/{number}/merge", fields, urgent=True)
+            except Refused:
+                if or_close:
+                    with suppress(Refused):
+                        self.close(number)
+
+    def review(self, pull: Pull, verdict: str, body: str, comments: Sequence[InlineComment] = ()) -> None:
+        # GitHub's APPROVE is accepted, and leaves a draft.
+        fields = {"commit_id": pull.head_sha, "event": "APPROVED" if verdict == "APPROVE" else verdict, "body": body}
+        self.http.write("POST", f"{self.path}/pulls/{pull.number}/reviews", fields)
+
+    def dismiss_review(self, number: int, review_id: int, message: str) -> None:
+        self.http.write("POST", f"{self.path}/pulls/{number}/reviews/{review_id}/dismissals", {"message": message})
+
+    def set_draft(self, pull: Pull, draft: bool) -> None:
+        fields = self.draft_fields(DRAFT_PREFIX.sub("", pull.title), draft)
+        self.http.write("PATCH", f"{self.path}/pulls/{pull.number}", fields)
+
+    def draft_fields(self, title: str, draft: bool) -> dict[str, Any]:
+        return {"title": f"WIP: {title}" if draft else title}
+
+    def react(self, comment_id: int, in_review: bool, reaction: str) -> None:
+        self.http.write(
+            "POST", f"{self.path}/issues/comments/{comment_id}/reactions", {"content": reaction}, repeatable=True
+        )

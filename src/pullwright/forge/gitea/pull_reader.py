@@ -1,0 +1,326 @@
+"""From Gitea's replies to a `Pull`."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pullwright.forge.interface import ends_of, file_changes, parse_time, segment
+from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
+from pullwright.model.pull import (
+    CheckRun,
+    Comment,
+    Commit,
+    Event,
+    InBase,
+    PostedCheck,
+    Protection,
+    Pull,
+    PullFields,
+    Review,
+)
+from pullwright.model.verdict import Unknown
+
+if TYPE_CHECKING:
+    from pullwright.forge.gitea.client import Gitea
+
+_CATCHING_UP = Unknown("Gitea has not caught up with the last push", computing=True)
+# Any other state is a failure: `warning` is what Jenkins reports for failed tests, and Gitea accepts any word.
+_STATES = ("pending", "success", "skipped", "error")
+_VERDICTS: dict[str, Any] = {"APPROVED": "approved", "REQUEST_CHANGES": "changes-requested", "COMMENT": "commented"}
+
+
+def login_of(user: dict[str, Any] | None) -> str:
+    return str(user["login"]) if user else "ghost"
+
+
+def comment_of(row: dict[str, Any]) -> Comment:
+    times = (datetime.fromisoformat(row[name]) for name in ("created_at", "updated_at"))
+    return Comment(row["id"], login_of(row["user"]), row["body"], *times)
+
+
+class GiteaPullReader:
+    """Raises Overtaken if the head moves between two of its requests."""
+
+    def __init__(self, forge: "Gitea", number: int, needs: PullFields, default_branch: str) -> None:
+        self.forge = forge
+        self.http = forge.http
+        self.number = number
+        self.needs = needs
+        self.path = f"{forge.path}/pulls/{number}"
+        self.default_branch = default_branch
+        self.data = self.http.find(self.path)
+        if self.data is None:
+            raise forge.missing(number)
+
+    def read(self, final: bool) -> Pull:
+        pull = self._core()
+        # The slow parts first, and those that hold a merge back last.
+        readers: list[tuple[PullFields, tuple[str, ...], Callable[[Pull], Any]]] = [
+            (PullFields.CONFLICT, ("conflict", "in_base"), self._trial_merge),
+            (PullFields.BEHIND, ("behind",), lambda pull: self._behind),
+            (PullFields.FILES, ("files", "file_count"), self._files),
+            (PullFields.LINES, ("added_lines", "deleted_lines"), self._lines),
+            (PullFields.COMMITS, ("commits", "commit_count"), self._commits),
+            (PullFields.HISTORY, ("history",), lambda _: tuple(events_in(self._timeline, self.forge.address.owner))),
+            (PullFields.UPDATES, ("updates",), self._updates),
+            (PullFields.PROTECTION, ("protection",), lambda _: self._protection),
+            (PullFields.DEPLOYMENTS, ("deployments",), lambda _: Unknown("Gitea has no deployments")),
+            (PullFields.NOTHING, ("comments",), self._comments),
+            (PullFields.NOTHING, ("checks", "posted"), self._statuses),
+            (PullFields.THREADS, ("threads",), self._threads),
+            (PullFields.REVIEWS, ("reviews",), lambda _: self._reviews),
+            (PullFields.REVIEW_REQUESTS, ("requested_reviewers",), self._requested),
+            (PullFields.REVIEW_DECISION, ("review_decision",), self._decision),
+        ]
+        parts: dict[str, Any] = {}
+        for need, names, read in readers:
+            if need in self.needs:
+                try:
+                    value = read(pull)
+                except Refused as refusal:
+                    value = Unknown(f"Gitea says: {refusal}")
+                values = value if len(names) > 1 and not isinstance(value, Unknown) else [value] * len(names)
+                parts |= zip(names, values, strict=True)
+        if isinstance(parts["posted"], Unknown):
+            parts["posted"] = ()
+        if isinstance(parts.get("in_base"), Unknown):
+            parts["in_base"] = None
+        if final:
+            self.data = self.http.get(self.path)
+            before = pull
+            pull = self._core()
+            if (pull.head_sha, pull.base) != (before.head_sha, before.base):
+                raise StaleHead("the head has moved")
+            if pull.base_sha != before.base_sha:
+                raise StaleHead("the base branch has moved")
+        return replace(pull, **parts)
+
+    def _core(self) -> Pull:
+        data = self.data
+        link = self.forge.link(self.data)
+        on_default = link.base == self.default_branch
+        return Pull(
+            repository=data["base"]["repo"]["full_name"],
+            repository_id=str(data["base"]["repo"]["id"]),
+            is_ready_to_merge=bool(data["mergeable"]),
+            number=self.number,
+            id=str(data["id"]),
+            url=data["html_url"],
+            title=data["title"],
+            body=data["body"] or "",
+            author=login_of(data["user"]),
+            base=link.base,
+            base_sha=data["base"]["sha"],
+            head=link.head,
+            # The head's id goes on following the branch after the pull request is closed.
+            head_sha=link.head_sha if link.is_open else self._pull_ref or link.head_sha,
+            head_repository=(data["head"].get("repo") or {}).get("full_name"),
+            head_exists=not data["head"]["ref"].startswith("refs/pull/"),
+            maintainer_can_edit=bool(data.get("allow_maintainer_edit")),
+            draft=bool(data.get("draft")),
+            closed=not link.is_open,
+            merged=data["merged"],
+            locked=data["is_locked"],
+            merged_by=login_of(data["merged_by"]) if data["merged"] else None,
+            merge_commit_sha=data["merge_commit_sha"] or None,
+            milestone=(data["milestone"] or {}).get("title"),
+            created_at=parse_time(data["created_at"]),
+            updated_at=parse_time(data["updated_at"]),
+            closed_at=None if link.is_open else parse_time(data["closed_at"]),
+            merged_at=parse_time(data["merged_at"]),
+            labels=tuple(dict.fromkeys(label["name"] for label in data["labels"] or ())),
+            assignees=tuple(map(login_of, data["assignees"] or ())),
+            parts=self.needs,
+            rules_version=data["base"]["sha"] if on_default else self.forge.branch_tip(self.default_branch) or "",
+        )
+
+    @cached_property
+    def _pull_ref(self) -> str | None:
+        refs = self.http.find(f"{self.forge.path}/git/refs/pull/{self.number}/head")
+        return refs[0]["object"]["sha"] if refs else None
+
+    @property
+    def _caught_up(self) -> bool:
+        """Files and commits come from `refs/pull/N/head`, which follows a push a moment after the head's id does."""
+        return bool(self.data["state"] != "open" or self._pull_ref == self.data["head"]["sha"])
+
+    @cached_property
+    def _behind(self) -> int | Unknown:
+        base = self.data["base"]["sha"]
+        head = self.data["head"]["sha"]
+        if self.data["merged"]:
+            return 0
+        if not base:
+            return Unknown("the base branch is gone")
+        if not self._caught_up:
+            return _CATCHING_UP
+        query = {"sha": base, "not": head, "limit": 1, "stat": False, "files": False, "verification": False}
+        return int(self.http.send("GET", f"{self.forge.path}/commits", query=query).headers["x-total-count"])
+
+    def _trial_merge(self, pull: Pull) -> tuple[bool, InBase | None] | Unknown:
+        """Whether it conflicts, and whether it has landed already.
+
+        Gitea's `mergeable` is stale after a push, and false for a draft and while it checks. Its `merged` is set by a
+        hook, which can run late or never. git is exact.
+        """
+        if pull.closed:
+            return False, None
+        if isinstance(self._behind, Unknown):
+            return self._behind
+        if not self._behind:
+            return False, InBase(True, pull.head_sha) if pull.head_sha == pull.base_sha else None
+        try:
+            with self.forge.rewriting(ends_of(pull)) as rewriter:
+                tree, conflicts = rewriter.merge_trees(pull.base_sha, pull.head_sha)
+                if conflicts is not None:
+                    return True, None
+                return False, rewriter.in_base(pull.base_sha, pull.head_sha, pull.number, tree)
+        except ForgeDown as error:
+            return Unknown(str(error), computing=True)
+
+    @cached_property
+    def _file_rows(self) -> list[Any] | Unknown:
+        return list(self.forge.pages(f"{self.path}/files")) if self._caught_up else _CATCHING_UP
+
+    def _files(self, pull: Pull) -> Any:
+        if isinstance(rows := self._file_rows, Unknown):
+            return rows
+        changes = (file_changes(row["filename"], row["status"], row.get("previous_filename")) for row in rows)
+        return tuple(change for some in changes for change in some), len(rows)
+
+    def _lines(self, pull: Pull) -> Any:
+        if isinstance(rows := self._file_rows, Unknown):
+            return rows
+        return sum(row["additions"] for row in rows), sum(row["deletions"] for row in rows)
+
+    def _commits(self, pull: Pull) -> Any:
+        if not self._caught_up:
+            return _CATCHING_UP
+        commits = tuple(map(_commit, self.forge.pages(f"{self.path}/commits", files=False)))[::-1]
+        return commits, len(commits)
+
+    @cached_property
+    def _timeline(self) -> list[Any]:
+        return self.forge.timeline(self.number)
+
+    def _updates(self, pull: Pull) -> tuple[str, ...]:
+        pushes = [row for row in self._timeline if row["type"] == "pull_push"]
+        # The commits that it was opened with are the first event of all.
+        if pushes and pushes[0] is self._timeline[0]:
+            del pushes[0]
+        return tuple(ids[-1] for row in pushes if (ids := json.loads(row["body"])["commit_ids"]))
+
+    @cached_property
+    def _protection(self) -> Protection:
+        branch = self.http.find(f"{self.forge.path}/branches/{segment(self.data['base']['ref'])}")
+        if not branch or not branch["protected"]:
+            return Protection()
+        checks = tuple(branch["status_check_contexts"] or ()) if branch["enable_status_check"] else ()
+        # Only an admin is told the rule's name, and may read the rest of it.
+        name = branch.get("effective_branch_protection_name")
+        rule = self.http.find(f"{self.forge.path}/branch_protections/{segment(name)}") if name else None
+        strict = bool(rule and rule["block_on_outdated_branch"])
+        approvals = branch["required_approvals"]
+        return Protection(checks, checks_are_globs=True, up_to_date=strict, approvals=approvals, is_protected=True)
+
+    def _comments(self, pull: Pull) -> tuple[Comment, ...]:
+        return tuple(map(comment_of, self.http.get(f"{self.forge.path}/issues/{self.number}/comments") or ()))
+
+    def _statuses(self, pull: Pull) -> Any:
+        rows = self.forge.statuses(pull.head_sha)
+        runs = (CheckRun(r["context"], r["status"] if r["status"] in _STATES else "failure", r["id"]) for r in rows)
+        return tuple(runs), posted_by(rows, self.forge.login)
+
+    @cached_property
+    def _review_rows(self) -> list[Any]:
+        return sorted(self.forge.pages(f"{self.path}/reviews"), key=lambda row: (row["submitted_at"] or "", row["id"]))
+
+    @cached_property
+    def _reviews(self) -> tuple[Review, ...]:
+        rows = [row for row in self._review_rows if row["state"] in _VERDICTS and row["user"]]
+        # Anyone can approve, and only `official` tells that it counts. A comment is never official, and when a person
+        # is asked again, the mark moves from their verdict to the request.
+        marked = {login_of(row["user"]) for row in self._review_rows if row["official"]}
+        doubtful = [r for r in rows if not r["official"] and (r["state"] == "COMMENT" or login_of(r["user"]) in marked)]
+        writers = self.forge.assignable() if doubtful else {}
+        counting = {row["id"] for row in doubtful if login_of(row["user"]).casefold() in writers}
+        return tuple(
+            Review(
+                row["id"],
+                login_of(row["user"]),
+                "dismissed" if row["dismissed"] else _VERDICTS[row["state"]],
+                row["official"] or row["id"] in counting,
+                row["commit_id"],
+                row["body"],
+            )
+            for row in rows
+        )
+
+    def _requested(self, pull: Pull) -> tuple[str, ...]:
+        """The pull request's own list still has those who have answered."""
+        owner = self.forge.address.owner
+        latest = {}
+        for row in self._review_rows:
+            if row["state"] != "PENDING":
+                latest[f"@{owner}/{row['team']['name']}" if row.get("team") else login_of(row["user"])] = row["state"]
+        return tuple(name for name, state in latest.items() if state == "REQUEST_REVIEW")
+
+    def _decision(self, pull: Pull) -> str | None:
+        if not self._protection.approvals:
+            return None
+        states = [row["state"] for row in self._review_rows if row["official"] and not row["dismissed"]]
+        if "REQUEST_CHANGES" in states:
+            return "CHANGES_REQUESTED"
+        return "APPROVED" if states.count("APPROVED") >= self._protection.approvals else "REVIEW_REQUIRED"
+
+    def _threads(self, pull: Pull) -> dict[str, bool]:
+        """A conversation is the comments on one line, and its first comment carries the resolution."""
+        first: dict[tuple[Any, ...], Any] = {}
+        for row in sorted(self.forge.review_comments(self.number, self._review_rows), key=lambda row: row["id"]):
+            first.setdefault(
+                (row["path"], row["position"], row["original_position"], row["pull_request_review_id"]), row
+            )
+        return {str(row["id"]): row["resolver"] is not None for row in first.values()}
+
+
+def posted_by(statuses: list[Any], login: str) -> tuple[PostedCheck, ...]:
+    ours = (row for row in statuses if login_of(row["creator"]) == login)
+    return tuple(PostedCheck(row["context"], row["status"], row["description"]) for row in ours)
+
+
+def _commit(row: dict[str, Any]) -> Commit:
+    commit = row["commit"]
+    author = commit["author"]
+    committer = commit["committer"]
+    return Commit(
+        row["sha"],
+        tuple(parent["sha"] for parent in row["parents"] or ()),
+        commit["message"].rstrip("\n"),
+        bool((commit.get("verification") or {}).get("verified")),
+        author["name"],
+        committer["name"],
+        parse_time(author["date"]),
+        parse_time(committer["date"]),
+        author["email"],
+        committer["email"],
+        (row.get("author") or {}).get("login"),
+        (row.get("committer") or {}).get("login"),
+    )
+
+
+def events_in(rows: list[Any], owner: str) -> Iterator[Event]:
+    for row in rows:
+        rest = login_of(row["user"]), datetime.fromisoformat(row["created_at"])
+        if row["type"] == "label" and row["label"]:
+            yield Event(str(row["id"]), "label", row["label"]["name"], row["body"] == "1", *rest)
+        elif row["type"] in ("assignees", "review_request"):
+            name = f"@{owner}/{row['assignee_team']['name']}" if row["assignee_team"] else login_of(row["assignee"])
+            kind: Any = "assignee" if row["type"] == "assignees" else "reviewer"
+            yield Event(str(row["id"]), kind, name, not row["removed_assignee"], *rest)
+        elif row["type"] == "close":
+            yield Event(str(row["id"]), "closed", "", True, *rest)
+        elif row["type"] == "change_target_branch":
+            yield Event(str(row["id"]), "retargeted", "", True, *rest)

@@ -1,0 +1,83 @@
+"""Sweeps on GitHub: a hundred pull requests in a listing, and fifty in a comparison."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cache
+from itertools import takewhile
+from typing import Any
+
+from pullwright.forge.bulk import BulkReader, ListedPull, Mergeability, MergeabilityRequest
+from pullwright.forge.github.client import GitHub
+from pullwright.forge.github.graphql import PAGE, dig
+from pullwright.forge.github.queries import of_repository
+
+_COUNTS = "checkRunCountsByState { state count } statusContextCountsByState { state count }"
+_LIST = of_repository(
+    f"""pullRequests(first: 100, after: $after, states: $states, orderBy: $order) {{ {PAGE} nodes {{
+        number state headRefOid baseRefName baseRef {{ target {{ oid }} }} updatedAt
+        commits(last: 1) @include(if: $checks) {{ nodes {{ commit {{
+            statusCheckRollup {{ contexts(first: 1) {{ {_COUNTS} }} }} }} }} }} }} }}""",
+    ", $after: String, $states: [PullRequestState!], $order: IssueOrder, $checks: Boolean!",
+)
+_CONFLICT = {"MERGEABLE": False, "CONFLICTING": True}
+
+
+@cache
+def _standings_query(size: int) -> str:
+    pulls = (
+        f"""p{n}: pullRequest(number: $n{n}) {{ state headRefOid mergeable @include(if: $c{n})
+        baseRef @include(if: $b{n}) {{ compare(headRef: $h{n}) {{ behindBy }} }} }}"""
+        for n in range(size)
+    )
+    variables = (f", $n{n}: Int!, $h{n}: String!, $c{n}: Boolean!, $b{n}: Boolean!" for n in range(size))
+    return of_repository(" ".join(pulls), "".join(variables))
+
+
+class GitHubBulkReader(BulkReader):
+    batch = 50
+
+    def __init__(self, forge: GitHub) -> None:
+        self.forge = forge
+
+    def open_pulls(self, with_checks: bool) -> Iterator[ListedPull]:
+        # By creation, so that changes made meanwhile do not reshuffle the pages.
+        return self._list(["OPEN"], {"field": "CREATED_AT", "direction": "ASC"}, with_checks)
+
+    def closed_since(self, moment: datetime) -> Iterator[ListedPull]:
+        newest = self._list(["CLOSED", "MERGED"], {"field": "UPDATED_AT", "direction": "DESC"}, False)
+        return takewhile(lambda listed: listed.updated_at >= moment, newest)
+
+    def _list(self, states: list[str], order: dict[str, str], with_checks: bool) -> Iterator[ListedPull]:
+        after = None
+        while True:
+            # An error further in, as for a token that may not read checks, leaves the rest of the page good.
+            reply = self.forge.query(_LIST, after=after, states=states, order=order, checks=with_checks)
+            if (page := dig(reply.data, "repository", "pullRequests")) is None:
+                raise self.forge.explain_absence(reply, None)
+            yield from map(_listed, filter(None, page["nodes"]))
+            if not page["pageInfo"]["hasNextPage"]:
+                return
+            after = page["pageInfo"]["endCursor"]
+
+    def standings(self, tip: str, asked: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
+        variables = {
+            f"{letter}{n}": value for n, one in enumerate(asked) for letter, value in zip("nhcb", one, strict=True)
+        }
+        reply = self.forge.query(_standings_query(len(asked)), **variables)
+        if reply.data.get("repository") is None:
+            raise self.forge.explain_absence(reply, None)
+        found = {}
+        for n, one in enumerate(asked):
+            node = reply.data["repository"][f"p{n}"]
+            behind = dig(node, "baseRef", "compare", "behindBy")
+            is_same = node and (node["state"], node["headRefOid"]) == ("OPEN", one.head_sha)
+            if is_same and (behind is not None or not one.behind):
+                found[one.number] = Mergeability(_CONFLICT.get(node.get("mergeable")), behind)
+        return found
+
+
+def _listed(node: dict[str, Any]) -> ListedPull:
+    counts = dig(node, "commits", "nodes", 0, "commit", "statusCheckRollup", "contexts") or {}
+    checks = sorted((kind, row["state"], row["count"]) for kind, rows in counts.items() for row in rows or ())
+    ends = node["headRefOid"], node["baseRefName"], dig(node, "baseRef", "target", "oid")
+    return ListedPull(node["number"], node["state"] == "OPEN", *ends, datetime.fromisoformat(node["updatedAt"]), checks)

@@ -1,0 +1,285 @@
+"""GitHub: GraphQL to read, REST to write."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+from pullwright.forge.bulk import BulkReader
+from pullwright.forge.github import graphql, pull_reader, queries
+from pullwright.forge.github.graphql import ACTOR, PAGE, GraphQLReply, dig, login_of
+from pullwright.forge.github.queries import of_repository
+from pullwright.forge.history import ForgeHistory
+from pullwright.forge.interface import Forge, InlineComment, RemoteFile, RepositoryInfo, RepositoryState, segment
+from pullwright.language.attributes import PERMISSIONS
+from pullwright.language.facts import RULE_FILES
+from pullwright.model.errors import PullwrightError
+from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
+from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
+from pullwright.model.verdict import Unknown
+
+LINK = f"number state headRefOid headRefName baseRefName isCrossRepository author {ACTOR} body @include(if: $body)"
+_PULLS = of_repository(
+    f"""pullRequests(first: 100, after: $after, states: $states, baseRefName: $base, headRefName: $head,
+        orderBy: {{ field: CREATED_AT, direction: ASC }}) {{ {PAGE} nodes {{ {LINK} }} }}""",
+    ", $after: String, $states: [PullRequestState!], $base: String, $head: String, $body: Boolean!",
+)
+_TEAM = f"""query($owner: String!, $slug: String!, $after: String) {{ organization(login: $owner) {{
+    team(slug: $slug) {{ members(first: 100, after: $after) {{ {PAGE} nodes {{ login }} }} }} }} }}"""
+_TEAMS = f"""query($owner: String!, $after: String) {{ organization(login: $owner) {{
+    teams(first: 100, after: $after) {{ {PAGE} nodes {{ slug }} }} }} }}"""
+_LABELS = of_repository(f"labels(first: 100, after: $after) {{ {PAGE} nodes {{ name }} }}", ", $after: String")
+_RECENT_CHECKS = of_repository(
+    """pullRequests(first: 30, orderBy: { field: UPDATED_AT, direction: DESC }) { nodes { commits(last: 1) { nodes {
+        commit { statusCheckRollup { contexts(first: 100) { nodes {
+            ... on CheckRun { name } ... on StatusContext { context } } } } } } } } }"""
+)
+_COMMENT_FIELDS = f"fullDatabaseId body createdAt updatedAt author {ACTOR} editor {ACTOR}"
+_COMMENT = f"""query($id: ID!) {{ node(id: $id) {{
+    ... on IssueComment {{ {_COMMENT_FIELDS} }} ... on PullRequestReviewComment {{ {_COMMENT_FIELDS} }} }} }}"""
+_UPDATE = """mutation($id: ID!, $head: GitObjectID!, $method: PullRequestBranchUpdateMethod!) {
+    updatePullRequestBranch(input: { pullRequestId: $id, expectedHeadOid: $head, updateMethod: $method }) {
+        clientMutationId } }"""
+_MOVE_BRANCH = """mutation($id: ID!, $name: GitRefname!, $before: GitObjectID!, $after: GitObjectID!) {
+    updateRefs(input: { repositoryId: $id, refUpdates: [{ name: $name, beforeOid: $before, afterOid: $after }] }) {
+        clientMutationId } }"""
+
+
+class GitHub(Forge):
+    page_size = ("per_page", 100)
+    has_suggestions = True
+    may_merge_twice = False
+    _node_id = ""
+
+    def query(self, text: str, **variables: Any) -> GraphQLReply:
+        return graphql.query(self.http, text, owner=self.address.owner, name=self.address.name, **variables)
+
+    def explain_absence(self, reply: GraphQLReply, number: int | None) -> PullwrightError:
+        if reply.is_absent("repository"):
+            return self.missing()
+        if reply.is_absent("repository", "pullRequest"):
+            return self.missing(number)
+        why = failure.reason if (failure := reply.failure()) is not None else "GitHub gave no reason"
+        if any(error.get("type") == "FORBIDDEN" for error in reply.errors):
+            return Refused(f"The token may not read {self.address.full_name}'s contents and pull requests. {why}.", 403)
+        return ForgeDown(f"{self.address.full_name} could not be read. {why}.")
+
+    def history(self) -> ForgeHistory:
+        from pullwright.forge.github.history import GitHubHistory
+
+        return GitHubHistory(self)
+
+    def bulk(self) -> BulkReader:
+        from pullwright.forge.github.bulk import GitHubBulkReader
+
+        return GitHubBulkReader(self)
+
+    def who_am_i(self) -> str:
+        return str(graphql.query(self.http, "query { viewer { login } }").data["viewer"]["login"])
+
+    def overview(self, number: int | None = None) -> RepositoryInfo:
+        reply = self.query(queries.OVERVIEW, number=number or 0, one=number is not None)
+        repository = reply.data.get("repository")
+        if repository is None or reply.errors:
+            raise self.explain_absence(reply, number)
+        self.login = reply.data["viewer"]["login"]
+        self.address = self.address.of(repository["nameWithOwner"])
+        self._node_id = repository["id"]
+        branch = repository["defaultBranchRef"]
+        allowed = {"merge": "mergeCommitAllowed", "squash": "squashMergeAllowed", "rebase": "rebaseMergeAllowed"}
+        return RepositoryInfo(
+            RepositoryState(str(repository["databaseId"]), repository["nameWithOwner"], repository["isArchived"]),
+            self.login,
+            dig(branch, "name") or "",
+            dig(branch, "target", "oid") or "",
+            tuple(method for method, field in allowed.items() if repository[field]),
+            self._first_file(repository, RULE_FILES),
+            queries.rules_version(repository),
+            dig(repository, "pullRequest", "headRefOid"),
+        )
+
+    def _first_file(self, repository: dict[str, Any], paths: Sequence[str]) -> RemoteFile | None:
+        for index, path in enumerate(paths):
+            if blob := repository[f"file{index}"]:
+                # GraphQL's text is only good for a small file in UTF-8.
+                if blob["isBinary"] or blob["isTruncated"] or "\ufffd" in blob["text"]:
+                    content = self.http.get(f"{self.path}/git/blobs/{blob['oid']}")["content"]
+                    return RemoteFile(path, base64.b64decode(content))
+                return RemoteFile(path, blob["text"].encode())
+        return None
+
+    def read_file(self, commit: str, paths: Sequence[str]) -> RemoteFile | None:
+        names = [f"file{index}" for index in range(len(paths))]
+        text = " ".join(f"{name}: object(expression: ${name}) {{ ... on Blob {{ {queries.BLOB} }} }}" for name in names)
+        expressions = {name: f"{commit}:{path}" for name, path in zip(names, paths, strict=True)}
+        reply = self.query(of_repository(text, "".join(f", ${name}: String!" for name in names)), **expressions)
+        if reply.errors:
+            raise self.explain_absence(reply, None)
+        return self._first_file(reply.data["repository"], paths)
+
+    def read_pull(self, number: int, needs: PullFields, head_sha: str | None = None, final: bool = False) -> Pull:
+        return pull_reader.GitHubPullReader(self, number, needs, head_sha).read()
+
+    def nodes(self, text: str, *path: str, **variables: Any) -> list[Any]:
+        name = {"name": self.address.name} if path[0] == "repository" else {}
+        return list(graphql.all_nodes(self.http, text, path, owner=self.address.owner, **name, **variables))
+
+    def _links(self, **filters: Any) -> list[PullRef]:
+        nodes = self.nodes(_PULLS, "repository", "pullRequests", body="head" in filters, **filters)
+        return list(map(pull_reader.link_of, nodes))
+
+    def open_pulls(self, base: str | None = None) -> list[PullRef]:
+        return self._links(states=["OPEN"], base=base)
+
+    def pulls_from(self, branch: str, base: str) -> list[PullRef]:
+        return [link for link in self._links(head=branch, base=base) if not link.from_fork]
+
+    def team(self, slug: str) -> tuple[str, ...] | Unknown:
+        try:
+            return tuple(node["login"] for node in self.nodes(_TEAM, "organization", "team", "members", slug=slug))
+        except Refused:
+            return Unknown(f"{self.address.owner} has no team {slug} that this token may read")
+
+    def permission(self, login: str) -> str | Unknown:
+        try:
+            row = self.http.get(f"{self.path}/collaborators/{segment(login)}/permission")
+        except Refused as refusal:
+            return "none" if refusal.status == 404 else Unknown(f"GitHub says: {refusal}")
+        # `permission` folds triage into read and maintain into write; `role_name` may be a custom role.
+        return str(row["role_name"] if row.get("role_name") in PERMISSIONS else row["permission"])
+
+    def label_names(self) -> list[str]:
+        return [node["name"] for node in self.nodes(_LABELS, "repository", "labels")]
+
+    def team_names(self) -> list[str]:
+        return [node["slug"] for node in self.nodes(_TEAMS, "organization", "teams")]
+
+    def recent_check_names(self) -> set[str]:
+        reply = self.query(_RECENT_CHECKS)
+        if reply.errors:
+            raise Refused("the token may not read checks", 403)
+        pulls = reply.data["repository"]["pullRequests"]["nodes"]
+        path = ("commits", "nodes", 0, "commit", "statusCheckRollup", "contexts", "nodes")
+        return {node.get("name") or node["context"] for pull in pulls for node in dig(pull, *path) or ()}
+
+    def read_comment(self, number: int, comment_id: int, in_review: bool) -> tuple[Comment, str | None] | None:
+        row = self.http.find(f"{self.path}/{'pulls' if in_review else 'issues'}/comments/{comment_id}")
+        if row is None or not row["pull_request_url" if in_review else "issue_url"].endswith(f"/{number}"):
+            return None
+        # Only GraphQL tells who edited it.
+        node = graphql.query(self.http, _COMMENT, id=row["node_id"]).data["node"]
+        return node and (pull_reader.comment_of(node), login_of(node["editor"]) if node["editor"] else None)
+
+    def add_labels(self, number: int, names: Sequence[str]) -> None:
+        self.http.write("POST", f"{self.path}/issues/{number}/labels", {"labels": list(names)}, repeatable=True)
+
+    def remove_label(self, number: int, name: str) -> None:
+        try:
+            self.http.write("DELETE", f"{self.path}/issues/{number}/labels/{segment(name)}", repeatable=True)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+
+    def change_assignees(self, number: int, add: Sequence[str], remove: Sequence[str]) -> list[str]:
+        path = f"{self.path}/issues/{number}/assignees"
+        if remove:
+            self.http.write("DELETE", path, {"assignees": list(remove)}, repeatable=True)
+        if not add:
+            return []
+        # GitHub drops a login without a word if it cannot be assigned.
+        issue = self.http.write("POST", path, {"assignees": list(add)}, repeatable=True)
+        assigned = {user["login"].casefold() for user in issue["assignees"]}
+        return [login for login in add if login.casefold() not in assigned]
+
+    def post_check(self, commit: str, check: PostedCheck, text: str, replaces: PostedCheck | None) -> bool:
+        if not self.login.endswith("[bot]"):
+            return False
+        state = (
+            {"status": "in_progress"}
+            if check.state == "pending"
+            else {"status": "completed", "conclusion": check.state}
+        )
+        body = {
+            "external_id": pull_reader.EXTERNAL_ID + check.digest,
+            "output": {"title": check.title, "summary": text},
+            **state,
+        }
+        try:
+            # A run that has ended cannot be set going again.
+            if replaces and replaces.run_id and (check.state != "pending" or replaces.state == "pending"):
+                self.http.write("PATCH", f"{self.path}/check-runs/{replaces.run_id}", body, repeatable=True)
+            else:
+                new = {"name": check.name, "head_sha": commit, **body}
+                self.http.write("POST", f"{self.path}/check-runs", new, repeatable=True)
+        except Refused as refusal:
+            if refusal.status != 403:
+                raise
+            return False
+        return True
+
+    def merge(self, pull: Pull, method: str, title: str | None, body: str | None) -> None:
+        if method == "fast-forward":
+            self._fast_forward(pull)
+            return
+        message = {name: text for name, text in (("commit_title", title), ("commit_message", body)) if text is not None}
+        fields = {"sha": pull.head_sha, "merge_method": method, **message}
+        try:
+            self.http.write("PUT", f"{self.path}/pulls/{pull.number}/merge", fields, urgent=True)
+        except Refused as refusal:
+            if refusal.status == 409 or "was modified" in str(refusal):
+                raise StaleHead(str(refusal)) from None
+            raise
+
+    def _fast_forward(self, pull: Pull) -> None:
+        """REST cannot name the tip that it expects, and would bring back a commit that was just forced off."""
+        ends = {"name": f"refs/heads/{pull.base}", "before": pull.base_sha, "after": pull.head_sha}
+        try:
+            graphql.mutate(self.http, _MOVE_BRANCH, urgent=True, id=self._node_id, **ends)
+        except Refused:
+            if self.branch_tip(pull.base) != pull.base_sha:
+                raise StaleHead(f"{pull.base} has moved") from None
+            raise
+
+    def review(self, pull: Pull, verdict: str, body: str, comments: Sequence[InlineComment] = ()) -> None:
+        fields: dict[str, Any] = {"commit_id": pull.head_sha, "event": verdict, "body": body}
+        if comments:
+            fields["comments"] = [{"path": c.path, "line": c.line, "side": "RIGHT", "body": c.body} for c in comments]
+        self.http.write("POST", f"{self.path}/pulls/{pull.number}/reviews", fields)
+
+    def dismiss_review(self, number: int, review_id: int, message: str) -> None:
+        self.http.write("PUT", f"{self.path}/pulls/{number}/reviews/{review_id}/dismissals", {"message": message})
+
+    def set_draft(self, pull: Pull, draft: bool) -> None:
+        name = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
+        graphql.mutate(
+            self.http,
+            f"mutation($id: ID!) {{ {name}(input: {{ pullRequestId: $id }}) {{ clientMutationId }} }}",
+            id=pull.id,
+        )
+
+    def draft_fields(self, title: str, draft: bool) -> dict[str, Any]:
+        return {"title": title, "draft": draft}
+
+    def react(self, comment_id: int, in_review: bool, reaction: str) -> None:
+        path = f"{self.path}/{'pulls' if in_review else 'issues'}/comments/{comment_id}/reactions"
+        self.http.write("POST", path, {"content": reaction}, repeatable=True)
+
+    # GitHub moves the head itself, guarded by its id. That needs no clone, and reaches forks that git may not.
+
+    def rebase(self, pull: Pull, autosquash: bool) -> None:
+        # GitHub's rebase leaves out merge commits without a word, and with them whatever was changed in one.
+        is_linear = isinstance(pull.commits, tuple) and all(len(commit.parents) < 2 for commit in pull.commits)
+        if autosquash or not is_linear:
+            super().rebase(pull, autosquash)
+        else:
+            self._update_branch(pull, "REBASE")
+
+    def update(self, pull: Pull) -> None:
+        self._update_branch(pull, "MERGE")
+
+    def _update_branch(self, pull: Pull, method: str) -> None:
+        try:
+            graphql.mutate(self.http, _UPDATE, urgent=True, id=pull.id, head=pull.head_sha, method=method)
+        except Refused as refusal:
+            if "head" in str(refusal).lower() and "match" in str(refusal):
+                raise StaleHead(str(refusal)) from None
+            raise

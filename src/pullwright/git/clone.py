@@ -1,0 +1,191 @@
+"""A cached bare, partial clone of a repository on a forge. Nothing is ever checked out in it."""
+
+import base64
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from pullwright.git.command import Git, GitError
+from pullwright.model.errors import PullwrightError
+from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
+
+# git never prunes what a partial clone has fetched, so a clone is thrown away and made anew instead.
+MAX_AGE_DAYS = 7
+"""Days for which a repository's git cache is kept, before it is made anew."""
+MAX_CLOSED = 25
+"""Closed pull requests whose commits a git cache holds, before it is made anew."""
+_CLOSED_LIST = "closed-pulls"
+_PARTS = ("HEAD", "config", "objects", "refs")
+_SIGNS_OF_DAMAGE = ("corrupt", "bad config", "is empty", "packed-refs", "a git repository", "bad object refs/")
+
+
+def data_directory() -> Path:
+    if given := os.environ.get("PULLWRIGHT_DATA_DIR"):
+        return Path(given).absolute()
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "pullwright"
+
+
+def settings_as_variables(settings: Mapping[str, str]) -> dict[str, str]:
+    variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for index, (key, value) in enumerate(settings.items()):
+        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return variables
+
+
+class Clone:
+    def __init__(self, site: str, repository: str, token: Callable[[], str]) -> None:
+        self._site = site
+        self._repository = repository
+        self._token = token
+        self._path = data_directory() / "git" / quote(site, safe="") / f"{repository.casefold()}.git"
+
+    def git(self, settings: Mapping[str, str] | None = None) -> Git:
+        """The token travels in the environment: never in an argument, a URL or a file."""
+        if not self._is_whole():
+            self._create()
+        credentials = base64.b64encode(f"x-access-token:{self._token()}".encode()).decode()
+        variables = settings_as_variables(
+            {
+                f"http.{self._site}/.extraHeader": f"Authorization: Basic {credentials}",
+                "http.followRedirects": "false",
+                "http.lowSpeedLimit": "1",
+                "http.lowSpeedTime": "120",
+                "credential.helper": "",
+                "commit.gpgSign": "false",
+                "push.gpgSign": "false",
+                "i18n.commitEncoding": "UTF-8",
+                "gc.autoDetach": "false",
+                **(settings or {}),
+            }
+        )
+        # The user's own settings could change a merge, or rewrite the URL and push with their SSH key.
+        isolation = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": ""}
+        return Git(self._path, {**variables, **isolation, "GIT_DIR": str(self._path)})
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keeps the clone from being thrown away meanwhile, and turns git's errors into a forge's."""
+        _discard_if_stale(self._path)
+        with lock(self._path.with_suffix(".lock"), fcntl.LOCK_SH):
+            try:
+                yield
+            except GitError as error:
+                raise self.explain(error) from None
+
+    def forget_pull(self, number: int) -> None:
+        """Lets go of the commits of a pull request that has been closed."""
+        if not self._is_whole():
+            return
+        git = Git(self._path, {"GIT_DIR": str(self._path)})
+        names = (f"refs/kept/{kind}-{number}" for kind in ("pull", "merge", "copy", "queued", "reviewed"))
+        if deletions := git.attempt("for-each-ref", "--format=delete %(refname)", *names)[1]:
+            git.attempt("update-ref", "--stdin", stdin=deletions)
+            with suppress(FileNotFoundError), (self._path / _CLOSED_LIST).open("a") as closed:
+                closed.write(f"{number}\n")
+            _discard_if_stale(self._path)
+
+    def _is_whole(self) -> bool:
+        return all((self._path / part).exists() for part in _PARTS)
+
+    def _create(self) -> None:
+        """Made aside and renamed, so that neither a crash nor a second process can leave half of one."""
+        discard_stale_clones()
+        if self._path.exists() and not self._is_whole():
+            _discard(self._path)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(dir=self._path.parent))
+        git = Git(draft, {"GIT_DIR": str(draft)})
+        git("init", "-q", "--bare", "--template=")
+        version = tuple(int(part) for part in git("version").split()[2].split(".")[:2])
+        if version < (2, 38):
+            shutil.rmtree(draft)
+            raise PullwrightError("This needs git 2.38 or newer, for `git merge-tree --write-tree`.")
+        for key, value in (
+            ("url", f"{self._site}/{self._repository}.git"),
+            ("promisor", "true"),
+            ("partialCloneFilter", "blob:none"),
+        ):
+            git("config", f"remote.origin.{key}", value)
+        try:
+            draft.rename(self._path)
+        except OSError:
+            shutil.rmtree(draft)  # another process was quicker
+
+    def fetch(self, commits: Mapping[str, str]) -> None:
+        """Brings commits by id. Each is kept under its name, which is what makes the next fetch a small one."""
+        git = self.git()
+        options = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--filter=blob:none")
+        try:
+            git("fetch", *options, "--end-of-options", "origin", *dict.fromkeys(commits.values()))
+        except GitError as error:
+            raise self.explain(error) from None
+        updates = "".join(f"update refs/kept/{quote(name, safe='')} {commit}\n" for name, commit in commits.items())
+        git.attempt("update-ref", "--stdin", stdin=updates.encode())  # a clash with another process loses nothing
+
+    def push(self, repository: str, branch: str, commit: str | None, expected: str | None) -> None:
+        """Moves a branch only if it is at `expected`. None stands for a branch that does not exist."""
+        ref = f"refs/heads/{branch}"
+        url = f"{self._site}/{repository}.git"
+        arguments = ("--porcelain", "--no-verify", f"--force-with-lease={ref}:{expected or ''}", "--end-of-options")
+        status, output, errors = self.git().attempt("push", *arguments, url, f"{commit or ''}:{ref}")
+        report = output.decode(errors="replace") + errors
+        if status and any(sign in report for sign in ("stale info", "but expected", "already exists", "incorrect old")):
+            raise StaleHead(f"{branch} has moved")
+        if status:
+            said = [line[7:].strip() for line in errors.splitlines() if line.startswith("remote:") and line[7:].strip()]
+            if "remote rejected" in report:
+                raise Refused(" ".join(said or [report.partition("remote rejected]")[2].partition("\n")[0]])[:400])
+            raise self.explain(GitError("push", errors))
+
+    def explain(self, error: GitError) -> Refused | ForgeDown:
+        if any(sign in error.output for sign in _SIGNS_OF_DAMAGE):
+            _discard(self._path)
+            return ForgeDown(f"The git cache was damaged, and is made anew at the next try ({error}).")
+        if any(sign in error.output for sign in ("error: 403", "Authentication failed", "could not read Username")):
+            return Refused("the token may not use this repository with git", 403)
+        if any(sign in error.output for sign in ("not found", "not our ref")):
+            return Refused("the repository or the commit no longer exists", 404)
+        return ForgeDown(str(error))
+
+
+def discard_stale_clones() -> None:
+    """Throws away the old clones of every repository, so that those of renamed or deleted ones go too."""
+    for path in (data_directory() / "git").glob("*/*/*.git"):
+        _discard_if_stale(path)
+
+
+def _discard_if_stale(path: Path) -> None:
+    # One that is in use waits for the next time.
+    with suppress(FileNotFoundError, BlockingIOError):
+        is_old = time.time() - (path / "HEAD").stat().st_mtime > MAX_AGE_DAYS * 86_400
+        closed = path / _CLOSED_LIST
+        if is_old or (closed.exists() and len(closed.read_text().split()) >= MAX_CLOSED):
+            with lock(path.with_suffix(".lock"), fcntl.LOCK_EX | fcntl.LOCK_NB):
+                _discard(path)
+
+
+def _discard(path: Path) -> None:
+    """Renames it first, so that nobody finds half of it."""
+    with tempfile.TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as bin_, suppress(FileNotFoundError):
+        path.rename(Path(bin_) / "clone")
+
+
+def lock_file(repository_url: str, number: int) -> Path:
+    """The file that stands for a pull request. Several share one, so that their number stays small."""
+    return data_directory() / "locks" / str(zlib.crc32(f"{repository_url.casefold()}#{number}".encode()) % 256)
+
+
+@contextmanager
+def lock(path: Path, kind: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """A lock among the processes of this machine, which ends with its process."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        fcntl.flock(file, kind)
+        yield

@@ -1,0 +1,95 @@
+"""A checkout or a bare repository on this machine, at one revision."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pullwright.git.command import Git
+from pullwright.model.errors import PullwrightError
+
+
+@dataclass(frozen=True)
+class LocalRepository:
+    git: Git
+    rev: str | None
+    """None for the work tree."""
+
+    @classmethod
+    def find(cls, directory: Path, rev: str | None = None) -> "LocalRepository | None":
+        """The repository around `directory`, if there is one."""
+        status, output, errors = Git(directory).attempt("rev-parse", "--is-inside-work-tree", "--show-cdup")
+        if status and "not a git repository" in errors:
+            return None
+        if status:
+            raise PullwrightError(f"git cannot read {directory}: {errors.splitlines()[0].removeprefix('fatal: ')}.")
+        has_work_tree, _, up = output.decode().strip().partition("\n")
+        if has_work_tree == "true":
+            return cls(Git(directory / up), rev)
+        return cls(Git(directory), rev or "HEAD")
+
+    @property
+    def root(self) -> Path:
+        return self.git.directory
+
+    @property
+    def name(self) -> str:
+        return self.root.resolve().name.removesuffix(".git")
+
+    @property
+    def has_work_tree(self) -> bool:
+        return self.git("rev-parse", "--is-inside-work-tree") == "true"
+
+    @property
+    def is_empty(self) -> bool:
+        """Nothing has been committed yet."""
+        return self.rev in (None, "HEAD") and self.resolve("HEAD") is None
+
+    def at(self, rev: str) -> "LocalRepository":
+        return LocalRepository(self.git, rev)
+
+    def resolve(self, rev: str) -> str | None:
+        status, output, _ = self.git.attempt("rev-parse", "--verify", "-q", "--end-of-options", f"{rev}^{{commit}}")
+        return None if status else output.decode().strip()
+
+    @cached_property
+    def commit(self) -> str:
+        """The revision's commit: `HEAD` for the work tree."""
+        commit = self.resolve(self.rev or "HEAD")
+        if commit is None and self.rev in (None, "HEAD"):
+            raise PullwrightError("This repository has no commits yet.")
+        if commit is None:
+            deeper = " This is a shallow clone: run `git fetch --unshallow`." if self.is_shallow else ""
+            raise PullwrightError(f"This repository has no commit `{self.rev}`.{deeper}")
+        return commit
+
+    @cached_property
+    def is_shallow(self) -> bool:
+        return self.git("rev-parse", "--is-shallow-repository") == "true"
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Every file. In the work tree that includes new files which are not ignored, and no deleted ones."""
+        if self.rev is not None:
+            return self.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", self.commit).split("\0")[:-1]
+        present = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
+        deleted = set(self.git("ls-files", "-z", "--deleted").split("\0"))
+        return [path for path in dict.fromkeys(present) if path not in deleted]
+
+    def read(self, path: str) -> bytes | None:
+        if self.rev is None:
+            return (self.root / path).read_bytes() if (self.root / path).is_file() else None
+        status, output, _ = self.git.attempt("cat-file", "blob", f"{self.commit}:{path}")
+        return None if status else output
+
+    def read_first(self, paths: tuple[str, ...]) -> tuple[str, bytes] | None:
+        if self.rev is not None:
+            present = self.git("ls-tree", "-z", "--name-only", "--full-tree", self.commit, "--", *paths).split("\0")
+            paths = tuple(path for path in paths if path in present)
+        return next(((path, data) for path in paths if (data := self.read(path)) is not None), None)
+
+    @cached_property
+    def remote_url(self) -> str | None:
+        """Where pull requests are opened: `upstream` in a clone of a fork, otherwise `origin`."""
+        _, output, _ = self.git.attempt("config", "--get-regexp", r"^remote\.(upstream|origin)\.url$")
+        remotes = dict(line.partition(" ")[::2] for line in output.decode(errors="replace").splitlines())
+        return remotes.get("remote.upstream.url") or remotes.get("remote.origin.url")

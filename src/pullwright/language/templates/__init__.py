@@ -1,0 +1,1 @@
+"""Users' Jinja templates, and the sandbox in which they run."""

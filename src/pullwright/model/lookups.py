@@ -1,0 +1,187 @@
+"""What the rules ask about things other than the pull request, and only when they need to know."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pullwright.model.effects import PostCheck
+from pullwright.model.history import BranchUse, Changes, ExpectedChecks
+from pullwright.model.pull import CheckRun, Comment, PullRef
+from pullwright.model.verdict import Unknown
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Lookup(Generic[Answer]):
+    offline: ClassVar[Any]
+    """The answer where there is no forge to ask."""
+
+    def is_lasting(self, answer: Answer) -> bool:
+        """Whether this answer stays true, so that the question need not be asked again."""
+        return False
+
+
+_NO_FORGE = Unknown("there is no forge to ask")
+
+
+@dataclass(frozen=True)
+class Team(Lookup[tuple[str, ...]]):
+    """Its members."""
+
+    name: str
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class Permission(Lookup[str]):
+    login: str
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class DefaultBranch(Lookup[str]):
+    offline = "main"
+
+
+@dataclass(frozen=True)
+class MergeMethods(Lookup[tuple[str, ...]]):
+    """Those that the repository allows."""
+
+    offline = ("merge", "squash", "rebase")
+
+
+@dataclass(frozen=True)
+class Branches(Lookup[Mapping[str, str]]):
+    """Each branch's commit."""
+
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class BranchTip(Lookup[str | None]):
+    """None if there is no such branch."""
+
+    branch: str
+    offline = ""
+
+
+@dataclass(frozen=True)
+class PullsFrom(Lookup[Sequence[PullRef]]):
+    branch: str
+    base: str
+    offline = ()
+
+
+@dataclass(frozen=True)
+class OpenPulls(Lookup[Sequence[PullRef]]):
+    offline = ()
+
+
+@dataclass(frozen=True)
+class IsMerged(Lookup[bool]):
+    repository: str
+    number: int
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class RuleFileErrors(Lookup[int]):
+    """How many errors the rule file would have once the pull request is merged."""
+
+    base_sha: str
+    head_sha: str
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class IsSameChange(Lookup[bool]):
+    """Whether the head is exactly an earlier head, brought up to date with the base branch."""
+
+    before: str
+    head_sha: str
+    offline = False
+
+
+@dataclass(frozen=True)
+class CurrentComment(Lookup[tuple[Comment, str | None] | None]):
+    """The comment as it is now and who last edited it, or None if it is gone."""
+
+    id: int
+    in_review: bool
+    offline = None
+
+
+@dataclass(frozen=True)
+class RuleReview(Lookup[str]):
+    """What the pull request does to the rules, as Markdown."""
+
+    head_sha: str
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class ChangesSince(Lookup[Changes | None]):
+    """What has happened to the pull request since a comment was made, or None if the comment is gone."""
+
+    comment: int
+    in_review: bool
+    head_sha: str
+    offline = _NO_FORGE
+
+
+@dataclass(frozen=True)
+class ChecksExpected(Lookup[ExpectedChecks | None]):
+    """The checks that should appear on the head. None where there is no forge."""
+
+    number: int
+    head_sha: str
+    offline = None
+
+    def is_lasting(self, answer: ExpectedChecks | None) -> bool:
+        return answer is None or answer.have_appeared
+
+
+@dataclass(frozen=True)
+class OtherCheckRuns(Lookup[tuple[CheckRun, ...]]):
+    """The runs on the head that the forge leaves out when a pull request is read."""
+
+    head_sha: str
+    offline = ()
+
+
+@dataclass(frozen=True)
+class UseOfBranch(Lookup[BranchUse]):
+    branch: str
+    offline = BranchUse()
+
+    def is_lasting(self, answer: BranchUse) -> bool:
+        return answer.has_taken_merges
+
+
+@dataclass(frozen=True)
+class UnresolvedPaths(Lookup[tuple[str, ...]]):
+    """The paths at the head that still hold a conflict which a backport or a copy left."""
+
+    base_sha: str
+    head_sha: str
+    offline = ()
+
+    def is_lasting(self, answer: tuple[str, ...]) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class SameHead(Lookup[Sequence[int]]):
+    """The other open pull requests with this head commit."""
+
+    head_sha: str
+    offline = ()
+
+
+@dataclass(frozen=True)
+class ChecksOf(Lookup[Mapping[str, PostCheck]]):
+    """The checks that the rules would post for another pull request, if it had its head commit to itself."""
+
+    number: int
+    offline = _NO_FORGE

@@ -1,0 +1,72 @@
+"""The two answers to "may this land?": a permit, or a refusal with its reason. `rules.merge_decision` gives them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, StrEnum
+
+from pullwright.model.verdict import Unknown
+
+
+class Promise(StrEnum):
+    """What holds for everything that we merge."""
+
+    ASKED_FOR = "asked-for"
+    STILL_WANTED = "still-wanted"
+    TESTED = "tested"
+    RIGHT_PLACE = "right-place"
+    WHOLE = "whole"
+    ONCE = "once"
+
+
+class Reason(Enum):
+    """Why a pull request may not land, with the promise that landing would break."""
+
+    NOT_ASKED = "not-asked", Promise.ASKED_FOR
+    HEAD_CHANGED = "head-changed", Promise.ASKED_FOR
+    CONDITION_UNMET = "condition-unmet", Promise.STILL_WANTED
+    UNDECIDED = "undecided", Promise.STILL_WANTED
+    HELD = "held", Promise.STILL_WANTED
+    FROZEN = "frozen", Promise.STILL_WANTED
+    PAUSED = "paused", Promise.STILL_WANTED
+    STATE_LOST = "state-lost", Promise.STILL_WANTED
+    CHECKS_EXPECTED = "checks-expected", Promise.TESTED
+    CHECKS_UNMET = "checks-unmet", Promise.TESTED
+    BUILD_NOT_PASSED = "build-not-passed", Promise.TESTED
+    BASE_CHANGED = "base-changed", Promise.RIGHT_PLACE
+    FINISHED_BRANCH = "finished-branch", Promise.RIGHT_PLACE
+    UNFINISHED_COPY = "unfinished-copy", Promise.WHOLE
+    UNRESOLVED_CONFLICT = "unresolved-conflict", Promise.WHOLE
+    ALREADY_LANDED = "already-landed", Promise.ONCE
+
+    def __init__(self, code: str, promise: Promise) -> None:
+        self.code = code
+        self.promise = promise
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A pull request may not land now."""
+
+    reason: Reason
+    text: str
+    """A clause that follows "because". It is plain text, with users' text in backticks."""
+    advice: str = ""
+    """Whole sentences on what a person can do about it, written like `text`."""
+    unknowns: tuple[Unknown, ...] = ()
+    """The unknown facts that it rests on. Without any, only a change on the forge or a lifted hold ends it."""
+    since: datetime | None = None
+
+    def as_json(self) -> dict[str, str]:
+        return {"promise": self.reason.promise.value, "reason": self.reason.code, "message": self.text}
+
+
+@dataclass(frozen=True)
+class Permit:
+    """One head of one pull request may land on one base. Nothing is merged without one."""
+
+    number: int
+    head_sha: str
+    base: str
+    base_sha: str
+    remarks: tuple[str, ...] = ()
+    """Whole sentences on what was not tested."""

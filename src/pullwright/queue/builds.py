@@ -1,0 +1,213 @@
+"""An attempt's life, from its start to its verdict."""
+
+from dataclasses import replace
+from hashlib import sha256
+
+from pullwright.model.text import listed
+from pullwright.queue import observations as seen
+from pullwright.queue.effects import pending_merge
+from pullwright.queue.settings import lands_branch
+from pullwright.queue.state import Batch, Build, Head, QueueState
+from pullwright.queue.timing import note_duration, spoken, timeout_of
+from pullwright.queue.transitions import close_build, dequeue, put_back, report_status, reset, stop_landing
+from pullwright.queue.warnings import advice_if_idle
+
+_PASSES_KEPT = 100
+_BUILDS_REMEMBERED = 5
+_FAILURES = {"failed": "CHECKS_FAILED", "interrupted": "CHECKS_INTERRUPTED"}
+
+
+def start(state: QueueState, batch: Batch) -> None:
+    assert state.base
+    ahead: list[Head] = []
+    for parent in state.parents_of(batch):
+        if lands_branch(parent.merge_method) and parent.build and parent.build.commit:
+            ahead.append(Head(parent.pulls[-1], parent.build.commit))
+        else:
+            ahead += state.heads(parent)
+    settings = state.settings
+    commits = " ".join([head.commit for head in (*ahead, *state.heads(batch))])
+    # With the time in it, a name is new even after the state was lost.
+    identity = f"{state.base} {commits} {batch.pulls} {settings.rules} {state.next_serial()} {state.now}"
+    name = sha256(identity.encode()).hexdigest()[:10]
+    branch = None if settings.in_place else settings.queues[batch.queue].branch_prefix + name
+    batch.build = Build(name, state.base, tuple(ahead), branch)
+
+
+def on_build(state: QueueState, fact: seen.BuildObservation, read_at: float) -> None:
+    """News of an attempt that is over, or past that stage, is late or doubled."""
+    for batch in state.batches:
+        if (build := batch.build) and build.id == fact.build_id:
+            break
+    else:
+        return
+    is_open = build.stage == "checking" and build.draft is not None
+    match fact:
+        case seen.Checked() if build.stage == "checking" and fact.commit == build.commit:
+            if read_at >= build.read_at and not build.failure:
+                _on_checked(state, batch, build, fact, read_at)
+        case seen.Composed() if build.stage == "composing":
+            _on_composed(state, batch, build, fact)
+        case seen.Published() if build.stage == "publishing":
+            build.draft = fact.draft
+            _begin_checks(state, batch, build, is_new_run=True)
+        case seen.Conflicted() if build.stage == "composing":
+            _on_conflict(state, batch, fact)
+        case seen.DraftEdited() if is_open and fact.commit != build.commit and read_at >= build.read_at:
+            _on_edit(state, batch, build, fact, read_at)
+        case seen.DraftClosed() if is_open and batch.id != state.merging and not batch.landing:
+            dequeue(state, batch.pulls, "BATCH_PULL_REQUEST_CLOSED", f"#{build.draft}, which tested it, was closed")
+        case seen.Outdated() if build.stage != "closed":
+            reset(state, [batch], "MERGE_QUEUE_RESET")
+        case seen.PassRevoked() if batch.id == state.merging or not batch.parents:
+            state.passed = [result for result in state.passed if result[1] != build.trees[-1]]
+            reset(state, [batch], "MERGE_QUEUE_RESET")
+        case seen.PassRevoked():
+            build.cannot_cover = True
+            stop_landing(state)
+        case seen.Stalled():
+            build.stall = fact.detail
+        case seen.ForgeRefused() if batch.id == state.merging and (merge := pending_merge(state)):
+            numbers = [head.number for head in merge.pulls]
+            dequeue(state, numbers, fact.reason or "PR_UNEXPECTEDLY_FAILED_TO_MERGE", fact.detail)
+        case seen.ForgeRefused() if build.stage in ("composing", "publishing"):
+            usual = "DRAFT_PULL_REQUEST_CREATION_FAILED" if build.branch else "BRANCH_UPDATE_FAILED"
+            dequeue(state, batch.pulls, fact.reason or usual, fact.detail)
+
+
+def _on_composed(state: QueueState, batch: Batch, build: Build, fact: seen.Composed) -> None:
+    if len(fact.trees) != len(batch.pulls) + 1:
+        raise ValueError("`Composed` needs the tree beneath the batch, and one for each of its pull requests")
+    build.commit = fact.commit
+    build.trees = fact.trees
+    can_reuse = state.settings.reuse_results and batch.merge_method != "merge-batch"
+    if build.branch is None:
+        entry = state.entries[batch.pulls[0]]
+        pull = replace(entry.pull, head=fact.commit, up_to_date_with=build.base)
+        state.entries[pull.number] = replace(entry, pull=pull, read_at=state.now)
+        _begin_checks(state, batch, build, is_new_run=fact.commit != entry.pull.head)
+    elif can_reuse and (batch.queue, fact.trees[-1]) in state.passed and fact.trees[-1] in state.passed_in:
+        _begin_checks(state, batch, build, is_new_run=False)
+        build.passed_in = state.passed_in[fact.trees[-1]]
+        build.verdict = "passed"
+        build.has_passed = True
+    else:
+        build.stage = "publishing"
+
+
+def _begin_checks(state: QueueState, batch: Batch, build: Build, is_new_run: bool) -> None:
+    build.stage = "checking"
+    build.verdict = "pending"
+    build.has_passed = False
+    build.started_at = state.now if is_new_run else None
+    build.idle_since = build.stall = None
+    _set_deadline(state, batch, build)
+    detail = f"attempt {batch.retried + 1}/{batch.retried + batch.retries_left + 1}" if batch.retried else ""
+    for number in batch.pulls:
+        report_status(state, number, "checking", "CHECKS_RETRIED" if batch.retried else "NONE", detail, build.draft)
+
+
+def _set_deadline(state: QueueState, batch: Batch, build: Build) -> None:
+    timeout = timeout_of(state, batch.queue)
+    build.waiting_since = state.now
+    build.deadline = None if timeout is None else state.now + timeout
+
+
+def _on_checked(state: QueueState, batch: Batch, build: Build, fact: seen.Checked, read_at: float) -> None:
+    was_passed = build.verdict == "passed"
+    result = (batch.queue, build.trees[-1])
+    # What a pass left untested is not expected at the next reading, and is still to be told.
+    detail = fact.detail or (build.detail if was_passed and fact.verdict == "passed" else "")
+    build.verdict = fact.verdict
+    build.detail = detail
+    build.read_at = read_at
+    is_idle = fact.verdict == "unknown" or (fact.verdict == "pending" and not fact.is_running)
+    build.idle_since = (build.idle_since or state.now) if is_idle else None
+    if fact.verdict == "passed":
+        if not was_passed and build.draft:
+            state.passed = [*state.passed[1 - _PASSES_KEPT :], result]
+            drafts = {**state.passed_in, result[1]: Head(build.draft, fact.commit)}
+            state.passed_in = {tree: drafts[tree] for _, tree in state.passed if tree in drafts}
+        # A build without any check teaches nothing: CI may have been down.
+        if not build.has_passed and build.draft and fact.checks:
+            state.recent_checks = (*state.recent_checks[1 - _BUILDS_REMEMBERED :], fact.checks)
+            state.absent_checks = tuple(sorted({*state.absent_checks, *fact.dropped} - set(fact.checks)))
+        if not build.has_passed and build.started_at is not None:
+            note_duration(state, batch.queue, state.now - build.started_at)
+        build.has_passed = True
+        return
+    if fact.verdict != "unknown" and result in state.passed:
+        state.passed = [other for other in state.passed if other != result]
+    if was_passed:
+        _set_deadline(state, batch, build)  # A check that is run again gets its full time.
+    if fact.verdict in _FAILURES:
+        _fail(state, batch, build, _FAILURES[fact.verdict])
+    elif fact.verdict == "pending" and build.deadline is not None and read_at >= build.deadline:
+        timeout = timeout_of(state, batch.queue) or 0
+        build.detail = f"the checks did not pass within {spoken(timeout)}"
+        build.detail += fact.detail and f": it waited for {fact.detail}"
+        build.detail += f". {advice_if_idle(build)}" if is_idle else ""
+        batch.retries_left = 0
+        # Otherwise `auto` could never catch up with a CI that has become slower.
+        if not is_idle:
+            note_duration(state, batch.queue, timeout)
+        _fail(state, batch, build, "CHECKS_TIMEOUT")
+
+
+def _fail(state: QueueState, batch: Batch, build: Build, reason: str) -> None:
+    build.failure = reason
+    # A later batch may still vouch for it, and then its branch is what lands.
+    if not (state.settings.skip_intermediate_results and lands_branch(batch.merge_method)):
+        close_build(state, batch, reason)
+
+
+def _on_conflict(state: QueueState, batch: Batch, fact: seen.Conflicted) -> None:
+    number = fact.number
+    order = [other for part in (*state.parents_of(batch), batch) for other in part.pulls]
+    ahead = order[: order.index(number)] if number in order else []
+    if number not in order or (number not in batch.pulls and fact.with_base):
+        # The base has moved under one ahead. Composing that again finds the cause.
+        reset(state, [state.batch_of(number) or batch, batch], "MERGE_QUEUE_RESET")
+    elif number not in batch.pulls:
+        # Two ahead, in different scopes, conflict with each other. Only one of them can merge.
+        reset(state, [batch], "CONFLICT_WITH_PULL_AHEAD")
+        for other in batch.pulls:
+            _hold(state, other, (number,))
+    elif fact.with_base or not ahead:
+        dequeue(state, [number], "CONFLICT_WITH_BASE_BRANCH", "it conflicts with the base branch")
+    else:
+        reset(state, state.stacked_on(batch), "CONFLICT_WITH_PULL_AHEAD")
+        leaving = [number]
+        for other in batch.pulls:
+            if any(dependency in leaving for dependency in state.entries[other].pull.depends_on):
+                leaving.append(other)
+        batch.pulls = tuple(other for other in batch.pulls if other not in leaving)
+        batch.build = None
+        if not batch.pulls:
+            state.batches.remove(batch)
+        put_back(state, leaving, "CONFLICT_WITH_PULL_AHEAD")
+        _hold(state, number, tuple(other for other in ahead if other in fact.against) or tuple(ahead))
+
+
+def _hold(state: QueueState, number: int, ahead: tuple[int, ...]) -> None:
+    state.held[number] = ahead
+    report_status(state, number, "held", "CONFLICT_WITH_PULL_AHEAD", why_held(state, number))
+
+
+def why_held(state: QueueState, number: int) -> str:
+    return f"it waits because of a conflict with {listed((f'#{other}' for other in state.held[number]), 'or')}"
+
+
+def _on_edit(state: QueueState, batch: Batch, build: Build, fact: seen.DraftEdited, read_at: float) -> None:
+    queue = state.settings.queues.get(batch.queue)
+    if not (queue and queue.allow_branch_edit):
+        dequeue(state, batch.pulls, "DRAFT_PULL_REQUEST_CHANGED", f"someone pushed to {build.branch}")
+        return
+    reset(state, state.stacked_on(batch), "BATCH_AHEAD_BRANCH_EDITED")
+    build.commit = fact.commit
+    build.trees = (*build.trees[:-1], fact.tree)
+    build.failure = None
+    build.read_at = read_at
+    build.is_edited = True
+    batch.landing = False
+    _begin_checks(state, batch, build, is_new_run=True)

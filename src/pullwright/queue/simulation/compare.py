@@ -1,0 +1,159 @@
+"""A dozen settings side by side, and the one to recommend."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from pullwright.model.errors import PullwrightError
+from pullwright.model.text import counted
+from pullwright.queue.settings import NamedQueue, QueueSettings
+from pullwright.queue.simulation.bound import Bound
+from pullwright.queue.simulation.run import REQUEUE_SECONDS, Arrival, Ci, simulate
+from pullwright.queue.timing import percentile, spoken
+
+_TOLERATED_P95 = 1.25
+CHOICE = f"the fewest CI runs among the settings whose p95 wait is within {_TOLERATED_P95 - 1:.0%} of the best"
+LEGEND = {
+    "Median, p95, Mean": "the wait from entering the queue to the merge.",
+    "Bound": "the least mean wait with as many CI runs, for a scheduler that knows every arrival and failure.",
+    "Requeued": "how often a good pull request was dequeued and had to come back.",
+    "Settings": "checks is max_parallel_checks, batch is batch_size, fill is batch_max_wait_time, retry is"
+    " max_checks_retries, and skip is skip_intermediate_results.",
+}
+
+
+def _candidate(checks: int, least: int = 1, most: int = 1, wait: float = 30, retries: int = 0) -> QueueSettings:
+    queue = NamedQueue(min_batch=least, max_batch=most, batch_wait=wait, retries=retries)
+    in_place = checks == most == 1 and not retries
+    return QueueSettings(queues={"default": queue}, max_parallel_checks=checks, in_place=in_place)
+
+
+def candidates(ci_seconds: float) -> list[QueueSettings]:
+    """From one at a time to much at once. Waiting for a batch to fill only makes sense in proportion to CI."""
+    half = 60 * max(1, round(ci_seconds / 120))
+    skipping = (_candidate(3, 1, 4), _candidate(5), _candidate(5, 4, 4, half))
+    return [
+        _candidate(1),
+        _candidate(1, 1, 8),
+        _candidate(1, 8, 8, half),
+        _candidate(2, 1, 4),
+        _candidate(2, 4, 4, half),
+        _candidate(3, 1, 4),
+        _candidate(5),
+        _candidate(5, retries=1),
+        _candidate(10, 1, 4),
+        *(replace(settings, skip_intermediate_results=True) for settings in skipping),
+    ]
+
+
+@dataclass(frozen=True)
+class SettingsResult:
+    settings: QueueSettings
+    is_current: bool
+    median: float
+    p95: float
+    mean: float
+    runs_per_merge: float
+    thrown_out: int
+    least_mean: float
+    """The bound, for as many runs."""
+
+    @property
+    def name(self) -> str:
+        settings = self.settings
+        queue = next(iter(self.settings.queues.values()))
+        parts = [counted(settings.max_parallel_checks, "check")]
+        if queue.max_batch > 1:
+            least = f"{queue.min_batch}-" if queue.min_batch < queue.max_batch else ""
+            parts.append(f"batch {least}{queue.max_batch}")
+        extras = {
+            f"fill {spoken(queue.batch_wait)}": queue.min_batch > 1,
+            f"retry {queue.retries}": queue.retries,
+            "skip": settings.skip_intermediate_results,
+            settings.mode: settings.mode != "serial",
+        }
+        return ", ".join([*parts, *(word for word, applies in extras.items() if applies)])
+
+    def yaml(self, queue_name: str) -> str:
+        """Every option that was simulated, so that none of the user's present ones stays in force unnoticed."""
+        settings = self.settings
+        queue = next(iter(self.settings.queues.values()))
+        size = f"{{min: {queue.min_batch}, max: {queue.max_batch}}}"
+        is_plain = re.fullmatch(r"[A-Za-z][\w-]{5,}", queue_name, re.ASCII)
+        lines = [
+            "merge_queue:",
+            f"  mode: {settings.mode}",
+            f"  max_parallel_checks: {settings.max_parallel_checks}",
+            f"  skip_intermediate_results: {json.dumps(settings.skip_intermediate_results)}",
+            "queue_rules:",
+            f"  - name: {queue_name if is_plain else json.dumps(queue_name, ensure_ascii=False)}",
+            f"    batch_size: {queue.max_batch if queue.min_batch == queue.max_batch else size}",
+            f"    max_checks_retries: {queue.retries}",
+        ]
+        if queue.min_batch > 1:
+            minutes, seconds = divmod(round(queue.batch_wait), 60)
+            wait = f"{queue.batch_wait:.0f} seconds" if seconds else f"{minutes} min"
+            lines.append(f"    batch_max_wait_time: {wait}")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class SettingsComparison:
+    arrivals: Sequence[Arrival]
+    ci: Ci
+    merges: int
+    results: list[SettingsResult]
+    bound: Bound
+    queue_name: str
+
+    @property
+    def recommended(self) -> SettingsResult:
+        longest = _TOLERATED_P95 * min(result.p95 for result in self.results)
+        quick = [result for result in self.results if result.p95 <= longest]
+        return min(quick, key=lambda result: (result.runs_per_merge, not result.is_current, result.p95))
+
+    @property
+    def assumptions(self) -> list[str]:
+        ci = self.ci
+        return [
+            "A pull request enters the queue at the time at which history shows it merged.",
+            f"Every CI run takes {spoken(ci.seconds)}, and never waits for a machine. A cancelled run counts as a run.",
+            f"{100 * ci.failure_rate:g}% of pull requests fail every run that has them, and do not come back.",
+            f"{100 * ci.flake_rate:g}% of the other runs fail by chance. A good pull request that is dequeued is"
+            f" queued again after {spoken(REQUEUE_SECONDS)}, and its wait goes on.",
+            "There is one queue, with no priorities, conflicts, timeouts, freezes or direct pushes.",
+            f"The draws come from seed {ci.seed}. Try others before you trust a small difference.",
+        ]
+
+
+def compare(
+    arrivals: Sequence[Arrival],
+    ci: Ci,
+    current: QueueSettings | None,
+    progress: Callable[[Sequence[QueueSettings]], Iterable[QueueSettings]] = iter,
+) -> SettingsComparison:
+    """`arrivals` are sorted. Of several queues in `current`, the one named `default` or else the last is taken."""
+    good = [arrival.time for arrival, broken in zip(arrivals, ci.broken(len(arrivals)), strict=True) if not broken]
+    if not good:
+        raise PullwrightError("Every pull request was drawn as broken. Raise `--days` or lower `--failure-rate`.")
+    name = "default"
+    tried = candidates(ci.seconds)
+    if current:
+        name = name if name in current.queues else list(current.queues)[-1]
+        current = replace(current, queues={name: current.queues[name]})
+        tried = [current, *(settings for settings in tried if _scheduling(settings) != _scheduling(current))]
+    bound = Bound(good, ci.seconds)
+    results = []
+    plain = [Arrival(arrival.time) for arrival in arrivals]
+    for settings in progress(tried):
+        waits, runs, thrown_out = simulate(settings, arrivals if settings.mode != "serial" else plain, ci)
+        figures = (percentile(waits, 0.5), percentile(waits, 0.95), sum(waits) / len(waits), runs / len(waits))
+        results.append(SettingsResult(settings, settings is current, *figures, thrown_out, bound.mean_wait(figures[3])))
+    return SettingsComparison(arrivals, ci, len(good), results, bound, name)
+
+
+def _scheduling(settings: QueueSettings) -> tuple[object, ...]:
+    (queue,) = settings.queues.values()
+    batches = (queue.min_batch, queue.max_batch, queue.min_batch > 1 and queue.batch_wait, queue.max_splits)
+    return settings.mode, settings.max_parallel_checks, settings.skip_intermediate_results, queue.retries, batches

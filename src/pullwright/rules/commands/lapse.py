@@ -1,0 +1,116 @@
+"""Whether a `queue` command still stands. It is about one base and one head: those that its sender saw."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from pullwright.model.history import Push
+from pullwright.model.lookups import ChangesSince, CurrentComment
+from pullwright.model.pull import Comment, PullFields
+from pullwright.model.text import in_code
+from pullwright.model.verdict import Unknown
+from pullwright.rules.actions.base import Undecided, require_fields, require_known
+from pullwright.rules.actions.comment_once import marker_for
+from pullwright.rules.actions.dismiss_reviews import is_our_update_of
+from pullwright.rules.commands import permissions, queue
+from pullwright.rules.commands.parser import parse_command
+from pullwright.rules.markers import fingerprint, split_marker
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.queue.types import QueueCommand
+from pullwright.rules.ruleset import Rule, Ruleset
+
+_TIME_TO_SHOW_A_PUSH = timedelta(minutes=1)
+_DELETED = "its comment was deleted"
+
+
+def state_of(inputs: PlanInput) -> str:
+    """Changes with the head and with each close or new base, so that a command is examined again only then."""
+    require_fields(inputs, PullFields.HISTORY)
+    pull = inputs.pull
+    breaks = [event.id for event in require_known(pull.history) if event.kind in ("closed", "retargeted")]
+    return fingerprint(pull.head_sha, pull.base, *breaks)
+
+
+def why_lapsed(request: QueueCommand, ruleset: Ruleset, inputs: PlanInput) -> str | None:
+    """A clause that says why the command has lapsed, or None while it stands. Raises Undecided."""
+    pull = inputs.pull
+    link = request.link
+    if pull.closed:
+        return "the pull request was closed"
+    if link is None or (comment := _comment_of(request, inputs)) is None:
+        return _DELETED
+    call = parse_command(split_marker(comment.body)[1])
+    if call is None or call.name not in queue.NAMES or queue.queue_command_in(call)[:2] != request[:2]:
+        return "its comment was changed"
+    if request.covers == state_of(inputs):
+        return None
+    changes = require_known(inputs.ask(ChangesSince(link.id, link.in_review, pull.head_sha)))
+    if changes is None:
+        return _DELETED
+    if changes.events:
+        return "the pull request was closed" if changes.events[0].kind == "closed" else "its base branch was changed"
+    if isinstance(changes.pushes, Unknown):
+        return _without_pushers(request, changes.pushes, inputs)
+    for push in _not_covered(changes.pushes, request):
+        if push.pusher is None:
+            return "somebody whom the forge does not name pushed to it"
+        if not _may_keep_it(push, push.pusher, ruleset, inputs):
+            return f"{in_code(push.pusher)} pushed to it, and may not give that command"
+    return None
+
+
+def why_not_allowed(request: QueueCommand, ruleset: Ruleset, inputs: PlanInput) -> str | None:
+    """A clause that says why its sender could not give the command now, or None. Raises Undecided."""
+    comment = _comment_of(request, inputs)
+    if comment is None or (inputs.me.owns(comment.login) and split_marker(comment.body)[0]):
+        return None  # restrictions do not apply to a rule
+    if permissions.refusal("queue", comment.login, ruleset, inputs):
+        return f"{in_code(comment.login)} may no longer give it here"
+    return None
+
+
+def rule_behind(request: QueueCommand, ruleset: Ruleset, inputs: PlanInput) -> Rule | None:
+    """The rule whose comment the command is, whether or not it still matches. Raises Undecided."""
+    link = request.link
+    ours = (comment for comment in require_known(inputs.markers).of_kind("comment") if link and comment.id == link.id)
+    if (comment := next(ours, None)) is None:
+        return None
+    giving = [rule for rule in ruleset.acting_rules if "comment" in rule.actions and rule.actions["comment"].message]
+    markers = {rule: marker_for("comment", rule, rule.actions["comment"].message) for rule in giving}
+    # A rule that has been renamed is known by its message.
+    found = (rule for key in ("rule", "text") for rule in giving if markers[rule][key] == comment.marker.get(key))
+    return next(found, None)
+
+
+def _comment_of(request: QueueCommand, inputs: PlanInput) -> Comment | None:
+    link = request.link
+    if link is None:
+        return None
+    if not link.in_review:
+        return next((comment for comment in require_known(inputs.pull.comments) if comment.id == link.id), None)
+    current = require_known(inputs.ask(CurrentComment(link.id, link.in_review)))
+    return current[0] if current else None
+
+
+def _not_covered(pushes: Sequence[Push], request: QueueCommand) -> Sequence[Push]:
+    """Until a command has been examined, its head only tells the order of what happened within one second."""
+    is_examined = request.covers is not None
+    covered = [
+        n for n, push in enumerate(pushes) if push.head_sha == request.head and (is_examined or push.may_be_earlier)
+    ]
+    return pushes[covered[-1] + 1 :] if covered else pushes
+
+
+def _may_keep_it(push: Push, pusher: str, ruleset: Ruleset, inputs: PlanInput) -> bool:
+    # A bot that pushes to a fork answers to the fork's owner.
+    if inputs.me.owns(pusher) or (push.is_by_bot and not inputs.pull.from_fork):
+        return True
+    return permissions.refusal("queue", pusher, ruleset, inputs) is None
+
+
+def _without_pushers(request: QueueCommand, why: Unknown, inputs: PlanInput) -> str | None:
+    pull = inputs.pull
+    if request.head == pull.head_sha or (request.head and is_our_update_of(request.head, inputs)):
+        return None
+    if why.computing and pull.updated_at and abs(inputs.facts.now - pull.updated_at) < _TIME_TO_SHOW_A_PUSH:
+        raise Undecided(why)
+    return f"it may have been pushed to since, and {why.reason}"

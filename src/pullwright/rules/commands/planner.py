@@ -1,0 +1,151 @@
+"""Commands in comments.
+
+A command is planned from the pull request's state, like a rule: first its effects, and once none are left its answer.
+The answer is the record that it ran. One that waits is read again, and its sender checked again, when it can run.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pullwright.model.effects import Step
+from pullwright.model.errors import did_you_mean
+from pullwright.model.pull import CommentRef
+from pullwright.model.text import code, plain, shorten
+from pullwright.model.verdict import Unknown
+from pullwright.rules.actions.base import Undecided
+from pullwright.rules.commands import permissions, queue
+from pullwright.rules.commands.handlers import CommandHandler
+from pullwright.rules.commands.limits import LAST_ANSWER, MAX_ANSWERS, AnswerCounter
+from pullwright.rules.commands.parser import ParsedCommand, parse_command
+from pullwright.rules.commands.replies import Answer, CommandReply, answers_in, bare
+from pullwright.rules.commands.table import COMMANDS
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.markers import MarkedComment, fingerprint
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.queue.types import QueueCommand
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.stored_forms import stored_form
+
+_WITHDRAWN = "❌ The command did not run: it has been edited or deleted, or the rule that gave it no longer matches."
+
+
+@dataclass
+class CommandPlan:
+    steps: list[Step] = field(default_factory=list)
+    failures: list[tuple[str, str, str]] = field(default_factory=list)
+    waiting: list[Unknown] = field(default_factory=list)
+    postponements: list[Step] = field(default_factory=list)
+    """Answers that say "later", for when the forge is not waited for any longer."""
+    refresh: int | None = None
+    """The comment of a `refresh` that is being carried out."""
+    requests: list[QueueCommand] = field(default_factory=list)
+    """The commands to the queue that were accepted."""
+    of_rules: frozenset[CommentRef] = frozenset()
+    """The commands that rules have given, and that they still match."""
+
+    @property
+    def to_store(self) -> list[QueueCommand]:
+        """Of several `queue` and `dequeue` commands, the last one counts."""
+        resumes = [request for request in self.requests if request.command == "resume"]
+        return resumes[-1:] + [request for request in self.requests if request.command != "resume"][-1:]
+
+
+def plan_commands(ruleset: Ruleset, inputs: PlanInput, evaluation: Evaluation) -> CommandPlan:
+    markers = inputs.markers
+    if isinstance(markers, Unknown):
+        return CommandPlan()
+    planner = _CommandPlanner(ruleset, inputs, evaluation, AnswerCounter(markers, inputs))
+    answers = answers_in(markers)
+    of_rules = dict(permissions.given_by_rules(ruleset, inputs, evaluation))
+    planner.result.of_rules = frozenset(of_rules)
+    due = ("forge", "merge") if inputs.pull.closed else ("forge",)
+    waiting = [link for link, answer in answers.items() if answer.marker.get("waits") in due]
+    new = [link for link in (*inputs.comments, *of_rules) if bare(link) not in answers]
+    for key, link in {bare(link): link for link in (*waiting, *new)}.items():
+        planner.plan(link, answers.get(key), of_rules.get(key))
+    return planner.result
+
+
+def answers_without_rules(inputs: PlanInput) -> Iterator[Step]:
+    """With a broken rule file nobody can tell who may give a command, so none runs."""
+    markers = inputs.markers
+    if isinstance(markers, Unknown):
+        return
+    answers = AnswerCounter(markers, inputs)
+    for link in inputs.comments:
+        is_command = bare(link) not in answers_in(markers) and (call := parse_command(link.body or ""))
+        if is_command and answers.count(link.sender) <= MAX_ANSWERS:
+            text = "❌ It did not run, because the rule file has errors. The Summary lists them."
+            yield from CommandReply(link, call, sender=link.sender).answer(Answer(text, accepted=False))
+
+
+@dataclass
+class _CommandPlanner:
+    ruleset: Ruleset
+    inputs: PlanInput
+    evaluation: Evaluation
+    answers: AnswerCounter
+    result: CommandPlan = field(default_factory=CommandPlan)
+
+    def plan(self, link: CommentRef, earlier: MarkedComment | None, of_rule: ParsedCommand | None) -> None:
+        seen = self.answers.with_author(link)
+        is_counted = not (earlier or of_rule) and parse_command(seen.body or "") is not None
+        count = self.answers.count(seen.sender) if is_counted else 0
+        try:
+            if count > MAX_ANSWERS and self._would_only_answer(seen):
+                return
+            given = (of_rule, None) if of_rule else permissions.given_by_person(link, self.inputs)
+        except Undecided as undecided:
+            self.result.waiting.append(undecided.why)
+            return
+        # What runs later is what was answered, whoever may have edited it since.
+        if given is None or (earlier and earlier.marker.get("call") != fingerprint(stored_form(given[0]))):
+            self.result.steps += CommandReply(link, None, earlier).answer(Answer(_WITHDRAWN)) if earlier else ()
+            return
+        reply = CommandReply(link, given[0], earlier, given[1])
+        try:
+            outcome = self._next(link, *given)
+        except Undecided as undecided:
+            self._wait(reply, undecided.why)
+            return
+        if isinstance(outcome, Answer) and outcome.accepted and given[0].name in queue.NAMES:
+            comment = f"{'review' if link.in_review else 'comment'} {link.id}"
+            self.result.requests.append(queue.queue_command_in(given[0])._replace(comment=comment))
+        if not isinstance(outcome, Answer):
+            self.result.steps += [*reply.reaction(), *outcome]
+        elif count == MAX_ANSWERS and not outcome.waits_for:
+            self.result.steps += reply.answer(outcome._replace(text=f"{outcome.text}\n\n{LAST_ANSWER}"))
+        elif count < MAX_ANSWERS or outcome.waits_for:  # an answer that waits is the command's only record
+            self.result.steps += reply.answer(outcome)
+
+    def _would_only_answer(self, link: CommentRef) -> bool:
+        """Told without reading the comment again, so that a flood of them costs no requests."""
+        call = parse_command(link.body or "")
+        if call is None or call.name not in COMMANDS or call.name in ("help", "summary", "review"):
+            return True
+        return permissions.refusal(call.name, link.sender or "", self.ruleset, self.inputs) is not None
+
+    def _next(self, link: CommentRef, call: ParsedCommand, sender: str | None) -> Answer | list[Step]:
+        if call.name not in COMMANDS:
+            name = shorten(call.name, 40).replace("`", "")
+            text = f"❌ {code(name)} is not a command{did_you_mean(name, COMMANDS)} `@pullwright help` lists them."
+            return Answer(text, accepted=False)
+        if sender is not None and (refusal := permissions.refusal(call.name, sender, self.ruleset, self.inputs)):
+            return refusal
+        running = CommandHandler(call, self.ruleset, self.inputs, self.evaluation)
+        outcome = running.next()
+        if call.name == "refresh":
+            self.result.refresh = link.id
+        self.result.failures += [(f"@pullwright {call.name}", call.name, reason) for reason in running.failures]
+        return outcome
+
+    def _wait(self, reply: CommandReply, why: Unknown) -> None:
+        """What is unread or being computed gets another look. Anything else would leave the sender in silence."""
+        self.result.waiting.append(why)
+        lookups = self.inputs.lookups
+        if why.computing or why.until:
+            text = f"⏳ It runs the next time this pull request is looked at: {plain(why.reason)}."
+            self.result.postponements += reply.answer(Answer(text, waits_for="forge"))
+        elif not (lookups and (lookups.unanswered or lookups.unread)):
+            text = f"❌ It did not run, because something is unknown: {plain(why.reason)}."
+            self.result.steps += reply.answer(Answer(text, accepted=False))

@@ -1,0 +1,45 @@
+"""`queue`, `requeue`, `dequeue` and `resume`. The server stores the request before the answer is posted."""
+
+from pullwright.language.conditions import Group
+from pullwright.model.errors import did_you_mean
+from pullwright.model.text import code, shorten
+from pullwright.rules.commands.parser import ParsedCommand
+from pullwright.rules.commands.replies import Answer
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.output.explanation import as_markdown, explain
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.queue.conditions import of_action
+from pullwright.rules.queue.types import NEEDS_SERVER, QueueCommand
+from pullwright.rules.ruleset import Ruleset
+
+NAMES = ("queue", "requeue", "dequeue", "resume")
+
+
+def queue_command_in(call: ParsedCommand) -> QueueCommand:
+    if call.name in ("dequeue", "resume"):
+        return QueueCommand(call.name)
+    return QueueCommand("queue", " ".join(call.arguments) or None)
+
+
+def answer(call: ParsedCommand, ruleset: Ruleset, inputs: PlanInput, evaluation: Evaluation) -> Answer:
+    request = queue_command_in(call)
+    if inputs.queue.mode != "served":
+        return Answer(f"❌ {NEEDS_SERVER}", accepted=False)
+    if request.command == "resume":
+        others = " A pause or a freeze that a person set stays." * bool(inputs.queue.freezes or inputs.queue.paused)
+        return Answer(f"✅ Merges in this repository are no longer held for a lost record of the queue.{others}")
+    if not ruleset.has_queue:
+        return Answer("❌ The rule file has no merge queue. Add one under `queue_rules`.", accepted=False)
+    if inputs.pull.closed:
+        return Answer("❌ The pull request is closed.", accepted=False)
+    if request.command == "dequeue":
+        return Answer("✅ It stays out of the merge queue until someone comments `@pullwright queue`.")
+    if request.queue is not None and request.queue not in ruleset.queues:
+        name = shorten(request.queue).replace("`", "")
+        return Answer(f"❌ There is no queue {code(name)}{did_you_mean(name, ruleset.queues)}", accepted=False)
+    required = Group("and", of_action(request.queue or ruleset.default_queue, ruleset, inputs))
+    unmet = Group("and", tuple(node for node in required.members if evaluation.truth(node) is False))
+    if not unmet.members:
+        return Answer("✅ It goes into the merge queue.")
+    lines = "\n".join(map(as_markdown, explain(unmet, evaluation)))
+    return Answer(f"⏳ It goes into the merge queue once it meets these conditions:\n\n{lines}")

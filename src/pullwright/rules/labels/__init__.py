@@ -1,0 +1,1 @@
+"""Works out which labels and assignees the rules come to."""

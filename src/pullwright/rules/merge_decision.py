@@ -1,0 +1,275 @@
+"""The one decision on whether a pull request may land.
+
+`engine.merger` is the only code that merges, and it takes a `Permit` from here, made on a fresh read. The `merge`
+action, auto-merge and the queue all ask in the same way. docs/merging.md has the six promises in users' words.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from pullwright.language.conditions import Condition, Group, Node, leaves
+from pullwright.language.facts import Facts, certain_part
+from pullwright.model import lookups
+from pullwright.model.permits import Permit, Reason, Refusal
+from pullwright.model.pull import InBase, Protection
+from pullwright.model.text import in_code, moment, shorten, some
+from pullwright.model.verdict import Unknown, all_of
+from pullwright.rules import expected_checks
+from pullwright.rules.actions.base import Undecided, require_known
+from pullwright.rules.checks import check_facts
+from pullwright.rules.evaluation import Evaluation, Verdicts
+from pullwright.rules.expected_checks import ABSENCE_LIMIT, is_of_ci
+from pullwright.rules.markers import split_marker
+from pullwright.rules.output.explanation import why_unknown
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.queue import ci
+from pullwright.rules.queue.types import FROZEN, OUT_OF_HOURS
+from pullwright.rules.ruleset import Ruleset
+
+NOTHING_TESTED = "Nothing is tested: neither the rule file nor the branch asks for a check."
+LOST_REPLY_SECONDS = 10
+"""Seconds for which the base branch is watched after a merge got no reply, before Gitea is asked again."""
+
+_COPY_BRANCH = re.compile(r"mergify/(bp|copy)/.+/pr-\d+")
+_TELLS_OF_CONFLICTS = re.compile(r"^(# Conflicts:|Unresolved-Conflict: )", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A pull request that something wants to land, with all that the decision rests on."""
+
+    ruleset: Ruleset
+    inputs: PlanInput
+    evaluation: Evaluation
+    """Of the facts as a merge must see them: see `rules.merge_facts`."""
+    request: Group
+    """The conditions of the rule that asks for it. Empty for a command that stands."""
+    requirements: Group
+    """What the action, the branch and the merge protections add."""
+    method: str | None
+    """None leaves it to the repository."""
+    holds: tuple[Node, ...] = ()
+    """The queue's conditions that hold the merge and not the test."""
+    facts_in_queue: Facts | None = None
+    """The facts for those conditions, and for the build's, with the name of the queue that it is in."""
+    build: ci.BuildSnapshot | None = None
+    """The queue's build that it is to land on. None for the `merge` action, and before there is one."""
+    build_conditions: Group = Group("and", ())  # noqa: RUF009
+    may_skip_other_runs: bool = False
+    """The decision is made again before anything rests on it, so the runs that cost a request can wait until then."""
+
+
+def may_land(proposal: Proposal) -> Permit | Refusal:
+    """A permit, or the first reason against. Reasons that keep it out of a queue come before those that only hold."""
+    decision = _Decision(proposal)
+    promises = (
+        decision.asked_for,
+        decision.conditions_hold,
+        decision.in_the_right_place,
+        decision.whole,
+        decision.once,
+        decision.head_is_tested,
+        decision.nothing_holds_it,
+        decision.build_has_passed,
+    )
+    try:
+        for promise in promises:
+            if refusal := promise():
+                return refusal
+    except Undecided as undecided:
+        return Refusal(Reason.UNDECIDED, undecided.why.reason, unknowns=(undecided.why,))
+    pull = proposal.inputs.pull
+    return Permit(pull.number, pull.head_sha, pull.base, pull.base_sha, tuple(decision.remarks))
+
+
+def already_landed(in_base: InBase, base: str) -> Refusal:
+    text = f"its {'commits' if in_base.has_commits else 'changes'} are in {in_code(base)} already"
+    return Refusal(Reason.ALREADY_LANDED, text, "There is nothing left to merge, so it can be closed.")
+
+
+def untested(conditions: Group, evaluation: Evaluation, inputs: PlanInput) -> Iterator[str]:
+    """Sentences on what a merge under these conditions leaves untested. They stay true once it is merged."""
+    if not any(map(is_of_ci, leaves(conditions))):
+        yield NOTHING_TESTED
+    elif expected_checks.absences(conditions, evaluation):
+        expected = inputs.ask(lookups.ChecksExpected(inputs.pull.number, inputs.pull.head_sha))
+        if not isinstance(expected, Unknown) and expected and inputs.facts.now >= expected.since + ABSENCE_LIMIT:
+            missing = expected_checks.missing_from(inputs.pull, expected.checks)
+            if names := expected_checks.awaited(conditions, evaluation, missing):
+                yield expected_checks.dropped_remark(names)
+
+
+class _Decision:
+    """Each method gives a refusal or None, and raises Undecided for a lookup that has no answer."""
+
+    def __init__(self, proposal: Proposal) -> None:
+        self.proposal = proposal
+        self.inputs = proposal.inputs
+        self.pull = proposal.inputs.pull
+        self.evaluation = proposal.evaluation
+        self.conditions = Group("and", (proposal.request, proposal.requirements))
+        self.remarks: list[str] = []
+
+    def asked_for(self) -> Refusal | None:
+        build = self.proposal.build
+        if self.evaluation.truth(self.proposal.request) is False:
+            return _unmet(Reason.NOT_ASKED, self.proposal.request, self.evaluation)
+        if build and build.heads.get(self.pull.number) != self.pull.head_sha:
+            return Refusal(Reason.HEAD_CHANGED, "its head is not the one that was queued")
+        return None
+
+    def conditions_hold(self) -> Refusal | None:
+        if self.evaluation.truth(self.conditions) is True:
+            return None
+        return _unmet(Reason.CONDITION_UNMET, self.conditions, self.evaluation)
+
+    def in_the_right_place(self) -> Refusal | None:
+        pull = self.pull
+        build = self.proposal.build
+        ask = self.inputs.ask
+        if build and build.base != pull.base:
+            return Refusal(Reason.BASE_CHANGED, "its base branch was changed")
+        is_protected = isinstance(pull.protection, Protection) and pull.protection.is_protected
+        if is_protected or self.proposal.ruleset.names_branch(pull.base):
+            return None
+        if pull.base == require_known(ask(lookups.DefaultBranch())):
+            return None
+        use = require_known(ask(lookups.UseOfBranch(pull.base)))
+        if use.has_taken_merges or use.ended_pull is None:
+            return None
+        base = in_code(pull.base)
+        target = in_code(use.ended_pull.base)
+        return Refusal(
+            Reason.FINISHED_BRANCH,
+            f"its base, {base}, is the branch of #{use.ended_pull.number}, which has ended",
+            f"Merged there, it would never reach {target}. Change its base to {target}, or to the branch that it is"
+            " meant for."
+            f" If {base} is meant to live on, protect it or name it in a `base` condition.",
+        )
+
+    def whole(self) -> Refusal | None:
+        pull = self.pull
+        if split_marker(pull.body)[0].get("kind") == "unfinished":
+            return Refusal(
+                Reason.UNFINISHED_COPY,
+                "the copy has yet to be given its labels",
+                "Comment `@pullwright refresh` on the pull request that it was copied from.",
+            )
+        # git is asked only where a conflict of ours is possible, so an ordinary merge needs no clone.
+        messages = (commit.commit_message for commit in certain_part(pull.commits))
+        is_listed = isinstance(pull.commits, tuple)
+        if is_listed and not _COPY_BRANCH.fullmatch(pull.head) and not any(map(_TELLS_OF_CONFLICTS.search, messages)):
+            return None
+        if not (paths := require_known(self.inputs.ask(lookups.UnresolvedPaths(pull.base_sha, pull.head_sha)))):
+            return None
+        return Refusal(
+            Reason.UNRESOLVED_CONFLICT,
+            f"a cherry-pick left a conflict in {some(paths)}, which is not resolved",
+            "Resolve it and push. If a path without conflict markers is right as it is, remove the lines that name it"
+            " from the commit's message.",
+        )
+
+    def once(self) -> Refusal | None:
+        pull = self.pull
+        sent = self.inputs.unanswered_merge
+        # A merge commit is worth making even if it changes nothing, as when a release is merged back.
+        if pull.in_base and (pull.in_base.has_commits or self._method() != "merge"):
+            return already_landed(pull.in_base, pull.base)
+        if sent is not None:
+            until = datetime.fromtimestamp(sent.at, UTC) + timedelta(seconds=LOST_REPLY_SECONDS)
+            if timedelta(0) < until - self.inputs.facts.now <= timedelta(seconds=LOST_REPLY_SECONDS):
+                why = Unknown("a request to merge it got no reply, and may still go through", until=until)
+                return Refusal(Reason.UNDECIDED, why.reason, unknowns=(why,))
+        return None
+
+    def _method(self) -> str | None:
+        return self.proposal.method or next(iter(require_known(self.inputs.ask(lookups.MergeMethods()))), None)
+
+    def head_is_tested(self) -> Refusal | None:
+        """The conditions hold. This asks whether they hold only because a check is not in sight."""
+        pull = self.pull
+        inputs = self.inputs
+        conditions = self.conditions
+        if not expected_checks.absences(conditions, self.evaluation):
+            return None
+        expected = require_known(inputs.ask(lookups.ChecksExpected(pull.number, pull.head_sha)))
+        if expected and inputs.facts.now < (until := expected.since + ABSENCE_LIMIT):
+            missing = expected_checks.missing_from(pull, expected.checks)
+            if names := expected_checks.awaited(conditions, self.evaluation, missing):
+                text = f"it waits for {some(names)} to start, until {moment(until)} at most"
+                why = Unknown(text, until=until)
+                return Refusal(Reason.CHECKS_EXPECTED, text, unknowns=(why,), since=expected.since)
+        question = lookups.OtherCheckRuns(pull.head_sha)
+        others = require_known(inputs.ask_last(question) if self.proposal.may_skip_other_runs else inputs.ask(question))
+        if not others:
+            return None
+        now = inputs.facts.now
+        of_all = Evaluation(Facts(check_facts(expected_checks.with_runs(pull, others), inputs.me, now), now))
+        verdicts: Verdicts = {leaf.comparison: of_all.verdict(leaf) for leaf in leaves(conditions) if is_of_ci(leaf)}
+        fuller = expected_checks.with_verdicts(conditions, self.evaluation, verdicts)
+        if fuller.truth(conditions) is True:
+            return None
+        unmet = _unmet(Reason.CHECKS_UNMET, conditions, fuller)
+        advice = f"The forge does not show {some(dict.fromkeys(run.name for run in others))} on the pull request."
+        return Refusal(unmet.reason, unmet.text, f"{advice} Look at the checks of its last commit.", unmet.unknowns)
+
+    def nothing_holds_it(self) -> Refusal | None:
+        view = self.inputs.queue
+        for freeze in view.freezes:
+            if self.evaluation.truth(freeze.covers) is not False:
+                reason = Reason.STATE_LOST if freeze.is_for_lost_state else Reason.FROZEN
+                return Refusal(reason, f"{FROZEN}: {freeze.reason}", freeze.advice, since=freeze.since)
+        if facts := self.proposal.facts_in_queue:
+            as_they_are = self.inputs.facts.changed({"queue-name": facts["queue-name"]})
+            if refusal := _held(self.proposal.holds, facts, as_they_are):
+                return refusal
+        if self.proposal.build and view.paused is not None:
+            return Refusal(Reason.PAUSED, f"the queue is paused: {view.paused}")
+        return None
+
+    def build_has_passed(self) -> Refusal | None:
+        build = self.proposal.build
+        inputs = self.inputs
+        if build is None:
+            return None
+        result = ci.result_of(self.proposal.build_conditions, build, inputs.me, self.proposal.facts_in_queue)
+        if result is None or result.verdict != "passed":
+            return Refusal(Reason.BUILD_NOT_PASSED, "the build has not passed all that this pull request needs")
+        self.remarks += [result.detail] if result.detail else []
+        return None
+
+
+def _unmet(reason: Reason, tree: Group, evaluation: Evaluation) -> Refusal:
+    """For a tree that does not hold, which is no refusal for `reason` if it is only unknown."""
+    deciding = list(evaluation.deciding(tree))
+    unknown = [(leaf, truth) for leaf in deciding if isinstance(truth := evaluation.truth(leaf), Unknown)]
+    if evaluation.truth(tree) is not False and unknown:
+        return Refusal(Reason.UNDECIDED, why_unknown(*unknown[0]), unknowns=tuple(truth for _, truth in unknown))
+    return Refusal(reason, f"it does not meet {some(dict.fromkeys(leaf.text for leaf in deciding)) or 'its rule'}")
+
+
+def _held(holds: Sequence[Node], *views: Facts) -> Refusal | None:
+    """They must hold with the labels as they are, and as the rules will leave them. Checks are the build's."""
+    running = ci.undecided(Group("and", tuple(holds)), None)
+    evaluations = [Evaluation(facts, known=dict(running)) for facts in views]
+    for node in holds:
+        truth = all_of(evaluation.truth(node) for evaluation in evaluations)
+        if truth is True or (isinstance(truth, Unknown) and any(map(is_of_ci, leaves(node)))):
+            continue
+        leaf = next(evaluations[0].deciding(node), None)
+        if isinstance(truth, Unknown) and leaf:
+            return Refusal(Reason.HELD, why_unknown(leaf, truth), unknowns=(truth,))
+        return Refusal(Reason.HELD, _waits_for(node, leaf))
+    return None
+
+
+def _waits_for(node: Node, leaf: Condition | None) -> str:
+    if leaf is None:
+        return "it waits for a condition that never holds"
+    return (
+        f"{OUT_OF_HOURS}: {shorten(leaf.text)}"
+        if "schedule" in node.attributes
+        else f"it waits for {shorten(leaf.text)}"
+    )

@@ -1,0 +1,1 @@
+"""The Summary, the explanation of a verdict, and the JSON report."""

@@ -1,0 +1,117 @@
+"""The Summary: every rule, with the verdict of each of its conditions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pullwright.model.finding import Finding
+from pullwright.model.pull import Pull
+from pullwright.model.text import code, counted, markdown, plain, printable, shorten
+from pullwright.model.verdict import Unknown
+from pullwright.rules.commands.table import commands_line
+from pullwright.rules.output.explanation import as_markdown, explain
+from pullwright.rules.plan import Plan, RuleOutcome
+
+NAME = "Summary"
+MAX_BYTES = 58_000
+"""GitHub takes 65,535 bytes in a check run and 65,536 characters in a comment. The rest is room for our marker."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    title: str
+    text: str
+    failed: bool = False
+
+
+@dataclass
+class _Section:
+    forms: list[str]
+    """From the shortest to the whole."""
+    importance: int
+
+
+def summarise(plan: Plan, page: str | None = None) -> Summary:
+    """Depends only on the pull request as the plan leaves it, so that a second look writes nothing."""
+    truths = [plan.settled.truth(o.conditions) if o.rule.disabled is None else False for o in plan.outcomes]
+    matching = sum(t is True for t in truths)
+    undecided = sum(isinstance(t, Unknown) for t in truths)
+    failures = sum(len(outcome.failures) for outcome in plan.outcomes)
+    title = f"{matching} of {counted(len(truths), 'rule')} {'matches' if matching == 1 else 'match'}"
+    title += f", {undecided} undecided" * bool(undecided) + f", {counted(failures, 'action')} failed" * bool(failures)
+    sections = [_section(outcome, plan, truth) for outcome, truth in zip(plan.outcomes, truths, strict=True)]
+    return Summary(title, _fit(_notices(plan), sections, "rule", page))
+
+
+def summarise_errors(errors: Sequence[Finding]) -> Summary:
+    notice = "❌ The rule file has errors, so no rule runs until it is fixed."
+    sections = [_Section([finding_as_markdown(error)], 0) for error in errors]
+    return Summary(f"The rule file has {counted(len(errors), 'error')}", _fit([notice], sections, "error"), failed=True)
+
+
+def finding_as_markdown(finding: Finding) -> str:
+    line = printable(shorten(finding.place.line_text.strip(), 200))
+    return f"- {code(str(finding.place))}: {markdown(finding.message)}" + (f"\n\n  {code(line)}" if line else "")
+
+
+def _notices(plan: Plan) -> list[str]:
+    facts = plan.given.facts
+    if facts["merged"] is not True:
+        return []
+    merged_by = facts["merged-by"]
+    return ["⚠️ The pull request has been merged" + (f" by @{plain(merged_by)}" if isinstance(merged_by, str) else "")]
+
+
+def _section(outcome: RuleOutcome, plan: Plan, truth: bool | Unknown) -> _Section:
+    rule = outcome.rule
+    heading = f"### {'✅ ' if truth is True else ''}Rule: {plain(rule.name)} ({', '.join(rule.actions)})"
+    notes = [f"❌ {code(action)} failed: {why}" for action, why in outcome.failures] + outcome.remarks
+    importance = 0 if notes else 1 if truth is True else 2 if isinstance(truth, Unknown) else 3
+    if rule.disabled is not None:
+        notes = [f"⏸️ Disabled: {plain(shorten(rule.disabled, 500))}", *notes]
+    ending = "".join(f"\n\n> {note}" for note in notes)
+    lines = list(explain(outcome.conditions, plan.settled))
+    deciding = set(plan.settled.deciding(outcome.conditions))
+    gist = [line._replace(depth=0) for line in lines if line.node in deciding][:3]
+
+    def form(shown: Sequence[str]) -> str:
+        return "\n".join([heading, *shown]) + ending
+
+    whole = form([as_markdown(line) for line in lines])
+    folded = form([*map(as_markdown, gist), "- …the other conditions are folded away"])
+    return _Section([form([]), min(folded, whole, key=len), whole], importance)
+
+
+def _footer(page: str | None) -> str:
+    """`page` is the pull request's address in the dashboard."""
+    link = f" [Open the dashboard]({page})." if page else ""
+    return f"<sub>Evaluated by Pullwright.{link} {commands_line()}</sub>"
+
+
+def _fit(notices: list[str], sections: list[_Section], noun: str, page: str | None = None) -> str:
+    """Gives every section its shortest form, the most useful first, then longer forms while there is room."""
+    room = MAX_BYTES - sum(_size(text) for text in (*notices, _footer(page))) - 300
+    chosen = [""] * len(sections)
+    reached = [-1] * len(sections)
+    by_use = sorted(range(len(sections)), key=lambda index: sections[index].importance)
+    useful = [index for index in by_use if sections[index].importance < 3]
+    for level, indexes in ((0, useful), (1, useful), (0, by_use), (2, useful), (1, by_use), (2, by_use)):
+        for index in indexes:
+            form = sections[index].forms[min(level, len(sections[index].forms) - 1)]
+            if level > reached[index] and (extra := _size(form) - _size(chosen[index])) <= room:
+                chosen[index] = form
+                reached[index] = level
+                room = room - extra
+    cut = sum(text != section.forms[-1] for text, section in zip(chosen, sections, strict=True))
+    folded = [f"_To fit the forge's size limit, {counted(cut, noun)} had to be folded or left out._"] if cut else []
+    return "\n\n".join([*notices, *filter(None, chosen), *folded, "---", _footer(page)]) + "\n"
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace")) + 2 if text else 0
+
+
+def name_on(pull: Pull) -> str:
+    """A check belongs to a commit. Of the pull requests that share one, the oldest has the plain name."""
+    own = f"{NAME} of #{pull.number}"
+    is_shared = any(other < pull.number or pull.closed for other in pull.same_head or ())
+    return own if is_shared or {own, NAME} <= {check.name for check in pull.posted} else NAME

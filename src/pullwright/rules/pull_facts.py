@@ -1,0 +1,122 @@
+"""From a pull request as the forge reports it to the facts that conditions read."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from pullwright.language.attributes import ATTRIBUTES, Kind
+from pullwright.language.conditions import leaves
+from pullwright.language.facts import Facts, mapped
+from pullwright.model.lookups import Team
+from pullwright.model.pull import Pull, Review
+from pullwright.model.verdict import Unknown
+from pullwright.rules.checks import check_facts
+from pullwright.rules.markers import Markers, split_marker
+from pullwright.rules.plan_input import Identity, LookupResults
+from pullwright.rules.queue.types import QueueView
+from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.scopes import with_scopes
+
+_SAME_MOMENT = timedelta(seconds=2)
+_REVIEW_STATES = ("approved", "changes-requested", "commented", "dismissed")
+_LOGINS = [name for name, row in ATTRIBUTES.items() if row.kind is Kind.LOGIN]
+
+
+def facts_of(
+    pull: Pull, ruleset: Ruleset, me: Identity, now: datetime, lookups: LookupResults, queue: QueueView | None = None
+) -> Facts:
+    given = {
+        "number": pull.number,
+        "title": pull.title,
+        "body-raw": pull.body.replace("\r\n", "\n"),
+        "author": pull.author,
+        "base": pull.base,
+        "head": pull.head,
+        "head-repo-full-name": pull.head_repository or "",
+        "from-fork": pull.from_fork,
+        "repository-full-name": pull.repository,
+        "draft": pull.draft,
+        "closed": pull.closed,
+        "merged": pull.merged,
+        "merged-by": pull.merged_by,
+        "merge-commit-sha": pull.merge_commit_sha,
+        "locked": pull.locked,
+        "milestone": pull.milestone,
+        "label": pull.labels,
+        "assignee": pull.assignees,
+        "created-at": pull.created_at,
+        "updated-at": last_activity(pull, me),
+        "closed-at": pull.closed_at,
+        "merged-at": pull.merged_at,
+        "conflict": pull.conflict,
+        "#commits-behind": pull.behind,
+        "commits": pull.commits,
+        "#commits": pull.commit_count,
+        "updates": pull.updates,
+        "#added-lines": pull.added_lines,
+        "#deleted-lines": pull.deleted_lines,
+        "review-requested": pull.requested_reviewers,
+        "github-review-decision": pull.review_decision,
+        "review-threads-resolved": _keys_with(pull.threads, True),
+        "review-threads-unresolved": _keys_with(pull.threads, False),
+        "deployment-success": _keys_with(pull.deployments, "success"),
+        "deployment-failure": _keys_with(pull.deployments, "failure"),
+        **_file_facts(pull),
+        **_review_facts(pull.reviews),
+        **check_facts(pull, me, now),
+    }
+    of_freezes = (leaf.comparison.team for freeze in (queue.freezes if queue else ()) for leaf in leaves(freeze.covers))
+    teams = {name: lookups.ask(Team(name)) for name in (*ruleset.teams, *of_freezes) if name}
+    given |= {
+        name: value for name, value in (queue.facts if queue else {}).items() if name != "scope" or ruleset.takes_scopes
+    }
+    return with_scopes(Facts(given, now, teams, _as_mergify(pull, me)), ruleset.settings)
+
+
+def _keys_with(table: Any, wanted: object) -> Any:
+    return table if isinstance(table, Unknown) else tuple(key for key, value in table.items() if value == wanted)
+
+
+def _file_facts(pull: Pull) -> dict[str, Any]:
+    def paths(*statuses: str) -> Any:
+        return mapped(pull.files, lambda changes: dict.fromkeys(c.path for c in changes if c.status in statuses))
+
+    lists = {f"{status}-files": paths(status) for status in ("added", "modified", "removed")}
+    return {"files": paths("added", "modified", "removed"), "#files": pull.file_count, **lists}
+
+
+def latest_reviews(reviews: Iterable[Review]) -> list[Review]:
+    """Each writer's last verdict, and their last review without one: commenting cancels no verdict."""
+    # The review that carries our inline fixes is no opinion, and must not trip `#commented-reviews-by = 0`.
+    counted = (r for r in reviews if r.by_writer and not (r.state == "commented" and split_marker(r.body)[0]))
+    return list({(review.login, review.state == "commented"): review for review in counted}.values())
+
+
+def _review_facts(reviews: Sequence[Review] | Unknown) -> dict[str, Any]:
+    if isinstance(reviews, Unknown):
+        return {f"{state}-reviews-by": reviews for state in _REVIEW_STATES}
+    latest = latest_reviews(reviews)
+    return {f"{state}-reviews-by": tuple(r.login for r in latest if r.state == state) for state in _REVIEW_STATES}
+
+
+def _as_mergify(pull: Pull, me: Identity) -> dict[str, str]:
+    """Rules merge `mergify[bot]`'s pull requests unreviewed, so a shared account passes for it only on copies."""
+    if me.is_app:
+        return dict.fromkeys(_LOGINS, me.login)
+    is_copy = re.fullmatch(rf"mergify/(bp|copy)/{re.escape(pull.base)}/pr-\d+", pull.head)
+    return {"author": me.login} if is_copy and not pull.from_fork else {}
+
+
+def last_activity(pull: Pull, me: Identity) -> datetime | None:
+    """Rewriting the Summary comment counts as an update, and would keep a pull request from ever growing stale."""
+    comments = () if isinstance(pull.comments, Unknown) else pull.comments
+    for summary in Markers(comments, [me.login]).of_kind("summary"):
+        if pull.updated_at and summary.updated_at and abs(pull.updated_at - summary.updated_at) <= _SAME_MOMENT:
+            try:
+                idle = datetime.fromisoformat(summary.marker["idle"])
+                # Someone may have written in the same moment as we did.
+                return min(pull.updated_at, max([idle, *(c.updated_at for c in comments if c.login != me.login)]))
+            except (KeyError, TypeError, ValueError):
+                break
+    return pull.updated_at

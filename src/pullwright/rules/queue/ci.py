@@ -1,0 +1,217 @@
+"""Whether the checks on a build meet a queue's conditions, have failed them for good, or may yet meet them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from pullwright.language.attributes import EQUALITY
+from pullwright.language.conditions import Comparison, Group, Node, leaves
+from pullwright.language.facts import Check, Facts, certain_part
+from pullwright.model.history import NamedCheck
+from pullwright.model.pull import CheckRun, Pull
+from pullwright.model.text import listed, shorten
+from pullwright.model.verdict import Incomplete, Unknown, Verdict
+from pullwright.rules import expected_checks
+from pullwright.rules.checks import check_facts, current_runs
+from pullwright.rules.evaluation import Evaluation, Verdicts
+from pullwright.rules.expected_checks import ABSENCE_LIMIT, about, is_of_ci
+from pullwright.rules.output.explanation import why_unknown
+from pullwright.rules.plan_input import Identity
+
+RUNNING = Unknown("its checks have not ended")
+NOTHING_TESTED = "Nothing was tested: neither the rule file nor the branch asks for a check."
+_FAILURES = ("check-failure", "check-cancelled", "check-timed-out")
+_HAVE_RUN = ("check-success", "check-failure", "check-neutral")
+_GUARD = (
+    "A job that leaves out drafts, as with `if: !github.event.pull_request.draft`, is skipped on the queue's."
+    " Add `|| startsWith(github.head_ref, '{}')` to its `if`"
+)
+
+
+@dataclass(frozen=True)
+class BuildSnapshot:
+    """A commit that the queue has CI test, as it was just read."""
+
+    pull: Pull
+    """The draft, or the pull request that is tested in place."""
+    base: str
+    heads: Mapping[int, str]
+    """The head of each pull request that it holds."""
+    now: datetime
+    started_at: datetime
+    recent: Sequence[frozenset[str]] = ()
+    """The names of the checks on the queue's last builds."""
+    absent: frozenset[str] = frozenset()
+    """Checks of pull requests that earlier builds have waited for in vain."""
+    other_runs: tuple[CheckRun, ...] | None = None
+    """See `questions.OtherCheckRuns`. None until they have been read."""
+
+    @property
+    def is_in_place(self) -> bool:
+        return self.pull.number in self.heads
+
+    @cached_property
+    def runs(self) -> list[CheckRun]:
+        """The latest run of each of CI's checks."""
+        runs = () if isinstance(self.pull.checks, Unknown) else current_runs(self.pull.checks)
+        return [run for run in runs if Check(run.name).is_of_ci]
+
+
+class BuildResult(NamedTuple):
+    verdict: Literal["pending", "passed", "failed", "interrupted", "unknown"]
+    detail: str = ""
+    """What it waits for, why it has failed, or what a pass left untested."""
+    until: datetime | None = None
+    """When the verdict may change without any event."""
+    dropped: tuple[str, ...] = ()
+    """The expected checks that never started."""
+
+
+def conjuncts(nodes: Iterable[Node]) -> Iterator[Node]:
+    for node in nodes:
+        yield from conjuncts(node.members) if isinstance(node, Group) and node.word == "and" else (node,)
+
+
+def undecided(tree: Node, facts: Facts | None) -> Verdicts:
+    """The conditions on checks that have not ended, each as unknown. Without facts, no check has."""
+    comparisons = (leaf.comparison for leaf in leaves(tree) if is_of_ci(leaf))
+    return {c: Verdict(RUNNING) for c in comparisons if facts is None or _may_change(c, facts)}
+
+
+def result_of(tree: Group, build: BuildSnapshot, me: Identity, pull: Facts | None) -> BuildResult | None:
+    """The checks are those of the build, and all else in the conditions is about `pull`.
+
+    None asks for more to be read: first `pull`, then `build.other_runs`. Most results need neither.
+    """
+    if not tree.members:
+        return BuildResult("passed", NOTHING_TESTED)
+    if pull is None and not all(map(is_of_ci, leaves(tree))):
+        return None
+    tested = Facts(check_facts(_with_checks_of_ci(build), me, build.now), build.now)
+    if isinstance(checks := tested["check-success"], Unknown):
+        return BuildResult("unknown", checks.reason)
+    on_commit = Evaluation(tested)
+    found: Verdicts = {leaf.comparison: on_commit.verdict(leaf) for leaf in leaves(tree) if is_of_ci(leaf)}
+    now = Evaluation(pull or tested, known=dict(found))
+    if now.truth(tree) is True:
+        return _if_really_tested(tree, now, tested, build, pull)
+    hopeful = Evaluation(now.facts, known=found | undecided(tree, tested))
+    if hopeful.truth(tree) is False:
+        deciding = [leaf.comparison for leaf in hopeful.deciding(tree) if is_of_ci(leaf)]
+        if failure := _failure(deciding, tested, build):
+            return failure
+    for leaf in now.deciding(tree):
+        if isinstance(truth := now.truth(leaf), Unknown) and not is_of_ci(leaf):
+            return BuildResult("unknown", why_unknown(leaf, truth))
+    unmet = list(now.deciding(tree))
+    names = dict.fromkeys(leaf.text if leaf.comparison.counted else leaf.comparison.operand for leaf in unmet)
+    # Under `or`, one check can fail while another may still pass.
+    failed = _among([leaf.comparison for leaf in unmet if is_of_ci(leaf)], tested, "check-failure")
+    awaited = _named([name for name in names if name not in failed] or list(names))
+    cancelled = tested["check-cancelled"]
+    until = cancelled.why.until if isinstance(cancelled, Incomplete) else None
+    return BuildResult("pending", f"{awaited} ({_named(failed)} failed)" if failed else awaited, until)
+
+
+def _with_checks_of_ci(build: BuildSnapshot) -> Pull:
+    """A required check of our own is not pending on a draft: we post it there only to merge."""
+    pull = expected_checks.with_runs(build.pull, build.other_runs or ())
+    if isinstance(pull.protection, Unknown):
+        return pull
+    required = tuple(name for name in pull.protection.checks if Check(name).is_of_ci)
+    return replace(pull, protection=replace(pull.protection, checks=required))
+
+
+def _if_really_tested(
+    tree: Group, now: Evaluation, tested: Facts, build: BuildSnapshot, pull: Facts | None
+) -> BuildResult | None:
+    """The conditions hold. That is no pass if CI has yet to start, or skipped all that they ask for."""
+    if Evaluation(now.facts, known=undecided(tree, None)).truth(tree) is True:
+        return BuildResult(
+            "passed", "Nothing was tested: the queue's conditions ask for no check on this pull request."
+        )
+    comparisons = [leaf.comparison for leaf in leaves(tree) if is_of_ci(leaf)]
+    skipped = [] if _among(comparisons, tested, *_HAVE_RUN) else _among(comparisons, tested, "check-skipped")
+    rests_on_absence = bool(expected_checks.absences(tree, now))
+    if build.is_in_place:
+        return BuildResult("passed")  # the pull request's own conditions see to the rest
+    if not (skipped or rests_on_absence):
+        return BuildResult("passed", _skipped_only_here(comparisons, tested, pull))
+    if pull is None:
+        return None
+    missing = expected_checks.missing_from(build.pull, _expected(build, pull))
+    names = expected_checks.awaited(tree, now, missing)
+    if names and build.now < build.started_at + ABSENCE_LIMIT:
+        return BuildResult("pending", _named(names), build.started_at + ABSENCE_LIMIT)
+    if skipped and _among(comparisons, pull, *_HAVE_RUN):
+        if any(run.state == "pending" for run in build.runs if _is_about(comparisons, run)):
+            return BuildResult("pending", "a check that really runs")
+        return BuildResult(
+            "failed", f"{_named(skipped)} ran on the pull request, and was skipped on the draft. {_guard(build)}"
+        )
+    if rests_on_absence and build.other_runs is None:
+        return None
+    remark = expected_checks.dropped_remark(names) if names else _skipped_only_here(comparisons, tested, pull)
+    return BuildResult("passed", remark, dropped=tuple(names))
+
+
+def _skipped_only_here(comparisons: Sequence[Comparison], tested: Facts, pull: Facts | None) -> str:
+    """A remark for a build that passes though some of its checks did not run."""
+    ran = _among(comparisons, pull, *_HAVE_RUN) if pull else []
+    names = [name for name in _among(comparisons, tested, "check-skipped") if name in ran]
+    return f"{_named(names)} ran on the pull request, and was skipped on the draft." if names else ""
+
+
+def _expected(build: BuildSnapshot, pull: Facts) -> set[NamedCheck]:
+    """The checks on every recent build, and those on the pull request, unless builds are known not to get them."""
+    on_pull = {(check.name, check.app) for check in certain_part(pull["check"]) if check.is_of_ci}
+    absent = build.absent.difference(*build.recent)
+    on_all = frozenset.intersection(*build.recent) if build.recent else frozenset()
+    return {check for check in on_pull if check[0] not in absent} | {(name, None) for name in on_all}
+
+
+def _is_about(comparisons: Sequence[Comparison], run: CheckRun) -> bool:
+    return any(about(comparison, [Check(run.name, run.app)]) for comparison in comparisons)
+
+
+def _guard(build: BuildSnapshot) -> str:
+    return _GUARD.format(build.pull.head[:-10])
+
+
+def _among(comparisons: Sequence[Comparison], facts: Facts, *attributes: str) -> list[str]:
+    """The names of the checks in these states that the conditions are about."""
+    found = (check for name in attributes for c in comparisons for check in about(c, certain_part(facts[name])))
+    return list(dict.fromkeys(check.name for check in found if check.is_of_ci))
+
+
+def _failure(deciding: Sequence[Comparison], facts: Facts, build: BuildSnapshot) -> BuildResult | None:
+    cancelled = _among(deciding, facts, "check-cancelled")
+    if failed := [name for name in _among(deciding, facts, "check-failure") if name not in cancelled]:
+        return BuildResult("failed", f"{_named(failed)} failed")
+    if cancelled:
+        return BuildResult("interrupted", f"{_named(cancelled)} did not finish, and was not run again")
+    if others := _among(deciding, facts, "check-skipped", "check-neutral", "check-stale"):
+        may_be_guarded = not build.is_in_place and _among(deciding, facts, "check-skipped")
+        return BuildResult(
+            "failed", f"{_named(others)} ended without success" + (f". {_guard(build)}" if may_be_guarded else "")
+        )
+    return None
+
+
+def _named(names: Sequence[str]) -> str:
+    return listed([*map(shorten, names[:10]), *["others"] * (len(names) > 10)])
+
+
+def _may_change(comparison: Comparison, facts: Facts) -> bool:
+    def has(attribute: str) -> bool:
+        return bool(about(comparison, certain_part(facts[attribute])))
+
+    if comparison.attribute.name in _FAILURES:
+        return not has(comparison.attribute.name)
+    cancelled = facts["check-cancelled"]
+    in_grace = isinstance(cancelled, Incomplete) and bool(about(comparison, cancelled.possible or ()))
+    # Under a count or a pattern, more checks may be still to report.
+    names_one = comparison.operator in EQUALITY and not comparison.counted
+    return in_grace or has("check-pending") or not has("check" if names_one else "check-failure")

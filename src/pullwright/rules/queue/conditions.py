@@ -1,0 +1,100 @@
+"""What a queue asks of a pull request: to enter, from CI, and to be merged."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pullwright.config.schema import QueueDefaults
+from pullwright.language.conditions import Condition, Group, Node, decided_requirement, leaves, requirement
+from pullwright.language.facts import MERGIFY_LOGIN
+from pullwright.model.pull import Protection, Pull
+from pullwright.model.verdict import Unknown, Verdict
+from pullwright.rules.expected_checks import is_of_ci
+from pullwright.rules.merge_requirements import built_in_protections, required_checks, required_reviews
+from pullwright.rules.plan_input import Identity, PlanInput
+from pullwright.rules.queue.ci import conjuncts
+from pullwright.rules.queue.types import PROTECTIONS_CHECK, QUEUE_CHECK
+from pullwright.rules.ruleset import Rule, Ruleset
+
+_WAITED_OUT = ("depends-on", "current-datetime")
+"""Built-in protections that hold the merge, and not the entry."""
+
+
+def is_queue_draft(ruleset: Ruleset, pull: Pull, me: Identity) -> bool:
+    if pull.from_fork or not (me.owns(pull.author) or pull.author == MERGIFY_LOGIN):
+        return False
+    prefixes = {"mergify/merge-queue/", *(queue.queue_branch_prefix for queue in ruleset.queues.values())}
+    return any(re.fullmatch(re.escape(prefix) + "[0-9a-f]{10}", pull.head) for prefix in prefixes)
+
+
+def for_any_queue(ruleset: Ruleset, inputs: PlanInput) -> tuple[Node, ...]:
+    basics = (requirement("queue", text) for text in ("-closed", "-draft", "-conflict"))
+    built_in = (node for node in built_in_protections("queue", inputs) if not _is_waited_out(node))
+    return (*basics, *built_in, *ruleset.protections)
+
+
+def to_enter(queue: QueueDefaults, inputs: PlanInput) -> Group:
+    injected = _of_protection(inputs) if queue.branch_protection_injection_mode == "queue" else ()
+    return Group("and", (*_members(queue.queue_conditions), *injected))
+
+
+def of_action(name: str | None, ruleset: Ruleset, inputs: PlanInput) -> tuple[Node, ...]:
+    """The `queue` action's requirements, as the Summary shows them."""
+    entries = [to_enter(queue, inputs) for each, queue in ruleset.queues.items() if name in (None, each)]
+    either = entries[0].members if len(entries) == 1 else (Group("or", tuple(entries)),)
+    return (*for_any_queue(ruleset, inputs), *either)
+
+
+def of_build(ruleset: Ruleset, queue: QueueDefaults, protection: Protection | Unknown, rule: str | None) -> Group:
+    """What a build has to meet, for a pull request that this rule, or else a command, asked into the queue."""
+    if named := named_for_build(queue, protection):
+        return Group("and", named)
+    # Otherwise the checks that let it in: real files gate entry alone on checks that no draft gets, such as a CLA's.
+    asking = (each.test for each in ruleset.acting_rules if each.name == rule)
+    return Group("and", _on_checks(*asking, *_members(queue.queue_conditions), *ruleset.protections))
+
+
+def named_for_build(queue: QueueDefaults, protection: Protection | Unknown) -> tuple[Node, ...]:
+    """The conditions on checks that the queue itself and the branch have."""
+    injected = () if queue.branch_protection_injection_mode == "none" else _checks_of(protection)
+    return _on_checks(*(_members(queue.merge_conditions) or _members(queue.queue_conditions)), *injected)
+
+
+def checks_in(rule: Rule) -> Group:
+    """The rule's conditions on checks."""
+    return Group("and", _on_checks(rule.test))
+
+
+def _on_checks(*nodes: Node) -> tuple[Node, ...]:
+    return tuple(node for node in conjuncts(nodes) if any(map(is_of_ci, leaves(node))))
+
+
+def holding(queue: QueueDefaults, inputs: PlanInput) -> list[Node]:
+    """What has to hold for the merge, and does not keep a pull request from being tested."""
+    injected = _of_protection(inputs) if queue.branch_protection_injection_mode == "merge" else ()
+    built_in = filter(_is_waited_out, built_in_protections("queue", inputs))
+    return list(conjuncts((*_members(queue.merge_conditions), *injected, *built_in)))
+
+
+def _members(group: Group | None) -> tuple[Node, ...]:
+    return group.members if group else ()
+
+
+def _is_waited_out(node: Node) -> bool:
+    return isinstance(node, Condition) and node.comparison.attribute.name in _WAITED_OUT
+
+
+def _of_protection(inputs: PlanInput) -> Iterator[Node]:
+    protection = inputs.pull.protection
+    if isinstance(protection, Unknown):
+        yield decided_requirement("queue", "base", "the branch's protection is met", Verdict(protection))
+    else:
+        yield from _checks_of(protection)
+        yield from required_reviews("queue", protection, inputs)
+
+
+def _checks_of(protection: Protection | Unknown) -> Iterator[Node]:
+    """The protections themselves stand in for their check, and the queue cannot wait for its own."""
+    if isinstance(protection, Protection):
+        others = tuple(name for name in protection.checks if name not in (QUEUE_CHECK, PROTECTIONS_CHECK))
+        yield from required_checks("queue", replace(protection, checks=others))

@@ -1,0 +1,335 @@
+"""Whether a pull request wants to be in a queue, in which, and what holds its merge."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from posixpath import dirname
+from typing import Literal, NamedTuple
+
+from pullwright.config.schema import QueueDefaults
+from pullwright.language.attributes import ATTRIBUTES, Trigger
+from pullwright.language.conditions import Condition, Group, Node, decided_requirement, leaves
+from pullwright.language.facts import Facts, certain_part, mapped
+from pullwright.language.patterns import TimeBudget, TooSlow
+from pullwright.model.effects import Effect
+from pullwright.model.lookups import MergeMethods
+from pullwright.model.permits import Permit, Reason, Refusal
+from pullwright.model.pull import Protection
+from pullwright.model.text import listed, shorten
+from pullwright.model.verdict import Unknown, Verdict
+from pullwright.rules.actions.base import ActionContext, ActionResult, Undecided, plan_action
+from pullwright.rules.actions.merge import merge_effect
+from pullwright.rules.commands import lapse
+from pullwright.rules.commands.planner import CommandPlan
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.merge_decision import Proposal, may_land
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.queue import ci, conditions
+from pullwright.rules.queue.types import QueueIntent
+from pullwright.rules.ruleset import Rule, Ruleset
+from pullwright.rules.scopes import selects_any
+
+_ALWAYS = Group("and", ())
+_NOT_QUEUED = {name: row.default for name, row in ATTRIBUTES.items() if Trigger.QUEUE in row.changed_by}
+_DIRECTORIES = 5
+_ONLY_HOLD = (Reason.FROZEN, Reason.STATE_LOST, Reason.HELD)
+"""A pull request that is refused for one of these is tested all the same."""
+
+
+@dataclass
+class QueueDecision:
+    intent: QueueIntent
+    facts: Facts
+    """As a merge must see them."""
+    watched: list[Group] = field(default_factory=list)
+    """The conditions that the wish rests on."""
+    waiting: list[Unknown] = field(default_factory=list)
+    proposal: Proposal | None = None
+    """For the decision on its merge, which lacks only the build."""
+    refusal: Refusal | None = None
+    lapsed: str | None = None
+    """Why its `queue` command has lapsed, if this look found that it has."""
+    covers: str | None = None
+    """See `Request.covers`, if this look found that its `queue` command stands."""
+    awaits_labels: bool = False
+    """It is wanted once the plan's labels are written."""
+
+
+def decide_eligibility(
+    ruleset: Ruleset,
+    inputs: PlanInput,
+    given: Evaluation,
+    merge_view: Callable[[Rule, Group], Evaluation],
+    commands: CommandPlan,
+) -> QueueDecision:
+    """`gate` gives the facts as a merge under that rule and those conditions must see them."""
+    pull = inputs.pull
+    view = inputs.queue
+    is_strict = isinstance(pull.protection, Protection) and pull.protection.up_to_date
+    blank = QueueIntent("withdrawn", pull.number, pull.head_sha, request=view.request_number, is_strict=is_strict)
+    command = _examine_command(ruleset, inputs, commands)
+    if pull.closed:
+        result = QueueDecision(replace(blank, kind="merged" if pull.merged else "closed"), given.facts)
+    elif view.request and view.request.command == "dequeue":
+        result = QueueDecision(replace(blank, kind="dequeued", detail="someone took it out"), given.facts)
+    elif not ruleset.has_queue:
+        result = QueueDecision(replace(blank, detail="the rule file has no queue any more"), given.facts)
+    else:
+        result = _Eligibility(ruleset, inputs, given, merge_view, blank, command).decide()
+        is_entering = result.intent.by_command and view.queue is None
+        if is_entering and (checked := _check_sender(command, ruleset, inputs)) is not command:
+            command = checked
+            result = _Eligibility(ruleset, inputs, given, merge_view, blank, command).decide()
+    return replace(result, lapsed=command.lapsed, covers=command.covers)
+
+
+def how_to_merge(proposal: Proposal, queue: QueueDefaults, permit: Permit) -> ActionResult:
+    """The merge with its method, its message and its account."""
+    rule = Rule("Merge queue", _ALWAYS, {"queue": queue}, None)
+    return plan_action(
+        "queue", _merging, ActionContext(proposal.ruleset, rule, proposal.inputs, proposal.evaluation, permit=permit)
+    )
+
+
+class _QueueCommandState(NamedTuple):
+    """What has become of a `queue` command. Nothing is set where there is none."""
+
+    test: Group | None = None
+    """It holds while the command stands, and is unknown while that is."""
+    lapsed: str | None = None
+    covers: str | None = None
+    rule: str | None = None
+    """The rule that gave it, whose checks count as if it had the `queue` action."""
+
+
+def _examine_command(ruleset: Ruleset, inputs: PlanInput, commands: CommandPlan) -> _QueueCommandState:
+    request = inputs.queue.request
+    if request is None or request.command != "queue" or inputs.pull.merged:
+        return _QueueCommandState()
+    try:
+        # A rule that gave the command vouches for each head that it matches.
+        if request.link not in commands.of_rules and (lapsed := lapse.why_lapsed(request, ruleset, inputs)):
+            return _QueueCommandState(lapsed=lapsed)
+        if rule := lapse.rule_behind(request, ruleset, inputs):
+            return _QueueCommandState(conditions.checks_in(rule), covers=lapse.state_of(inputs), rule=rule.name)
+        return _QueueCommandState(_ALWAYS, covers=lapse.state_of(inputs))
+    except Undecided as undecided:
+        return _undecided_command(undecided.why)
+
+
+def _check_sender(command: _QueueCommandState, ruleset: Ruleset, inputs: PlanInput) -> _QueueCommandState:
+    """A command may have waited for days before it lets the pull request in, so its sender is checked again then."""
+    assert inputs.queue.request
+    try:
+        lapsed = lapse.why_not_allowed(inputs.queue.request, ruleset, inputs)
+    except Undecided as undecided:
+        return _undecided_command(undecided.why)
+    return _QueueCommandState(lapsed=lapsed) if lapsed else command
+
+
+def _undecided_command(why: Unknown) -> _QueueCommandState:
+    stands = decided_requirement("queue", "updates", "the `queue` command stands", Verdict(why))
+    return _QueueCommandState(Group("and", (stands,)))
+
+
+@dataclass(frozen=True)
+class _Route:
+    """One way into one queue."""
+
+    queue: str
+    rule: str | None
+    """None for a command."""
+    request: Group
+    requirements: Group
+
+    @cached_property
+    def test(self) -> Group:
+        return Group("and", (self.request, self.requirements))
+
+
+class _Eligibility:
+    def __init__(
+        self,
+        ruleset: Ruleset,
+        inputs: PlanInput,
+        given: Evaluation,
+        merge_view: Callable[[Rule, Group], Evaluation],
+        blank: QueueIntent,
+        command: _QueueCommandState,
+    ) -> None:
+        self.command = command
+        self.ruleset = ruleset
+        self.inputs = inputs
+        self.view = inputs.queue
+        self.blank = blank
+        self.given = given
+        self.ways = list(self._ways())
+        self.holds = {name: conditions.holding(queue, inputs) for name, queue in ruleset.queues.items()}
+        self.tree = Group("or", tuple(way.test for way in self.ways))
+        everything = Group("and", (self.tree, *(node for nodes in self.holds.values() for node in nodes)))
+        self.merge_view = merge_view(Rule("Merge queue", _ALWAYS, {}, None), everything)
+
+    def _ways(self) -> Iterator[_Route]:
+        """In the order in which they are tried: a command before the rules, and queues as the file lists them."""
+        ruleset = self.ruleset
+        request = self.view.request
+        common = conditions.for_any_queue(ruleset, self.inputs)
+        entries = {name: conditions.to_enter(queue, self.inputs) for name, queue in ruleset.queues.items()}
+        asks: list[tuple[str | None, Group, str | None]] = []
+        if request and self.command.test:
+            asks.append((request.queue or ruleset.default_queue, self.command.test, None))
+        asks += [(r.actions["queue"].name, r.test, r.name) for r in ruleset.acting_rules if "queue" in r.actions]
+        for wanted, test, rule in asks:
+            for name in (name for name in entries if wanted in (None, name)):
+                yield _Route(name, rule, test, Group("and", (*common, entries[name])))
+
+    def _choose(self, evaluation: Evaluation) -> _Route | Unknown | None:
+        unqueued = self._as_unqueued(evaluation) if self.view.queue else None
+        doubt = None
+        for way in self.ways:
+            truth = evaluation.truth(way.test)
+            if truth is False and unqueued:
+                truth = unqueued.truth(way.test)
+            if truth is True:
+                return way if doubt is None or doubt[0] == way.queue else doubt[1]
+            if isinstance(truth, Unknown) and doubt is None:
+                doubt = way.queue, truth
+        return None if doubt is None else doubt[1]
+
+    def _as_unqueued(self, evaluation: Evaluation) -> Evaluation:
+        """A rule that asks for `queue-position = -1`, or for no `queued` label, must not undo itself."""
+        shared = self.ruleset.merge_queue
+        ours = (shared.queued_label, shared.checking_label)
+        labels = mapped(evaluation.facts["label"], lambda names: (name for name in names if name not in ours))
+        kept = (leaf for leaf in leaves(self.tree) if not leaf.attributes & {"label", *_NOT_QUEUED})
+        facts = evaluation.facts.changed({**_NOT_QUEUED, "label": labels})
+        return Evaluation(facts, known={leaf.comparison: evaluation.verdict(leaf) for leaf in kept})
+
+    def decide(self) -> QueueDecision:
+        result = QueueDecision(self.blank, self.merge_view.facts, [way.test for way in self.ways])
+        way = self._choose(self.merge_view)
+        if self.view.queue and not (isinstance(way, _Route) and way.queue == self.view.queue):
+            # Checks that are running again, after our own update or not, take nobody out.
+            running = ci.undecided(self.tree, None if self.view.is_tested_in_place else self.merge_view.facts)
+            if isinstance(hope := self._choose(Evaluation(self.merge_view.facts, known=running)), Unknown):
+                way = way if isinstance(way, Unknown) else hope
+        if isinstance(way, _Route) and (found := self._choose(self.given)) != way and not self._is_same(found, way):
+            way = Unknown("its labels are about to change")
+            result.awaits_labels = True
+        if way is None:
+            result.intent = replace(self.blank, detail=self._why_not())
+        elif isinstance(way, Unknown):
+            truths = (self.merge_view.truth(leaf) for leaf in self.merge_view.deciding(self.tree))
+            result.intent = replace(self.blank, kind="unsure", detail=way.reason)
+            result.waiting = [truth for truth in truths if isinstance(truth, Unknown)]
+            if result.waiting:
+                result.refusal = Refusal(Reason.UNDECIDED, way.reason, unknowns=tuple(result.waiting))
+        else:
+            self._ask_to_land(way.queue, result)
+        return result
+
+    @staticmethod
+    def _is_same(found: _Route | Unknown | None, way: _Route) -> bool:
+        return isinstance(found, _Route) and found.queue == way.queue
+
+    def _why_not(self) -> str:
+        if self.command.lapsed:
+            return f"the `queue` command has lapsed, because {self.command.lapsed}"
+        tests = [way.test for way in self.ways if self.view.queue in (None, way.queue)]
+        unmet = list(dict.fromkeys(shorten(leaf.text) for test in tests for leaf in self.merge_view.deciding(test)))
+        return f"it no longer meets {listed(unmet[:5])}" if unmet else "no rule or command asks for it any more"
+
+    def _ask_to_land(self, name: str, result: QueueDecision) -> None:
+        """It is wanted in this queue if, by some way into it, only holds and its build stand before its merge."""
+        pull = self.inputs.pull
+        queue = self.ruleset.queues[name]
+        unqueued = self._as_unqueued(self.merge_view) if self.view.queue else self.merge_view
+        holds = tuple(node for node in self.holds[name] if not self._dependency(node))
+        ways = [(way, self.merge_view if self.merge_view.truth(way.test) is True else unqueued) for way in self.ways]
+        ways = [
+            (way, evaluation) for way, evaluation in ways if way.queue == name and evaluation.truth(way.test) is True
+        ]
+        # A rule's checks count on the build even where a command asks for the same.
+        rule = next((way.rule for way, _ in ways if way.rule), self.command.rule)
+        for way, evaluation in ways:
+            result.proposal = Proposal(
+                self.ruleset,
+                self.inputs,
+                evaluation,
+                way.request,
+                way.requirements,
+                "merge" if queue.method == "merge-batch" else queue.method,
+                holds,
+                self.merge_view.facts.changed({"queue-name": name}),
+                build_conditions=conditions.of_build(self.ruleset, queue, pull.protection, rule),
+                may_skip_other_runs=self.view.queue is not None,
+            )
+            decision = may_land(result.proposal)
+            result.refusal = decision if isinstance(decision, Refusal) else None
+            result.waiting = list(result.refusal.unknowns) if result.refusal else []
+            if result.refusal is None or result.refusal.reason in _ONLY_HOLD:
+                self._want(way, rule, holds, result)
+                return
+        assert result.refusal
+        kind: Literal["unsure", "withdrawn"] = "unsure" if result.refusal.unknowns else "withdrawn"
+        result.intent = replace(self.blank, kind=kind, detail=result.refusal.text, refusal=result.refusal.reason.code)
+
+    def _want(self, way: _Route, rule: str | None, holds: Sequence[Node], result: QueueDecision) -> None:
+        pull = self.inputs.pull
+        refusal = result.refusal
+        named = Evaluation(self.merge_view.facts.changed({"queue-name": way.queue}))
+        ranks = self.ruleset.settings.priority_rules
+        rank = next((each for each in ranks if named.truth(each.conditions) is True), None)
+        dependencies = [number for node in self.holds[way.queue] if (number := self._dependency(node))]
+        result.awaits_labels |= any(named.truth(node) is True and self.given.truth(node) is False for node in holds)
+        result.watched += [Group("and", (node,)) for node in holds]
+        result.watched += [*(each.conditions for each in ranks), *(freeze.covers for freeze in self.view.freezes)]
+        directories = Counter(map(dirname, certain_part(named.facts["files"])))
+        result.intent = replace(
+            self.blank,
+            kind="wanted",
+            by_command=way.rule is None,
+            queue=way.queue,
+            priority=rank.priority if rank else self.blank.priority,
+            interrupts=bool(rank and rank.allow_checks_interruption),
+            depends_on=tuple(dependencies),
+            scopes=tuple(certain_part(named.facts["scope"])),
+            barrier=self._is_barrier(),
+            directories=tuple(name for name, _ in directories.most_common(_DIRECTORIES)),
+            up_to_date_with=pull.base_sha if pull.behind == 0 else None,
+            blocked=refusal.text if refusal else None,
+            refusal=refusal.reason.code if refusal else None,
+            rule=rule,
+        )
+        if self.view.queue:
+            # So that what the merge's method and message need is looked up with the rest.
+            self.inputs.ask(MergeMethods())
+
+    def _dependency(self, node: Node) -> int | None:
+        """An unmerged pull request of this repository, which the queue itself waits for."""
+        if isinstance(node, Condition) and node.text.startswith("depends-on = ") and node.comparison.given:
+            repository, _, number = node.text.removeprefix("depends-on = ").rpartition("#")
+            if self.merge_view.truth(node) is False and repository.casefold() == self.inputs.pull.repository.casefold():
+                return int(number)
+        return None
+
+    def _is_barrier(self) -> bool:
+        scopes = self.ruleset.settings.scopes
+        facts = self.merge_view.facts
+        if self.view.has_all_scopes:
+            return True
+        if self.ruleset.merge_queue.mode == "parallel" and not isinstance(facts["scope"], tuple):
+            return True
+        if not (scopes and scopes.barrier_files):
+            return False
+        try:
+            return not isinstance(facts["files"], tuple) or selects_any(
+                scopes.barrier_files, facts["files"], TimeBudget()
+            )
+        except TooSlow:
+            return True
+
+
+def _merging(queue: QueueDefaults, context: ActionContext) -> Iterator[Effect]:
+    yield merge_effect(queue, "merge" if queue.method == "merge-batch" else queue.method, context)

@@ -1,0 +1,52 @@
+"""The part of a plan that belongs to no rule: the queue's wish and notices, and the protections' check."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pullwright.language.conditions import Group
+from pullwright.model.effects import ChangeLabels, Step
+from pullwright.model.verdict import Unknown
+from pullwright.rules import protections
+from pullwright.rules.commands.planner import CommandPlan
+from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.queue.eligibility import QueueDecision, decide_eligibility
+from pullwright.rules.queue.status import status_effects, waits_of
+from pullwright.rules.ruleset import Rule, Ruleset, needs_of
+from pullwright.rules.waits import Wait
+
+
+@dataclass
+class QueuePlan:
+    queue_decision: QueueDecision | None = None
+    steps: list[Step] = field(default_factory=list)
+    watched: list[Group] = field(default_factory=list)
+    waiting: list[Unknown] = field(default_factory=list)
+    must_replan: bool = False
+    waits: list[Wait] = field(default_factory=list)
+
+
+def plan_queue_and_protections(
+    ruleset: Ruleset,
+    inputs: PlanInput,
+    given: Evaluation,
+    settled: Evaluation,
+    merge_view: Callable[[Rule, Group], Evaluation],
+    commands: CommandPlan,
+) -> QueuePlan:
+    view = inputs.queue
+    result = QueuePlan()
+    if view.mode == "preview":
+        return result
+    inputs.has_read(needs_of(name for freeze in view.freezes for name in freeze.covers.attributes))
+    effects, result.watched, result.waiting = protections.report(ruleset, inputs, settled.facts)
+    result.steps = [Step("Merge protections", "merge_protections", effect) for effect in effects]
+    if view.mode == "served" and (ruleset.has_queue or view.status or view.request):
+        result.queue_decision = queue_decision = decide_eligibility(ruleset, inputs, given, merge_view, commands)
+        effects = list(status_effects(ruleset.merge_queue, inputs, queue_decision))
+        result.waits = list(waits_of(inputs, queue_decision))
+        result.steps += [Step("Merge queue", "queue", effect) for effect in effects]
+        result.watched += queue_decision.watched
+        result.waiting += queue_decision.waiting
+        result.must_replan = queue_decision.awaits_labels or any(isinstance(effect, ChangeLabels) for effect in effects)
+    return result

@@ -1,0 +1,178 @@
+"""What the queue shows on a pull request: its labels, its comment and its check."""
+
+from collections.abc import Iterator
+
+from pullwright.config.schema import MergeQueue
+from pullwright.language.conditions import leaves
+from pullwright.model.effects import ChangeLabels, Effect, PostCheck, PostComment
+from pullwright.model.permits import Reason
+from pullwright.model.pull import Protection, Pull
+from pullwright.model.text import listed, markdown, moment, shorten, some
+from pullwright.model.verdict import Unknown
+from pullwright.rules import waits
+from pullwright.rules.checks import is_posted, posted
+from pullwright.rules.expected_checks import is_of_ci
+from pullwright.rules.markers import Markers
+from pullwright.rules.plan_input import PlanInput
+from pullwright.rules.queue.eligibility import QueueDecision
+from pullwright.rules.queue.types import QUEUE_CHECK, QueueStatusUpdate
+from pullwright.rules.shared_checks import to_post
+from pullwright.rules.waits import Wait
+
+_NOBODYS_FAULT = ("PR_DEQUEUED", "PR_MANUALLY_DEQUEUED", "PULL_REQUEST_UPDATED", "STACK_PREDECESSOR_DEQUEUED")
+_NOT_QUEUED = "Not in the merge queue"
+_ENDED = "This stay in the merge queue has ended. A later comment says why."
+
+
+def is_required(pull: Pull, check: str) -> bool:
+    return isinstance(pull.protection, Protection) and check in pull.protection.checks
+
+
+def status_effects(shared: MergeQueue, inputs: PlanInput, queue_decision: QueueDecision) -> Iterator[Effect]:
+    """Labels and comments follow each notice once, so that people and rules may remove them."""
+    view = inputs.queue
+    markers = inputs.markers
+    if view.status and view.unreported is not None:
+        if not isinstance(markers, Unknown) and shared.status_comments != "none":
+            yield from _comments(view.status, markers, shared.status_comments == "all")
+        yield from _labels(view.status, shared, inputs.pull)
+    for warning in view.warnings:
+        yield from waits.comment_on_wait(warning.key, f"⚠️ {_sentence(warning.text)}", inputs)
+    # One that is closed while it is queued is told so by the queue.
+    if queue_decision.lapsed and view.request and not (view.queue and inputs.pull.closed):
+        text = f"❌ The `queue` command has lapsed, because {_sentence(queue_decision.lapsed)}"
+        advice = (
+            "Someone who may give it has to look at the pull request as it is now, and comment `@pullwright queue`."
+        )
+        yield from waits.comment_on_wait(f"lapsed {view.request.comment}", f"{text}\n\n{advice}", inputs)
+    if (check := _check(inputs, queue_decision)) is None:
+        return
+    if inputs.pull.same_head or view.may_share_head or inputs.is_alone:
+        yield from to_post(check, inputs)
+    elif not is_posted(inputs.pull, check):
+        yield check
+
+
+def waits_of(inputs: PlanInput, queue_decision: QueueDecision) -> Iterator[Wait]:
+    """A hold in the queue is reported after a day. A test has limits of its own: see `queue.warnings`."""
+    refusal = queue_decision.refusal
+    view = inputs.queue
+    if refusal and (wait := waits.wait_for(refusal, inputs)):
+        yield wait
+    elif view.queue and queue_decision.intent.kind == "wanted":
+        since = view.facts["queued-at"]
+        why = (
+            _why_held(inputs, queue_decision)
+            or "it is still in the merge queue, behind other pull requests or its test"
+        )
+        yield Wait(f"queued {since.timestamp():.0f}", why, "", waits.HELD, since)
+
+
+def _why_held(inputs: PlanInput, queue_decision: QueueDecision) -> str | None:
+    view = inputs.queue
+    intent = queue_decision.intent
+    if view.paused is not None:
+        return f"the queue is paused: {view.paused}"
+    if queue_decision.refusal and queue_decision.refusal.reason is not Reason.UNDECIDED:
+        return queue_decision.refusal.text
+    return f"it depends on {listed(f'#{number}' for number in intent.depends_on)}" if intent.depends_on else None
+
+
+def _labels(update: QueueStatusUpdate, shared: MergeQueue, pull: Pull) -> Iterator[Effect]:
+    states = (
+        (shared.queued_label, update.phase in ("queued", "held", "checking")),
+        (shared.checking_label, update.phase == "checking"),
+        (shared.dequeued_label, update.phase == "dequeued"),
+    )
+    has = {name.casefold(): name for name in pull.labels}
+    wanted = {name.casefold(): name for name, applies in states if name and applies}
+    unwanted = {name.casefold() for name, _ in states if name} - wanted.keys()
+    add = [n for key, n in wanted.items() if key not in has]
+    remove = [n for key, n in has.items() if key in unwanted]
+    if add or remove:
+        yield ChangeLabels(tuple(add), tuple(remove))
+
+
+def _comments(update: QueueStatusUpdate, markers: Markers, tells_progress: bool) -> Iterator[Effect]:
+    """One for each stay. A failure gets its own, because an edit notifies nobody."""
+    ours = markers.of_kind("queue")
+    text = "**{}**\n\n{}".format(*_words(update)).strip()
+    live = next((comment for comment in ours if "end" not in comment.marker), None)
+    if update.phase not in ("merged", "dequeued"):
+        if tells_progress and (live is None or live.text.strip() != text):
+            yield PostComment(text, {"kind": "queue"}, live.id if live else None)
+        return
+    is_told = any(comment.marker.get("end") == update.id for comment in ours)
+    if live and (is_told or _is_failure(update)):
+        yield PostComment(_ENDED, {"kind": "queue", "end": ""}, live.id)
+        live = None
+    if not is_told:
+        yield PostComment(text, {"kind": "queue", "end": update.id}, live.id if live else None)
+
+
+def _is_failure(update: QueueStatusUpdate) -> bool:
+    return update.phase == "dequeued" and update.reason not in _NOBODYS_FAULT
+
+
+def _sentence(detail: str) -> str:
+    """A check's name may start with a small letter, so the detail follows a lead-in."""
+    return waits.as_markdown(shorten(detail, 2000)).rstrip(".") + "."
+
+
+def _words(update: QueueStatusUpdate) -> tuple[str, str]:
+    """A title, and Markdown."""
+    note = f"Note: {_sentence(update.detail)}" if update.detail else ""
+    match update.phase:
+        case "merged":
+            return "Merged outside the queue" if update.reason == "PR_MANUALLY_MERGED" else "Merged by the queue", note
+        case "dequeued":
+            why = f"Reason (`{update.reason.lower().replace('_', '-')}`): {_sentence(update.detail or 'not known')}"
+            if update.reason in _NOBODYS_FAULT and update.reason != "PR_MANUALLY_DEQUEUED":
+                return "Left the merge queue", why
+            return "Left the merge queue", f"{why}\n\nTo queue it again, comment `@pullwright queue`."
+        case "checking":
+            return f"In the merge queue, and being tested{f' in #{update.draft}' if update.draft else ''}", note
+    return "In the merge queue", note
+
+
+def _check(inputs: PlanInput, queue_decision: QueueDecision) -> PostCheck | None:
+    pull = inputs.pull
+    update = inputs.queue.status
+    required = is_required(pull, QUEUE_CHECK)
+    if isinstance(pull.checks, Unknown):
+        return None
+    # A closed one writes only news, and not even that if an open one shows the same commit's check.
+    if pull.closed and (pull.same_head or inputs.queue.unreported is None or not posted(pull, QUEUE_CHECK)):
+        return None
+    refusal = queue_decision.refusal
+    if refusal and not refusal.unknowns and queue_decision.intent.kind == "withdrawn":
+        text = f"It is kept out, because {_sentence(refusal.text)}\n\n{markdown(refusal.advice)}"
+        return PostCheck(QUEUE_CHECK, "neutral", f"{_NOT_QUEUED}; {refusal.text}", text.strip())
+    if update is None or (update.phase == "dequeued" and not inputs.queue.unreported and not posted(pull, QUEUE_CHECK)):
+        earlier = posted(pull, QUEUE_CHECK)
+        was_kept_out = earlier is not None and f"{_NOT_QUEUED};" in earlier.title
+        return PostCheck(QUEUE_CHECK, "neutral", _NOT_QUEUED, "") if required or was_kept_out else None
+    title, text = _words(update)
+    if update.phase in ("merged", "dequeued"):
+        state = "success" if update.phase == "merged" else "failure" if _is_failure(update) else "neutral"
+    else:
+        # Were it pending where the branch requires it, the forge would refuse the queue's own merge.
+        state = "neutral" if required else "pending"
+        text = "\n\n".join(filter(None, [text, *_progress(inputs, queue_decision)]))
+        if held := _why_held(inputs, queue_decision):
+            title = f"{title}; {held}"
+            text = f"Its merge is held: {_sentence(held)}\n\n{text}"
+    return PostCheck(QUEUE_CHECK, state, title, text or title)
+
+
+def _progress(inputs: PlanInput, queue_decision: QueueDecision) -> Iterator[str]:
+    view = inputs.queue
+    if view.queue:
+        yield f"It has been in the queue since {moment(view.facts['queued-at'])}."
+    if view.build and queue_decision.proposal:
+        needed = (leaf for leaf in leaves(queue_decision.proposal.build_conditions) if is_of_ci(leaf))
+        names = dict.fromkeys(leaf.comparison.operand if leaf.comparison.names_values else leaf.text for leaf in needed)
+        end = f", and ends by {moment(view.build.until)} at the latest" if view.build.until else ""
+        needs = f"is decided by {some(names, 20)}" if names else "needs no check"
+        yield f"Its test {needs}. It began at {moment(view.build.since)}{end}."
+    yield from (f"⚠️ {_sentence(warning.text)}" for warning in view.warnings)

@@ -1,0 +1,262 @@
+"""A rule file on a forge, for `serve`. History comes from the cached clone, and all else in the visitor's own name."""
+
+import hmac
+import subprocess
+import tempfile
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from hashlib import sha256
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from cachetools import TTLCache, cachedmethod
+
+from pullwright.authoring.lint import ForgeInventory
+from pullwright.config.rulefile import load
+from pullwright.config.yaml.tree import decode
+from pullwright.editor.analysis import RepositoryAnalysis
+from pullwright.editor.workspace import ChangedElsewhere, Choice, Opened, Saved, Workspace
+from pullwright.engine.engine import Engine, EngineOptions, LoadedRules
+from pullwright.engine.rulefiles import extended_source
+from pullwright.forge.address import Address
+from pullwright.forge.connect import forge_at
+from pullwright.forge.interface import Forge, RepositoryInfo
+from pullwright.git.clone import Clone
+from pullwright.git.command import Git
+from pullwright.git.operations import Rewriter
+from pullwright.git.repository import LocalRepository
+from pullwright.language.facts import RULE_FILES
+from pullwright.model.errors import PullwrightError
+from pullwright.model.finding import Source
+from pullwright.model.forge_errors import Refused, StaleHead
+from pullwright.model.lookups import Lookup
+from pullwright.model.pull import Pull, PullFields
+from pullwright.rules.plan_input import Identity, LookupResults, PlanInput
+from pullwright.rules.planner import needs
+from pullwright.rules.ruleset import Ruleset
+from pullwright.server.app import Server
+from pullwright.server.dashboard.oauth import api_with
+from pullwright.server.dashboard.permissions import Permissions, RepositoryAccess
+from pullwright.server.dashboard.sessions import Member
+from pullwright.store import dashboard_queries
+from pullwright.web.auth import Visitor
+
+MAX_STUDIES = 4
+"""Repositories whose history the server's editor keeps in memory."""
+_STUDY_SECONDS = 600
+"""A busy branch moves every few minutes, and reading its history again takes seconds."""
+_TRIAL_SECONDS = 60
+_TITLE = "Change the pull request rules"
+
+
+@dataclass(frozen=True)
+class _CloneGit(Git):
+    """A study outlives an App's token, and git needs one whenever it fetches a missing file."""
+
+    clone: Clone = field(kw_only=True)
+
+    def start(self, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+        return self.clone.git().start(*arguments, **options)
+
+
+@dataclass
+class _Shelf:
+    lock: Lock = field(default_factory=Lock)
+    analysis: RepositoryAnalysis | None = None
+    overview: RepositoryInfo | None = None
+    made_at: float = 0
+
+
+class Analyses:
+    """One for each repository, shared by its visitors. So it holds only what any reader of it may see."""
+
+    def __init__(self, server: Server, rights: Permissions) -> None:
+        self.server = server
+        self.rights = rights
+        self._trials: TTLCache[Hashable, _Trial] = TTLCache(32, _TRIAL_SECONDS, server.clock)
+        self._lock = Lock()
+        self._shelf = lru_cache(MAX_STUDIES)(lambda name: _Shelf())
+
+    def workspace(self, place: RepositoryAccess, visitor: Visitor) -> Workspace:
+        return _Hosted(self, place, visitor)
+
+    @cachedmethod(lambda self: self._trials, lambda self, asker, begin: asker, lambda self: self._lock)
+    def trial(self, asker: Hashable, begin: Callable[[], "_Trial"]) -> "_Trial":
+        return begin()
+
+    def analysis(self, place: RepositoryAccess, overview: RepositoryInfo | None = None) -> RepositoryAnalysis:
+        """With `overview`, one that is out of date is replaced."""
+        shelf = self._shelf(place.name)
+        now = self.server.clock()
+        with shelf.lock:
+            if shelf.analysis and shelf.overview:
+                is_old = now > shelf.made_at + _STUDY_SECONDS
+                if overview is None or (overview.rule_file == shelf.overview.rule_file and not is_old):
+                    return shelf.analysis
+            forge = self.server.forges.forge(place.name, place.repository.installation)
+            overview = overview or forge.overview()
+            shelf.analysis = _study(forge, overview, place)
+            shelf.overview = overview
+            shelf.made_at = now
+            return shelf.analysis
+
+
+def _study(forge: Forge, overview: RepositoryInfo, place: RepositoryAccess) -> RepositoryAnalysis:
+    if not overview.default_sha:
+        raise PullwrightError("This repository has no commits yet. Push one first.")
+    clone = forge.clone
+    in_use = place.repository.extends
+    clone.fetch({f"branch-{overview.default_branch}": overview.default_sha})
+    read = lru_cache(1)(lambda name: extended_source(forge, name))
+
+    def extended(name: str) -> Source:
+        # Our token can read repositories that the person who typed this name cannot.
+        if f"{forge.address.owner}/{name}".lower() != in_use:
+            raise PullwrightError("This editor follows only the `extends` that is in use. Try `pullwright edit`.")
+        return read(name)
+
+    try:
+        labels = frozenset(forge.label_names())
+    except Refused:
+        labels = None
+    repository = LocalRepository(_CloneGit(clone.git().directory, clone=clone), overview.default_sha)
+    name, data = overview.rule_file or (RULE_FILES[0], None)
+    return RepositoryAnalysis(
+        repository, name, data, lambda source: load(source, extended), ForgeInventory(labels=labels)
+    )
+
+
+class _Trial(Engine):
+    """Looks at one pull request with rules that change at each keystroke, and reads each fact once."""
+
+    def __init__(self, forge: Forge, me: Identity, setup: EngineOptions) -> None:
+        super().__init__(forge, setup)
+        self._overview = forge.overview()
+        self._me = me
+        self._pull: Pull | None = None
+        self._parts = PullFields.NOTHING
+        self._known = LookupResults()
+
+    @property
+    def me(self) -> Identity:
+        return self._me
+
+    def inputs(self, number: int, ruleset: Ruleset) -> PlanInput:
+        self._rules = LoadedRules(self._overview, ruleset)
+        return self.plan(number).inputs
+
+    def read(
+        self, number: int, head_sha: str | None, more: PullFields = PullFields.NOTHING, final: bool = False
+    ) -> tuple[LoadedRules, Pull]:
+        rules = self.rules()
+        wanted = self._parts | more | needs(rules.ruleset)
+        if self._pull is None or wanted != self._parts:
+            self._pull = self.forge.read_pull(number, wanted)
+            self._parts = wanted
+        return rules, self._pull
+
+    def _answer(self, questions: Iterable[Lookup[Any]], lookups: LookupResults, rules: LoadedRules, pull: Pull) -> None:
+        super()._answer([it for it in questions if it not in self._known.answers], self._known, rules, pull)
+        lookups.answers.update(self._known.answers)
+
+
+class _Hosted(Workspace):
+    """For one request."""
+
+    def __init__(self, analyses: Analyses, place: RepositoryAccess, visitor: Visitor) -> None:
+        self._studies = analyses
+        self._server = analyses.server
+        self._place = place
+        self._visitor = visitor
+        self.name = place.name
+        if not place.may_write:
+            self.no_evaluation = "This needs write access to the repository. `pullwright edit` shows it on a clone."
+
+    @cached_property
+    def analysis(self) -> RepositoryAnalysis:  # type: ignore[override]
+        return self._studies.analysis(self._place)
+
+    def _forge(self) -> Forge:
+        link = self._server.forges
+        if not isinstance(self._visitor, Member):
+            return link.forge(self.name, self._place.repository.installation)
+        address = Address(link.site, "", "", link.kind).of(self.name)
+        return forge_at(address, api_with(self._server, self._visitor.token))
+
+    def open(self) -> Opened:
+        overview = self._forge().overview()
+        self.analysis = self._studies.analysis(self._place, overview)
+        return _opened(overview)
+
+    def saving(self, visitor: Visitor) -> str | None:
+        return "Propose" if self._place.may_write and not self._server.settings.shadow else None
+
+    def save(self, text: str, version: str, visitor: Visitor) -> Saved:
+        """Pushed and opened by the person. As ours, they could approve it themselves, or a rule might merge it."""
+        if not self._studies.rights.may_write(visitor, self.name, afresh=True):
+            raise PullwrightError("You may no longer change this repository. Download the file instead.")
+        forge = self._forge()
+        overview = forge.overview()
+        now = _opened(overview)
+        base = overview.default_branch
+        if text == now.source.text:
+            raise PullwrightError(f"This is what `{base}` already has, so there is nothing to propose.")
+        if now.version != version:
+            raise ChangedElsewhere(now)
+        new = replace(now.source, text=text)
+        decode(new.name, new.encode())  # its line ends or its encoding may take it over the limit
+        # Pressing twice gives one pull request, and nobody else can know the name beforehand.
+        branch = "pullwright/rules-" + hmac.new(visitor.session.encode(), new.encode(), "sha256").hexdigest()[:16]
+        try:
+            forge.clone.fetch({f"branch-{base}": overview.default_sha})
+            with suppress(StaleHead):
+                forge.clone.push(forge.address.full_name, branch, _commit(forge, overview.default_sha, new), None)
+            opened = next((it for it in forge.pulls_from(branch, base) if it.is_open), None)
+            opened = opened or forge.open_pull(branch, base, _TITLE, "Written in Pullwright's editor.")
+        except Refused as refusal:
+            raise PullwrightError(f"The forge refused the proposal: {refusal}. Download the file instead.") from None
+        link = f"{forge.address.url}/{'pulls' if forge.address.kind == 'gitea' else 'pull'}/{opened.number}"
+        return Saved(f"Proposed as #{opened.number}.", now.version, link)
+
+    def pulls(self, query: str, most: int) -> list[Choice]:
+        """Open ones first."""
+        with self._server.database.read() as connection:
+            rows = dashboard_queries.search_pulls(connection, self.name, query.replace("\0", ""), most=most)
+        choices = [Choice(f"#{row.number}", row.title, row.author) for row in rows]
+        past = [it for it in super().pulls(query, most) if it.key not in {choice.key for choice in choices}]
+        is_named = past and past[0].key.removeprefix("#") == query.removeprefix("#")
+        return ([*past, *choices] if is_named else [*choices, *past])[:most]
+
+    def inputs(self, key: str, ruleset: Ruleset) -> PlanInput:
+        with self._server.database.read() as connection:
+            rows = dashboard_queries.search_pulls(connection, self.name, key, most=1)
+        if not rows or key != f"#{rows[0].number}":
+            return super().inputs(key, ruleset)
+        settings = self._server.settings
+        login = self._place.repository.login or ""
+        me = Identity(login, frozenset(settings.bot_tokens), previous_bot=settings.shadow_login)
+        trial = self._studies.trial(
+            (self._visitor.session, self.name, key), lambda: _Trial(self._forge(), me, EngineOptions())
+        )
+        return trial.inputs(rows[0].number, ruleset)
+
+
+def _opened(overview: RepositoryInfo) -> Opened:
+    if overview.rule_file is None:
+        return Opened(Source(RULE_FILES[0], ""), "absent")
+    return Opened(decode(*overview.rule_file), sha256(overview.rule_file.data).hexdigest())
+
+
+def _commit(forge: Forge, parent: str, source: Source) -> str:
+    git = forge.clone.git()
+    blob = git("hash-object", "-w", "--stdin", stdin=source.encode())
+    with tempfile.TemporaryDirectory() as directory:
+        index = {"GIT_INDEX_FILE": str(Path(directory, "index"))}
+        git("read-tree", parent, env=index)
+        git("update-index", "--add", "--cacheinfo", "100644", blob, source.name, env=index)
+        # The clone has no blobs, and would otherwise fetch every one.
+        tree = git("write-tree", "--missing-ok", env=index)
+    return Rewriter(git, forge.committer).commit(tree, [parent], _TITLE)

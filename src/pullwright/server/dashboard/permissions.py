@@ -1,0 +1,115 @@
+"""What a visitor may see and change. The forge decides: it is asked in the visitor's own name."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any, TypeVar
+
+from cachetools import TTLCache, cachedmethod
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from pullwright.forge.address import is_repository_name
+from pullwright.forge.http import Http
+from pullwright.model.forge_errors import BadToken, Refused
+from pullwright.server.app import Server
+from pullwright.server.dashboard.login import ServerAuthenticator
+from pullwright.server.dashboard.oauth import api_with
+from pullwright.server.dashboard.sessions import Member
+from pullwright.store import repositories
+from pullwright.store.repositories import RepositoryRow
+from pullwright.web.auth import Visitor
+
+MAX_RIGHTS_SECONDS = 60
+"""Seconds for which the dashboard remembers what the forge lets someone see. Before a change it asks again."""
+_NOT_THERE = "Either this server has no such repository, or the forge does not let you see it."
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class RepositoryAccess:
+    """A repository that the visitor may see."""
+
+    repository: RepositoryRow
+    may_write: bool
+
+    @property
+    def name(self) -> str:
+        return self.repository.name
+
+    @property
+    def path(self) -> str:
+        return f"/repos/{self.name}"
+
+
+class Permissions:
+    def __init__(self, server: Server, authenticator: ServerAuthenticator) -> None:
+        self._server = server
+        self._authenticator = authenticator
+        self._recent: TTLCache[Hashable, Any] = TTLCache(10_000, MAX_RIGHTS_SECONDS, server.clock)
+        self._lock = Lock()
+
+    def has_only_setup(self, visitor: Visitor) -> bool:
+        """Once the forge's sign-in is set up, the secret opens no repository."""
+        return not isinstance(visitor, Member) and self._authenticator.client.keys is not None
+
+    def place(self, request: Request, afresh: bool = False) -> RepositoryAccess:
+        """The repository in the address. One that is private, missing or not served gets the same answer."""
+        visitor = request.state.visitor
+        name = "{owner}/{name}".format_map(request.path_params).lower()
+        # The forge comes first, so that neither its outage nor the time taken tells what we serve.
+        may_write = self.may_write(visitor, name, afresh) if is_repository_name(name) else None
+        if may_write is None:
+            raise HTTPException(404, _NOT_THERE)
+        with self._server.database.read() as connection:
+            repository = repositories.find(connection, name)
+        if repository is None:
+            raise HTTPException(404, _NOT_THERE)
+        request.state.place = place = RepositoryAccess(repository, may_write)
+        return place
+
+    def may_write(self, visitor: Visitor, name: str, afresh: bool = False) -> bool | None:
+        """None for someone who may not even read."""
+        if not isinstance(visitor, Member):
+            return None if self.has_only_setup(visitor) else True
+        if afresh:
+            with self._lock:
+                self._recent.pop((visitor, self._level, name), None)
+        level: bool | None = self._ask(visitor, self._level, name)
+        return level
+
+    def visible(self, visitor: Visitor) -> list[RepositoryRow]:
+        """Those that the visitor belongs to. Other public ones open by their address."""
+        with self._server.database.read() as connection:
+            served = repositories.active(connection)
+        if not isinstance(visitor, Member):
+            return [] if self.has_only_setup(visitor) else list(served.values())
+        own = self._ask(visitor, self._own)
+        return [repository for name, repository in served.items() if name in own]
+
+    @cachedmethod(lambda self: self._recent, lambda self, *key: key, lambda self: self._lock)
+    def _ask(self, member: Member, question: Callable[..., T], *about: str) -> T:
+        try:
+            return question(api_with(self._server, member.token), *about)
+        except BadToken:
+            self._authenticator.sessions.end(member.session)
+            raise HTTPException(403, "The forge has ended your sign-in. Load this page again to sign in.") from None
+
+    def _level(self, http: Http, name: str) -> bool | None:
+        try:
+            row = http.get(f"/repos/{name}")
+            granted = row.get("permissions") or {}
+            # An old name leads to the renamed repository.
+            if row["full_name"].lower() != name or not granted.get("pull", not row["private"]):
+                return None
+            # A team on Gitea can be given the code without the pull requests.
+            if self._server.forges.kind == "gitea" and not granted.get("admin"):
+                http.get(f"/repos/{name}/pulls", limit=1)
+        except Refused:
+            return None
+        return bool(granted.get("push")) and not row.get("archived")
+
+    def _own(self, http: Http) -> frozenset[str]:
+        size = ("limit", 50) if self._server.forges.kind == "gitea" else ("per_page", 100)
+        rows = http.pages("/user/repos", *size)
+        return frozenset(row["full_name"].lower() for row in rows if (row.get("permissions") or {}).get("pull"))

@@ -1,0 +1,126 @@
+"""The link to the forge: one budget for each installation, and one engine for each repository."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from functools import cached_property, partial
+
+import httpx2
+
+from pullwright.engine.engine import Engine, EngineOptions, Queues
+from pullwright.engine.merger import MergeLog, MergesOfThisRun
+from pullwright.forge.address import Address, ForgeKind, is_hosted_by_github
+from pullwright.forge.connect import api_of, forge_at, kind_of
+from pullwright.forge.github.app import App
+from pullwright.forge.http import Http, new_client
+from pullwright.forge.interface import Forge
+from pullwright.model.errors import PullwrightError
+from pullwright.model.pull import PullFields
+from pullwright.rules.plan_input import Identity
+from pullwright.server.clock import Clock
+from pullwright.server.credentials import Credentials
+from pullwright.server.jobs.current import JobTakenOver, current_job
+from pullwright.server.jobs.rate_limits import WRITES_PER_HOUR, RateLimitBudget
+from pullwright.server.metrics import Metrics
+from pullwright.server.settings import ServerSettings
+from pullwright.store.repositories import RepositoryRow
+
+
+class ForgePool:
+    """Requests go only to `credentials.site`, whatever address a delivery names."""
+
+    def __init__(self, credentials: Credentials, settings: ServerSettings, clock: Clock, metrics: Metrics) -> None:
+        self.credentials = credentials
+        self.site = credentials.site
+        self._settings = settings
+        self._clock = clock
+        self._metrics = metrics
+        self.client = new_client(self.site)
+        self.app = App(self._api(credentials.app_token)) if credentials.app_id else None
+        self.queues_of: Callable[[str], Queues | None] = lambda repository: None
+        self.merges_of: Callable[[str], MergeLog] = lambda repository: MergesOfThisRun()
+        self.nodes = 1
+        self.budgets: dict[int | None, RateLimitBudget] = {}
+        self._engines: dict[tuple[str, int | None], Engine] = {}
+
+    @cached_property
+    def kind(self) -> ForgeKind:
+        """Asked at its first use, so that the server starts while the forge is down."""
+        return "github" if self.credentials.app_id else kind_of(self.site, self.client)
+
+    def budget(self, installation: int | None) -> RateLimitBudget:
+        if installation not in self.budgets:
+            given = self._settings.writes_per_hour
+            usual = WRITES_PER_HOUR * is_hosted_by_github(self.site)
+            self.budgets.setdefault(installation, RateLimitBudget(self._clock, usual if given is None else given))
+        return self.budgets[installation]
+
+    def share_out(self, installations: Mapping[str, int | None]) -> None:
+        """Tells each budget among how many repositories and nodes it is shared."""
+        for installation, count in Counter(installations.values()).items():
+            budget = self.budget(installation)
+            budget.repositories = count
+            budget.nodes = self.nodes
+
+    def _api(self, token: Callable[[], str]) -> Http:
+        http = api_of(self.site, self.kind, self.client, token)
+        # No job sleeps on a limit: the budget holds work back instead.
+        http.max_wait = 0
+        http.paced = False
+        return http
+
+    def http(self, installation: int | None) -> Http:
+        http = self._api(
+            partial(self.app.token, installation or 0) if self.app else lambda: str(self.credentials.token)
+        )
+        http.observe = partial(self._observe, installation)
+        http.permit = self._permit
+        http.on_down = _note_outage
+        return http
+
+    def _observe(self, installation: int | None, response: httpx2.Response, is_write: bool) -> None:
+        self._clock.compare_with(response.headers.get("date", ""))
+        self.budget(installation).spend(current_job().repository, response.headers, is_write, current_job().users)
+        self._metrics.requests.labels("write" if is_write else "read", f"{response.status_code // 100}xx").inc()
+        if response.status_code < 500 and response.status_code != 401:
+            self.budget(installation).note_answer()
+        if response.status_code == 401 and self.app and installation:
+            self.app.forget_token(installation)
+
+    def _permit(self, is_write: bool) -> None:
+        assert not (is_write and self._settings.shadow), "shadow mode writes nothing"
+        if is_write and not current_job().holds_job():
+            raise JobTakenOver
+
+    def forge(self, name: str, installation: int | None) -> Forge:
+        return forge_at(Address(self.site, "", "", self.kind).of(name), self.http(installation))
+
+    def engine(self, repository: RepositoryRow) -> Engine:
+        key = repository.name, repository.installation
+        if (engine := self._engines.get(key)) is None:
+            setup = EngineOptions(
+                bot_tokens=self._settings.bot_tokens,
+                clock=lambda: datetime.fromtimestamp(self._clock(), UTC),
+                also_read=PullFields.HISTORY if self._settings.shadow else PullFields.NOTHING,
+                identity=Identity(previous_bot=self._settings.shadow_login),
+                dashboard=self._settings.public_url and f"{self._settings.public_url}/repos/{repository.name}",
+                queues=self.queues_of(repository.name),
+                merges=self.merges_of(repository.name),
+            )
+            engine = self._engines.setdefault(key, Engine(self.forge(*key), setup))
+        return engine
+
+    def is_down(self, repository: RepositoryRow) -> bool:
+        """Asks something that does not depend on any pull request."""
+        try:
+            self.forge(repository.name, repository.installation).who_am_i()
+        except PullwrightError:
+            return True
+        return False
+
+    def drop_engine(self, repository: RepositoryRow) -> None:
+        self._engines.pop((repository.name, repository.installation), None)
+
+
+def _note_outage() -> None:
+    current_job().met_outage = True

@@ -1,0 +1,1 @@
+"""The server's background work: the scheduler, the worker, and one module for each kind of job."""

@@ -1,0 +1,80 @@
+"""Work that belongs to no repository: an App's installations, its failed deliveries, and old records."""
+
+from itertools import islice, takewhile
+from typing import TYPE_CHECKING
+
+from pullwright.forge.github.app import repositories_of
+from pullwright.git.clone import discard_stale_clones
+from pullwright.model.forge_errors import BadToken, Refused
+from pullwright.server.jobs import keys
+from pullwright.server.logs import log
+from pullwright.store import action_log, jobs, pulls, queues, repositories
+from pullwright.store.database import remember, remembered
+from pullwright.store.jobs import JobRequest, Priority
+
+if TYPE_CHECKING:
+    from pullwright.server.app import Server
+
+MAX_ATTEMPTS = 2_000
+"""Entries of an App's delivery list that are read to find those that failed. Sweeps cover the rest."""
+MAX_REDELIVERIES = 100
+"""Failed deliveries that GitHub is asked to send again, in one round."""
+_HOUR = 3600.0
+
+
+def find_installations(server: "Server") -> float | None:
+    app = server.forges.app
+    started = server.clock()
+    if app is None:
+        return None
+    found: dict[str, int] = {}
+    unread: set[int | None] = set()
+    for installation in (row["id"] for row in app.installations() if not row.get("suspended_at")):
+        try:
+            found |= {name.lower(): installation for name in repositories_of(server.forges.http(installation))}
+        except (BadToken, Refused) as error:
+            unread.add(installation)
+            log("An installation cannot be read.", installation=installation, problem=str(error))
+    with server.database.write() as connection:
+        served = repositories.active(connection)
+        for name, row in served.items():
+            if name not in found and row.installation not in unread and row.first_seen <= started:
+                repositories.change(connection, name, is_active=False)
+        new = [name for name in found if name not in served or served[name].installation != found[name]]
+        for name in new:
+            repositories.add(connection, name, "installation", found[name], started)
+        jobs.enqueue(connection, (JobRequest(keys.sweep(name), started, Priority.CATCH_UP) for name in new))
+    return started + min(_HOUR, server.sweep_seconds * 6)
+
+
+def redeliver(server: "Server") -> float | None:
+    """GitHub never retries a delivery by itself."""
+    app = server.forges.app
+    if app is None or server.settings.shadow or not server.credentials.webhook_secret:
+        return None
+    with server.database.read() as connection:
+        last = remembered(connection, "last attempt")
+    attempts = list(islice(takewhile(lambda attempt: attempt.id != last, app.attempts()), MAX_ATTEMPTS))
+    arrived = {attempt.guid for attempt in attempts if 200 <= attempt.status < 300}
+    # A try that failed again is left to the sweeps: the webhook cannot reach us, or we refuse what it sends.
+    failed = [a for a in attempts if a.guid not in arrived and not a.is_repeat]
+    # Only a delivery tells of a command in a review, so comments go first.
+    for attempt in sorted(failed, key=lambda attempt: "comment" not in attempt.event)[:MAX_REDELIVERIES]:
+        try:
+            app.redeliver(attempt.id)
+        except Refused as refusal:
+            log("A delivery cannot be sent again.", delivery=attempt.guid, problem=str(refusal))
+    if attempts:
+        with server.database.write() as connection:
+            remember(connection, "last attempt", attempts[0].id)
+    return server.clock() + server.sweep_seconds
+
+
+def prune(server: "Server") -> float:
+    before = server.clock() - server.settings.keep_days * 24 * _HOUR
+    with server.database.write() as connection:
+        action_log.prune(connection, before)
+        pulls.prune(connection, before)
+        queues.prune(connection, before)
+    discard_stale_clones()
+    return server.clock() + _HOUR

@@ -1,0 +1,124 @@
+"""What one installation may still ask of the forge, and who goes first when that runs short."""
+
+import math
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from pullwright.store.jobs import Priority
+
+HOUR = 3600.0
+WRITES_PER_HOUR = 480
+"""github.com allows 500 requests an hour that create content, and 80 a minute."""
+_AS_ON_GITHUB = 500
+_WRITES_PER_MINUTE = 72
+_REQUESTS_OF_A_JOB = 4
+_PLENTY = 1_000_000
+_RESERVE = {Priority.EVENT: 0.0, Priority.CATCH_UP: 0.2, Priority.BACKLOG: 0.5}
+"""The share of each limit that work of a priority leaves to more urgent work."""
+_LEFT_TO_OTHERS = 0.1
+"""The share that the busiest repository leaves to the others, even for its own events."""
+_LONGEST_PAUSE = 30.0
+_SHARE_OF_ONE = 0.2
+_LEFT_TO_THE_REST = 0.4
+"""A pull request or a person that has used the first share of an hourly limit leaves the second to the rest."""
+
+
+class Quota(NamedTuple):
+    limit: int
+    remaining: int
+    reset: float
+
+
+class RateLimitBudget:
+    def __init__(self, clock: Callable[[], float], writes_per_hour: int) -> None:
+        self._clock = clock
+        self.writes_per_hour = writes_per_hour
+        self.quotas: dict[str, Quota] = {}
+        self.nodes = 1
+        """Each counts its own writes, so each gets a share."""
+        self.repositories = 1
+        self._writes: deque[float] = deque()
+        self._use: deque[tuple[float, tuple[str, ...], bool]] = deque(maxlen=20_000)
+        self._written: Counter[str] = Counter()
+        self._used: Counter[str] = Counter()
+        self._paused_until = 0.0
+        self._outages = 0
+        self._lock = threading.Lock()
+
+    def spend(self, repository: str, headers: Mapping[str, str], is_write: bool, users: Sequence[str] = ()) -> None:
+        now = self._clock()
+        numbers = [headers.get(f"x-ratelimit-{name}", "") for name in Quota._fields]
+        with self._lock:
+            if all(number.isdecimal() for number in numbers):
+                limit, remaining, reset = map(int, numbers)
+                quota = Quota(limit, remaining, min(reset, now + HOUR))
+                self.quotas[headers.get("x-ratelimit-resource", "core")] = quota
+            if is_write and self.writes_per_hour:
+                self._writes.append(now)
+            self._forget_old(now)
+            self._use.append((now, (repository, *users), is_write))
+            self._count((repository, *users), is_write, 1)
+
+    def _forget_old(self, now: float) -> None:
+        while self._use and (self._use[0][0] < now - HOUR or len(self._use) == self._use.maxlen):
+            self._count(*self._use.popleft()[1:], -1)
+
+    def _count(self, users: Sequence[str], is_write: bool, change: int) -> None:
+        for counts in (self._used, self._written) if is_write else (self._used,):
+            for user in users:
+                counts[user] += change
+                if not counts[user]:
+                    del counts[user]
+
+    def is_over_share(self, user: str) -> bool:
+        """Whether this pull request or person has used much of an hourly limit that is now running short."""
+        now = self._clock()
+        with self._lock:
+            self._forget_old(now)
+            uses = [(self._used[user], q.remaining, q.limit) for q in self.quotas.values() if q.reset > now]
+            writes = sum(at > now - HOUR for at in self._writes) * self.nodes
+            uses.append((self._written[user] * self.nodes, self.writes_per_hour - writes, self.writes_per_hour))
+        return any(0 < limit * _SHARE_OF_ONE <= used and left < limit * _LEFT_TO_THE_REST for used, left, limit in uses)
+
+    def room(self, repository: str, priority: Priority, running: int) -> int:
+        """How many more jobs may start, beside those of the installation that are `running` and have yet to spend."""
+        now = self._clock()
+        with self._lock:
+            if now < self._paused_until:
+                return 0
+            is_busiest = self.repositories > 1 and self._used[repository] * 2 > len(self._use)
+            reserve = _RESERVE[priority] + _LEFT_TO_OTHERS * is_busiest
+            spare = min((left - limit * reserve for left, limit in self._limits(now)), default=_PLENTY)
+        return max(0, min(math.ceil(spare / _REQUESTS_OF_A_JOB), 1 if self._outages else _PLENTY) - running)
+
+    def share_left(self) -> float:
+        """Of the limit that is nearest."""
+        with self._lock:
+            return max(0.0, min((left / limit for left, limit in self._limits(self._clock())), default=1.0))
+
+    def _limits(self, now: float) -> Iterator[tuple[int, int]]:
+        """What is left of each, and its size."""
+        yield from ((q.remaining, q.limit) for q in self.quotas.values() if q.reset > now and q.limit)
+        while self._writes and self._writes[0] <= now - HOUR:
+            self._writes.popleft()
+        if self.writes_per_hour:
+            yield self.writes_per_hour - len(self._writes) * self.nodes, self.writes_per_hour
+        if 0 < self.writes_per_hour <= _AS_ON_GITHUB:
+            yield _WRITES_PER_MINUTE - sum(at > now - 60 for at in self._writes) * self.nodes, _WRITES_PER_MINUTE
+
+    def pause(self, until: float) -> None:
+        """The forge has said to wait."""
+        self._paused_until = max(self._paused_until, until)
+
+    def note_outage(self) -> None:
+        """All work waits, and one job is tried now and then."""
+        now = self._clock()
+        with self._lock:
+            if now >= self._paused_until:
+                self._paused_until = now + min(_LONGEST_PAUSE, 2.0 ** min(self._outages, 10))
+                self._outages += 1
+
+    def note_answer(self) -> None:
+        self._outages = 0

@@ -1,0 +1,109 @@
+"""Keeps what is stored with the repository that it belongs to, through renames, transfers and names used again."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from pullwright.engine.engine import OtherRepository
+from pullwright.forge.interface import NoRepository, RepositoryState
+from pullwright.model.forge_errors import BadToken, Refused
+from pullwright.server.jobs import keys
+from pullwright.server.logs import log
+from pullwright.store import jobs, queues, renames, repositories
+from pullwright.store.jobs import JobRequest, Priority
+from pullwright.store.repositories import RepositoryRow
+
+if TYPE_CHECKING:
+    from pullwright.server.app import Server
+
+
+def is_known(repository: RepositoryRow, found: RepositoryState) -> bool:
+    return (repository.forge_id, repository.name) == (found.id, found.full_name.lower())
+
+
+def identify(server: "Server", repository: RepositoryRow, found: RepositoryState) -> None:
+    """Files this name under the repository that it has just led to.
+
+    Raises OtherRepository if that moved any state, since the caller may have read the wrong one.
+    """
+    name = found.full_name.lower()
+    if name != repository.name:
+        _follow_rename(server, repository, name, found.id)
+        raise OtherRepository(f"{repository.name} is now {name}.")
+    _identify_others_with_holds(server, name)
+    with server.database.write() as connection:
+        row = repositories.lock(connection, name)
+        if row is None or row.forge_id == found.id:
+            return
+        if row.forge_id is not None:
+            _set_aside(connection, row)
+        former = repositories.with_id(connection, found.id)
+        repositories.change(connection, name, forge_id=found.id)
+        if former:
+            _take_over(connection, former, name, server.clock())
+        if row.forge_id is None and former is None:
+            return
+        jobs.enqueue(connection, [JobRequest(keys.sweep(name), server.clock(), Priority.CATCH_UP)])
+    server.forges.drop_engine(repository)
+    what = "The repository keeps its state under its new name." if former else "A new repository has an old one's name."
+    log(what, repository=name, former=former and former.name)
+    raise OtherRepository(what)
+
+
+def confirm(connection: sa.Connection, name: str, forge_id: str | None) -> None:
+    """Before a job stores anything: the name must still stand for the repository that the job has read."""
+    row = repositories.lock(connection, name, shared=True)
+    if forge_id is not None and (row is None or row.forge_id != forge_id):
+        raise OtherRepository(f"{name} has been renamed, or made anew.")
+
+
+def _follow_rename(server: "Server", repository: RepositoryRow, name: str, forge_id: str) -> None:
+    """The forge answers to both names, and two keys for one pull request would let two jobs write to it."""
+    server.forges.drop_engine(repository)
+    with server.database.write() as connection:
+        repositories.change(connection, repository.name, is_active=False)
+        _note_id(connection, repository.name, forge_id)
+        if repositories.find(connection, name) is None:
+            source = "delivery" if repository.source == "listed" else repository.source
+            repositories.add(connection, name, source, repository.installation, repository.first_seen)
+        jobs.enqueue(connection, [JobRequest(keys.sweep(name), server.clock(), Priority.CATCH_UP)])
+    log("The repository has been renamed.", repository=repository.name, to=name)
+
+
+def _identify_others_with_holds(server: "Server", name: str) -> None:
+    """State from before ids were stored may be this repository's, under the name that it had at the upgrade."""
+    with server.database.read() as connection:
+        rows = repositories.without_id(connection)
+        others = [row for row in rows if row.name != name and queues.has_state(connection, row.name)]
+    for row in others:
+        with suppress(NoRepository, BadToken, Refused):
+            found = server.forges.forge(row.name, row.installation).repository_state()
+            with server.database.write() as connection:
+                _note_id(connection, row.name, found.id)
+
+
+def _note_id(connection: sa.Connection, name: str, forge_id: str) -> None:
+    row = repositories.lock(connection, name)
+    if row and row.forge_id is None and repositories.with_id(connection, forge_id) is None:
+        repositories.change(connection, name, forge_id=forge_id)
+
+
+def _set_aside(connection: sa.Connection, row: RepositoryRow) -> None:
+    """The former owner of the name may live on under another, so its state is kept, under a name that no forge has."""
+    aside = row._replace(name=f"#{row.forge_id}", is_active=False)
+    repositories.save(connection, aside)
+    renames.move_state(connection, row.name, aside.name)
+    repositories.forget(connection, row.name)
+
+
+def _take_over(connection: sa.Connection, former: RepositoryRow, name: str, now: float) -> None:
+    renames.move_state(connection, former.name, name)
+    repositories.change(
+        connection, name, first_seen=former.first_seen, swept_at=former.swept_at, is_searched=former.is_searched
+    )
+    repositories.forget(connection, former.name)
+    repositories.change(connection, former.name, is_active=False)
+    # Work for the old name came to nothing, so everything gets a look.
+    wanted = [keys.freezes(name), *(keys.queue(name, base) for base in queues.states(connection, name))]
+    jobs.enqueue(connection, (JobRequest(key, now, Priority.CATCH_UP) for key in wanted))

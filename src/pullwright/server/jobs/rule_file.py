@@ -1,0 +1,100 @@
+"""Keeps each repository's row in step with its rule file, so that every node knows which events matter."""
+
+from typing import TYPE_CHECKING, Any
+
+from pullwright.engine.engine import LoadedRules
+from pullwright.forge.interface import NoRepository, NotFound, RepositoryState
+from pullwright.language.attributes import Trigger
+from pullwright.model.finding import InvalidFile
+from pullwright.model.forge_errors import OutOfReach
+from pullwright.server.jobs import keys, lost_database, repository_id
+from pullwright.server.logs import log
+from pullwright.server.webhooks.event_filter import EventFilter
+from pullwright.store import jobs, pulls, repositories
+from pullwright.store.jobs import Job, JobRequest, Priority
+from pullwright.store.repositories import RepositoryRow
+
+if TYPE_CHECKING:
+    from pullwright.server.app import Server
+
+
+def current_rules(server: "Server", repository: RepositoryRow, afresh: bool = False) -> LoadedRules | None:
+    """None where there is no rule file. Unless `afresh`, it costs a request only when another node knows better."""
+    if repository.rules == "missing" and not afresh:
+        return None
+    engine = server.forges.engine(repository)
+    try:
+        rules = engine.refreshed() if afresh else engine.rules()
+        is_stale = repository.digest not in (None, rules.digest) or rules.overview.repository.is_archived
+        if not afresh and (is_stale or repository.forge_id not in (None, rules.overview.repository.id)):
+            rules = engine.rules(stale=rules)
+    except NotFound as missing:
+        if isinstance(missing, NoRepository) and repository.rules in ("valid", "broken"):
+            raise
+        if not isinstance(missing, NoRepository) and repository.forge_id:
+            _identify(server, repository, engine.forge.repository_state())
+        give_up_on(server, repository, str(missing))
+        return None
+    _identify(server, repository, rules.overview.repository)
+    if rules.overview.repository.is_archived and not server.settings.shadow:
+        if repository.rules in ("valid", "broken"):
+            raise OutOfReach("The repository is archived.")
+        give_up_on(server, repository, "The repository is archived.")
+        return None
+    if not (repository.is_searched or server.settings.shadow or isinstance(rules.loaded, InvalidFile)):
+        lost_database.search(server, repository.name, engine, rules.loaded)
+    publish(server, repository, rules)
+    return rules
+
+
+def _identify(server: "Server", repository: RepositoryRow, found: RepositoryState) -> None:
+    if not repository_id.is_known(repository, found):
+        repository_id.identify(server, repository, found)
+
+
+def give_up_on(server: "Server", repository: RepositoryRow, problem: str) -> None:
+    """Its events are ignored, and its holds are kept, until a sweep finds a rule file again."""
+    server.forges.drop_engine(repository)
+    if repository.rules not in (None, "missing"):
+        with server.database.write() as connection:
+            pulls.forget_rules(connection, repository.name)
+    _record(server, repository, rules="missing", problem=problem, digest=None, extends=None, interest=None)
+
+
+def publish(server: "Server", repository: RepositoryRow, rules: LoadedRules) -> None:
+    overview = rules.overview
+    loaded = rules.loaded
+    known = {"digest": rules.digest, "login": overview.login, "default_branch": overview.default_branch}
+    if all(getattr(repository, name) == value for name, value in known.items()):
+        return
+    if isinstance(loaded, InvalidFile):
+        problem = f"{loaded.errors[0].place}: {loaded.errors[0].message}"
+        _record(server, repository, **known, rules="broken", problem=problem, interest=EventFilter().as_json())
+        return
+    extends = loaded.settings.extends and f"{repository.name.partition('/')[0]}/{loaded.settings.extends}".lower()
+    event_filter = EventFilter.of(loaded).as_json()
+    _record(server, repository, **known, rules="valid", problem=None, extends=extends, interest=event_filter)
+
+
+def _record(server: "Server", repository: RepositoryRow, **values: Any) -> None:
+    if all(getattr(repository, name) == value for name, value in values.items()):
+        return
+    with server.database.write() as connection:
+        repositories.change(connection, repository.name, **values)
+        # The first reading is a sweep's own, or has one waiting.
+        if repository.rules is not None and values["rules"] == "valid":
+            jobs.enqueue(connection, [JobRequest(keys.sweep(repository.name), server.clock(), Priority.CATCH_UP)])
+    log(f"The rule file is {values['rules']}.", repository=repository.name, problem=values["problem"])
+
+
+def reread(server: "Server", repository: RepositoryRow, job: Job) -> None:
+    """After a push to the default branch, or to that of the repository whose rule file this one extends."""
+    rules = current_rules(server, repository, afresh=True)
+    if (
+        rules
+        and not isinstance(rules.loaded, InvalidFile)
+        and Trigger.BASE_PUSH in EventFilter.of(rules.loaded).changes
+    ):
+        server.wake(
+            JobRequest(keys.base(repository.name, rules.overview.default_branch), server.clock(), Priority.CATCH_UP)
+        )

@@ -1,0 +1,1 @@
+"""All that the merge queue reads and writes. Its decisions are made in `pullwright.queue`."""

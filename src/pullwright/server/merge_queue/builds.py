@@ -1,0 +1,143 @@
+"""Getting a batch tested: composing it and opening its draft, or updating it in place; and clearing up afterwards."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from pullwright.forge.interface import Forge
+from pullwright.git.operations import Rewriter
+from pullwright.language.templates.filters import TemplateFailed
+from pullwright.language.templates.template import Template
+from pullwright.model.forge_errors import Refused, StaleHead
+from pullwright.model.pull import Pull, PullFields
+from pullwright.model.text import code, listed
+from pullwright.model.verdict import Unknown
+from pullwright.queue import observations as seen
+from pullwright.queue.effects import Compose, Publish, UpdateInPlace
+from pullwright.queue.intents import retargeted, updated
+from pullwright.queue.state import Head, QueueState, Remove
+from pullwright.rules.actions.base import account_in
+from pullwright.server.merge_queue.reader import QueueReader, RetryLater
+
+
+def compose(effect: Compose, reader: QueueReader) -> list[seen.Observation]:
+    heads = (*effect.ahead, *effect.pulls)
+    wanted = {f"branch-{reader.base}": effect.base, **{f"pull-{head.number}": head.commit for head in heads}}
+    with reader.forge.rewriting(wanted) as rewriter:
+        tip = effect.base
+        trees = [rewriter.tree(effect.base)]
+        for index, head in enumerate(heads):
+            tree, conflicts = rewriter.merge_trees(tip, head.commit)
+            if conflicts is not None:
+                return [_conflict(effect, head, heads[:index], rewriter)]
+            trees.append(tree)
+            if index < len(effect.ahead) and rewriter.contains(head.commit, tip):
+                tip = head.commit
+            else:
+                message = f"Merge #{head.number} into {reader.base}\n\nMerge-Queue-Attempt: {effect.build_id}"
+                tip = rewriter.commit(tree, [tip, head.commit], message)
+    return [seen.Composed(effect.build_id, tip, tuple(trees[len(effect.ahead) :]))]
+
+
+def _conflict(effect: Compose, head: Head, before: tuple[Head, ...], rewriter: Rewriter) -> seen.Conflicted:
+    def clashes(commit: str) -> bool:
+        return rewriter.merge_trees(commit, head.commit)[1] is not None
+
+    if clashes(effect.base):
+        return seen.Conflicted(effect.build_id, head.number, with_base=True)
+    return seen.Conflicted(effect.build_id, head.number, False, tuple(h.number for h in before if clashes(h.commit)))
+
+
+def publish(effect: Publish, reader: QueueReader) -> list[seen.Observation]:
+    reader.confirm_repository()
+    forge = reader.forge
+    tip = reader.forge.branch_tip(effect.branch)
+    if tip is None:
+        # Another node may have composed it, in a clone of its own.
+        if forge.clone.git().attempt("cat-file", "-e", effect.commit)[0]:
+            return [seen.Outdated(effect.build_id)]
+        forge.clone.push(forge.address.full_name, effect.branch, effect.commit, None)
+    elif earlier := forge.pulls_from(effect.branch, reader.base):
+        return [seen.Published(effect.build_id, earlier[0].number)]
+    queue = reader.engine.rules().ruleset.queues[effect.queue]
+    own, ahead = (listed(f"#{number}" for number in numbers) for numbers in (effect.pulls, effect.ahead))
+    title = f"merge queue: embarking {reader.base} and {own if len(effect.pulls) < 9 else 'a batch'} together"
+    body = (
+        f"This draft tests {own} on {code(reader.base)}{ahead and f', after {ahead}'}.\n\n"
+        "The merge queue closes it when the checks end. Closing it by hand takes its pull requests out of the queue."
+    )
+    account = _account(queue.draft_bot_account, effect.pulls[0], reader)
+    return [seen.Published(effect.build_id, account.open_pull(effect.branch, reader.base, title, body, True).number)]
+
+
+def _account(login: Template | None, number: int, reader: QueueReader) -> Forge:
+    if login is None:
+        return reader.forge
+    try:
+        text = login.render(reader.engine.plan(number).given.facts)
+    except TemplateFailed as error:
+        raise Refused(str(error)) from None
+    if isinstance(text, Unknown):
+        raise RetryLater(text.reason)
+    if (name := account_in(text)) and not reader.engine.me.owns(name):
+        raise Refused(f"there is no token for the account {name}. The operator sets it in PULLWRIGHT_BOT_TOKENS")
+    return reader.engine.account(name)
+
+
+def update(effect: UpdateInPlace, reader: QueueReader, state: QueueState) -> list[seen.Observation]:
+    number = effect.pull.number
+    pull = reader.read_pull(number, PullFields.COMMITS, effect.pull.commit)
+    if pull is None:
+        return [seen.Outdated(effect.build_id), seen.Closed(number)]
+    if answer := _state_of(effect, pull, reader):
+        return answer
+    tip = reader.tip(state)
+    if not isinstance(tip, seen.Base) or tip.commit != effect.base:
+        return [tip, seen.Outdated(effect.build_id)]
+    if pull.head_repository is None or (pull.from_fork and not pull.maintainer_can_edit):
+        raise Refused("it is behind its base branch, and its fork does not allow edits from maintainers")
+    if effect.method == "rebase" and not pull.from_fork and pull.head == reader.engine.rules().overview.default_branch:
+        raise Refused("its head is the repository's default branch, whose history is never rewritten")
+    queue = reader.engine.rules().ruleset.queues[effect.queue]
+    account = _account(queue.update_bot_account, number, reader)
+    pull = replace(pull, base_sha=effect.base)
+    if effect.method == "rebase":
+        account.rebase(pull, queue.autosquash)
+    else:
+        account.update(pull)
+    if answer := _state_of(effect, reader.forge.read_pull(number, PullFields.NOTHING), reader):
+        return answer
+    raise RetryLater("the forge does not show the updated branch")
+
+
+def _state_of(effect: UpdateInPlace, pull: Pull, reader: QueueReader) -> list[seen.Observation]:
+    """Empty if it is still to be updated."""
+    (number, before) = effect.pull
+    head = pull.head_sha
+    if pull.closed:
+        return [seen.Outdated(effect.build_id), seen.Closed(number, pull.merged)]
+    if pull.base != reader.base:
+        return [seen.Outdated(effect.build_id), retargeted(number)]
+    wanted = {f"branch-{reader.base}": effect.base, f"pull-{number}": head, f"queued-{number}": before}
+    with reader.forge.rewriting(wanted) as rewriter:
+        is_up_to_date = rewriter.contains(head, effect.base)
+        if head != before and not (is_up_to_date and rewriter.is_same_change(before, head, effect.base)):
+            return [seen.Outdated(effect.build_id), updated(number)]
+        if is_up_to_date:
+            return [seen.Composed(effect.build_id, head, (rewriter.tree(effect.base), rewriter.tree(head)))]
+        if rewriter.merge_trees(effect.base, head)[1] is not None:
+            return [seen.Conflicted(effect.build_id, number, with_base=True)]
+    return []
+
+
+def remove(effect: Remove, reader: QueueReader) -> list[seen.Observation]:
+    """What the forge refuses for good to clear away stays, and does not hold up the queue."""
+    forge = reader.forge
+    reader.confirm_repository()
+    drafts = [effect.draft] if effect.draft else [link.number for link in forge.pulls_from(effect.branch, reader.base)]
+    for number in drafts:
+        with suppress(Refused), reader.doubting_refusals():
+            forge.close(number)
+    if tip := forge.branch_tip(effect.branch):
+        with suppress(Refused, StaleHead), reader.doubting_refusals():
+            forge.clone.push(forge.address.full_name, effect.branch, None, tip)
+    return [seen.Removed(effect.branch)]

@@ -1,0 +1,172 @@
+"""The queue's merge: a last reading of all that it rests on, and then the write."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from pullwright.model import effects
+from pullwright.model.forge_errors import PutOff, Refused
+from pullwright.model.permits import Permit, Reason, Refusal
+from pullwright.model.pull import PostedCheck, Pull, PullFields
+from pullwright.model.text import listed
+from pullwright.queue import observations as seen
+from pullwright.queue.effects import MergeBuild
+from pullwright.queue.intents import observations_in, retargeted
+from pullwright.queue.machine import step
+from pullwright.queue.settings import lands_branch
+from pullwright.queue.state import QueueState
+from pullwright.rules.checks import posted
+from pullwright.rules.merge_decision import may_land
+from pullwright.rules.output.summary import NAME
+from pullwright.rules.plan import Plan
+from pullwright.rules.queue import ci
+from pullwright.rules.queue.eligibility import how_to_merge
+from pullwright.rules.queue.status import is_required
+from pullwright.rules.queue.types import PROTECTIONS_CHECK, QUEUE_CHECK
+from pullwright.server.merge_queue.reader import QueueReader, RetryLater
+
+_OWN_CHECKS = (NAME, QUEUE_CHECK, PROTECTIONS_CHECK)
+
+
+@dataclass
+class QueueMerger:
+    reader: QueueReader
+    standing: Callable[[], Sequence[seen.Observation]]
+    """The settings and the pause, as they are now."""
+    has_open_command: Callable[[Plan], bool]
+    look_at: Callable[[int], None]
+    """Has the rules run on a pull request."""
+
+    def merge(self, effect: MergeBuild, state: QueueState) -> list[seen.Observation]:
+        reader = self.reader
+        tip = reader.tip(state, stopped_merge=True)
+        if not isinstance(tip, seen.Base) or tip.commit != effect.base:
+            return self.landed(effect) or [tip]
+        passing_build = next(batch for batch in state.batches if batch.build and batch.build.id == effect.passing_build)
+        snapshot = reader.snapshot(passing_build, state)
+        heads = effect.pulls if effect.landing else (*effect.following, *effect.pulls)
+        plans = {head.number: plan for head in heads if (plan := self._last_look(*head))}
+        if deleted := [seen.Closed(number) for number, _ in heads if number not in plans]:
+            return [*deleted]
+        if merged := [n for n, plan in plans.items() if plan.inputs.pull.merged]:
+            return self.landed(effect) or [seen.Outdated(effect.build_id), *(seen.Closed(n, True) for n in merged)]
+        # The machine hears of all that was read, and must still ask for this very merge.
+        facts, snapshot = reader.facts_of(passing_build, snapshot, state, plans)
+        facts += [fact for plan in plans.values() for fact in self._facts_in(plan, state)]
+        facts += self.standing()
+        if snapshot is None or step(state, seen.Tick(state.now, facts))[1][:1] != [effect]:
+            return facts
+        numbers = [head.number for head in effect.pulls]
+        if effect.passing_build != effect.build_id or (passing_build.build and passing_build.build.passed_in):
+            snapshot = reader.judge(snapshot, effect.queue, numbers, state, plans)[1]
+        decisions = [_decide(plans[number], snapshot) for number in numbers]
+        if refusal := next((decision for decision in decisions if isinstance(decision, Refusal)), None):
+            if refusal.reason is Reason.BUILD_NOT_PASSED:
+                return [seen.PassRevoked(effect.passing_build)]
+            raise RetryLater(refusal.text)
+        permits = [decision for decision in decisions if isinstance(decision, Permit)]
+        for plan in plans.values():
+            self._await_rules(plan)
+        if any(permit.base_sha != effect.base for permit in permits):
+            raise RetryLater("the base branch is moving")
+        if not self._write(effect, plans[numbers[-1]], permits):
+            return [seen.Outdated(effect.build_id)]
+        if not (answer := self.landed(effect)):
+            raise RetryLater("the forge does not show the merge")
+        return [*(fact for fact in facts if isinstance(fact, seen.Checked)), *answer]
+
+    def landed(self, effect: MergeBuild) -> list[seen.Observation]:
+        """Empty unless the merge has happened."""
+        merged = self.reader.merged(effect)
+        if merged and effect.draft and lands_branch(effect.method):
+            for number, commit in effect.pulls:
+                self.reader.forge.mark_merged(number, commit, merged.commit, or_close=True)
+        return [merged] if merged else []
+
+    def _last_look(self, number: int, head: str) -> Plan | None:
+        """If anything had to be looked up, the pull request is read once more after it."""
+        plan = self.reader.look(number, head, final=True)
+        if plan and plan.inputs.lookups and plan.inputs.lookups.came_after_read:
+            return self.reader.engine.plan(number, head, confirming=plan)
+        return plan
+
+    def _facts_in(self, plan: Plan, state: QueueState) -> list[seen.Observation]:
+        pull = plan.inputs.pull
+        if pull.base != self.reader.base or plan.queue_decision is None:
+            return [retargeted(pull.number)]
+        intent = plan.queue_decision.intent
+        will_pass = any(unknown.computing or unknown.until for unknown in plan.queue_decision.waiting)
+        facts = observations_in(intent, state)
+        if will_pass and (intent.kind == "wanted" or not facts) and intent.refusal != Reason.CHECKS_EXPECTED.code:
+            raise RetryLater(intent.detail or "the forge is still working something out")
+        if not facts:
+            self.look_at(pull.number)
+        return facts or [replace(state.entries[pull.number].pull, blocked=intent.detail, refusal=intent.refusal)]
+
+    def _await_rules(self, plan: Plan) -> None:
+        """Only a look writes to a pull request, so what has to come before the merge is left to one."""
+        pull = plan.inputs.pull
+        if self.has_open_command(plan) or any(each.effect.ends_plan for each in plan.steps):
+            why = "a command or a rule has yet to run on it"
+        elif missing := _missing_checks(pull):
+            why = f"branch protection requires {listed(missing)}"
+        else:
+            return
+        self.look_at(pull.number)
+        raise RetryLater(why)
+
+    def _write(self, effect: MergeBuild, plan: Plan, permits: Sequence[Permit]) -> bool:
+        """False if the tested commit cannot be fast-forwarded to."""
+        how = _how(plan, effect.queue, permits[-1])
+        pull = plan.inputs.pull
+        merger = self.reader.engine.merger
+        if effect.method == "fast-forward":
+            wanted = {f"branch-{self.reader.base}": effect.base, f"queue-{self.reader.base}": effect.commit}
+            with self.reader.forge.rewriting(wanted) as rewriter:
+                if not rewriter.contains(effect.commit, effect.base):
+                    return False
+        if effect.draft and lands_branch(effect.method):
+            title = f"Merge queue: merged {', '.join(f'#{n}' for n, _ in effect.pulls)}"
+            draft = self._ready_draft(effect.draft, effect.commit)
+            merger.land_build(replace(how, title=title, body=""), draft, permits)
+            return True
+        try:
+            merger.merge(how, pull)
+        except PutOff as put_off:
+            raise PutOff(f"{put_off}. {self.reader.forge.why_put_off(pull) or ''}".rstrip(". ")) from None
+        return True
+
+    def _ready_draft(self, number: int, commit: str) -> Pull:
+        """Our own checks passed on its pull requests, and the forge wants them on what lands."""
+        forge = self.reader.forge
+        draft = replace(forge.read_pull(number, PullFields.CHECKS | PullFields.PROTECTION, commit), head_sha=commit)
+        for name in _missing_checks(draft):
+            check = PostedCheck(name, "success", "Passed on each pull request of this batch")
+            if not forge.post_check(commit, check, check.title, None):
+                forge.post_status(commit, check, None)
+        if draft.draft:
+            forge.set_draft(draft, False)
+        # Gitea calls no draft mergeable, so what it said before says nothing.
+        return replace(draft, is_ready_to_merge=True)
+
+
+def _missing_checks(pull: Pull) -> list[str]:
+    required = ((name, posted(pull, name)) for name in _OWN_CHECKS if is_required(pull, name))
+    return [name for name, check in required if check is None or check.state not in ("success", "neutral")]
+
+
+def _decide(plan: Plan, snapshot: ci.BuildSnapshot) -> Permit | Refusal:
+    queue_decision = plan.queue_decision
+    if queue_decision is None or queue_decision.proposal is None:
+        return Refusal(Reason.NOT_ASKED, "no rule or command asks for it any more")
+    return may_land(replace(queue_decision.proposal, build=snapshot))
+
+
+def _how(plan: Plan, queue: str, permit: Permit) -> effects.Merge:
+    assert plan.queue_decision and plan.queue_decision.proposal
+    proposal = plan.queue_decision.proposal
+    acted = how_to_merge(proposal, proposal.ruleset.queues[queue], permit)
+    if acted.failures:
+        raise Refused(acted.failures[0].replace("`", "").replace("\\", ""))
+    if not (acted.steps and isinstance(how := acted.steps[0].effect, effects.Merge)):
+        raise RetryLater("the commit message or the merge method cannot be told")
+    return how

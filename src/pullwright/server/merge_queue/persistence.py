@@ -1,0 +1,149 @@
+"""A queue's state while its job runs, and all that is written down with each change to it."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from pullwright.language.conditions import Comparison
+from pullwright.language.facts import Facts
+from pullwright.language.matching import decide
+from pullwright.language.patterns import TimeBudget
+from pullwright.queue import observations as seen
+from pullwright.queue import serialization
+from pullwright.queue.machine import advance
+from pullwright.queue.state import QueueState, ReportStatus
+from pullwright.queue.warnings import warnings_of
+from pullwright.rules.markers import fingerprint
+from pullwright.rules.queue.types import QueueStatusUpdate
+from pullwright.server.jobs import keys, repository_id
+from pullwright.server.jobs.current import JobTakenOver, current_job
+from pullwright.server.logs import log
+from pullwright.store import action_log, jobs, queues
+from pullwright.store.jobs import JobRequest, Priority
+
+if TYPE_CHECKING:
+    from pullwright.server.app import Server
+
+
+class StoredQueue:
+    def __init__(self, server: "Server", repository: str, base: str, forge_id: str | None) -> None:
+        self.forge_id = forge_id
+        self.server = server
+        self.repository = repository
+        self.base = base
+        with server.database.read() as connection:
+            row = queues.find(connection, repository, base)
+        self.state = serialization.load(row.state) if row else QueueState()
+        self.is_strict: bool = row.is_strict if row else False
+        self.due_at: float | None = row.due_at if row else None
+        self.stalled_at: float | None = row.stalled_at if row else None
+        self.on_position: Sequence[Comparison] = ()
+        """The rule file's conditions on `queue-position`."""
+        self._runs: dict[str, list[float]] = row.runs if row else {}
+        self._left: list[tuple[queues.QueueHistoryRow, int]] = []
+        self._positions = self.state.positions()
+        self._warnings = warnings_of(self.state)
+        self._paused = self.state.paused
+
+    def tell(self, facts: Sequence[seen.Observation], read_at: float | None = None) -> None:
+        state = self.state
+        entries = self.state.entries.copy()
+        started = self._started()
+        advance(state, seen.Tick(self.server.clock(), facts, read_at))
+        for run, numbers in self._started().items():
+            for number in () if run in started else numbers:
+                count, share = self._runs.get(str(number), (0, 0.0))
+                self._runs[str(number)] = [count + 1, share + 1 / len(numbers)]
+        for number in entries.keys() - state.entries.keys():
+            if left := state.departure(number):
+                entry = entries[number]
+                (count, share) = self._runs.pop(str(number), (0, 0.0))
+                stay = (self.repository, self.base, number, entry.pull.queue, entry.queued_at, left.at)
+                end = (left.is_merged, left.reason, left.detail, int(count), share)
+                self._left.append((queues.QueueHistoryRow(*stay, *end), left.request))
+
+    def _started(self) -> dict[tuple[str, str | None], tuple[int, ...]]:
+        batches = self.state.batches
+        return {(b.build.id, b.build.commit): b.pulls for b in batches if b.build and b.build.started_at}
+
+    def save(self, told: Sequence[sa.Row[Any]] = ()) -> None:
+        """Announcing is left to each pull request's own job, which is the only writer of its labels and comments."""
+        if not current_job().holds_job():
+            raise JobTakenOver
+        state = self.state
+        now = self.server.clock()
+        if notices := list(state.to_report.values()):
+            self.tell([seen.StatusReported(notice.number, notice.serial) for notice in notices])
+        is_busy = bool(state.entries or state.to_remove)
+        self.due_at = (self.due_at or now + self.server.sweep_seconds) if is_busy else None
+        values = {name: getattr(self, name) for name in ("is_strict", "due_at", "stalled_at")}
+        values |= {"state": serialization.dump(state), "watched": dict(self._watched()), "runs": self._runs}
+        with self.server.database.write() as connection:
+            repository_id.confirm(connection, self.repository, self.forge_id)
+            queues.save(connection, self.repository, self.base, **values)
+            queues.drop_intents(connection, told)
+            for notice in notices:
+                self._announce(connection, notice)
+            for left, request in self._left:
+                self._record(connection, left, request)
+            looks = dict.fromkeys([*self._moved(), *self._paused_or_resumed()], Priority.CATCH_UP)
+            looks |= dict.fromkeys([*self._warned(), *(notice.number for notice in notices)], Priority.EVENT)
+            jobs.enqueue(connection, (JobRequest(keys.pull(self.repository, n), now, p) for n, p in looks.items()))
+        self._left = []
+        if looks:
+            self.server.nudge()
+
+    def _watched(self) -> Iterator[tuple[str, str]]:
+        for build in (batch.build for batch in self.state.batches if batch.build):
+            names = (build.commit, build.draft and f"#{build.draft}")
+            yield from ((name, build.id) for name in names if name and build.stage != "closed")
+
+    def _announce(self, connection: sa.Connection, notice: ReportStatus) -> None:
+        row = queues.pull(connection, self.repository, notice.number)
+        other = queues.find(connection, self.repository, row.base) if row and row.base != self.base else None
+        if other and notice.number in serialization.load(other.state).entries:
+            return  # Its base branch was changed, and the new one's queue has been quicker.
+        name = fingerprint(self.base, notice.serial, self.state.now)
+        told = QueueStatusUpdate(name, notice.phase, notice.reason, notice.detail, notice.draft).as_json()
+        queues.save_pull(connection, self.repository, notice.number, notice=told, untold=notice.serial)
+
+    def _record(self, connection: sa.Connection, left: queues.QueueHistoryRow, request: int) -> None:
+        queues.record(connection, left)
+        queues.spend_request(connection, self.repository, left.number, request)
+        what = "merged from the queue" if left.is_merged else "left the queue"
+        where = (self.repository, left.number)
+        reason = left.detail or left.reason
+        action_log.record(
+            connection, action_log.LogEntry(left.left_at, *where, "Merge queue", "queue", what, reason, "done")
+        )
+        log(what, logging.INFO, repository=self.repository, number=left.number, reason=reason)
+
+    def _warned(self) -> list[int]:
+        """Those whose warnings have changed. Each new warning is logged once."""
+        before = self._warnings
+        self._warnings = warnings_of(self.state)
+        old, new = ({each for some in found.values() for each in some} for found in (before, self._warnings))
+        for warning in new - old:
+            log(f"{warning.text}.", logging.WARNING, repository=self.repository, base=self.base)
+        return [n for n in before.keys() | self._warnings.keys() if before.get(n) != self._warnings.get(n)]
+
+    def _paused_or_resumed(self) -> list[int]:
+        before = self._paused
+        self._paused = self.state.paused
+        return [] if before == self._paused else list(self.state.entries)
+
+    def _moved(self) -> list[int]:
+        """Those whose new place changes a verdict. A merge does not cost a look at everyone who waits."""
+        before = self._positions
+        self._positions = self.state.positions()
+        now = datetime.fromtimestamp(self.state.now, UTC)
+
+        def truths(position: int) -> list[bool]:
+            facts = Facts({"queue-position": position}, now)
+            return [decide(comparison, facts, TimeBudget()).truth is True for comparison in self.on_position]
+
+        places = self._positions.items() if self.on_position else ()
+        return [n for n, place in places if before.get(n, place) != place and truths(before[n]) != truths(place)]

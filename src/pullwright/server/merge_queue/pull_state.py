@@ -1,0 +1,199 @@
+"""Between a look at a pull request and the queue's tables: what the look is told, and what it leaves for the queue."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from pullwright.forge.deliveries import Delivery
+from pullwright.language.attributes import Trigger
+from pullwright.language.conditions import Condition, Group, parse_comparison
+from pullwright.model.pull import Pull, PullFields
+from pullwright.model.text import moment
+from pullwright.queue import serialization
+from pullwright.queue.state import Batch, QueueState
+from pullwright.queue.warnings import warnings_of
+from pullwright.rules.plan import Plan
+from pullwright.rules.queue.types import ActiveFreeze, QueueCommand, QueueStatusUpdate, QueueView, RunningBuild
+from pullwright.server.jobs import keys
+from pullwright.store import action_log, jobs, pulls, queues
+from pullwright.store.jobs import Job, JobRequest, Priority
+from pullwright.store.repositories import RepositoryRow
+
+if TYPE_CHECKING:
+    from pullwright.server.app import Server
+
+
+class StoredQueues:
+    """One repository's, for its engine."""
+
+    def __init__(self, server: "Server", repository: str) -> None:
+        self.server = server
+        self.repository = repository
+
+    def parts_needed(self, number: int) -> PullFields:
+        with self.server.database.read() as connection:
+            row = queues.pull(connection, self.repository, number)
+        return PullFields.HISTORY if row and row.command == "queue" else PullFields.NOTHING
+
+    def view(self, pull: Pull, read_at: float) -> QueueView:
+        if self.server.settings.shadow:
+            return QueueView()
+        now = self.server.clock()
+        with self.server.database.read() as connection:
+            freezes = queues.freezes_of(connection, self.repository, now)
+            row = queues.pull(connection, self.repository, pull.number)
+            queue = queues.find(connection, self.repository, row.base) if row and row.base else None
+            paused = queues.pause_of(connection, self.repository) if row else None
+            with_head = (
+                pulls.open_with_head(connection, self.repository, pull.head_sha) if pull.same_head is None else []
+            )
+        active = tuple(_freeze(each) for each in freezes if each.is_active(now))
+        view = QueueView("served", read_at, freezes=active, may_share_head=bool(set(with_head) - {pull.number}))
+        if row is None:
+            return view
+        state = serialization.load(queue.state) if queue else QueueState()
+        batch = state.batch_of(pull.number)
+        sent = row.scopes if row.scopes and row.scopes["head"] == pull.head_sha else {}
+        return replace(
+            view,
+            facts=_attributes(state, pull.number) | ({"scope": tuple(sent["scopes"])} if sent else {}),
+            has_all_scopes=bool(sent.get("all")),
+            request=QueueCommand(row.command, row.queue, row.comment or "", row.head, row.covers)
+            if row.command
+            else None,
+            request_number=row.request or 0,
+            is_tested_in_place=bool(batch and batch.build and not batch.build.branch and not batch.is_passed),
+            status=QueueStatusUpdate.from_json(row.notice) if row.notice else None,
+            unreported=row.untold,
+            paused=paused,
+            build=_build_of(batch),
+            warnings=tuple(warnings_of(state).get(pull.number, ())),
+        )
+
+    def ask(self, number: int, request: QueueCommand) -> bool:
+        """False for a command that is stored already, or that a later one has overtaken."""
+        with self.server.database.write() as connection:
+            if request.command == "resume":
+                return self._resume(connection, number)
+            row = queues.pull(connection, self.repository, number)
+            (kind, _, comment) = request.comment.partition(" ")
+            before = ((row and row.comment) or "").partition(" ")
+            if kind == before[0] and int(comment) <= int(before[2]):
+                return False
+            assert request.link
+            request = request._replace(head=pulls.head_before(connection, self.repository, number, request.link))
+            queues.ask(connection, self.repository, number, self.server.clock(), **request._asdict())
+        return True
+
+    def _resume(self, connection: sa.Connection, number: int) -> bool:
+        now = self.server.clock()
+        if was_held := queues.end_hold_for_lost_state(connection, self.repository, now):
+            jobs.enqueue(connection, [JobRequest(keys.freezes(self.repository), now)])
+            what = "let merges go on after a lost record of the queue"
+            action_log.record(
+                connection,
+                action_log.LogEntry(now, self.repository, number, "Merge queue", "queue", what, "a command", "done"),
+            )
+        return was_held
+
+
+def _build_of(batch: Batch | None) -> RunningBuild | None:
+    build = batch and batch.build
+    if not (build and build.stage == "checking" and build.waiting_since) or build.passed_in:
+        return None
+    return RunningBuild(build.draft, _moment(build.waiting_since), _moment(build.deadline) if build.deadline else None)
+
+
+def _moment(time: float) -> datetime:
+    return datetime.fromtimestamp(time, UTC)
+
+
+def _attributes(state: QueueState, number: int) -> dict[str, Any]:
+    if (entry := state.entries.get(number)) is None:
+        left = state.departure(number)
+        return {"queue-dequeue-reason": left.reason} if left else {}
+    batch = state.batch_of(number)
+    started = batch and ((batch.build and batch.build.started_at) or entry.queued_at)
+    return {
+        "queue-name": entry.pull.queue,
+        "queue-position": state.positions()[number],
+        "queued-at": _moment(entry.queued_at),
+        "queue-merge-started-at": _moment(started) if started else None,
+    }
+
+
+def _freeze(freeze: queues.FreezeRow) -> ActiveFreeze:
+    covered, spared = (
+        tuple(Condition(text, parse_comparison(text)) for text in texts)
+        for texts in (freeze.conditions, freeze.exclude)
+    )
+    covers = Group("and", (*covered, Group("not", (Group("and", spared),))) if spared else covered)
+    until = moment(_moment(freeze.ends_at)) if freeze.ends_at else None
+    return ActiveFreeze(freeze.reason, covers, until, _moment(freeze.starts_at), bool(freeze.is_for_lost_state))
+
+
+def store_intent(server: "Server", connection: sa.Connection, repository: RepositoryRow, plan: Plan) -> None:
+    """After a look. A pull request that has nothing to do with the queue leaves no trace."""
+    if plan.queue_decision is None:
+        return
+    name = repository.name
+    pull = plan.inputs.pull
+    view = plan.inputs.queue
+    intent = plan.queue_decision.intent
+    row = queues.pull(connection, name, pull.number)
+    if view.unreported is not None:
+        queues.note_reported(connection, name, pull.number, view.unreported)
+    if plan.queue_decision.lapsed:
+        queues.change_request(connection, name, pull.number, view.request_number, command=None)
+    elif view.request and plan.queue_decision.covers not in (None, view.request.covers):
+        covered = {"head": pull.head_sha, "covers": plan.queue_decision.covers}
+        queues.change_request(connection, name, pull.number, view.request_number, **covered)
+    if row is None and intent.kind != "wanted":
+        return
+    told = {pull.base: intent}
+    if row and row.base not in (None, pull.base):
+        told[row.base] = replace(intent, kind="withdrawn", detail="its base branch was changed")
+    queues.save_pull(connection, name, pull.number, base=pull.base)
+    for base, each in told.items():
+        queues.put_intent(connection, name, base, pull.number, serialization.dump_intent(each), view.read_at)
+        jobs.enqueue(connection, [JobRequest(keys.queue(name, base), server.clock(), cause=keys.INTENT)])
+
+
+def jobs_for(
+    server: "Server", connection: sa.Connection, repository: RepositoryRow, delivery: Delivery
+) -> Iterator[JobRequest]:
+    target = delivery.target
+    name = repository.name
+    now = server.clock()
+    if target.is_idle or server.settings.shadow:
+        return
+    if delivery.change in (Trigger.LABEL, Trigger.EDIT) and queues.freezes_of(connection, name, now):
+        # A freeze has conditions of its own, which the rule file does not show.
+        yield from (JobRequest(keys.pull(name, number), now) for number in target.numbers)
+    if not (repository.interest or {}).get("access") or (delivery.check and delivery.check.is_ours):
+        return
+    for base, watched in queues.busy(connection, name).items():
+        if target.base == base:
+            yield JobRequest(keys.queue(name, base), now, cause=keys.BASE)
+        elif delivery.change is Trigger.CHECK and target.head_sha in watched:
+            yield JobRequest(keys.queue(name, base), now, cause=watched[target.head_sha])
+        elif delivery.change is Trigger.STATE and target.numbers and f"#{target.numbers[0]}" in watched:
+            yield JobRequest(keys.queue(name, base), now, cause=watched[f"#{target.numbers[0]}"])
+
+
+def is_running_draft(connection: sa.Connection, repository: str, number: int) -> bool:
+    """The queue reads it itself, and no rule runs on it, so it needs no look."""
+    return any(f"#{number}" in watched for watched in queues.busy(connection, repository).values())
+
+
+def follow_freezes(server: "Server", repository: RepositoryRow, job: Job) -> float | None:
+    name = repository.name
+    now = server.clock()
+    with server.database.write() as connection:
+        numbers = [row.number for row in pulls.open_ones(connection, name)]
+        jobs.enqueue(connection, (JobRequest(keys.pull(name, number), now, Priority.CATCH_UP) for number in numbers))
+        freezes = queues.freezes_of(connection, name, now)
+    return min((at for each in freezes for at in (each.starts_at, each.ends_at) if at and at > now), default=None)

@@ -1,0 +1,1 @@
+"""From a forge's webhook to a request for a job."""

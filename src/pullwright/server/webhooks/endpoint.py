@@ -1,0 +1,148 @@
+"""`POST /webhook`: verify the signature, store the wake-up, then answer."""
+
+import asyncio
+import hmac
+import json
+import logging
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from tempfile import SpooledTemporaryFile
+from typing import IO
+from urllib.parse import parse_qs
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+
+from pullwright.forge.deliveries import Delivery, delivery_of
+from pullwright.server.app import Server
+from pullwright.server.logs import log
+from pullwright.server.webhooks import dispatch
+from pullwright.store.database import Unavailable
+
+MAX_BODY_BYTES = 25 * 1024 * 1024
+"""Bytes in a webhook delivery, which is GitHub's own limit."""
+_SMALL_BYTES = 256 * 1024
+"""A larger body waits on disk until its signature is known, and is parsed away from the other deliveries."""
+_BODY_SECONDS = 30
+_LARGEST_BATCH = 500
+
+
+class _Refusal(Exception):
+    def __init__(self, status: int, outcome: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.outcome = outcome
+
+
+_TOO_LARGE = 413, "too_large", "The body is larger than 25 MB."
+
+
+class Webhook:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self._waiting: list[tuple[Delivery, asyncio.Future[bool]]] = []
+        self._storing: asyncio.Task[None] | None = None
+        self._quiet_until = 0.0
+        # Threads of its own, so that no page can hold a delivery up.
+        self._storer = ThreadPoolExecutor(1)
+        self._parser = ThreadPoolExecutor(1)
+
+    async def receive(self, request: Request) -> Response:
+        try:
+            gave_work = await self._store(await self._read(request))
+        except _Refusal as refusal:
+            self.server.metrics.deliveries.labels(refusal.outcome).inc()
+            if time.monotonic() >= self._quiet_until:
+                # Anyone can send these, so they do not get a line each.
+                self._quiet_until = time.monotonic() + 60
+                log("A delivery was refused.", logging.WARNING, problem=str(refusal))
+            return PlainTextResponse(f"{refusal}\n", refusal.status, {"Connection": "close"})
+        self.server.metrics.deliveries.labels("accepted" if gave_work else "ignored").inc()
+        # Gitea keeps an idle connection for ever, and a delivery that meets its end is lost, since none is retried.
+        is_gitea = "x-gitea-event" in request.headers or "x-forgejo-event" in request.headers
+        headers = {"Connection": "close"} if is_gitea else None
+        return PlainTextResponse("Accepted.\n" if gave_work else "No rule depends on this.\n", 202, headers)
+
+    async def _read(self, request: Request) -> Delivery:
+        headers = request.headers
+        secret = self.server.credentials.webhook_secret
+        if not secret:
+            raise _Refusal(401, "bad_signature", "Every delivery is refused until PULLWRIGHT_WEBHOOK_SECRET is set.")
+        signature = headers.get("x-hub-signature-256", "").removeprefix("sha256=")
+        signature = signature or headers.get("x-gitea-signature") or headers.get("x-forgejo-signature", "")
+        if not re.fullmatch("[0-9a-f]{64}", signature):
+            raise _Refusal(401, "bad_signature", "There is no signature. Give the webhook its secret.")
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            raise _Refusal(*_TOO_LARGE)
+        with SpooledTemporaryFile(_SMALL_BYTES) as body:
+            if not hmac.compare_digest(await _digest(request, secret, body), signature):
+                raise _Refusal(401, "bad_signature", "The signature is wrong. The webhook has another secret.")
+            event = headers.get("x-gitea-event") or headers.get("x-forgejo-event") or headers.get("x-github-event", "")
+            if body.tell() <= _SMALL_BYTES:
+                return _parse(event, body)
+            return await asyncio.get_running_loop().run_in_executor(self._parser, _parse, event, body)
+
+    async def _store(self, delivery: Delivery) -> bool:
+        """Deliveries that arrive during one commit share the next."""
+        result: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._waiting.append((delivery, result))
+        if self._storing is None or self._storing.done():
+            self._storing = asyncio.create_task(self._store_all())
+        return await result
+
+    async def _store_all(self) -> None:
+        while self._waiting:
+            batch = self._waiting[:_LARGEST_BATCH]
+            self._waiting = self._waiting[_LARGEST_BATCH:]
+            deliveries = [delivery for delivery, _ in batch]
+            outcomes = await asyncio.get_running_loop().run_in_executor(self._storer, self._accept, deliveries)
+            for (_, result), outcome in zip(batch, outcomes, strict=True):
+                if not result.cancelled():
+                    result.set_exception(outcome) if isinstance(outcome, _Refusal) else result.set_result(outcome)
+
+    def _accept(self, deliveries: list[Delivery]) -> list[bool | _Refusal]:
+        try:
+            try:
+                return list(dispatch.accept(self.server, deliveries))
+            except Unavailable:
+                # The first try may have lost a deadlock, or met a connection from before a restart.
+                return list(dispatch.accept(self.server, deliveries))
+        except Unavailable:
+            return [_Refusal(503, "not_stored", "The database does not answer.") for _ in deliveries]
+        except Exception as error:  # noqa: BLE001 - one delivery must not cost the others theirs
+            if len(deliveries) > 1:
+                return [outcome for delivery in deliveries for outcome in self._accept([delivery])]
+            log("A delivery could not be stored.", logging.ERROR, error, event=deliveries[0].event)
+            return [_Refusal(500, "not_stored", "The delivery could not be stored. The server's log says why.")]
+
+
+async def _digest(request: Request, secret: str, body: IO[bytes]) -> str:
+    digest = hmac.new(secret.encode(errors="surrogateescape"), digestmod="sha256")
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for chunk in request.stream():
+                if body.tell() + len(chunk) > MAX_BODY_BYTES:
+                    raise _Refusal(*_TOO_LARGE)
+                digest.update(chunk)
+                body.write(chunk)
+    except (ClientDisconnect, TimeoutError):
+        raise _Refusal(408, "malformed", "The body did not arrive.") from None
+    return digest.hexdigest()
+
+
+def _parse(event: str, body: IO[bytes]) -> Delivery:
+    if not event:
+        raise _Refusal(400, "malformed", "There is no X-GitHub-Event or X-Gitea-Event header.")
+    body.seek(0)
+    data: bytes | str = body.read()
+    try:
+        # GitHub's form for a new webhook has this content type selected.
+        if isinstance(data, bytes) and data.startswith(b"payload="):
+            data = parse_qs(data.decode(), keep_blank_values=True)["payload"][0]
+        return delivery_of(event, json.loads(data))
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise _Refusal(400, "malformed", f"The body is not JSON: {error.msg}, at {where}.") from None
+    except (ValueError, RecursionError) as error:
+        raise _Refusal(400, "malformed", f"The body cannot be used: {error}.") from None

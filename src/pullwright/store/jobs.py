@@ -1,0 +1,193 @@
+"""Work that is due: one row for each key, however many events ask for it, and one job at a time for each row."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from enum import IntEnum
+from functools import cache
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from pullwright.store.database import insert, storable
+from pullwright.store.tables import wakes
+
+ANYTHING = "*"
+"""The cause that stands for all others."""
+_LONGEST_CAUSES = 2_000
+_c = wakes.c
+
+
+class Priority(IntEnum):
+    EVENT = 0
+    """Someone may be waiting for it."""
+    CATCH_UP = 1
+    """Timers, sweeps, and what they found changed."""
+    BACKLOG = 2
+    """Pull requests that are only new to us, or to the rule file."""
+
+
+class JobKey(NamedTuple):
+    repository: str
+    """Empty for work that belongs to none."""
+    kind: str
+    subject: str = ""
+
+
+class JobRequest(NamedTuple):
+    key: JobKey
+    at: float
+    priority: Priority = Priority.EVENT
+    cause: str = ANYTHING
+    """One word. Empty for a timer."""
+
+
+class Job(NamedTuple):
+    key: JobKey
+    id: str
+    node: str
+    """With a suffix for this run: a job that is taken over keeps its id, and may come back to the same node."""
+    priority: Priority
+    causes: tuple[str, ...]
+    failures: int
+
+
+def _least(column: Any, value: Any) -> Any:
+    return sa.case((column < value, column), else_=value)
+
+
+def _sooner(at: Any, priority: Any) -> dict[str, Any]:
+    kept = _c.due_at.is_not(None) & (_c.priority < priority)
+    return {"due_at": _least(_c.due_at, at), "priority": sa.case((kept, _c.priority), else_=priority)}
+
+
+@cache
+def _upsert(dialect: str) -> sa.Executable:
+    statement = insert(dialect, wakes)
+    new = statement.excluded
+    causes = sa.case(
+        ((_c.causes == ANYTHING) | (new.causes == ANYTHING) | (sa.func.length(_c.causes) > _LONGEST_CAUSES), ANYTHING),
+        else_=_c.causes + " " + new.causes,
+    )
+    changes = _sooner(new.due_at, new.priority) | {"causes": causes}
+    return statement.on_conflict_do_update(index_elements=list(JobKey._fields), set_=changes)
+
+
+def enqueue(connection: sa.Connection, wanted: Iterable[JobRequest]) -> None:
+    """A key whose job is running runs once more after it."""
+    fresh = {"not_before": 0, "taken": "", "failures": 0}
+    # In one order, so that two nodes cannot deadlock.
+    rows = [
+        storable(w.key._asdict()) | fresh | {"due_at": w.at, "priority": int(w.priority), "causes": w.cause}
+        for w in sorted(wanted)
+    ]
+    if rows:
+        connection.execute(_upsert(connection.dialect.name), rows)
+
+
+# The statements that every job runs are built once: building one takes several times as long as running it.
+_given = sa.bindparam
+_IS_KEY = (_c.repository == _given("of")) & (_c.kind == _given("which")) & (_c.subject == _given("about"))
+_IS_HELD = _IS_KEY & (_c.job == _given("id")) & (_c.node == _given("by"))
+_IS_DUE = _c.job.is_(None) & (_c.due_at <= _given("now")) & (_c.not_before <= _given("now"))
+_FREED = {"job": None, "node": None, "taken": ""}
+_GIVEN_BACK = _FREED | {"causes": sa.func.trim(_c.taken + " " + _c.causes)}
+
+_DUE = sa.select(_c.repository, sa.func.min(_c.priority)).where(_IS_DUE).group_by(_c.repository)
+_NEXT = sa.select(_c.repository, _c.kind, _c.subject).order_by(_c.due_at).limit(_given("most"))
+_NEXT = _NEXT.where(_c.repository == _given("of"), _c.priority == _given("urgency"), _IS_DUE)
+_CLAIMED = sa.select(_c.repository, _c.priority).where(_c.job > "")
+_CLAIM = wakes.update().where(_IS_KEY, _IS_DUE).values(job=_given("id"))
+_START = (
+    wakes.update()
+    .where(_IS_KEY, _c.job == _given("id"))
+    .values(node=_given("by"), due_at=None, taken=_c.taken + " " + _c.causes, causes="")
+    .returning(_c.priority, _c.taken, _c.failures)
+)
+_NEW_CAUSES = sa.select(_c.causes).where(_IS_HELD)
+_DISMISS = wakes.update().where(_IS_HELD, _c.causes == _given("seen")).values(causes="", due_at=None)
+_DELETE = wakes.delete().where(_IS_HELD, _c.due_at.is_(None))
+_FINISH = wakes.update().where(_IS_HELD).values(**_FREED, failures=0, error=None, not_before=0)
+_FINISH_WITH_TIMER = _FINISH.values(_sooner(_given("at", type_=sa.Double), _given("urgency", type_=sa.Integer)))
+
+
+def _of_key(key: JobKey) -> dict[str, Any]:
+    return {"of": key.repository, "which": key.kind, "about": key.subject}
+
+
+def _of_job(job: Job) -> dict[str, Any]:
+    return _of_key(job.key) | {"id": job.id, "by": job.node}
+
+
+def due(connection: sa.Connection, now: float) -> dict[str, Priority]:
+    """Each repository that has work waiting, with the priority of the most urgent."""
+    return {name: Priority(priority) for name, priority in connection.execute(_DUE, {"now": now})}
+
+
+def next_of(connection: sa.Connection, repository: str, priority: Priority, now: float, most: int) -> list[JobKey]:
+    rows = connection.execute(_NEXT, {"of": repository, "urgency": int(priority), "now": now, "most": most})
+    return [JobKey(*row) for row in rows]
+
+
+def claimed(connection: sa.Connection) -> list[tuple[str, Priority]]:
+    """The repository and the priority of each job that is under way."""
+    return [(name, Priority(priority)) for name, priority in connection.execute(_CLAIMED)]
+
+
+def claim(connection: sa.Connection, key: JobKey, job: str, now: float) -> bool:
+    """False if another node was quicker."""
+    return bool(connection.execute(_CLAIM, _of_key(key) | {"id": job, "now": now}).rowcount)
+
+
+def start(connection: sa.Connection, key: JobKey, job: str, node: str) -> Job | None:
+    """A job that is taken over finds the causes that the dead node had taken."""
+    found = connection.execute(_START, _of_key(key) | {"id": job, "by": node}).first()
+    return Job(key, job, node, Priority(found[0]), tuple(found[1].split()), found[2]) if found else None
+
+
+def dismiss(connection: sa.Connection, job: Job, expected: Collection[str]) -> list[str]:
+    """If all that has come while a job ran was expected, its key does not run again. Gives what had come."""
+    seen = connection.scalar(_NEW_CAUSES, _of_job(job)) or ""
+    if seen.split() and Counter(seen.split()) <= Counter(expected):
+        return seen.split() * connection.execute(_DISMISS, _of_job(job) | {"seen": seen}).rowcount
+    return []
+
+
+def finish(connection: sa.Connection, job: Job, timer: float | None, priority: Priority) -> None:
+    if timer is not None:
+        connection.execute(_FINISH_WITH_TIMER, _of_job(job) | {"at": timer, "urgency": int(priority)})
+    elif not connection.execute(_DELETE, _of_job(job)).rowcount:
+        connection.execute(_FINISH, _of_job(job))
+
+
+def postpone(connection: sa.Connection, job: Job, until: float, not_before: float, error: str | None = None) -> None:
+    """Puts it back whole. A new event brings it forward, as far as `not_before`."""
+    changes = _sooner(until, int(job.priority)) | _GIVEN_BACK | {"not_before": not_before}
+    if error is not None:
+        changes |= storable({"error": error}) | {"failures": _c.failures + 1}
+    connection.execute(wakes.update().where(_IS_HELD).values(changes), _of_job(job))
+
+
+def release(connection: sa.Connection, jobs: Sequence[str], now: float) -> None:
+    """For jobs that ended without saying how."""
+    connection.execute(wakes.update().where(_c.job.in_(jobs)).values(**_GIVEN_BACK, due_at=_least(_c.due_at, now)))
+
+
+def started(connection: sa.Connection, repository: str, kind: str) -> list[JobKey]:
+    query = sa.select(_c.subject).where(_c.job > "", _c.node.is_not(None), _c.repository == repository, _c.kind == kind)
+    return [JobKey(repository, kind, subject) for subject in connection.scalars(query)]
+
+
+def failing(connection: sa.Connection, repository: str | None = None, most: int = 100) -> Sequence[Any]:
+    """Those whose last run failed, the worst first."""
+    query = sa.select(_c.repository, _c.kind, _c.subject, _c.failures, _c.error, _c.due_at).where(_c.failures > 0)
+    query = query if repository is None else query.where(_c.repository == repository)
+    return connection.execute(query.order_by(_c.failures.desc()).limit(most)).all()
+
+
+def census(connection: sa.Connection, now: float) -> Counter[str]:
+    """How many are running, failing, waiting for their turn, and set for later."""
+    state = sa.case(
+        (_c.job.is_not(None), "running"), (_c.failures > 0, "failing"), (_c.due_at <= now, "waiting"), else_="later"
+    )
+    states = sa.select(state.label("state")).subquery()
+    return Counter(dict(connection.execute(sa.select(states.c.state, sa.func.count()).group_by(states.c.state)).all()))

@@ -1,0 +1,108 @@
+"""Who may see the pages. Until a forge's sign-in is set up, that is whoever has the secret printed at start."""
+
+import hmac
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+from urllib.parse import parse_qsl, quote, urlencode
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from pullwright.web.pages import page
+
+
+@dataclass(frozen=True)
+class Visitor:
+    session: str = field(repr=False)
+    """The cookie's value."""
+    login: str | None = None
+    """None for someone who came with the secret."""
+
+    @property
+    def csrf_token(self) -> str:
+        return _signature(self.session, "csrf")
+
+
+class Authenticator(Protocol):
+    @property
+    def routes(self) -> Sequence[Route]:
+        """Its own pages, at fixed paths. They are open to strangers, and take no CSRF token."""
+
+    async def visitor(self, request: Request) -> Visitor | None: ...
+
+    def refusal(self, request: Request) -> Response:
+        """What a stranger gets. It must not depend on whether the page exists."""
+
+
+def is_same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def _signature(key: str, text: str) -> str:
+    return hmac.new(key.encode(), text.encode(), "sha256").hexdigest()
+
+
+def cookie_name(request: Request) -> str:
+    """Browsers share cookies between ports, and two editors may be open at once."""
+    return f"pullwright-{request.url.port or 'session'}"
+
+
+def destination_of(request: Request) -> str:
+    """Where to go on after signing in."""
+    query = f"?{request.url.query}" if request.url.query else ""
+    return quote(request.url.path) + query if request.method == "GET" else "/"
+
+
+def secret_in(text: str) -> str:
+    """The whole link may have been pasted."""
+    return dict(parse_qsl(text.strip().partition("?")[2])).get("secret", text.strip())
+
+
+def admitted(request: Request, session: str, destination: str, is_secure: bool = False) -> Response:
+    """Sets the cookie, and goes on to `destination` if that is a page of ours."""
+    is_ours = destination.startswith("/") and not destination.startswith("//")
+    response = RedirectResponse(destination if is_ours else "/", 303)
+    is_secure |= request.url.scheme == "https" or request.headers.get("x-forwarded-proto") == "https"
+    # Lax, so that a link from a Summary arrives signed in.
+    response.set_cookie(cookie_name(request), session, httponly=True, samesite="lax", secure=is_secure)
+    return response
+
+
+class SecretAuthenticator:
+    """Sessions are signed with the secret, so nodes that share one share them, and a new secret ends them all."""
+
+    def __init__(self, secret: str | None = None) -> None:
+        self.secret = secret or secrets.token_urlsafe(24)
+        self._tickets: set[str] = set()
+        self.routes = [Route("/sign-in", self._sign_in, methods=["GET", "POST"])]
+
+    def link(self, origin: str, once: bool = False) -> str:
+        """With `once` it works a single time, which suits a browser's command line: others can read that."""
+        secret = secrets.token_urlsafe(24) if once else self.secret
+        if once:
+            self._tickets.add(secret)
+        return f"{origin.rstrip('/')}/sign-in?{urlencode({'secret': secret})}"
+
+    async def visitor(self, request: Request) -> Visitor | None:
+        session = request.cookies.get(cookie_name(request), "")
+        name, _, signature = session.partition(".")
+        return Visitor(session) if is_same(signature, _signature(self.secret, name)) else None
+
+    def refusal(self, request: Request) -> Response:
+        return page(request, "sign_in.html", 403, next=destination_of(request), was_wrong=False)
+
+    async def _sign_in(self, request: Request) -> Response:
+        given = request.state.form if request.method == "POST" else request.query_params
+        secret = secret_in(given.get("secret", ""))
+        destination = given.get("next", "/")
+        if secret in self._tickets or is_same(secret, self.secret):
+            self._tickets.discard(secret)
+            name = secrets.token_hex(16)
+            # A session that is still good is kept, since open pages hold its CSRF token.
+            known: Visitor | None = request.state.visitor
+            session = known.session if known else f"{name}.{_signature(self.secret, name)}"
+            return admitted(request, session, destination)
+        return page(request, "sign_in.html", 403 if secret else 200, next=destination, was_wrong=bool(secret))

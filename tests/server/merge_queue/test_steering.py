@@ -1,0 +1,66 @@
+"""The API and the commands that call it, against `pullwright serve`."""
+
+import pytest
+
+from pullwright.model.errors import PullwrightError
+from pullwright.server.merge_queue import api
+from tests.server.harness import with_token
+from tests.server.merge_queue.scenes import ScriptedCi, ready, repo_with, rules
+from tests.support import pullwright
+
+TOKEN = "a-token-that-is-long-enough"
+
+
+def test_steering_from_the_command_line(github, serve, monkeypatch):
+    repo = repo_with(github, rules())
+    kept, dropped = ready(repo, "kept"), ready(repo, "dropped")
+    node = serve(with_token(github, repo) | {"PULLWRIGHT_API_TOKEN": TOKEN}).listen_to(repo)
+    monkeypatch.setenv("PULLWRIGHT_API_TOKEN", TOKEN)
+
+    def queue(name, *arguments, status=0):
+        result = pullwright("queue", name, repo.full_name, "--server", node.url, *map(str, arguments))
+        assert result.status == status, result
+        node.settle(github)
+        return result.out + result.err
+
+    node.wait_for(lambda: "main: 2 pull requests" in queue("status"))
+    queue("pause", "--reason", "CI is \x1b[31mdown")
+    assert "Paused: CI is \\x1b[31mdown" in queue("status")
+    assert "Freeze 1: release" in queue("freeze", "--reason", "release", "--end", "2 hours", "-e", "label = hotfix")
+    assert "is not a condition" in queue("freeze", "--reason", "x", "-c", "lable = x", status=2)
+    assert "in the future" in queue("freeze", "--reason", "x", "--end", "2020-01-01", status=2)
+    assert "Give a time" in queue("freeze", "--reason", "x", "--start", "soon", status=2)
+    queue("resume")
+    queue("dequeue", dropped.number)
+    assert "is not in a merge queue" in queue("dequeue", dropped.number, status=2)
+    assert "affects api and web" in queue("scopes", kept.number, "api", "web")
+    ScriptedCi(repo).run()
+    node.wait_for(lambda: "its merge is held; merges are frozen: release" in queue("status"))
+    queue("unfreeze", 1)
+    node.wait_for(lambda: "Nothing is queued." in queue("status"))
+    assert (kept.state(), dropped.state()) == ("merged", "open")
+
+    path, bearer = f"/api/repos/{repo.full_name}/queue", {"Authorization": f"Bearer {TOKEN}"}
+    history = node.get(f"{path}/history", headers=bearer).json()["history"]
+    assert [left["reason"] for left in history] == ["PR_MERGED", "PR_MANUALLY_DEQUEUED"]
+    for shown in (
+        {},
+        {"Authorization": f"Bearer {TOKEN}x"},
+        {"Authorization": TOKEN},
+        {b"Authorization": b"Bearer \xe9"},
+    ):
+        assert node.client.put(f"{node.url}{path}/pause", json={"reason": "x"}, headers=shown).status_code == 401
+    for body, status in ((b"{", 400), (b'{"reason": 1}', 400), (b'{"reason": " "}', 400), (b" " * 1_000_001, 413)):
+        assert node.client.put(f"{node.url}{path}/pause", content=body, headers=bearer).status_code == status
+    assert node.get("/api/repos/acme/other/queue", headers=bearer).status_code == 404
+    assert node.get(path, headers=bearer).json()["paused"] is None and TOKEN not in node.output
+
+
+def test_the_api_is_off_without_a_token(github, serve, monkeypatch):
+    repo = repo_with(github, rules())
+    node = serve(with_token(github, repo))
+    response = node.get(f"/api/repos/{repo.full_name}/queue", headers={"Authorization": "Bearer None"})
+    assert response.status_code == 404 and "PULLWRIGHT_API_TOKEN" in response.json()["error"]
+    monkeypatch.setenv("PULLWRIGHT_API_TOKEN", "short")
+    with pytest.raises(PullwrightError, match="too short"):
+        api.routes(None)
