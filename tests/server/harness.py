@@ -25,6 +25,7 @@ from pullwright.forge.deliveries import delivery_of
 from pullwright.forge.github.app import EVENTS, PERMISSIONS
 from pullwright.server.app import Server
 from pullwright.server.jobs import keys
+from pullwright.server.jobs.runner import run_job
 from pullwright.server.jobs.scheduler import Scheduler
 from pullwright.server.settings import ServerSettings
 from pullwright.server.webhooks import dispatch
@@ -160,7 +161,7 @@ def run_jobs(server, due):
         with server.database.write() as connection:
             is_due = jobs.claim(connection, key, job, server.clock())  # unless the last job corrected the clock
         if is_due:
-            server.run(key, job)
+            run_job(server.job_context, server.node, key, job)
 
 
 def restarted(server, clock, lose_database):
@@ -185,15 +186,15 @@ class Polling:
 
     def settle(self, failing=0):
         """Runs all that is due, and what becomes due while Gitea catches up with the last push."""
-        server, turns = self.server, Scheduler(self.server)
+        server, scheduler = self.server, Scheduler(self.server)
         for name in self.read(repositories.active):
-            server.wake(JobRequest(keys.sweep(name), server.clock()))
+            server.job_context.enqueue(JobRequest(keys.sweep(name), server.clock()))
             wanted = [keys.pull(name, row.number) for row in self.read(pulls.open_ones, name)]
             wanted += [keys.queue(name, base) for base in self.read(queues.busy, name)]
-            server.wake(*(JobRequest(key, server.clock() + 0.01) for key in wanted))
+            server.job_context.enqueue(*(JobRequest(key, server.clock() + 0.01) for key in wanted))
         deadline = time.monotonic() + 120
         while time.monotonic() < deadline:
-            if due := turns.next(server.settings.workers):
+            if due := scheduler.next(server.settings.workers):
                 run_jobs(server, due)
             elif self.read(jobs.due, server.clock() + 30) and self.gitea.is_checking():
                 time.sleep(0.02)
@@ -230,7 +231,7 @@ class Stepped:
         self.clock = lambda: now().timestamp() + self.skew
         self.server = Server(ServerSettings.from_environment(shadow), self.clock)
         self.server.database.migrate()
-        self.turns, self.ran = Scheduler(self.server), []
+        self.scheduler, self.ran = Scheduler(self.server), []
         self.stepping = threading.Lock()
         github.hooks.listen("stepped", SECRET, self.deliver)
         self.server.catch_up()
@@ -244,7 +245,7 @@ class Stepped:
     def step(self):
         """Runs the next jobs. False if none is due."""
         self.github.hooks.flush()
-        due = self.turns.next(self.server.settings.workers)
+        due = self.scheduler.next(self.server.settings.workers)
         with self.stepping:
             run_jobs(self.server, due)
         self.ran += due
@@ -277,7 +278,7 @@ class Stepped:
         """As a new process would, it keeps nothing in memory."""
         self.github.hooks.flush()
         self.server = restarted(self.server, self.clock, lose_database)
-        self.turns = Scheduler(self.server)
+        self.scheduler = Scheduler(self.server)
         return self
 
     def close(self):

@@ -19,12 +19,12 @@ class OwnComments:
         """`account` gives the forge as one of our logins."""
         self._number = number
         self._account = account
-        self._memory = markers
+        self._markers = markers
         self._comments = {} if isinstance(markers, Unknown) else {comment.id: comment for comment in markers.comments}
 
     def of_kind(self, kind: str) -> MarkedComment | None:
-        if isinstance(self._memory, Unknown):
-            raise Refused(f"the comments cannot be read: {self._memory.reason}", 403)
+        if isinstance(self._markers, Unknown):
+            raise Refused(f"the comments cannot be read: {self._markers.reason}", 403)
         return next((comment for comment in self._comments.values() if comment.marker.get("kind") == kind), None)
 
     def write(self, marker: Mapping[str, Any], text: str, replaces: int | None = None, login: str | None = None) -> int:

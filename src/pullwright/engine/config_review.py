@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from pullwright.authoring.lint.inventory import ForgeInventory
 from pullwright.config.rulefile import load
@@ -28,21 +28,27 @@ from pullwright.rules.ruleset import Ruleset
 
 if TYPE_CHECKING:
     from pullwright.authoring.review.runner import ChangeReview
-    from pullwright.engine.engine import Engine
 
 CHECK = "Configuration changed"
 _MOST_INLINE = 20
 
 
-def post_review(engine: "Engine", plan: Plan, writer: PullWriter) -> None:
+class ReviewSource(Protocol):
+    """The part of an engine from which a review reads."""
+
+    forge: Forge
+
+    def find_extended(self, name: str) -> Source: ...
+
+
+def post_review(engine: ReviewSource, ruleset: Ruleset, default_branch: str, plan: Plan, writer: PullWriter) -> None:
+    """Posts the review's check, inline fixes and comment, unless this head has been reviewed under these rules."""
     pull = plan.inputs.pull
-    rules = engine.rules()
-    if pull.closed or pull.base != rules.overview.default_branch or isinstance(pull.files, Unknown):
+    if pull.closed or pull.base != default_branch or isinstance(pull.files, Unknown):
         return
     if isinstance(pull.comments, Unknown):
         return
     earlier = writer.comments.of_kind("review")
-    ruleset = rules.ruleset
     version = fingerprint(pull.head_sha, ruleset.file.source.text)
     if earlier.marker.get("of") == version if earlier else not _may_affect(ruleset, pull):
         return
@@ -59,7 +65,7 @@ def post_review(engine: "Engine", plan: Plan, writer: PullWriter) -> None:
         writer.comments.write({"kind": "review", "of": version}, text, earlier.id if earlier else None)
 
 
-def review_text(engine: "Engine", ruleset: Ruleset, pull: Pull) -> str | Unknown:
+def review_text(engine: ReviewSource, ruleset: Ruleset, pull: Pull) -> str | Unknown:
     from pullwright.authoring.review.runner import as_markdown
 
     if pull.closed:
@@ -68,7 +74,7 @@ def review_text(engine: "Engine", ruleset: Ruleset, pull: Pull) -> str | Unknown
 
 
 def _may_affect(ruleset: Ruleset, pull: Pull) -> bool:
-    """Told from the list of files, so that an ordinary pull request costs no clone."""
+    """Whether the change could affect the rules. The list of files tells, so most pull requests cost no clone."""
     changes = certain_part(pull.files)
     if any(change.path in RULE_FILES for change in changes):
         return True
@@ -83,11 +89,11 @@ def _may_affect(ruleset: Ruleset, pull: Pull) -> bool:
 
 @dataclass(frozen=True)
 class _Subject:
-    """Equal for the same head under the same rules, so that a server reviews each push once."""
+    """What is reviewed. Two are equal for one head under the same rules, so a server reviews each push once."""
 
     ruleset: Ruleset
     head_sha: str
-    engine: "Engine" = field(compare=False)
+    engine: ReviewSource = field(compare=False)
     pull: Pull = field(compare=False)
 
 
@@ -115,7 +121,7 @@ def _reviewed(subject: _Subject) -> "ChangeReview":
     )
 
 
-def _suggest_inline(engine: "Engine", result: "ChangeReview", pull: Pull) -> None:
+def _suggest_inline(engine: ReviewSource, result: "ChangeReview", pull: Pull) -> None:
     """Each fix is suggested once. The review that carries them says which, in its marker."""
     comments = {fingerprint(comment.body): comment for comment in _inline_fixes(engine, result, pull)}
     if not comments:
@@ -134,7 +140,7 @@ def _suggest_inline(engine: "Engine", result: "ChangeReview", pull: Pull) -> Non
         engine.forge.review(pull, "COMMENT", body, [comments[key] for key in new])
 
 
-def _inline_fixes(engine: "Engine", result: "ChangeReview", pull: Pull) -> Iterator[InlineComment]:
+def _inline_fixes(engine: ReviewSource, result: "ChangeReview", pull: Pull) -> Iterator[InlineComment]:
     from pullwright.config.yaml.edits import replace_conditions
 
     fixes = [finding for finding in result.findings if finding.fix and finding.place.line == finding.place.end_line]
@@ -156,7 +162,7 @@ def _inline_fixes(engine: "Engine", result: "ChangeReview", pull: Pull) -> Itera
             )
 
 
-def _added_lines(engine: "Engine", pull: Pull, path: str) -> list[int]:
+def _added_lines(engine: ReviewSource, pull: Pull, path: str) -> list[int]:
     git = engine.forge.clone.git()
     diff = git("diff-tree", "-p", "-U0", git("merge-base", pull.base_sha, pull.head_sha), pull.head_sha, "--", path)
     hunks = re.findall(r"^@@ \S+ \+(\d+)(?:,(\d+))?", diff, re.MULTILINE)

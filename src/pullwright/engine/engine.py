@@ -1,4 +1,4 @@
-"""One repository's rules, and a look at one of its pull requests."""
+"""Loads one repository's rules, and reads and plans its pull requests. `engine.reconciler` applies the plans."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -41,19 +41,21 @@ class OtherRepository(PullwrightError):
 
 
 class Queues(Protocol):
-    """The server's merge queues, as a look needs them."""
+    """The server's merge queues, as the engine needs them."""
 
     def parts_needed(self, number: int) -> PullFields:
-        """What its commands need to be read, beyond what the rules do."""
+        """Returns the fields that the pull request's stored commands need, beyond those that the rules need."""
 
     def view(self, pull: Pull, read_at: float) -> QueueView: ...
 
     def ask(self, number: int, request: QueueCommand) -> bool:
-        """Stores a command. False if that changes nothing."""
+        """Stores a command to the queue. Returns False if that changes nothing."""
 
 
 @dataclass(frozen=True)
 class EngineOptions:
+    """What differs between the server, `run` and `simulate`."""
+
     source: Callable[[], Source] | None = None
     """A rule file to use in place of the repository's own."""
     extended: Callable[[], Source] | None = None
@@ -86,7 +88,7 @@ class LoadedRules:
 
 
 class Engine:
-    """Threads may share one."""
+    """Reads and plans the pull requests of one repository. Threads may share an engine."""
 
     def __init__(self, forge: Forge, setup: EngineOptions) -> None:
         self.forge = forge
@@ -95,7 +97,7 @@ class Engine:
         self._accounts: dict[str, Forge] = {}
         self._loading = threading.Lock()
         self.unsent: dict[int, UnsentDispatch] = {}
-        """By pull request. After a restart, these are reported as in doubt."""
+        """The dispatch that met a rate limit, for each pull request. After a restart it is reported as in doubt."""
         self.merger = Merger(self.account, setup.merges, lambda: setup.clock().timestamp())
         self._lasting: dict[Lookup[Any], object] = {}
 
@@ -104,7 +106,7 @@ class Engine:
         return replace(self.setup.identity, login=self.forge.login, bot_accounts=frozenset(self.setup.bot_tokens))
 
     def account(self, login: str | None) -> Forge:
-        """The forge as ourselves, or as a `bot_account`."""
+        """Returns the forge as our own account, or as a `bot_account`."""
         if login is None or login == self.forge.login:
             return self.forge
         if (key := login.casefold()) not in self._accounts:
@@ -121,7 +123,7 @@ class Engine:
         return self.setup.extended() if self.setup.extended else extended_source(self.forge, name)
 
     def rules(self, number: int | None = None, stale: LoadedRules | None = None) -> LoadedRules:
-        """Read once, and again when they are found `stale`."""
+        """Returns the rule file. It is read once, and again if the caller has found the kept one `stale`."""
         with self._loading:
             if self._rules is None or self._rules is stale:
                 overview = self.forge.overview(number)
@@ -129,7 +131,7 @@ class Engine:
             return self._rules
 
     def refreshed(self) -> LoadedRules:
-        """As they are on the forge now."""
+        """Returns the rule file as it is on the forge now."""
         return self.rules(stale=self._rules)
 
     def _load(self, overview: RepositoryInfo, before: LoadedRules | None) -> LoadedRules:
@@ -168,7 +170,7 @@ class Engine:
     def read(
         self, number: int, head_sha: str | None, more: PullFields = PullFields.NOTHING, final: bool = False
     ) -> tuple[LoadedRules, Pull]:
-        """A pull request, with all that its repository's current rules need."""
+        """Reads a pull request, with all that its repository's current rules need."""
         rules = self.rules(number)
         for _ in range(_READ_ATTEMPTS):
             wanted = more | (needs(rules.loaded) if isinstance(rules.loaded, Ruleset) else PullFields.NOTHING)
@@ -199,15 +201,26 @@ class Engine:
         final: bool = False,
         is_first: bool = False,
     ) -> Plan:
-        """Reads and plans, and writes nothing. Raises InvalidFile for a broken rule file.
+        """Reads a pull request and plans it, and writes nothing. Raises InvalidFile for a broken rule file.
 
         When `confirming` an earlier plan, its lookups are made first, so that the pull request is the freshest read.
-        `is_first` promises such a look before any merge.
+        `is_first` promises such a second plan before any merge.
         """
         lookups = LookupResults(is_first_plan=is_first)
         if confirming and (earlier := confirming.inputs.lookups):
             self._answer([*earlier.answers, *earlier.left_for_last], lookups, self.rules(), confirming.inputs.pull)
         return self._plan(number, head_sha, lookups, final or confirming is not None, comments, failed)
+
+    def store_queue_commands(self, plan: Plan, final: bool) -> Plan:
+        """Stores the plan's commands to the queue. Returns the plan as it is with them, without a new read."""
+        queues = self.setup.queues
+        inputs = plan.inputs
+        while queues and any(queues.ask(inputs.pull.number, command) for command in plan.commands.to_store):
+            assert inputs.lookups
+            pull = inputs.pull
+            plan = self._plan(pull.number, None, inputs.lookups, final, inputs.comments, inputs.failed, earlier=inputs)
+            inputs = plan.inputs
+        return plan
 
     def _plan(
         self,
@@ -218,14 +231,21 @@ class Engine:
         comments: tuple[CommentRef, ...] = (),
         failed: tuple[Failure, ...] = (),
         is_alone: bool = False,
+        earlier: PlanInput | None = None,
     ) -> Plan:
+        """Plans until the plan asks for nothing more to be read. With `earlier`, it starts from that read."""
         queues = self.setup.queues
-        began = self.setup.clock().timestamp()
+        began = earlier.queue.read_at if earlier else self.setup.clock().timestamp()
         # A pull request that changes the rule file is reviewed, whatever the rules need.
         more = self.setup.also_read | (PullFields.FILES if self.setup.acting else PullFields.NOTHING)
         more |= queues.parts_needed(number) if queues else PullFields.NOTHING
-        rules, pull = self.read(number, head_sha, more, final)
-        lookups.came_after_read = False
+        if earlier:
+            rules = self.rules()
+            pull = earlier.pull
+            more |= pull.parts
+        else:
+            rules, pull = self.read(number, head_sha, more, final)
+            lookups.came_after_read = False
         while True:
             ruleset = rules.ruleset
             me = self.me
@@ -234,12 +254,12 @@ class Engine:
             inputs = PlanInput(facts, pull, me, lookups, failed, comments, queue, is_alone=is_alone)
             plan = make_plan(ruleset, self._with_sent_merge(inputs) if ruleset.merges else inputs)
             if lookups.unread:
-                more = more | lookups.unread
+                more |= lookups.unread
                 lookups.unread = PullFields.NOTHING
                 rules, pull = self.read(number, pull.head_sha, more, final)
             elif lookups.unanswered:
                 self._answer(list(lookups.unanswered), lookups, rules, pull)
-            elif is_alone or not (queues and any(queues.ask(number, each) for each in plan.commands.to_store)):
+            else:
                 return plan
             lookups.unanswered.clear()
 
@@ -249,7 +269,7 @@ class Engine:
         return QueueView("absent", freezes=(_FROZEN_BY_A_SERVER,) if is_shown_frozen(pull) else ())
 
     def _with_sent_merge(self, inputs: PlanInput) -> PlanInput:
-        """If the pull request is still open after a merge that was not refused, the base says whether it landed."""
+        """Adds the last merge that we asked for. If the pull request is still open, the base says whether it landed."""
         pull = inputs.pull
         sent = self.setup.merges.sent(inputs.pull.number)
         if sent is None or pull.closed or (sent.head_sha, sent.base) != (pull.head_sha, pull.base):

@@ -1,4 +1,4 @@
-"""Carries out plans' steps, and keeps track of what became of each during one visit."""
+"""Carries out the steps of plans, and keeps track of what became of each while a pull request is reconciled."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -19,15 +19,17 @@ class UnsentDispatch(NamedTuple):
 
 
 class StepExecutor:
-    def __init__(self, tell: Callable[[Step, str | None], None], unsent: dict[int, UnsentDispatch]) -> None:
-        """`tell` hears of each step that is done, and of each that has failed, with the reason."""
+    """Tries steps, and sorts them into those that are done, have failed, or call for another plan."""
+
+    def __init__(self, on_attempted: Callable[[Step, str | None], None], unsent: dict[int, UnsentDispatch]) -> None:
+        """`on_attempted` hears of each step that is done, and of each that has failed, with the reason."""
         self.done: list[Step] = []
         self.failed: list[Failure] = []
         self.is_stalled = False
-        """The forge is behind its own writes, so looking again at once is of no use."""
+        """Whether the forge does not yet show our last write, so that planning again at once is of no use."""
         self.put_off: str | None = None
-        """What the forge said of the merge that stalled the latest look."""
-        self._tell = tell
+        """What the forge said of the merge that stalled the latest plan."""
+        self._on_attempted = on_attempted
         self._unsent = unsent
         self._accepted: set[tuple[str, str]] = set()
         self._doubts: Counter[tuple[str, str]] = Counter()
@@ -36,7 +38,7 @@ class StepExecutor:
         return _identity(step, writer) in self._accepted
 
     def attempt(self, steps: Sequence[Step], writer: PullWriter) -> bool:
-        """One step, or several that change labels."""
+        """Carries out one step, or several that change labels. Returns whether that succeeded."""
         identity = _identity(steps[0], writer)
         try:
             if len(steps) > 1:
@@ -57,7 +59,7 @@ class StepExecutor:
         except OutOfReach:
             raise
         except ForgeDown as error:
-            # It may have happened, so only another look can tell whether to try again.
+            # It may have happened, so only another read can tell whether to try again.
             self._doubts[identity] += 1
             if self._doubts[identity] > 1:
                 self._fail(steps, str(error), is_refusal=False)
@@ -72,14 +74,14 @@ class StepExecutor:
             for step in steps:
                 self._accepted.add(_identity(step, writer))
                 self.done.append(step)
-                self._tell(step, None)
+                self._on_attempted(step, None)
             return True
         return False
 
     def _fail(self, steps: Sequence[Step], reason: str, is_refusal: bool) -> None:
         for step in steps:
             self.failed.append(Failure(step, as_sentence(reason), is_refusal))
-            self._tell(step, reason)
+            self._on_attempted(step, reason)
 
 
 def as_sentence(reason: str) -> str:
@@ -87,7 +89,7 @@ def as_sentence(reason: str) -> str:
 
 
 def batches(steps: Sequence[Step]) -> Iterator[list[Step]]:
-    """Labels are written together. Every other step is on its own."""
+    """Groups the steps that are written together: consecutive label changes. Every other step is on its own."""
     for are_labels, group in groupby(steps, lambda step: isinstance(step.effect, ChangeLabels)):
         run = list(group)
         yield from [run] if are_labels else ([step] for step in run)

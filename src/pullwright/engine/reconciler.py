@@ -1,4 +1,4 @@
-"""Brings one pull request in line with the rules: look, write, and look again until nothing is left to do."""
+"""Brings one pull request in line with the rules: plan, apply, and plan again until nothing is left to do."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -42,13 +42,13 @@ from pullwright.rules.waits import Wait
 MAX_EVALUATIONS = 20
 """How often one event makes us read a pull request and act on it."""
 RETRY_SECONDS = (0.5, 1, 2, 4)
-"""The pauses before further looks, while the forge is still working something out."""
+"""The pauses before further evaluations, while the forge is still working something out."""
 
 _PUT_OFF_RETRY = timedelta(seconds=10)
 _PUT_OFF_RETRIED_FOR = timedelta(minutes=5)
 """Each merge makes Gitea check every open pull request again, and no event says when it has finished."""
 
-# The plan has already taken these into account, so they call for no second look.
+# The plan has already taken these into account, so they call for no second plan.
 _FORESEEN = (ChangeLabels, ChangeAssignees, React, PostComment, Alarm, DeleteComment, Dispatch)
 
 
@@ -59,7 +59,7 @@ class _Next(Enum):
 
 
 class Reconciler:
-    """All that one event sets off on one pull request. It never sleeps: `due` tells when to call `run` again."""
+    """Does all that one event sets off on one pull request. It never sleeps: `due` tells when to call `run` again."""
 
     def __init__(
         self, engine: Engine, number: int, head_sha: str | None = None, comments: Sequence[CommentRef] = ()
@@ -70,27 +70,32 @@ class Reconciler:
         self.comments = tuple(comments)
         self.due: datetime | None = None
         self.is_pausing = False
-        """It counts on being run again shortly, and has kept the Summary for then."""
+        """Whether it counts on being run again in a few seconds, and has kept the Summary for then."""
         self.waiting_since: datetime | None = None
-        """When a merge began to wait for the forge or for an unknown fact. A server keeps it between visits."""
+        """When a merge began to wait for the forge or for an unknown fact. A server keeps it between jobs."""
         self.keeps_time = False
-        """`waiting_since` outlives this visit, so the Summary can show it and stay the same at the next."""
+        """Whether the caller stores `waiting_since`, so that the Summary can show it and stay the same next time."""
         self.is_stalled = False
-        """It has given up pausing for a forge that is behind its own writes."""
+        """Whether it has given up pausing for a forge that does not yet show our last write."""
+        self.is_still_changing = False
+        """Whether it has stopped because the pull request changed at each of `MAX_EVALUATIONS`."""
         self.has_posted_check = False
-        """One that other pull requests with the same head share."""
+        """Whether it has posted a check that other pull requests with the same head share."""
         self.on_step: Callable[[Step, Plan, str | None], None] = lambda step, plan, failure: None
-        self._executor = StepExecutor(self._hear, engine.unsent)
+        self._executor = StepExecutor(self._on_attempted, engine.unsent)
         self._pauses = iter(RETRY_SECONDS)
         self._failures: dict[tuple[str, str, str], None] = {}
         self._posted: set[tuple[str | None, str]] = set()
-        self._found: Plan | None = None
+        self._first_plan: Plan | None = None
         self.plan: Plan
 
     def run(self, may_retry_soon: bool = True) -> Report:
-        """Raises InvalidFile, after posting it as the Summary. Unless `patient`, no short pause is counted on."""
+        """Applies the rules, and posts the Summary. Raises InvalidFile, after posting the errors as the Summary.
+
+        With `may_retry_soon`, it may ask for a short pause while the forge is working something out.
+        """
         try:
-            writer = self._converge()
+            writer = self._apply_until_stable()
         except InvalidFile as invalid:
             self._post_errors(invalid)
             raise
@@ -114,7 +119,7 @@ class Reconciler:
             self._carry_out(plan.commands.postponements, writer)
             self._post_review(writer)
             self._post_summary(writer)
-        self._aside("notes", partial(writer.comments.note, plan.notes))
+        self._write_or_note_failure("notes", partial(writer.comments.note, plan.notes))
         if self._has_posted_what_rules_wait_for(writer):
             return self.run(may_retry_soon)
         self.is_stalled = is_stalled and pause is None
@@ -124,10 +129,13 @@ class Reconciler:
         if writer.pull.closed:
             self.engine.forge.clone.forget_pull(self.number)
         why = as_sentence(self._executor.put_off or "the forge has not caught up with the last change")
-        behind = [(NAME, "wait", why)] * self.is_stalled
+        behind = [(NAME, "wait", why)] if self.is_stalled else []
         steps = list(filter(_is_news, self._executor.done))
         return Report(
-            self._found or plan, steps, [*dict.fromkeys([*failures_in(plan), *self._failures]), *behind], applied=True
+            self._first_plan or plan,
+            steps,
+            [*dict.fromkeys([*failures_in(plan), *self._failures]), *behind],
+            applied=True,
         )
 
     @property
@@ -145,7 +153,7 @@ class Reconciler:
         return all(waits.is_reported(wait.key, self.plan.inputs) for wait in found)
 
     def _mark_merged(self, writer: PullWriter) -> bool:
-        """For a merge that was cut off after it had moved the base. True if the forge has been asked just now."""
+        """Asks the forge to record a merge that was cut off after it moved the base. True if it was asked just now."""
         commit = writer.pull.in_base and writer.pull.in_base.commit
         step = Step("Merge", "merge", MarkMerged(commit or ""))
         if not commit or self._executor.was_accepted(step, writer):
@@ -173,13 +181,13 @@ class Reconciler:
                 self._carry_out([Step(wait.rule or "Merge queue", "merge", comment)], writer)
         self.due = min(times, default=None)
 
-    def _converge(self) -> PullWriter:
+    def _apply_until_stable(self) -> PullWriter:
         confirming: Plan | None = None
         for _ in range(MAX_EVALUATIONS):
             was = confirming.inputs.pull if confirming else None
             try:
                 with self.engine.setup.merges.turn(was.base) if was else nullcontext():
-                    writer = self._look(confirming)
+                    writer = self._evaluate(confirming)
                     # The Summary and the review were posted for that head, and protection may ask for them.
                     is_confirmed = was is not None and (was.head_sha, was.base) == (self.head_sha, writer.pull.base)
                     then = self._carry_out(self.plan.steps, writer, may_merge=is_confirmed)
@@ -191,11 +199,12 @@ class Reconciler:
             confirming = self.plan if then is _Next.CONFIRM_MERGE else None
             if confirming:
                 # Now, because nothing slow may come between the last read and the merge.
-                self._aside("notes", partial(writer.comments.note, self.plan.notes))
+                self._write_or_note_failure("notes", partial(writer.comments.note, self.plan.notes))
                 self._post_review(writer)
                 summary = posted(writer.pull, NAME)
                 if _may_require_summary(writer.pull.protection) and not (summary and summary.state == "success"):
                     self._post_summary(writer)
+        self.is_still_changing = True
         self._failures[NAME, "wait", f"the pull request was still changing after {MAX_EVALUATIONS} looks."] = None
         return writer
 
@@ -211,19 +220,20 @@ class Reconciler:
         self._executor.attempt([unsent.step], writer)
         return True
 
-    def _look(self, confirming: Plan | None) -> PullWriter:
+    def _evaluate(self, confirming: Plan | None) -> PullWriter:
         failed = tuple(self._executor.failed)
         plan = self.engine.plan(self.number, self.head_sha, self.comments, failed, confirming, is_first=not confirming)
+        plan = self.engine.store_queue_commands(plan, final=confirming is not None)
         if self._finish_dispatch(plan):
-            return self._look(confirming)
+            return self._evaluate(confirming)
         self.plan = plan
         self.head_sha = plan.inputs.pull.head_sha
         self._executor.is_stalled = False
         self._executor.put_off = None
         # The verdicts that are reported are those on the pull request as we found it.
-        if self._found is None or (self._found.waiting and not self._executor.done):
-            self._found = plan
-        # A later look may no longer show a failure, since its rule may have stopped matching.
+        if self._first_plan is None or (self._first_plan.waiting and not self._executor.done):
+            self._first_plan = plan
+        # A later plan may no longer show a failure, since its rule may have stopped matching.
         self._failures |= dict.fromkeys(failures_in(plan))
         return PullWriter(plan.inputs, self.engine.account, self.engine.merger)
 
@@ -246,8 +256,8 @@ class Reconciler:
             if isinstance(effect, Merge) and not may_merge:
                 return _Next.CONFIRM_MERGE
             if effect.ends_plan and not isinstance(effect, Merge):
-                # The next look may no longer see what these notes record.
-                self._aside("notes", partial(writer.comments.note, self.plan.notes))
+                # The next plan may no longer see what these notes record.
+                self._write_or_note_failure("notes", partial(writer.comments.note, self.plan.notes))
             succeeded = executor.attempt(batch, writer)
             may_merge = False
             # A failure has yet to be retried or reported, and so has a copy, while their rule still matches.
@@ -260,7 +270,7 @@ class Reconciler:
                 break
         return then
 
-    def _hear(self, step: Step, failure: str | None) -> None:
+    def _on_attempted(self, step: Step, failure: str | None) -> None:
         if failure is None and _is_news(step):
             self._failures = {key: None for key in self._failures if key[:2] != (step.rule, step.action)}
         elif failure and step.action == "command" and not isinstance(step.effect, React):
@@ -268,7 +278,7 @@ class Reconciler:
         self.on_step(step, self.plan, failure)
 
     def _has_posted_what_rules_wait_for(self, writer: PullWriter) -> bool:
-        """No event may follow our own check, such as `Configuration changed`, though a merge requires it."""
+        """Whether we have just posted a check that a rule names. No event may follow our own check."""
         named = {leaf.comparison.operand for outcome in self.plan.outcomes for leaf in leaves(outcome.conditions)}
         new = {(self.head_sha, name) for name in writer.new_checks & named} - self._posted
         self._posted |= new
@@ -277,12 +287,14 @@ class Reconciler:
     def _post_review(self, writer: PullWriter) -> None:
         from pullwright.engine.config_review import post_review
 
-        self._aside("review", partial(post_review, self.engine, self.plan, writer))
+        rules = self.engine.rules()
+        post = partial(post_review, self.engine, rules.ruleset, rules.overview.default_branch, self.plan, writer)
+        self._write_or_note_failure("review", post)
 
     def _post_summary(self, writer: PullWriter) -> None:
         dashboard = self.engine.setup.dashboard
         summary = summarise(self.plan, dashboard and f"{dashboard}/pulls/{writer.pull.number}")
-        self._aside("post", partial(writer.post_summary, summary, only_write=not self._executor.done))
+        self._write_or_note_failure("post", partial(writer.post_summary, summary, only_write=not self._executor.done))
 
     def _post_errors(self, invalid: InvalidFile) -> None:
         _, pull = self.engine.read(self.number, self.head_sha)
@@ -292,10 +304,10 @@ class Reconciler:
         answers = list(answers_without_rules(inputs))
         writer.post_summary(summarise_errors(invalid.errors), only_write=not answers)
         for step in answers:
-            self._aside("answer", partial(writer.apply, step.effect))
+            self._write_or_note_failure("answer", partial(writer.apply, step.effect))
 
-    def _aside(self, what: str, write: Callable[[], None]) -> None:
-        """A write that no rule asked for. If it fails, that is reported and stops nothing."""
+    def _write_or_note_failure(self, what: str, write: Callable[[], None]) -> None:
+        """Makes a write that no rule asked for. If it fails, that is reported and stops nothing."""
         try:
             write()
         except OutOfReach:
@@ -305,7 +317,10 @@ class Reconciler:
 
 
 def _may_end_a_match(step: Step) -> bool:
-    """Or rests on steps before it. A `refresh` retries only until it is answered."""
+    """Whether this step could stop a rule from matching, or depends on earlier steps.
+
+    The answer to a command counts, because `refresh` retries failed writes only until it is answered.
+    """
     changes_labels = isinstance(step.effect, ChangeLabels | ChangeAssignees)
     return changes_labels or step.needs_labels or step.effect.ends_plan or step.action == "command"
 

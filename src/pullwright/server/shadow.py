@@ -1,7 +1,6 @@
 """Shadow mode: what the rules would have done, beside what the bot that still runs them did."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -13,14 +12,11 @@ from pullwright.model.verdict import Unknown
 from pullwright.rules.actions import comment_once
 from pullwright.rules.markers import fingerprint
 from pullwright.rules.plan import Plan
+from pullwright.server.jobs.context import JobContext
 from pullwright.server.jobs.stored_verdicts import reason_for
-from pullwright.store import action_log as effect_log
-from pullwright.store import shadow
+from pullwright.store import action_log, shadow
 from pullwright.store.repositories import RepositoryRow
 from pullwright.store.shadow import ShadowAction
-
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
 
 GRACE_SECONDS = 600
 """How long the other bot has to do what we would have done, before that counts as a difference."""
@@ -35,38 +31,38 @@ _MERGE = "merge the pull request"
 
 
 def compare(
-    server: "Server", connection: sa.Connection, repository: RepositoryRow, plan: Plan, now: float
+    context: JobContext, connection: sa.Connection, repository: RepositoryRow, plan: Plan, now: float
 ) -> list[float]:
     """Gives the times at which to look again."""
     pull = plan.inputs.pull
     where = repository.name, pull.number
-    deeds = shadow.of(connection, *where)
+    actions = shadow.of(connection, *where)
     planned: set[str] = set()
     for step in plan.steps:
-        ours = dict(_deeds_of(step.effect))
+        ours = dict(_actions_of(step.effect))
         planned |= ours.keys()
-        if new := {d: what for d, what in ours.items() if d not in deeds or deeds[d].side != "ours"}:
-            deeds |= {
+        if new := {d: what for d, what in ours.items() if d not in actions or actions[d].side != "ours"}:
+            actions |= {
                 d: ShadowAction(*where, d, step.rule, what, "ours", now + GRACE_SECONDS) for d, what in new.items()
             }
             what = step.effect.describe()
             reason = reason_for(step, plan)
-            effect_log.record(
-                connection, effect_log.LogEntry(now, *where, step.rule, step.action, what, reason, "shadow")
+            action_log.record(
+                connection, action_log.LogEntry(now, *where, step.rule, step.action, what, reason, "shadow")
             )
-            server.metrics.effects.labels(step.action, "shadow").inc()
-    theirs = dict(_done_by(server.settings.shadow_login, plan, int(repository.first_seen)))
-    for key, deed in list(deeds.items()):
-        if deed.side == "ours" and key not in planned and not plan.waiting:
+            context.metrics.effects.labels(step.action, "shadow").inc()
+    theirs = dict(_done_by(context.settings.shadow_login, plan, int(repository.first_seen)))
+    for key, action in list(actions.items()):
+        if action.side == "ours" and key not in planned and not plan.waiting:
             if key in theirs or (not pull.closed and not key.startswith(("add ", "remove ", "assign ", "comment "))):
-                deeds[key] = deed._replace(side="both", at=now)
-            elif deed.at > now:
-                del deeds[key]  # it was overtaken before the other bot had had its time
+                actions[key] = action._replace(side="both", at=now)
+            elif action.at > now:
+                del actions[key]  # it was overtaken before the other bot had had its time
     for key, (what, rule) in theirs.items():
-        if key not in deeds and (rule or not plan.waiting):
-            deeds[key] = ShadowAction(*where, key, rule, what, "both" if rule else "theirs", now)
-    shadow.replace(connection, *where, deeds.values())
-    return [deed.at for deed in deeds.values() if deed.side == "ours" and deed.at > now]
+        if key not in actions and (rule or not plan.waiting):
+            actions[key] = ShadowAction(*where, key, rule, what, "both" if rule else "theirs", now)
+    shadow.replace(connection, *where, actions.values())
+    return [action.at for action in actions.values() if action.side == "ours" and action.at > now]
 
 
 def _named(kind: str, added: bool, name: str) -> tuple[str, str]:
@@ -79,7 +75,7 @@ def _comment(text: str) -> tuple[str, str]:
     return f"comment {fingerprint(*words)}", f"comment: {shorten(' '.join(words))}"
 
 
-def _deeds_of(effect: effects.Effect) -> Iterator[tuple[str, str]]:
+def _actions_of(effect: effects.Effect) -> Iterator[tuple[str, str]]:
     """Each as its key and its description."""
     match effect:
         case effects.ChangeLabels(add, remove) | effects.ChangeAssignees(add, remove):

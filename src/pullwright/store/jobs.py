@@ -1,8 +1,8 @@
-"""Work that is due: one row for each key, however many events ask for it, and one job at a time for each row."""
+"""The table of job requests: one row for each key, however many events ask for it, and one job at a time for each."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from enum import IntEnum
+from collections.abc import Collection, Iterable
+from enum import IntEnum, StrEnum
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,40 +12,74 @@ from pullwright.store.database import insert, storable
 from pullwright.store.tables import wakes
 
 ANYTHING = "*"
-"""The cause that stands for all others."""
+"""The cause of a request after which anything may have changed."""
 _LONGEST_CAUSES = 2_000
 _c = wakes.c
 
 
 class Priority(IntEnum):
+    """How urgent a job is. The lowest number goes first."""
+
     EVENT = 0
-    """Someone may be waiting for it."""
+    """The job follows a webhook, so someone may be waiting for it."""
     CATCH_UP = 1
-    """Timers, sweeps, and what they found changed."""
+    """Timers, sweeps, and the changes that sweeps find."""
     BACKLOG = 2
-    """Pull requests that are only new to us, or to the rule file."""
+    """Pull requests that have not changed, and are only new to the server or to the rule file."""
+
+
+class JobKind(StrEnum):
+    """What a job does: see `server.jobs.keys`. The values are stored, and are labels of metrics."""
+
+    PULL = "pull"
+    BASE = "base"
+    SWEEP = "sweep"
+    RULES = "rules"
+    QUEUE = "queue"
+    FREEZES = "freezes"
+    INSTALLATIONS = "installations"
+    REDELIVERY = "redelivery"
+    PRUNING = "pruning"
 
 
 class JobKey(NamedTuple):
+    """What a job is for. Requests with the same key become one job."""
+
     repository: str
-    """Empty for work that belongs to none."""
-    kind: str
+    """The repository's name, or empty for a maintenance job."""
+    kind: JobKind
     subject: str = ""
+    """The pull request's number or the branch's name, for the kinds that have one."""
 
 
 class JobRequest(NamedTuple):
+    """A request that the job with this key run at a given time, or sooner."""
+
     key: JobKey
     at: float
     priority: Priority = Priority.EVENT
     cause: str = ANYTHING
-    """One word. Empty for a timer."""
+    """One word on what has changed, which can save the job some reading. Empty for a timer."""
+
+
+class FailingJob(NamedTuple):
+    """A job whose last run failed."""
+
+    repository: str
+    kind: str
+    subject: str
+    failures: int
+    error: str | None
+    due_at: float | None
 
 
 class Job(NamedTuple):
+    """One run of a job."""
+
     key: JobKey
     id: str
     node: str
-    """With a suffix for this run: a job that is taken over keeps its id, and may come back to the same node."""
+    """The node's id and a suffix for this run. A job that is taken over may come back to the same node."""
     priority: Priority
     causes: tuple[str, ...]
     failures: int
@@ -73,7 +107,7 @@ def _upsert(dialect: str) -> sa.Executable:
 
 
 def enqueue(connection: sa.Connection, wanted: Iterable[JobRequest]) -> None:
-    """A key whose job is running runs once more after it."""
+    """Adds the requests. One for a key whose job is running makes it run once more afterwards."""
     fresh = {"not_before": 0, "taken": "", "failures": 0}
     # In one order, so that two nodes cannot deadlock.
     rows = [
@@ -111,7 +145,7 @@ _FINISH_WITH_TIMER = _FINISH.values(_sooner(_given("at", type_=sa.Double), _give
 
 
 def _of_key(key: JobKey) -> dict[str, Any]:
-    return {"of": key.repository, "which": key.kind, "about": key.subject}
+    return {"of": key.repository, "which": str(key.kind), "about": key.subject}
 
 
 def _of_job(job: Job) -> dict[str, Any]:
@@ -119,33 +153,33 @@ def _of_job(job: Job) -> dict[str, Any]:
 
 
 def due(connection: sa.Connection, now: float) -> dict[str, Priority]:
-    """Each repository that has work waiting, with the priority of the most urgent."""
+    """Returns each repository that has work waiting, with the priority of the most urgent."""
     return {name: Priority(priority) for name, priority in connection.execute(_DUE, {"now": now})}
 
 
 def next_of(connection: sa.Connection, repository: str, priority: Priority, now: float, most: int) -> list[JobKey]:
     rows = connection.execute(_NEXT, {"of": repository, "urgency": int(priority), "now": now, "most": most})
-    return [JobKey(*row) for row in rows]
+    return [JobKey(name, JobKind(kind), subject) for name, kind, subject in rows]
 
 
 def claimed(connection: sa.Connection) -> list[tuple[str, Priority]]:
-    """The repository and the priority of each job that is under way."""
+    """Returns the repository and the priority of each job that is under way."""
     return [(name, Priority(priority)) for name, priority in connection.execute(_CLAIMED)]
 
 
 def claim(connection: sa.Connection, key: JobKey, job: str, now: float) -> bool:
-    """False if another node was quicker."""
+    """Reserves a due request for the job with this id. Returns False if another node was quicker."""
     return bool(connection.execute(_CLAIM, _of_key(key) | {"id": job, "now": now}).rowcount)
 
 
 def start(connection: sa.Connection, key: JobKey, job: str, node: str) -> Job | None:
-    """A job that is taken over finds the causes that the dead node had taken."""
+    """Marks a claimed job as running on this node. A job that is taken over keeps the causes of its earlier run."""
     found = connection.execute(_START, _of_key(key) | {"id": job, "by": node}).first()
     return Job(key, job, node, Priority(found[0]), tuple(found[1].split()), found[2]) if found else None
 
 
 def dismiss(connection: sa.Connection, job: Job, expected: Collection[str]) -> list[str]:
-    """If all that has come while a job ran was expected, its key does not run again. Gives what had come."""
+    """Drops the requests that came while a job ran, if all their causes were expected. Returns the dropped causes."""
     seen = connection.scalar(_NEW_CAUSES, _of_job(job)) or ""
     if seen.split() and Counter(seen.split()) <= Counter(expected):
         return seen.split() * connection.execute(_DISMISS, _of_job(job) | {"seen": seen}).rowcount
@@ -160,32 +194,36 @@ def finish(connection: sa.Connection, job: Job, timer: float | None, priority: P
 
 
 def postpone(connection: sa.Connection, job: Job, until: float, not_before: float, error: str | None = None) -> None:
-    """Puts it back whole. A new event brings it forward, as far as `not_before`."""
+    """Puts a job back with all its causes, to run at `until`. A new event brings it forward as far as `not_before`."""
     changes = _sooner(until, int(job.priority)) | _GIVEN_BACK | {"not_before": not_before}
     if error is not None:
         changes |= storable({"error": error}) | {"failures": _c.failures + 1}
     connection.execute(wakes.update().where(_IS_HELD).values(changes), _of_job(job))
 
 
-def release(connection: sa.Connection, jobs: Sequence[str], now: float) -> None:
-    """For jobs that ended without saying how."""
-    connection.execute(wakes.update().where(_c.job.in_(jobs)).values(**_GIVEN_BACK, due_at=_least(_c.due_at, now)))
+def release(connection: sa.Connection, job: str, node: str, now: float) -> None:
+    """Makes a job that this node could not finish due again, unless another node has taken it over."""
+    is_ours = (_c.job == job) & (_c.node.is_(None) | _c.node.startswith(node))
+    connection.execute(wakes.update().where(is_ours).values(**_GIVEN_BACK, due_at=_least(_c.due_at, now)))
 
 
-def started(connection: sa.Connection, repository: str, kind: str) -> list[JobKey]:
-    query = sa.select(_c.subject).where(_c.job > "", _c.node.is_not(None), _c.repository == repository, _c.kind == kind)
+def started(connection: sa.Connection, repository: str, kind: JobKind) -> list[JobKey]:
+    """Returns the keys of the repository's running jobs of this kind."""
+    query = sa.select(_c.subject).where(
+        _c.job > "", _c.node.is_not(None), _c.repository == repository, _c.kind == str(kind)
+    )
     return [JobKey(repository, kind, subject) for subject in connection.scalars(query)]
 
 
-def failing(connection: sa.Connection, repository: str | None = None, most: int = 100) -> Sequence[Any]:
-    """Those whose last run failed, the worst first."""
+def failing(connection: sa.Connection, repository: str | None = None, most: int = 100) -> list[FailingJob]:
+    """Returns the jobs whose last run failed, those with the most failures first."""
     query = sa.select(_c.repository, _c.kind, _c.subject, _c.failures, _c.error, _c.due_at).where(_c.failures > 0)
     query = query if repository is None else query.where(_c.repository == repository)
-    return connection.execute(query.order_by(_c.failures.desc()).limit(most)).all()
+    return [FailingJob(*row) for row in connection.execute(query.order_by(_c.failures.desc()).limit(most))]
 
 
 def census(connection: sa.Connection, now: float) -> Counter[str]:
-    """How many are running, failing, waiting for their turn, and set for later."""
+    """Counts the jobs that are running, failing, waiting for a worker, and set for later."""
     state = sa.case(
         (_c.job.is_not(None), "running"), (_c.failures > 0, "failing"), (_c.due_at <= now, "waiting"), else_="later"
     )

@@ -1,9 +1,9 @@
-"""What we know of each pull request, and the commands that were given on it."""
+"""The tables of pull requests: what the server knows of each, its verdicts, and the commands given on it."""
 
 import json
 import zlib
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -15,19 +15,47 @@ _c = tables.pulls.c
 _OF_A_PULL = (tables.verdicts, tables.matches, tables.commands, tables.shadow, tables.pulls)
 
 
+class PullRow(NamedTuple):
+    """What the server knows of one pull request. `store.tables` explains the columns."""
+
+    repository: str
+    number: int
+    head_sha: str | None = None
+    told_sha: str | None = None
+    base: str | None = None
+    is_open: bool | None = None
+    title: str | None = None
+    author: str | None = None
+    url: str | None = None
+    looked_at: float | None = None
+    digest: str | None = None
+    mark: str | None = None
+    timer: float | None = None
+    waits: int | None = None
+    watch: list[Any] | None = None
+    base_moved_at: float | None = None
+    written: list[Any] | None = None
+    waiting_since: float | None = None
+    sent_merge: list[Any] | None = None
+
+
+_ROWS = sa.select(*(_c[name] for name in PullRow._fields))
+
+
 def of_pull(table: sa.Table, repository: object, number: object) -> sa.ColumnElement[bool]:
     return (table.c.repository == repository) & (table.c.number == number)
 
 
 _ONE: tuple[object, object] = sa.bindparam("of"), sa.bindparam("which")
-_FIND = sa.select(tables.pulls).where(of_pull(tables.pulls, *_ONE))
+_FIND = _ROWS.where(of_pull(tables.pulls, *_ONE))
 _FORGET_TOLD = tables.pulls.update().where(of_pull(tables.pulls, *_ONE), _c.told_sha == sa.bindparam("sha"))
 _FORGET_TOLD = _FORGET_TOLD.values(told_sha=None)
 _COMMANDS = sa.select(tables.commands).where(of_pull(tables.commands, *_ONE)).order_by(tables.commands.c.comment)
 
 
-def find(connection: sa.Connection, repository: str, number: int) -> sa.Row[Any] | None:
-    return connection.execute(_FIND, {"of": repository, "which": number}).first()
+def find(connection: sa.Connection, repository: str, number: int) -> PullRow | None:
+    row = connection.execute(_FIND, {"of": repository, "which": number}).first()
+    return PullRow(*row) if row else None
 
 
 def save(connection: sa.Connection, repository: str, number: int, **values: Any) -> None:
@@ -35,7 +63,7 @@ def save(connection: sa.Connection, repository: str, number: int, **values: Any)
 
 
 def forget_told(connection: sa.Connection, repository: str, number: int, sha: str) -> None:
-    """Unless a newer delivery has told of another head."""
+    """Forgets the head that a delivery named, unless a newer delivery has named another."""
     connection.execute(_FORGET_TOLD, {"of": repository, "which": number, "sha": sha})
 
 
@@ -62,14 +90,14 @@ def open_with_head(connection: sa.Connection, repository: str, sha: str) -> list
 
 
 def forget_rules(connection: sa.Connection, repository: str) -> None:
-    """Each of its open pull requests gets a look at the next sweep."""
+    """Forgets which rule file the pull requests were evaluated with, so the next sweep evaluates each open one."""
     connection.execute(tables.pulls.update().where(_c.repository == repository).values(digest=None))
 
 
-def open_ones(connection: sa.Connection, repository: str) -> Sequence[Any]:
-    """Newest first."""
-    query = sa.select(tables.pulls).where(_c.repository == repository, _c.is_open == sa.true())
-    return connection.execute(query.order_by(_c.number.desc())).all()
+def open_ones(connection: sa.Connection, repository: str) -> list[PullRow]:
+    """Returns the open pull requests, newest first."""
+    query = _ROWS.where(_c.repository == repository, _c.is_open == sa.true())
+    return list(map(PullRow._make, connection.execute(query.order_by(_c.number.desc()))))
 
 
 def marks_of_closed(connection: sa.Connection, repository: str, numbers: Collection[int]) -> dict[int, str | None]:
@@ -90,7 +118,7 @@ def open_into(connection: sa.Connection, repository: str, base: str) -> list[int
 
 
 def base_moved(connection: sa.Connection, repository: str, base: str, now: float) -> None:
-    """Those still waiting from an earlier push keep their place."""
+    """Marks the pull requests into a branch as due for a comparison. Any that are still due keep their place."""
     where = _open_on(repository, base) & _c.base_moved_at.is_(None)
     connection.execute(tables.pulls.update().where(where).values(base_moved_at=now))
 
@@ -133,7 +161,7 @@ def verdicts(connection: sa.Connection, repository: str, number: int) -> list[An
 
 
 def match_counts(connection: sa.Connection, repository: str, since: float = 0) -> dict[str, tuple[int, float]]:
-    """For each rule that has matched: on how many pull requests, and when it last came to match a new one."""
+    """Returns, for each rule that has matched, on how many pull requests, and when it last came to match a new one."""
     c = tables.matches.c
     query = sa.select(c.rule, sa.func.count(), sa.func.max(c.at)).where(c.repository == repository, c.at >= since)
     return {rule: (count, last) for rule, count, last in connection.execute(query.group_by(c.rule))}
@@ -143,7 +171,7 @@ def match_counts(connection: sa.Connection, repository: str, since: float = 0) -
 
 
 def add_command(connection: sa.Connection, repository: str, number: int, link: CommentRef) -> None:
-    """One that is done is looked at again, since it may have been edited. Its answer keeps it from running twice."""
+    """Stores a delivered command. One that is done opens again, as it may be edited; its answer stops a second run."""
     key = {"repository": repository, "number": number, "comment": link.id, "in_review": link.in_review}
     row = find(connection, repository, number)
     add_missing(connection, tables.commands, key | {"is_done": False, "head": row and (row.told_sha or row.head_sha)})
@@ -151,13 +179,13 @@ def add_command(connection: sa.Connection, repository: str, number: int, link: C
 
 
 def add_found_command(connection: sa.Connection, repository: str, number: int, comment: int, head: str | None) -> None:
-    """From the comments themselves. `head` is that of the last look, which did not yet see the comment."""
+    """Stores a command whose delivery never came. `head` is that of the last evaluation before the comment."""
     row = {"repository": repository, "number": number, "comment": comment, "in_review": False, "is_done": False}
     add_missing(connection, tables.commands, row | {"head": head})
 
 
 def head_before(connection: sa.Connection, repository: str, number: int, link: CommentRef) -> str | None:
-    """The head that we knew of before we knew of this command."""
+    """Returns the head that we knew of before we knew of this command."""
     c = tables.commands.c
     query = sa.select(c.head).where(of_pull(tables.commands, repository, number))
     head: str | None = connection.scalar(query.where(c.comment == link.id, c.in_review == link.in_review))
@@ -165,13 +193,13 @@ def head_before(connection: sa.Connection, repository: str, number: int, link: C
 
 
 def commands(connection: sa.Connection, repository: str, number: int) -> dict[CommentRef, bool]:
-    """Each with whether it is done, oldest first."""
+    """Returns the pull request's commands, oldest first, each with whether it is done."""
     rows = connection.execute(_COMMANDS, {"of": repository, "which": number})
     return {CommentRef(row.comment, row.in_review, row.sender, row.body): row.is_done for row in rows}
 
 
 def finish_command(connection: sa.Connection, repository: str, number: int, link: CommentRef) -> None:
-    """Unless it has been edited since it was read."""
+    """Marks a command as done, unless it has been edited since it was read."""
     table = tables.commands
     same = (table.c.comment == link.id) & (table.c.in_review == link.in_review) & (table.c.body == link.body)
     connection.execute(table.update().where(of_pull(table, repository, number), same).values(is_done=True))

@@ -1,4 +1,4 @@
-"""The merge queues: each one's state, what is waiting to be told to it, its history, and pauses and freezes."""
+"""The tables of the merge queues: their states, the intents that wait for them, their history, pauses and freezes."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -10,8 +10,43 @@ from pullwright.store.pulls import of_pull
 from pullwright.store.tables import freezes, pulls, queue_history, queue_pulls, queue_wishes, queues
 
 
+class QueueRow(NamedTuple):
+    """The queue of one base branch. `store.tables` explains the columns, here and below."""
+
+    state: str
+    is_strict: bool
+    runs: dict[str, list[float]]
+    due_at: float | None
+    stalled_at: float | None
+
+
+class QueuePullRow(NamedTuple):
+    """A pull request's last command to the queue, and the queue's last status update for it."""
+
+    base: str | None
+    command: str | None
+    queue: str | None
+    request: int | None
+    comment: str | None
+    scopes: dict[str, Any] | None
+    notice: list[Any] | None
+    untold: int | None
+    head: str | None
+    covers: str | None
+
+
+class IntentRow(NamedTuple):
+    """What an evaluation of a pull request found, until its queue's job takes it."""
+
+    repository: str
+    base: str
+    number: int
+    wish: str
+    read_at: float
+
+
 class QueueHistoryRow(NamedTuple):
-    """One stay in a queue, which has ended."""
+    """A queue entry that has ended, by a merge or otherwise."""
 
     repository: str
     base: str
@@ -26,7 +61,7 @@ class QueueHistoryRow(NamedTuple):
     runs: int
     """The CI runs that the queue started for its batches."""
     run_share: float
-    """The same, with each run divided among its batch. These add up to all the runs."""
+    """Those runs, with each divided among its batch. The shares of all entries add up to all the runs."""
 
     @property
     def waited(self) -> float:
@@ -34,14 +69,16 @@ class QueueHistoryRow(NamedTuple):
 
 
 class FreezeRow(NamedTuple):
+    """A time in which merges are held."""
+
     id: int
     reason: str
     starts_at: float
     ends_at: float | None
     conditions: Sequence[str]
-    """It covers the pull requests that meet all of these."""
+    """The conditions that a pull request has to meet for the freeze to cover it."""
     exclude: Sequence[str]
-    """Except those that meet all of these, if there are any."""
+    """The conditions, if any, that a pull request has to meet to be spared."""
     is_for_lost_state: bool | None = False
     """See `server.jobs.lost_database`."""
 
@@ -53,8 +90,14 @@ def _of_base(table: sa.Table, repository: str, base: str) -> sa.ColumnElement[bo
     return (table.c.repository == repository) & (table.c.base == base)
 
 
-def find(connection: sa.Connection, repository: str, base: str) -> sa.Row[Any] | None:
-    return connection.execute(sa.select(queues).where(_of_base(queues, repository, base))).first()
+_QUEUES = sa.select(*(queues.c[name] for name in QueueRow._fields))
+_QUEUE_PULLS = sa.select(*(queue_pulls.c[name] for name in QueuePullRow._fields))
+_INTENTS = sa.select(*(queue_wishes.c[name] for name in IntentRow._fields))
+
+
+def find(connection: sa.Connection, repository: str, base: str) -> QueueRow | None:
+    row = connection.execute(_QUEUES.where(_of_base(queues, repository, base))).first()
+    return QueueRow(*row) if row else None
 
 
 def save(connection: sa.Connection, repository: str, base: str, **values: Any) -> None:
@@ -67,13 +110,14 @@ def states(connection: sa.Connection, repository: str) -> dict[str, str]:
 
 
 def busy(connection: sa.Connection, repository: str) -> dict[str, dict[str, str]]:
-    """For each base branch with anything queued, its attempts' ids by their commits and their drafts' numbers."""
+    """Returns, for each base branch with anything queued, its builds' ids by their commits and their drafts."""
     query = sa.select(queues.c.base, queues.c.watched)
     return dict(connection.execute(query.where(queues.c.repository == repository, queues.c.due_at > 0)).all())
 
 
-def pull(connection: sa.Connection, repository: str, number: int) -> sa.Row[Any] | None:
-    return connection.execute(sa.select(queue_pulls).where(of_pull(queue_pulls, repository, number))).first()
+def pull(connection: sa.Connection, repository: str, number: int) -> QueuePullRow | None:
+    row = connection.execute(_QUEUE_PULLS.where(of_pull(queue_pulls, repository, number))).first()
+    return QueuePullRow(*row) if row else None
 
 
 def save_pull(connection: sa.Connection, repository: str, number: int, **values: Any) -> None:
@@ -81,7 +125,7 @@ def save_pull(connection: sa.Connection, repository: str, number: int, **values:
 
 
 def ask(connection: sa.Connection, repository: str, number: int, now: float, **values: Any) -> int:
-    """Records a `queue` or `dequeue` under a number greater than any before it, which it gives."""
+    """Records a `queue` or `dequeue` under a number greater than any before it, and returns that number."""
     row = pull(connection, repository, number)
     request = max(int(now * 1000), (row.request or 0) + 1 if row else 0)
     save_pull(connection, repository, number, request=request, **values)
@@ -89,14 +133,14 @@ def ask(connection: sa.Connection, repository: str, number: int, now: float, **v
 
 
 def spend_request(connection: sa.Connection, repository: str, number: int, request: int) -> None:
-    """A `queue` command is good for one stay."""
+    """Ends a `queue` command once its pull request has left the queue, since a command lets it in only once."""
     c = queue_pulls.c
     where = of_pull(queue_pulls, repository, number) & (c.command == "queue") & (c.request <= request)
     connection.execute(queue_pulls.update().where(where).values(command=None))
 
 
 def change_request(connection: sa.Connection, repository: str, number: int, request: int, **values: Any) -> None:
-    """Unless another command has come since."""
+    """Changes the stored command, unless another command has come since."""
     where = of_pull(queue_pulls, repository, number) & (queue_pulls.c.request == request)
     connection.execute(queue_pulls.update().where(where).values(values))
 
@@ -116,16 +160,18 @@ def put_intent(connection: sa.Connection, repository: str, base: str, number: in
     put(connection, queue_wishes, row)
 
 
-def intents(connection: sa.Connection, repository: str, base: str) -> Sequence[sa.Row[Any]]:
-    """Oldest first."""
-    query = sa.select(queue_wishes).where(_of_base(queue_wishes, repository, base))
-    return connection.execute(query.order_by(queue_wishes.c.read_at, queue_wishes.c.number)).all()
+def intents(connection: sa.Connection, repository: str, base: str) -> list[IntentRow]:
+    """Returns the intents that wait for a queue, oldest first."""
+    query = _INTENTS.where(_of_base(queue_wishes, repository, base))
+    return [
+        IntentRow(*row) for row in connection.execute(query.order_by(queue_wishes.c.read_at, queue_wishes.c.number))
+    ]
 
 
-def drop_intents(connection: sa.Connection, rows: Iterable[sa.Row[Any]]) -> None:
-    """Unless they have been replaced since."""
+def drop_intents(connection: sa.Connection, rows: Iterable[IntentRow]) -> None:
+    """Deletes intents that the queue has taken, except any that have been replaced since."""
     for row in rows:
-        connection.execute(queue_wishes.delete().where(*(queue_wishes.c[k] == v for k, v in row._mapping.items())))
+        connection.execute(queue_wishes.delete().where(*(queue_wishes.c[k] == v for k, v in row._asdict().items())))
 
 
 def record(connection: sa.Connection, left: QueueHistoryRow) -> None:
@@ -135,7 +181,7 @@ def record(connection: sa.Connection, left: QueueHistoryRow) -> None:
 def history(
     connection: sa.Connection, repository: str, base: str | None, since: float, most: int
 ) -> list[QueueHistoryRow]:
-    """Newest first."""
+    """Returns the entries that have ended, newest first."""
     c = queue_history.c
     query = sa.select(*(c[name] for name in QueueHistoryRow._fields)).where(
         c.repository == repository, c.left_at >= since
@@ -157,7 +203,7 @@ def set_pause(connection: sa.Connection, repository: str, reason: str | None) ->
 
 
 def freezes_of(connection: sa.Connection, repository: str, now: float) -> list[FreezeRow]:
-    """Those that are active or still to come."""
+    """Returns the freezes that are active or still to come."""
     c = freezes.c
     query = sa.select(*(c[name] for name in FreezeRow._fields)).where(c.repository == repository).order_by(c.id)
     query = query.where(c.ends_at.is_(None) | (c.ends_at > now), c.is_lifted.is_(None))
@@ -165,7 +211,7 @@ def freezes_of(connection: sa.Connection, repository: str, now: float) -> list[F
 
 
 def add_freeze(connection: sa.Connection, repository: str, freeze: FreezeRow, now: float) -> FreezeRow:
-    """Gives it its id."""
+    """Stores a freeze, and returns it with its id."""
     row = storable({name: value for name, value in freeze._asdict().items() if name != "id"})
     added = connection.execute(
         freezes.insert().values(repository=repository, set_at=now, **row).returning(freezes.c.id)
@@ -174,13 +220,13 @@ def add_freeze(connection: sa.Connection, repository: str, freeze: FreezeRow, no
 
 
 def end_freeze(connection: sa.Connection, repository: str, freeze: int, now: float) -> None:
-    """The row stays until it is pruned, so that its id is not given to the next one."""
+    """Lifts a freeze. Its row stays until it is pruned, so that its id is not given to the next one."""
     where = (freezes.c.repository == repository) & (freezes.c.id == freeze)
     connection.execute(freezes.update().where(where).values(ends_at=now, is_lifted=True))
 
 
 def end_hold_for_lost_state(connection: sa.Connection, repository: str, now: float) -> bool:
-    """False if there was none."""
+    """Lifts the freeze that follows a lost database. Returns False if there was none."""
     holds = [freeze for freeze in freezes_of(connection, repository, now) if freeze.is_for_lost_state]
     for hold in holds:
         end_freeze(connection, repository, hold.id, now)

@@ -89,6 +89,8 @@ def change(server: Server, request: Request, place: RepositoryAccess) -> Respons
         case _:
             raise HTTPException(400, "This page has no such button. Load it again.")
     who = f"by {request.state.visitor.login or 'the operator'}, in the dashboard"
-    server.record(action_log.LogEntry(server.clock(), place.name, number, "Merge queue", "queue", what, who, "done"))
-    server.nudge()
+    server.job_context.record(
+        action_log.LogEntry(server.clock(), place.name, number, "Merge queue", "queue", what, who, "done")
+    )
+    server.notify_worker()
     return RedirectResponse(f"{place.path}/queues", 303)

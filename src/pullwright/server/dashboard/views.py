@@ -85,7 +85,7 @@ def rule_list(server: Server, request: Request, place: RepositoryAccess) -> Resp
     now = server.clock()
     days = min(_CHART_DAYS, server.settings.keep_days)
     start = charts.first_day(now, days)
-    found = current_rules(server, place.repository)
+    found = current_rules(server.job_context, place.repository)
     rules = () if found is None or isinstance(found.loaded, InvalidFile) else found.loaded.rules
     with server.database.read() as connection:
         counts = pulls.match_counts(connection, place.name)

@@ -1,47 +1,49 @@
-"""The kinds of work, and the key under which each runs one job at a time."""
+"""The keys of jobs. Only one job runs at a time for each key, however many requests there are for it."""
 
 from pullwright.rules.markers import fingerprint
-from pullwright.store.jobs import JobKey
+from pullwright.store.jobs import JobKey, JobKind
 
-INSTALLATIONS = JobKey("", "installations")
-REDELIVERY = JobKey("", "redelivery")
-PRUNING = JobKey("", "pruning")
+INSTALLATIONS = JobKey("", JobKind.INSTALLATIONS)
+REDELIVERY = JobKey("", JobKind.REDELIVERY)
+PRUNING = JobKey("", JobKind.PRUNING)
+
 INTENT = "wish"
+"""The cause of a queue's job when a pull request has left it a new intent. Causes are stored, so the word stays."""
 BASE = "base"
-"""Causes of a queue's job. Any other is an attempt's id."""
-
-
+"""The cause of a queue's job when its base branch has moved. Any other cause of that job is a build's id."""
 BY_PERSON = "by:"
 
 
 def by(login: str) -> str:
-    """The cause of a pull request's job that this person's event set off."""
+    """Returns the cause of a pull request's job that this person's event set off."""
     return BY_PERSON + fingerprint(login)
 
 
 def pull(repository: str, number: int) -> JobKey:
-    return JobKey(repository, "pull", str(number))
+    """The job that evaluates one pull request and applies the plan."""
+    return JobKey(repository, JobKind.PULL, str(number))
 
 
 def base(repository: str, branch: str) -> JobKey:
-    """Compares the open pull requests with a branch that has moved."""
-    return JobKey(repository, "base", branch)
+    """The job that compares the open pull requests with a base branch that has moved."""
+    return JobKey(repository, JobKind.BASE, branch)
 
 
 def rules(repository: str) -> JobKey:
-    """Reads the rule file again."""
-    return JobKey(repository, "rules")
+    """The job that reads the rule file again."""
+    return JobKey(repository, JobKind.RULES)
 
 
 def sweep(repository: str) -> JobKey:
-    return JobKey(repository, "sweep")
+    """The job that lists the pull requests, to find changes whose webhook never came."""
+    return JobKey(repository, JobKind.SWEEP)
 
 
 def queue(repository: str, base: str) -> JobKey:
-    """The one writer of a base branch's queue."""
-    return JobKey(repository, "queue", base)
+    """The job that runs a base branch's merge queue, and is its only writer."""
+    return JobKey(repository, JobKind.QUEUE, base)
 
 
 def freezes(repository: str) -> JobKey:
-    """Has every open pull request looked at when a freeze starts or ends."""
-    return JobKey(repository, "freezes")
+    """The job that has every open pull request evaluated when a freeze starts or ends."""
+    return JobKey(repository, JobKind.FREEZES)

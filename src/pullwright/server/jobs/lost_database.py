@@ -5,7 +5,6 @@ Pauses, freezes and `queue` commands live only in the database. After it is lost
 
 import logging
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -20,39 +19,37 @@ from pullwright.rules.queue.conditions import is_queue_draft
 from pullwright.rules.queue.types import QUEUE_CHECK, QueueStatusUpdate
 from pullwright.rules.ruleset import Ruleset
 from pullwright.server.jobs import keys
+from pullwright.server.jobs.context import JobContext
 from pullwright.server.logs import log
 from pullwright.store import action_log, jobs, queues, repositories
 from pullwright.store.jobs import JobRequest
-
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
 
 REASON = "the server has lost its record of this repository's merge queue, with any pause or freeze"
 _LEFT = "the server lost its record of the queue. If no rule brings it back, comment `@pullwright queue`"
 _QUOTED_COMMANDS = ("> `queue", "> `requeue", "> `dequeue")
 
 
-def search(server: "Server", name: str, engine: Engine, ruleset: Ruleset) -> None:
+def search(context: JobContext, name: str, engine: Engine, ruleset: Ruleset) -> None:
     """Runs once for each repository, before anything is written there that could be taken for a trace."""
-    with server.searching[name]:
-        with server.database.read() as connection:
+    with context.search_locks[name]:
+        with context.database.read() as connection:
             row = repositories.find(connection, name)
         if row is None or row.is_searched:
             return
         traces = engine.forge.history().traces() if ruleset.merges else ()
         found = [trace for trace in traces if _shows_a_queue(trace) or _is_draft(trace, engine, ruleset)]
-        with server.database.write() as connection:
+        with context.database.write() as connection:
             if (row := repositories.lock(connection, name)) is None or row.is_searched:
                 return  # another node was quicker
             repositories.change(connection, name, is_searched=True)
             if not found:
                 return
-            now = server.clock()
+            now = context.clock()
             queues.add_freeze(connection, name, queues.FreezeRow(0, REASON, now, None, [], [], True), now)
             _restore(connection, name, (trace for trace in found if trace.pull.is_open), now)
             _close_drafts(connection, name, [t for t in found if t.pull.is_open and _is_draft(t, engine, ruleset)], now)
     entry = action_log.LogEntry(now, name, 0, "Merge queue", "queue", "hold every merge", REASON, "done")
-    server.record(entry, logging.ERROR)
+    context.record(entry, logging.ERROR)
     log(
         "To let merges go on, comment `@pullwright resume`, or run `pullwright queue resume`.",
         logging.ERROR,

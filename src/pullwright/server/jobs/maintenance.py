@@ -1,19 +1,16 @@
 """Work that belongs to no repository: an App's installations, its failed deliveries, and old records."""
 
 from itertools import islice, takewhile
-from typing import TYPE_CHECKING
 
 from pullwright.forge.github.app import repositories_of
 from pullwright.git.clone import discard_stale_clones
 from pullwright.model.forge_errors import BadToken, Refused
 from pullwright.server.jobs import keys
+from pullwright.server.jobs.context import JobContext
 from pullwright.server.logs import log
 from pullwright.store import action_log, jobs, pulls, queues, repositories
 from pullwright.store.database import remember, remembered
 from pullwright.store.jobs import JobRequest, Priority
-
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
 
 MAX_ATTEMPTS = 2_000
 """Entries of an App's delivery list that are read to find those that failed. Sweeps cover the rest."""
@@ -22,20 +19,20 @@ MAX_REDELIVERIES = 100
 _HOUR = 3600.0
 
 
-def find_installations(server: "Server") -> float | None:
-    app = server.forges.app
-    started = server.clock()
+def find_installations(context: JobContext) -> float | None:
+    app = context.forges.app
+    started = context.clock()
     if app is None:
         return None
     found: dict[str, int] = {}
     unread: set[int | None] = set()
     for installation in (row["id"] for row in app.installations() if not row.get("suspended_at")):
         try:
-            found |= {name.lower(): installation for name in repositories_of(server.forges.http(installation))}
+            found |= {name.lower(): installation for name in repositories_of(context.forges.http(installation))}
         except (BadToken, Refused) as error:
             unread.add(installation)
             log("An installation cannot be read.", installation=installation, problem=str(error))
-    with server.database.write() as connection:
+    with context.database.write() as connection:
         served = repositories.active(connection)
         for name, row in served.items():
             if name not in found and row.installation not in unread and row.first_seen <= started:
@@ -44,15 +41,15 @@ def find_installations(server: "Server") -> float | None:
         for name in new:
             repositories.add(connection, name, "installation", found[name], started)
         jobs.enqueue(connection, (JobRequest(keys.sweep(name), started, Priority.CATCH_UP) for name in new))
-    return started + min(_HOUR, server.sweep_seconds * 6)
+    return started + min(_HOUR, context.sweep_seconds * 6)
 
 
-def redeliver(server: "Server") -> float | None:
+def redeliver(context: JobContext) -> float | None:
     """GitHub never retries a delivery by itself."""
-    app = server.forges.app
-    if app is None or server.settings.shadow or not server.credentials.webhook_secret:
+    app = context.forges.app
+    if app is None or context.settings.shadow or not context.forges.credentials.webhook_secret:
         return None
-    with server.database.read() as connection:
+    with context.database.read() as connection:
         last = remembered(connection, "last attempt")
     attempts = list(islice(takewhile(lambda attempt: attempt.id != last, app.attempts()), MAX_ATTEMPTS))
     arrived = {attempt.guid for attempt in attempts if 200 <= attempt.status < 300}
@@ -65,16 +62,16 @@ def redeliver(server: "Server") -> float | None:
         except Refused as refusal:
             log("A delivery cannot be sent again.", delivery=attempt.guid, problem=str(refusal))
     if attempts:
-        with server.database.write() as connection:
+        with context.database.write() as connection:
             remember(connection, "last attempt", attempts[0].id)
-    return server.clock() + server.sweep_seconds
+    return context.clock() + context.sweep_seconds
 
 
-def prune(server: "Server") -> float:
-    before = server.clock() - server.settings.keep_days * 24 * _HOUR
-    with server.database.write() as connection:
+def prune(context: JobContext) -> float:
+    before = context.clock() - context.settings.keep_days * 24 * _HOUR
+    with context.database.write() as connection:
         action_log.prune(connection, before)
         pulls.prune(connection, before)
         queues.prune(connection, before)
     discard_stale_clones()
-    return server.clock() + _HOUR
+    return context.clock() + _HOUR

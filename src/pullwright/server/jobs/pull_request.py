@@ -1,8 +1,7 @@
-"""The job for one pull request: a visit, and what is remembered of it."""
+"""The job that evaluates one pull request, applies the plan and stores the verdicts."""
 
 import logging
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -16,29 +15,27 @@ from pullwright.rules.plan import Plan
 from pullwright.server import shadow
 from pullwright.server.jobs import keys, repository_id
 from pullwright.server.jobs.base_sensitivity import ALWAYS, sensitivity_of, timer_of
+from pullwright.server.jobs.commands import undelivered_commands
+from pullwright.server.jobs.context import JobContext
 from pullwright.server.jobs.current import OverRateShare, current_job
 from pullwright.server.jobs.rule_file import current_rules, publish
 from pullwright.server.jobs.stored_verdicts import explained, reason_for
 from pullwright.server.logs import log
 from pullwright.server.merge_queue.pull_state import is_running_draft, store_intent
-from pullwright.server.webhooks.dispatch import undelivered_commands
 from pullwright.server.webhooks.own_events import ExpectedEvents, own_events_of
 from pullwright.store import action_log, jobs, pulls
 from pullwright.store.jobs import Job, JobRequest, Priority
 from pullwright.store.repositories import RepositoryRow
 
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
-
 _CLOSED_FOR_GOOD = timedelta(days=90)
 _WAIT_SECONDS = (5, 10, 15, 30, 30, 60, 60, 120, 300, 900)
-"""Between further looks, once a visit has given up pausing for what the forge is working out."""
+"""The pauses between further jobs, once the reconciler has given up waiting for what the forge is working out."""
 _LONG_WAIT_SECONDS = 60
 _COMMANDS_AT_ONCE = 20
 
 
-def reconcile_pull_request(server: "Server", repository: RepositoryRow, job: Job) -> float | None:
-    return _PullRequestJob(server, repository, job).run()
+def reconcile_pull_request(context: JobContext, repository: RepositoryRow, job: Job) -> float | None:
+    return _PullRequestJob(context, repository, job).run()
 
 
 def _pause_after(waits: int) -> int:
@@ -46,60 +43,61 @@ def _pause_after(waits: int) -> int:
 
 
 class _PullRequestJob:
-    def __init__(self, server: "Server", repository: RepositoryRow, job: Job) -> None:
-        self.server = server
+    def __init__(self, context: JobContext, repository: RepositoryRow, job: Job) -> None:
+        self.context = context
         self.repository = repository
         self.job = job
         self.number = int(job.key.subject)
-        self.now = server.clock()
+        self.now = context.clock()
         self.where = repository.name, self.number
-        with server.database.read() as connection:
+        with context.database.read() as connection:
             row = pulls.find(connection, *self.where)
             self.commands = pulls.commands(connection, *self.where)
             self.is_running_draft = is_running_draft(connection, *self.where)
-        self.before: dict[str, Any] = dict(row._mapping) if row else {}
-        self.head = self.before.get("told_sha") or self.before.get("head_sha")
+        self.before = row or pulls.PullRow(*self.where)
+        """What was stored of the pull request when the job began."""
+        self.head = self.before.told_sha or self.before.head_sha
         pending = [link for link, is_done in self.commands.items() if not is_done]
         self.pending = tuple(pending[:_COMMANDS_AT_ONCE])
         self.has_more_commands = len(pending) > _COMMANDS_AT_ONCE
-        self.waiting_since: float | None = self.before.get("waiting_since")
+        self.waiting_since: float | None = self.before.waiting_since
         self.has_posted_check = False
-        self.expected = ExpectedEvents(self.before.get("written"), self.now)
+        self.expected = ExpectedEvents(self.before.written, self.now)
         self.has_acted = False
-        # After an event the forge starts its work anew, and so does our patience.
-        self.waits: int = 0 if job.causes else self.before.get("waits") or 0
+        # After an event the forge starts its work anew, so our pauses start short again.
+        self.waits: int = 0 if job.causes else self.before.waits or 0
 
     def run(self) -> float | None:
         if self.is_running_draft:
             return None
         if self._has_only_own_events():
-            with self.server.database.write() as connection:
+            with self.context.database.write() as connection:
                 pulls.save(connection, *self.where, written=self.expected.stored)
-            return self.before.get("timer")
-        if (rules := current_rules(self.server, self.repository)) is None:
+            return self.before.timer
+        if (rules := current_rules(self.context, self.repository)) is None:
             return None
-        self._keep_to_share()
-        self.engine = self.server.forges.engine(self.repository)
+        self._charge_rate_limit()
+        self.engine = self.context.forges.engine(self.repository)
         self.digest = rules.digest
         try:
-            timer = self._shadow() if self.server.settings.shadow else self._reconcile()
+            timer = self._shadow() if self.context.settings.shadow else self._reconcile()
         except InvalidFile:
             timer = None
             self._note_broken()
         except NoRepository:
             raise
         except NotFound:
-            if current_rules(self.server, self.repository, afresh=True):
-                with self.server.database.write() as connection:
+            if current_rules(self.context, self.repository, afresh=True):
+                with self.context.database.write() as connection:
                     pulls.forget(connection, *self.where)
             return None
         if (latest := self.engine.rules()) is not rules:
-            publish(self.server, self.repository._replace(digest=rules.digest), latest)
+            publish(self.context, self.repository._replace(digest=rules.digest), latest)
         return timer
 
-    def _keep_to_share(self) -> None:
-        """Charges the job to its pull request and to the people who set it off. Raises OverShare."""
-        budget = self.server.forges.budget(self.repository.installation)
+    def _charge_rate_limit(self) -> None:
+        """Charges the job to its pull request and to the people who set it off. Raises OverRateShare."""
+        budget = self.context.forges.budget(self.repository.installation)
         causes = set(self.job.causes)
         pull = f"{self.repository.name}#{self.number}"
         current_job().users = (pull, *(cause for cause in causes if cause.startswith(keys.BY_PERSON)))
@@ -114,13 +112,13 @@ class _PullRequestJob:
             raise OverRateShare
 
     def _has_only_own_events(self) -> bool:
-        timer = self.before.get("timer")
+        timer = self.before.timer
         is_due = self.job.failures or self.pending or (timer is not None and timer <= self.now)
         return self.expected.take(self.job.causes) and bool(self.job.causes) and not is_due
 
     def _reconcile(self) -> float | None:
-        # A visit that pauses remembers what the forge has accepted and does not show yet.
-        reconciler = self.server.pausing.pop(self.job.key, None)
+        # A reconciler that pauses remembers what the forge has accepted and does not show yet.
+        reconciler = self.context.paused_reconcilers.pop(self.job.key, None)
         if reconciler is None or reconciler.engine is not self.engine or reconciler.comments != self.pending:
             reconciler = Reconciler(self.engine, self.number, self.head, self.pending)
         reconciler.head_sha = self.head
@@ -136,9 +134,9 @@ class _PullRequestJob:
         if is_cut_short and report.failures:
             raise ForgeDown("{}: {} failed: {}".format(*report.failures[0]))
         timers = [reconciler.due.timestamp()] if reconciler.due else []
-        is_waiting = plan.awaits_forge or reconciler.is_stalled or any(f[1] == "wait" for f in report.failures)
+        is_waiting = plan.awaits_forge or reconciler.is_stalled or reconciler.is_still_changing
         if reconciler.is_pausing:
-            self.server.pausing[self.job.key] = reconciler
+            self.context.paused_reconcilers[self.job.key] = reconciler
         elif is_waiting:
             pause = _pause_after(waits)
             timers.append(self.now + pause)
@@ -156,15 +154,16 @@ class _PullRequestJob:
         waits = self.waits
         is_waiting = plan.awaits_forge
         timers = [unknown.until.timestamp() for unknown in plan.waiting if unknown.until]
-        timers += [self.now + _pause_after(waits)] * is_waiting
-        with self.server.database.write() as connection:
-            timers += shadow.compare(self.server, connection, self.repository, plan, self.now)
+        if is_waiting:
+            timers.append(self.now + _pause_after(waits))
+        with self.context.database.write() as connection:
+            timers += shadow.compare(self.context, connection, self.repository, plan, self.now)
         return self._save(plan, timers, waits + 1 if is_waiting else 0)
 
     def _note_broken(self) -> None:
-        with self.server.database.write() as connection:
+        with self.context.database.write() as connection:
             pulls.save(connection, *self.where, digest=self.engine.rules().digest, looked_at=self.now, timer=None)
-            # They have been answered, with the news that the rule file is broken.
+            # The commands have been answered, with the news that the rule file is broken.
             for link in () if current_job().met_outage else self.pending:
                 pulls.finish_command(connection, *self.where, link)
 
@@ -173,11 +172,18 @@ class _PullRequestJob:
         reason = reason_for(step, plan)
         if isinstance(step.effect, Alarm):
             alarm = action_log.LogEntry(
-                self.server.clock(), *self.where, step.rule, step.action, "merge", reason, "failed", step.effect.message
+                self.context.clock(),
+                *self.where,
+                step.rule,
+                step.action,
+                "merge",
+                reason,
+                "failed",
+                step.effect.message,
             )
-            self.server.record(alarm, logging.ERROR)
+            self.context.record(alarm, logging.ERROR)
         entry = action_log.LogEntry(
-            self.server.clock(),
+            self.context.clock(),
             *self.where,
             step.rule,
             step.action,
@@ -186,41 +192,41 @@ class _PullRequestJob:
             "failed" if failure else "done",
             failure,
         )
-        self.server.record(entry, logging.WARNING if failure else logging.INFO)
+        self.context.record(entry, logging.WARNING if failure else logging.INFO)
         # A check belongs to the commit, so posting one does not update the pull request.
         self.has_acted |= not failure and not isinstance(step.effect, PostCheck)
         if not failure:
-            self.expected.add(own_events_of(step, plan, self.server.forges.kind))
+            self.expected.add(own_events_of(step, plan, self.context.forges.kind))
 
     def _settle_commands(self, connection: sa.Connection, plan: Plan) -> bool:
-        """Closes those that have been dealt with. True if the comments hold one whose delivery has not come."""
+        """Marks the commands that were dealt with as done. Returns whether there are more to run."""
         if not plan.awaits_forge or not plan.commands.waiting:
             for link in self.pending:
                 pulls.finish_command(connection, *self.where, link)
         lost = undelivered_commands(self.repository, plan, self.commands)
         for comment in lost:
-            pulls.add_found_command(connection, *self.where, comment.id, self.before.get("head_sha"))
+            pulls.add_found_command(connection, *self.where, comment.id, self.before.head_sha)
         return bool(lost) or (self.has_more_commands and not plan.awaits_forge)
 
-    def _wake_those_sharing_its_head(self, connection: sa.Connection, pull: Pull) -> None:
-        """They share its checks, which it may have changed, or no longer have a say in."""
-        before = self.before.get("head_sha") or ""
-        has_left = bool(before) and (before, self.before.get("is_open")) != (pull.head_sha, not pull.closed)
+    def _enqueue_those_sharing_its_head(self, connection: sa.Connection, pull: Pull) -> None:
+        """Has other pull requests with this head evaluated, since the checks that they share may have to change."""
+        before = self.before.head_sha or ""
+        has_left = bool(before) and (before, self.before.is_open) != (pull.head_sha, not pull.closed)
         for sha in {*([before] if has_left else []), *([pull.head_sha] if self.has_posted_check else [])}:
             others = (n for n in pulls.open_with_head(connection, self.repository.name, sha) if n != self.number)
             jobs.enqueue(connection, (JobRequest(keys.pull(self.repository.name, n), self.now) for n in others))
 
-    def _wake_those_stacked_on_it(self, connection: sa.Connection, pull: Pull) -> None:
-        """Its branch is their base, which is finished once it has ended, and alive again once it is reopened."""
-        was_closed = self.before.get("is_open") is False
+    def _enqueue_those_stacked_on_it(self, connection: sa.Connection, pull: Pull) -> None:
+        """Has the pull requests into this one's branch evaluated, when its end or reopening changes their base."""
+        was_closed = self.before.is_open is False
         if not pull.from_fork and pull.closed != was_closed:
             stacked = pulls.open_into(connection, self.repository.name, pull.head)
-            looks = (JobRequest(keys.pull(self.repository.name, n), self.now, Priority.CATCH_UP) for n in stacked)
-            jobs.enqueue(connection, looks)
+            requests = (JobRequest(keys.pull(self.repository.name, n), self.now, Priority.CATCH_UP) for n in stacked)
+            jobs.enqueue(connection, requests)
 
     def _is_held_up(self, plan: Plan) -> bool:
-        """A merge or an update that the forge has put off, as Gitea does for a while after each push to the base."""
-        return not self.server.settings.shadow and any(step.effect.ends_plan for step in plan.steps)
+        """Whether the forge has put off a merge or an update, as Gitea does after each push to the base."""
+        return not self.context.settings.shadow and any(step.effect.ends_plan for step in plan.steps)
 
     def _save(self, plan: Plan, timers: list[float], waits: int) -> float | None:
         pull = plan.inputs.pull
@@ -235,18 +241,18 @@ class _PullRequestJob:
             "watch": None if pull.closed else (ALWAYS if self._is_held_up(plan) else sensitivity_of(plan)).as_json()
         }
         values |= {"waiting_since": self.waiting_since}
-        with self.server.database.write() as connection:
+        with self.context.database.write() as connection:
             repository_id.confirm(connection, self.repository.name, pull.repository_id)
-            self._wake_those_sharing_its_head(connection, pull)
+            self._enqueue_those_sharing_its_head(connection, pull)
             if self.engine.rules().ruleset.merges:
-                self._wake_those_stacked_on_it(connection, pull)
-            if not self.server.settings.shadow and self._settle_commands(connection, plan):
+                self._enqueue_those_stacked_on_it(connection, pull)
+            if not self.context.settings.shadow and self._settle_commands(connection, plan):
                 timers.append(self.now)
             if self.expected.stored:
                 self.expected.take(jobs.dismiss(connection, self.job, self.expected.event_ids))
             pulls.save(connection, *self.where, **values, written=self.expected.stored, timer=min(timers, default=None))
-            if told := self.before.get("told_sha"):
+            if told := self.before.told_sha:
                 pulls.forget_told(connection, *self.where, told)
             pulls.save_verdicts(connection, *self.where, verdicts, self.now)
-            store_intent(self.server, connection, self.repository, plan)
+            store_intent(connection, self.repository, plan, self.context.clock())
         return min(timers, default=None)

@@ -1,7 +1,6 @@
 """Keeps what is stored with the repository that it belongs to, through renames, transfers and names used again."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -9,30 +8,28 @@ from pullwright.engine.engine import OtherRepository
 from pullwright.forge.interface import NoRepository, RepositoryState
 from pullwright.model.forge_errors import BadToken, Refused
 from pullwright.server.jobs import keys
+from pullwright.server.jobs.context import JobContext
 from pullwright.server.logs import log
 from pullwright.store import jobs, queues, renames, repositories
 from pullwright.store.jobs import JobRequest, Priority
 from pullwright.store.repositories import RepositoryRow
-
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
 
 
 def is_known(repository: RepositoryRow, found: RepositoryState) -> bool:
     return (repository.forge_id, repository.name) == (found.id, found.full_name.lower())
 
 
-def identify(server: "Server", repository: RepositoryRow, found: RepositoryState) -> None:
+def identify(context: JobContext, repository: RepositoryRow, found: RepositoryState) -> None:
     """Files this name under the repository that it has just led to.
 
     Raises OtherRepository if that moved any state, since the caller may have read the wrong one.
     """
     name = found.full_name.lower()
     if name != repository.name:
-        _follow_rename(server, repository, name, found.id)
+        _follow_rename(context, repository, name, found.id)
         raise OtherRepository(f"{repository.name} is now {name}.")
-    _identify_others_with_holds(server, name)
-    with server.database.write() as connection:
+    _identify_others_with_holds(context, name)
+    with context.database.write() as connection:
         row = repositories.lock(connection, name)
         if row is None or row.forge_id == found.id:
             return
@@ -41,11 +38,11 @@ def identify(server: "Server", repository: RepositoryRow, found: RepositoryState
         former = repositories.with_id(connection, found.id)
         repositories.change(connection, name, forge_id=found.id)
         if former:
-            _take_over(connection, former, name, server.clock())
+            _take_over(connection, former, name, context.clock())
         if row.forge_id is None and former is None:
             return
-        jobs.enqueue(connection, [JobRequest(keys.sweep(name), server.clock(), Priority.CATCH_UP)])
-    server.forges.drop_engine(repository)
+        jobs.enqueue(connection, [JobRequest(keys.sweep(name), context.clock(), Priority.CATCH_UP)])
+    context.forges.drop_engine(repository)
     what = "The repository keeps its state under its new name." if former else "A new repository has an old one's name."
     log(what, repository=name, former=former and former.name)
     raise OtherRepository(what)
@@ -58,28 +55,28 @@ def confirm(connection: sa.Connection, name: str, forge_id: str | None) -> None:
         raise OtherRepository(f"{name} has been renamed, or made anew.")
 
 
-def _follow_rename(server: "Server", repository: RepositoryRow, name: str, forge_id: str) -> None:
+def _follow_rename(context: JobContext, repository: RepositoryRow, name: str, forge_id: str) -> None:
     """The forge answers to both names, and two keys for one pull request would let two jobs write to it."""
-    server.forges.drop_engine(repository)
-    with server.database.write() as connection:
+    context.forges.drop_engine(repository)
+    with context.database.write() as connection:
         repositories.change(connection, repository.name, is_active=False)
         _note_id(connection, repository.name, forge_id)
         if repositories.find(connection, name) is None:
             source = "delivery" if repository.source == "listed" else repository.source
             repositories.add(connection, name, source, repository.installation, repository.first_seen)
-        jobs.enqueue(connection, [JobRequest(keys.sweep(name), server.clock(), Priority.CATCH_UP)])
+        jobs.enqueue(connection, [JobRequest(keys.sweep(name), context.clock(), Priority.CATCH_UP)])
     log("The repository has been renamed.", repository=repository.name, to=name)
 
 
-def _identify_others_with_holds(server: "Server", name: str) -> None:
+def _identify_others_with_holds(context: JobContext, name: str) -> None:
     """State from before ids were stored may be this repository's, under the name that it had at the upgrade."""
-    with server.database.read() as connection:
+    with context.database.read() as connection:
         rows = repositories.without_id(connection)
         others = [row for row in rows if row.name != name and queues.has_state(connection, row.name)]
     for row in others:
         with suppress(NoRepository, BadToken, Refused):
-            found = server.forges.forge(row.name, row.installation).repository_state()
-            with server.database.write() as connection:
+            found = context.forges.forge(row.name, row.installation).repository_state()
+            with context.database.write() as connection:
                 _note_id(connection, row.name, found.id)
 
 

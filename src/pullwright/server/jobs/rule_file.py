@@ -1,6 +1,6 @@
 """Keeps each repository's row in step with its rule file, so that every node knows which events matter."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pullwright.engine.engine import LoadedRules
 from pullwright.forge.interface import NoRepository, NotFound, RepositoryState
@@ -8,21 +8,19 @@ from pullwright.language.attributes import Trigger
 from pullwright.model.finding import InvalidFile
 from pullwright.model.forge_errors import OutOfReach
 from pullwright.server.jobs import keys, lost_database, repository_id
+from pullwright.server.jobs.context import JobContext
 from pullwright.server.logs import log
 from pullwright.server.webhooks.event_filter import EventFilter
 from pullwright.store import jobs, pulls, repositories
 from pullwright.store.jobs import Job, JobRequest, Priority
 from pullwright.store.repositories import RepositoryRow
 
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
 
-
-def current_rules(server: "Server", repository: RepositoryRow, afresh: bool = False) -> LoadedRules | None:
+def current_rules(context: JobContext, repository: RepositoryRow, afresh: bool = False) -> LoadedRules | None:
     """None where there is no rule file. Unless `afresh`, it costs a request only when another node knows better."""
     if repository.rules == "missing" and not afresh:
         return None
-    engine = server.forges.engine(repository)
+    engine = context.forges.engine(repository)
     try:
         rules = engine.refreshed() if afresh else engine.rules()
         is_stale = repository.digest not in (None, rules.digest) or rules.overview.repository.is_archived
@@ -32,36 +30,36 @@ def current_rules(server: "Server", repository: RepositoryRow, afresh: bool = Fa
         if isinstance(missing, NoRepository) and repository.rules in ("valid", "broken"):
             raise
         if not isinstance(missing, NoRepository) and repository.forge_id:
-            _identify(server, repository, engine.forge.repository_state())
-        give_up_on(server, repository, str(missing))
+            _identify(context, repository, engine.forge.repository_state())
+        give_up_on(context, repository, str(missing))
         return None
-    _identify(server, repository, rules.overview.repository)
-    if rules.overview.repository.is_archived and not server.settings.shadow:
+    _identify(context, repository, rules.overview.repository)
+    if rules.overview.repository.is_archived and not context.settings.shadow:
         if repository.rules in ("valid", "broken"):
             raise OutOfReach("The repository is archived.")
-        give_up_on(server, repository, "The repository is archived.")
+        give_up_on(context, repository, "The repository is archived.")
         return None
-    if not (repository.is_searched or server.settings.shadow or isinstance(rules.loaded, InvalidFile)):
-        lost_database.search(server, repository.name, engine, rules.loaded)
-    publish(server, repository, rules)
+    if not (repository.is_searched or context.settings.shadow or isinstance(rules.loaded, InvalidFile)):
+        lost_database.search(context, repository.name, engine, rules.loaded)
+    publish(context, repository, rules)
     return rules
 
 
-def _identify(server: "Server", repository: RepositoryRow, found: RepositoryState) -> None:
+def _identify(context: JobContext, repository: RepositoryRow, found: RepositoryState) -> None:
     if not repository_id.is_known(repository, found):
-        repository_id.identify(server, repository, found)
+        repository_id.identify(context, repository, found)
 
 
-def give_up_on(server: "Server", repository: RepositoryRow, problem: str) -> None:
+def give_up_on(context: JobContext, repository: RepositoryRow, problem: str) -> None:
     """Its events are ignored, and its holds are kept, until a sweep finds a rule file again."""
-    server.forges.drop_engine(repository)
+    context.forges.drop_engine(repository)
     if repository.rules not in (None, "missing"):
-        with server.database.write() as connection:
+        with context.database.write() as connection:
             pulls.forget_rules(connection, repository.name)
-    _record(server, repository, rules="missing", problem=problem, digest=None, extends=None, interest=None)
+    _record(context, repository, rules="missing", problem=problem, digest=None, extends=None, interest=None)
 
 
-def publish(server: "Server", repository: RepositoryRow, rules: LoadedRules) -> None:
+def publish(context: JobContext, repository: RepositoryRow, rules: LoadedRules) -> None:
     overview = rules.overview
     loaded = rules.loaded
     known = {"digest": rules.digest, "login": overview.login, "default_branch": overview.default_branch}
@@ -69,32 +67,32 @@ def publish(server: "Server", repository: RepositoryRow, rules: LoadedRules) -> 
         return
     if isinstance(loaded, InvalidFile):
         problem = f"{loaded.errors[0].place}: {loaded.errors[0].message}"
-        _record(server, repository, **known, rules="broken", problem=problem, interest=EventFilter().as_json())
+        _record(context, repository, **known, rules="broken", problem=problem, interest=EventFilter().as_json())
         return
     extends = loaded.settings.extends and f"{repository.name.partition('/')[0]}/{loaded.settings.extends}".lower()
     event_filter = EventFilter.of(loaded).as_json()
-    _record(server, repository, **known, rules="valid", problem=None, extends=extends, interest=event_filter)
+    _record(context, repository, **known, rules="valid", problem=None, extends=extends, interest=event_filter)
 
 
-def _record(server: "Server", repository: RepositoryRow, **values: Any) -> None:
+def _record(context: JobContext, repository: RepositoryRow, **values: Any) -> None:
     if all(getattr(repository, name) == value for name, value in values.items()):
         return
-    with server.database.write() as connection:
+    with context.database.write() as connection:
         repositories.change(connection, repository.name, **values)
         # The first reading is a sweep's own, or has one waiting.
         if repository.rules is not None and values["rules"] == "valid":
-            jobs.enqueue(connection, [JobRequest(keys.sweep(repository.name), server.clock(), Priority.CATCH_UP)])
+            jobs.enqueue(connection, [JobRequest(keys.sweep(repository.name), context.clock(), Priority.CATCH_UP)])
     log(f"The rule file is {values['rules']}.", repository=repository.name, problem=values["problem"])
 
 
-def reread(server: "Server", repository: RepositoryRow, job: Job) -> None:
+def reread(context: JobContext, repository: RepositoryRow, job: Job) -> None:
     """After a push to the default branch, or to that of the repository whose rule file this one extends."""
-    rules = current_rules(server, repository, afresh=True)
+    rules = current_rules(context, repository, afresh=True)
     if (
         rules
         and not isinstance(rules.loaded, InvalidFile)
         and Trigger.BASE_PUSH in EventFilter.of(rules.loaded).changes
     ):
-        server.wake(
-            JobRequest(keys.base(repository.name, rules.overview.default_branch), server.clock(), Priority.CATCH_UP)
+        context.enqueue(
+            JobRequest(keys.base(repository.name, rules.overview.default_branch), context.clock(), Priority.CATCH_UP)
         )

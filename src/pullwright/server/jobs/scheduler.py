@@ -1,62 +1,62 @@
-"""Whose turn it is: people's events before sweeps, and each repository in turn, as far as the budgets allow."""
+"""Chooses the jobs to start next: people's events before sweeps, each repository in turn, within the rate limits."""
 
 import itertools
 from collections import Counter
-from typing import TYPE_CHECKING
 
+from pullwright.server.app import Server
 from pullwright.server.forge_pool import ForgePool
 from pullwright.store import jobs, repositories
 from pullwright.store.jobs import JobKey, Priority
 
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
-
 
 class Scheduler:
-    def __init__(self, server: "Server") -> None:
-        self.server = server
-        self._last_turn: dict[str, int] = {}
-        self._turns = itertools.count(1)
+    """Picks among the job requests that are due."""
 
-    def next(self, places: int) -> list[JobKey]:
-        """The keys to start now, where `places` jobs may run at once."""
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self._last_served: dict[str, int] = {}
+        self._sequence = itertools.count(1)
+
+    def next(self, capacity: int) -> list[JobKey]:
+        """Returns the keys of the jobs to start now, where `capacity` jobs may run at once."""
         server = self.server
         now = self.server.clock()
         if not server.credentials.is_complete:
             return []
-        server.clock_watch.check()
+        server.check_clock()
         with server.database.read() as connection:
             claimed = jobs.claimed(connection)
-            due = jobs.due(connection, now) if len(claimed) < places else {}
+            due = jobs.due(connection, now) if len(claimed) < capacity else {}
             if not due:
                 return []
             installations = repositories.installations(connection)
             server.forges.share_out(installations)
-            seats = _WorkerSlots(server.forges, installations, places)
+            slots = _WorkerSlots(server.forges, installations, capacity)
             for name, priority in claimed:
-                seats.take(name, priority, 1)
-            names = [name for name in due if seats.room(name, due[name])]
-            share = max(1, (places - len(claimed)) // max(1, len(names)))
+                slots.take(name, priority, 1)
+            names = [name for name in due if slots.room(name, due[name])]
+            share = max(1, (capacity - len(claimed)) // max(1, len(names)))
             chosen: list[JobKey] = []
-            for name in sorted(names, key=lambda n: (due[n], seats.of_repository[n], self._last_turn.get(n, 0))):
-                if most := min(share, seats.room(name, due[name])):
+            for name in sorted(names, key=lambda n: (due[n], slots.of_repository[n], self._last_served.get(n, 0))):
+                if most := min(share, slots.room(name, due[name])):
                     keys = jobs.next_of(connection, name, due[name], now, most)
-                    seats.take(name, due[name], len(keys))
-                    chosen = chosen + keys
-                    self._last_turn[name] = next(self._turns)
+                    slots.take(name, due[name], len(keys))
+                    chosen += keys
+                    self._last_served[name] = next(self._sequence)
         return chosen
 
 
 class _WorkerSlots:
-    """Who holds the places. Sweeps leave half of them to events, and a repository leaves a quarter to the others."""
+    """Counts the slots in use. Sweeps leave half of them to events, and a repository leaves a quarter to others."""
 
-    def __init__(self, link: ForgePool, installations: dict[str, int | None], places: int) -> None:
-        self.link = link
+    def __init__(self, forges: ForgePool, installations: dict[str, int | None], capacity: int) -> None:
+        self.forges = forges
         self.installations = installations
-        self.places = places
+        self.capacity = capacity
         self.of_repository: Counter[str] = Counter()
         self.of_installation: Counter[int | None] = Counter()
-        self.of_all = self.of_sweeps = 0
+        self.of_all = 0
+        self.of_sweeps = 0
 
     def take(self, repository: str, priority: Priority, count: int) -> None:
         self.of_repository[repository] += count
@@ -67,11 +67,11 @@ class _WorkerSlots:
     def room(self, repository: str, priority: Priority) -> int:
         installation = self.installations.get(repository)
         held = self.of_repository[repository]
-        limits = [self.places - self.of_all, self.places * 3 // 4 - held]
+        limits = [self.capacity - self.of_all, self.capacity * 3 // 4 - held]
         if priority is not Priority.EVENT:
-            limits += [self.places // 2 - self.of_sweeps, max(1, self.places // 4) - held]
+            limits += [self.capacity // 2 - self.of_sweeps, max(1, self.capacity // 4) - held]
         if min(limits) <= 0:
             return 0
         return min(
-            *limits, self.link.budget(installation).room(repository, priority, self.of_installation[installation])
+            *limits, self.forges.budget(installation).room(repository, priority, self.of_installation[installation])
         )

@@ -1,11 +1,12 @@
 """Runs jobs on DBOS, and takes over those of a node that has died. Nothing else imports DBOS.
 
-A wake row says what is due. Claiming the row and enqueueing its job are one transaction, so each key has one job at a
-time, and DBOS hands that job to one node.
+A job request says what is due. Claiming the request and enqueueing its workflow are one transaction, so each key has
+one job at a time, and DBOS hands that job to one node. docs/architecture.md says which parts are not DBOS's, and why.
 """
 
 import logging
 import secrets
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -14,11 +15,12 @@ from functools import partial
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
 
 from pullwright.server.app import Server
+from pullwright.server.jobs.runner import run_job
 from pullwright.server.jobs.scheduler import Scheduler
 from pullwright.server.logs import log
 from pullwright.store import jobs, nodes
 from pullwright.store.database import Unavailable, why
-from pullwright.store.jobs import JobKey
+from pullwright.store.jobs import JobKey, JobKind
 
 BEAT_SECONDS = 1.0
 LEASE_SECONDS = 5.0
@@ -38,9 +40,11 @@ _ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
 class Worker:
+    """The threads of one node that start the jobs that are due, and keep its heartbeat."""
+
     def __init__(self, server: Server) -> None:
         self.server = server
-        self._turns = Scheduler(server)
+        self._scheduler = Scheduler(server)
         self._stopping = threading.Event()
         self._stopped = threading.Event()
         self._nudged = threading.Event()
@@ -49,9 +53,11 @@ class Worker:
         self._beats = 0
         self._beat_at = 0.0
         self._term = 0
+        """A number that grows whenever other nodes may have taken our jobs. A job may write only in its own term."""
         self._others: dict[str, tuple[int, float]] = {}
         """Each other node's count of beats, and when we saw it change."""
         self._was_away = False
+        """Whether the database has stopped answering."""
 
     def start(self) -> None:
         server = self.server
@@ -68,14 +74,17 @@ class Worker:
             "log_level": "ERROR",
         }
         DBOS(config=config)
-        DBOS.workflow(name=_WORKFLOW)(lambda *arguments: self._run(*arguments))
+        # A workflow must never end while its request is claimed, so DBOS tries both of these without limit.
+        DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)(lambda *arguments: self._run(*arguments))
+        until_done = DBOS.step(name="release", retries_allowed=True, max_attempts=sys.maxsize, backoff_rate=1.0)
+        self._release_when_possible = until_done(lambda job: self._release(job))
         with server.database.write() as connection:
             nodes.beat(connection, server.node, 0)
         DBOS.launch()
         DBOS.register_queue(_QUEUE, worker_concurrency=server.settings.workers + 2, polling_interval_sec=1.0)
         self._client = DBOSClient(system_database_engine=engine, serializer=serializer, application_name=_NAME)
         self._beat()
-        server.nudge = self._nudged.set
+        server.notify_worker = self._nudged.set
         self._repeat(self._beat, partial(self._stopped.wait, BEAT_SECONDS))
         self._repeat(self._tidy, partial(self._stopping.wait, _TIDY_SECONDS))
         self._repeat(self._dispatch, self._await_work)
@@ -122,32 +131,40 @@ class Worker:
         server = self.server
         # The forge gives a delivery only seconds, and sends none twice. So in a flood, storing them comes first.
         workers = 2 if time.monotonic() - server.flooded_at < 1 else server.settings.workers
-        if keys := self._turns.next(workers + server.settings.workers * len(self._others)):
+        if keys := self._scheduler.next(workers + server.settings.workers * len(self._others)):
             with server.database.write() as connection:
                 for key in sorted(keys):
                     if jobs.claim(connection, key, job := secrets.token_hex(12), server.clock()):
                         options: EnqueueOptions = {"workflow_name": _WORKFLOW, "queue_name": _QUEUE}
                         options |= {"workflow_id": job, "app_version": _VERSION}
-                        self._client.enqueue_in_transaction(connection, options, job, *key)
+                        self._client.enqueue_in_transaction(connection, options, job, *map(str, key))
         if keys or self._others:
             DBOS.wake_queue(_QUEUE)
         if keys:
-            # A round costs about as much as a look, so under load each one starts several jobs.
+            # A round costs about as much as a job, so under load each one starts several jobs.
             self._stopping.wait(_GATHER_SECONDS)
 
     def _run(self, job: str, repository: str, kind: str, subject: str) -> None:
+        """The DBOS workflow of one job."""
         self._running.add(job)
         try:
             if self._stopping.is_set():
-                with self.server.database.write() as connection:
-                    jobs.release(connection, [job], self.server.clock())
+                self._release_when_possible(job)
             else:
-                self.server.run(JobKey(repository, kind, subject), job, partial(self._holds_jobs_of, self._term))
-        except Unavailable:
-            pass  # once the database is back, `_tidy` finds the claim of a job that has ended
+                key = JobKey(repository, JobKind(kind), subject)
+                run_job(self.server.job_context, self.server.node, key, job, partial(self._holds_jobs_of, self._term))
+        except Exception as error:  # noqa: BLE001 - the request must be given back, whatever went wrong
+            if not isinstance(error, Unavailable):
+                log("The end of a job could not be recorded.", logging.ERROR, error)
+            self._running.discard(job)
+            self._release_when_possible(job)
         finally:
             self._running.discard(job)
             self._nudged.set()
+
+    def _release(self, job: str) -> None:
+        with self.server.database.write() as connection:
+            jobs.release(connection, job, self.server.node, self.server.clock())
 
     def _holds_jobs_of(self, term: int) -> bool:
         is_alone = not self.server.database.is_shared
@@ -163,7 +180,7 @@ class Worker:
         now = time.monotonic()
         if server.database.is_shared and now - self._beat_at > LEASE_SECONDS:
             # Others may have taken our jobs meanwhile, and their own silence may have had the same cause as ours.
-            self._term = self._term + 1
+            self._term += 1
             self._others = {}
         self._beat_at = sent
         del counts[server.node]
@@ -189,11 +206,9 @@ class Worker:
         self._others = {other: seen for other, seen in self._others.items() if other != node}
 
     def _tidy(self) -> None:
-        """Deletes finished jobs, and frees the rows of those that ended while the database was away."""
+        """Deletes finished workflows, and recovers those of nodes that nobody knows any more."""
         found = DBOS.list_workflows(status=_ENDED, limit=5_000, load_input=False, load_output=False)
         if ended := [job.workflow_id for job in found]:
-            with self.server.database.write() as connection:
-                jobs.release(connection, ended, self.server.clock())
             DBOS.delete_workflows(ended)
         # A node that was taken for dead can start a job, and really die before its next beat.
         runners = {job.executor_id for job in DBOS.list_workflows(status="PENDING", load_input=False)}

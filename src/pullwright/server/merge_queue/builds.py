@@ -135,9 +135,9 @@ def remove(effect: Remove, reader: QueueReader) -> list[seen.Observation]:
     reader.confirm_repository()
     drafts = [effect.draft] if effect.draft else [link.number for link in forge.pulls_from(effect.branch, reader.base)]
     for number in drafts:
-        with suppress(Refused), reader.doubting_refusals():
+        with suppress(Refused), reader.checking_refusals():
             forge.close(number)
     if tip := forge.branch_tip(effect.branch):
-        with suppress(Refused, StaleHead), reader.doubting_refusals():
+        with suppress(Refused, StaleHead), reader.checking_refusals():
             forge.clone.push(forge.address.full_name, effect.branch, None, tip)
     return [seen.Removed(effect.branch)]

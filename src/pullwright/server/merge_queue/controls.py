@@ -7,7 +7,6 @@ Times are seconds since the epoch, and all text is plain and may quote users.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -16,14 +15,12 @@ from pullwright.model.errors import PullwrightError
 from pullwright.model.text import shorten
 from pullwright.queue import serialization
 from pullwright.queue import status as view
+from pullwright.server.app import Server
 from pullwright.server.jobs import keys
 from pullwright.server.logs import log
 from pullwright.store import jobs, pulls, queues, repositories
 from pullwright.store.jobs import JobKey, JobRequest
 from pullwright.store.queues import FreezeRow, QueueHistoryRow
-
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
 
 MAX_REASON = 500
 """Characters in the reason for a pause or a freeze."""
@@ -54,7 +51,7 @@ class QueueOverview:
     """The queue of each base branch that has had one."""
 
 
-def status(server: "Server", repository: str) -> QueueOverview:
+def status(server: Server, repository: str) -> QueueOverview:
     now = server.clock()
     with server.database.read() as connection:
         name = _served(connection, repository)
@@ -67,28 +64,28 @@ def status(server: "Server", repository: str) -> QueueOverview:
 
 
 def history(
-    server: "Server", repository: str, base: str | None = None, since: float = 0, most: int = MAX_HISTORY
+    server: Server, repository: str, base: str | None = None, since: float = 0, most: int = MAX_HISTORY
 ) -> list[QueueHistoryRow]:
     """What has left the queues, newest first."""
     with server.database.read() as connection:
         return queues.history(connection, _served(connection, repository), base, since, min(most, MAX_HISTORY))
 
 
-def pause(server: "Server", repository: str, reason: str) -> None:
+def pause(server: Server, repository: str, reason: str) -> None:
     """Every queue of the repository stops testing and merging. Pull requests may still enter."""
     _set_pause(server, repository, _reason(reason))
 
 
-def resume(server: "Server", repository: str) -> None:
+def resume(server: Server, repository: str) -> None:
     """Ends the pause, and the hold that follows a lost database."""
     _set_pause(server, repository, None)
     with server.database.write() as connection:
         if queues.end_hold_for_lost_state(connection, name := _served(connection, repository), server.clock()):
-            _wake(server, connection, keys.freezes(name))
+            _enqueue(server, connection, keys.freezes(name))
 
 
 def freeze(
-    server: "Server",
+    server: Server,
     repository: str,
     reason: str,
     starts_at: float | None = None,
@@ -106,35 +103,35 @@ def freeze(
         if len(queues.freezes_of(connection, name, now)) >= MAX_FREEZES:
             raise Rejected(f"{name} has {MAX_FREEZES} freezes already. Lift one first.")
         added = queues.add_freeze(connection, name, wanted, now)
-        _wake(server, connection, keys.freezes(name))
+        _enqueue(server, connection, keys.freezes(name))
     log("A freeze was set.", repository=name, freeze=added.id, reason=added.reason)
     return added
 
 
-def unfreeze(server: "Server", repository: str, freeze_id: int) -> None:
+def unfreeze(server: Server, repository: str, freeze_id: int) -> None:
     now = server.clock()
     with server.database.write() as connection:
         name = _served(connection, repository)
         if all(other.id != freeze_id for other in queues.freezes_of(connection, name, now)):
             raise Missing(f"{name} has no freeze {freeze_id} that is active or still to come.")
         queues.end_freeze(connection, name, freeze_id, now)
-        _wake(server, connection, keys.freezes(name))
+        _enqueue(server, connection, keys.freezes(name))
     log("A freeze was lifted.", repository=name, freeze=freeze_id)
 
 
-def dequeue(server: "Server", repository: str, number: int) -> None:
+def dequeue(server: Server, repository: str, number: int) -> None:
     """As the `dequeue` command: only a `queue` command brings it back."""
     with server.database.write() as connection:
         name = _served(connection, repository)
         if not any(number in serialization.load(text).entries for text in queues.states(connection, name).values()):
             raise Missing(f"#{number} is not in a merge queue of {name}.")
         queues.ask(connection, name, number, server.clock(), command="dequeue", queue=None)
-        _wake(server, connection, keys.pull(name, number))
+        _enqueue(server, connection, keys.pull(name, number))
     log("A pull request was dequeued.", repository=name, number=number)
 
 
 def set_scopes(
-    server: "Server",
+    server: Server,
     repository: str,
     number: int,
     scopes: Sequence[str],
@@ -155,19 +152,19 @@ def set_scopes(
             raise Missing(f"The server has not seen #{number} of {name} yet. Give its head commit.")
         sent = {"head": head, "scopes": sorted(set(scopes)), "all": all_scopes}
         queues.save_pull(connection, name, number, scopes=sent)
-        _wake(server, connection, keys.pull(name, number))
+        _enqueue(server, connection, keys.pull(name, number))
     return str(head)
 
 
-def _set_pause(server: "Server", repository: str, reason: str | None) -> None:
+def _set_pause(server: Server, repository: str, reason: str | None) -> None:
     with server.database.write() as connection:
         name = _served(connection, repository)
         queues.set_pause(connection, name, reason)
-        _wake(server, connection, *(keys.queue(name, base) for base in queues.states(connection, name)))
+        _enqueue(server, connection, *(keys.queue(name, base) for base in queues.states(connection, name)))
     log(f"The merge queue was {'paused' if reason else 'resumed'}.", repository=name, reason=reason)
 
 
-def _wake(server: "Server", connection: sa.Connection, *wanted: JobKey) -> None:
+def _enqueue(server: Server, connection: sa.Connection, *wanted: JobKey) -> None:
     """The dispatcher finds them at its next poll."""
     jobs.enqueue(connection, (JobRequest(key, server.clock()) for key in wanted))
 

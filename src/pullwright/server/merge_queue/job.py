@@ -1,7 +1,6 @@
-"""The job for one base branch's queue: it tells the machine what is new, and carries out what it asks."""
+"""The job that runs one base branch's queue: it tells the state machine what is new, and carries out its effects."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from pullwright.forge.interface import NoRepository, NotFound
 from pullwright.model.finding import InvalidFile
@@ -17,18 +16,16 @@ from pullwright.rules.plan import Plan
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.waits import PUT_OFF
 from pullwright.server.jobs import keys
+from pullwright.server.jobs.commands import undelivered_commands
+from pullwright.server.jobs.context import JobContext
 from pullwright.server.jobs.rule_file import current_rules
 from pullwright.server.merge_queue import builds
 from pullwright.server.merge_queue.merge import QueueMerger
 from pullwright.server.merge_queue.persistence import StoredQueue
 from pullwright.server.merge_queue.reader import QueueReader, RetryLater
-from pullwright.server.webhooks.dispatch import undelivered_commands
 from pullwright.store import pulls, queues
 from pullwright.store.jobs import ANYTHING, Job, JobRequest
 from pullwright.store.repositories import RepositoryRow
-
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
 
 MAX_STALL_SECONDS = 900
 """Seconds for which the merge queue retries a write that the forge is not ready for. Then the pull request leaves."""
@@ -37,32 +34,32 @@ _RETRY_SECONDS = (0.25, 60.0)
 _NO_RULES = "the rule file is missing or has errors"
 
 
-def run_queue(server: "Server", repository: RepositoryRow, job: Job) -> float | None:
-    return None if server.settings.shadow else _QueueJob(server, repository, job).run()
+def run_queue(context: JobContext, repository: RepositoryRow, job: Job) -> float | None:
+    return None if context.settings.shadow else _QueueJob(context, repository, job).run()
 
 
 class _QueueJob:
-    def __init__(self, server: "Server", repository: RepositoryRow, job: Job) -> None:
-        self.server = server
+    def __init__(self, context: JobContext, repository: RepositoryRow, job: Job) -> None:
+        self.context = context
         self.repository = repository
         self.name = repository.name
         self.job = job
-        rules = current_rules(server, repository)
+        rules = current_rules(context, repository)
         self.has_rules = rules is not None
         forge_id = rules.overview.repository.id if rules else repository.forge_id
-        self.engine = server.forges.engine(repository)
-        self.stored = StoredQueue(server, repository.name, job.key.subject, forge_id)
+        self.engine = context.forges.engine(repository)
+        self.stored = StoredQueue(context, repository.name, job.key.subject, forge_id)
         self.state = self.stored.state
         self.reader = QueueReader(self.engine, job.key.subject, repository.name, forge_id)
-        self.merger = QueueMerger(self.reader, self._standing, self._has_open_command, self._look_at)
+        self.merger = QueueMerger(self.reader, self._settings_and_pause, self._has_open_command, self._request_job)
 
     def run(self) -> float | None:
         stored = self.stored
         state = self.state
         # An earlier job may have died between its merge and the record of it.
         if (merge := do.pending_merge(state)) and (landed := self.merger.landed(merge)):
-            stored.tell(landed)
-        self._read_news()
+            stored.apply(landed)
+        self._read_changes()
         retry = self._work()
         if self.reader.timers and stored.due_at:
             stored.due_at = min(stored.due_at, *self.reader.timers)
@@ -74,10 +71,10 @@ class _QueueJob:
         loaded = self.engine.rules().loaded if self.has_rules else None
         return loaded if isinstance(loaded, Ruleset) else None
 
-    def _standing(self) -> list[seen.Observation]:
+    def _settings_and_pause(self) -> list[seen.Observation]:
         if (ruleset := self._ruleset) is None:
             return [seen.Paused(_NO_RULES)]
-        with self.server.database.read() as connection:
+        with self.context.database.read() as connection:
             pause = queues.pause_of(connection, self.name)
         self.stored.on_position = [each for each in ruleset.comparisons if each.attribute.name == "queue-position"]
         # A branch that lands needs a draft of its own, and checks on that very commit.
@@ -87,50 +84,52 @@ class _QueueJob:
         settings = settings_of(ruleset.settings, digest, must_be_up_to_date=is_strict, reuse_results=reuse)
         return [seen.Configured(settings), seen.Paused(pause)]
 
-    def _read_news(self) -> None:
-        """Only what the causes name, unless a timer is due, so a long queue makes no event cost more."""
+    def _read_changes(self) -> None:
+        """Reads what the job's causes name, or everything if a timer is due. So a long queue costs an event no more."""
         stored = self.stored
         state = self.state
-        now = self.server.clock()
+        now = self.context.clock()
         causes = self.job.causes
         is_due = ANYTHING in causes or any(at is not None and at <= now for at in (stored.due_at, state.wake_at))
-        facts = self._standing()
+        observations = self._settings_and_pause()
         if state.entries and (is_due or keys.BASE in causes):
-            facts.append(self.reader.tip(state))
+            observations.append(self.reader.tip(state))
         for batch in state.batches if self._ruleset else ():
             if batch.build and (is_due or batch.build.id in causes):
-                facts += self.reader.build(batch, state)
+                observations += self.reader.build(batch, state)
         stored.due_at = None if is_due else stored.due_at
-        stored.tell(facts, now)
+        stored.apply(observations, now)
 
     def _take_intents(self) -> None:
         stored = self.stored
         state = self.state
-        with self.server.database.read() as connection:
+        with self.context.database.read() as connection:
             rows = queues.intents(connection, self.name, stored.base)
         intents = [(serialization.load_intent(row.wish), row.read_at) for row in rows]
         wanted = [intent for intent, _ in intents if intent.kind == "wanted"]
         stored.is_strict = wanted[-1].is_strict if wanted else stored.is_strict
         # Nobody follows the base of an empty queue.
-        stored.tell([*self._standing(), *([self.reader.tip(state)] if wanted and not state.entries else [])])
+        stored.apply([*self._settings_and_pause(), *([self.reader.tip(state)] if wanted and not state.entries else [])])
         if self._ruleset and any(concerns_all(w, state) and at >= state.entries[w.number].read_at for w, at in intents):
             self._read_all_pulls()
         for intent, read_at in intents:
-            stored.tell(observations_in(intent, state), read_at)
+            stored.apply(observations_in(intent, state), read_at)
         stored.save(rows)
 
     def _read_all_pulls(self) -> None:
-        began = self.server.clock()
-        plans = filter(None, (self.reader.look(n, entry.pull.head) for n, entry in self.state.entries.items()))
+        began = self.context.clock()
+        plans = filter(None, (self.reader.plan(n, entry.pull.head) for n, entry in self.state.entries.items()))
         intents = [
             plan.queue_decision.intent
             for plan in plans
             if plan.queue_decision and plan.inputs.pull.base == self.stored.base
         ]
-        self.stored.tell([fact for intent in intents for fact in observations_in(intent, self.state)], began)
+        self.stored.apply(
+            [observation for intent in intents for observation in observations_in(intent, self.state)], began
+        )
 
     def _work(self) -> float | None:
-        """Gives the time at which to go on, if anything is left to do."""
+        """Carries out the pending effects. Returns the time at which to go on, if any are left."""
         stored = self.stored
         for _ in range(_EFFECTS_PER_JOB):
             self._take_intents()
@@ -140,43 +139,42 @@ class _QueueJob:
                     stored.save()
                 return None
             try:
-                facts = self._perform(effect)
+                observations = self._perform(effect)
             except (RetryLater, StaleHead, InvalidFile) as why:
-                now = self.server.clock()
+                now = self.context.clock()
                 stored.stalled_at = stored.stalled_at or now
-                if now - stored.stalled_at < MAX_STALL_SECONDS or isinstance(effect, Remove | ReportStatus):
-                    if now - stored.stalled_at >= PUT_OFF.total_seconds() and not isinstance(
-                        effect, Remove | ReportStatus
-                    ):
-                        since = moment(datetime.fromtimestamp(stored.stalled_at, UTC))
-                        ending = f"The queue tries for {MAX_STALL_SECONDS // 60} minutes in all, and then takes it out"
-                        stored.tell(
-                            [
-                                seen.Stalled(
-                                    effect.build_id,
-                                    f"The queue has waited for the forge since {since}: {why}. {ending}",
-                                )
-                            ]
-                        )
-                    stored.save()
-                    return now + min(max((now - stored.stalled_at) / 2, _RETRY_SECONDS[0]), _RETRY_SECONDS[1])
-                facts = [
-                    seen.ForgeRefused(effect.build_id, f"it was tried for {MAX_STALL_SECONDS // 60} minutes: {why}")
-                ]
+                if isinstance(effect, Remove | ReportStatus):
+                    return self._retry_later(stored.stalled_at, now)
+                if now - stored.stalled_at < MAX_STALL_SECONDS:
+                    self._warn_of_stall(effect.build_id, stored.stalled_at, now, why)
+                    return self._retry_later(stored.stalled_at, now)
+                gave_up = f"it was tried for {MAX_STALL_SECONDS // 60} minutes: {why}"
+                observations = [seen.ForgeRefused(effect.build_id, gave_up)]
             if stored.stalled_at and not isinstance(effect, Remove | ReportStatus):
-                facts.append(seen.Stalled(effect.build_id, None))
+                observations.append(seen.Stalled(effect.build_id, None))
             stored.stalled_at = None
-            stored.tell(facts)
+            stored.apply(observations)
             if isinstance(effect, do.Publish | do.UpdateInPlace):
                 self._read_first_result(effect.build_id)
         stored.save()
-        return self.server.clock()
+        return self.context.clock()
+
+    def _warn_of_stall(self, build: str, stalled_at: float, now: float, why: Exception) -> None:
+        if now - stalled_at >= PUT_OFF.total_seconds():
+            since = moment(datetime.fromtimestamp(stalled_at, UTC))
+            ending = f"The queue tries for {MAX_STALL_SECONDS // 60} minutes in all, and then takes it out"
+            text = f"The queue has waited for the forge since {since}: {why}. {ending}"
+            self.stored.apply([seen.Stalled(build, text)])
+
+    def _retry_later(self, stalled_at: float, now: float) -> float:
+        self.stored.save()
+        return now + min(max((now - stalled_at) / 2, _RETRY_SECONDS[0]), _RETRY_SECONDS[1])
 
     def _read_first_result(self, build: str) -> None:
-        """Its checks may have ended already, or the queue may wait for none."""
+        """Reads a new build at once, since its checks may have ended already, or the queue may wait for none."""
         self.stored.save()
         for batch in [batch for batch in self.state.batches if batch.build and batch.build.id == build]:
-            self.stored.tell(self.reader.build(batch, self.state))
+            self.stored.apply(self.reader.build(batch, self.state))
 
     def _perform(self, effect: do.QueueEffect) -> list[seen.Observation]:
         assert not isinstance(effect, ReportStatus), "saving passes those on"
@@ -185,7 +183,7 @@ class _QueueJob:
         if self._ruleset is None:
             raise RetryLater(_NO_RULES)
         try:
-            with self.reader.doubting_refusals():
+            with self.reader.checking_refusals():
                 match effect:
                     case do.Compose():
                         return builds.compose(effect, self.reader)
@@ -203,10 +201,12 @@ class _QueueJob:
             return landed or [seen.ForgeRefused(effect.build_id, str(refusal))]
 
     def _has_open_command(self, plan: Plan) -> bool:
-        """It may be a `dequeue`, whose delivery is still on its way."""
-        with self.server.database.read() as connection:
+        """Whether a command has yet to run on the pull request. It may be a `dequeue` whose delivery is late."""
+        if plan.commands.to_store:
+            return True
+        with self.context.database.read() as connection:
             commands = pulls.commands(connection, self.name, plan.inputs.pull.number)
         return not all(commands.values()) or bool(undelivered_commands(self.repository, plan, commands))
 
-    def _look_at(self, number: int) -> None:
-        self.server.wake(JobRequest(keys.pull(self.name, number), self.server.clock()))
+    def _request_job(self, number: int) -> None:
+        self.context.enqueue(JobRequest(keys.pull(self.name, number), self.context.clock()))

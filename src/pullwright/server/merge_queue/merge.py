@@ -30,10 +30,10 @@ _OWN_CHECKS = (NAME, QUEUE_CHECK, PROTECTIONS_CHECK)
 @dataclass
 class QueueMerger:
     reader: QueueReader
-    standing: Callable[[], Sequence[seen.Observation]]
+    settings_and_pause: Callable[[], Sequence[seen.Observation]]
     """The settings and the pause, as they are now."""
     has_open_command: Callable[[Plan], bool]
-    look_at: Callable[[int], None]
+    request_job: Callable[[int], None]
     """Has the rules run on a pull request."""
 
     def merge(self, effect: MergeBuild, state: QueueState) -> list[seen.Observation]:
@@ -44,20 +44,20 @@ class QueueMerger:
         passing_build = next(batch for batch in state.batches if batch.build and batch.build.id == effect.passing_build)
         snapshot = reader.snapshot(passing_build, state)
         heads = effect.pulls if effect.landing else (*effect.following, *effect.pulls)
-        plans = {head.number: plan for head in heads if (plan := self._last_look(*head))}
+        plans = {head.number: plan for head in heads if (plan := self._last_plan(*head))}
         if deleted := [seen.Closed(number) for number, _ in heads if number not in plans]:
             return [*deleted]
         if merged := [n for n, plan in plans.items() if plan.inputs.pull.merged]:
             return self.landed(effect) or [seen.Outdated(effect.build_id), *(seen.Closed(n, True) for n in merged)]
         # The machine hears of all that was read, and must still ask for this very merge.
-        facts, snapshot = reader.facts_of(passing_build, snapshot, state, plans)
-        facts += [fact for plan in plans.values() for fact in self._facts_in(plan, state)]
-        facts += self.standing()
-        if snapshot is None or step(state, seen.Tick(state.now, facts))[1][:1] != [effect]:
-            return facts
+        observations, snapshot = reader.observations_of(passing_build, snapshot, state, plans)
+        observations += [observation for plan in plans.values() for observation in self._observations_in(plan, state)]
+        observations += self.settings_and_pause()
+        if snapshot is None or step(state, seen.Tick(state.now, observations))[1][:1] != [effect]:
+            return observations
         numbers = [head.number for head in effect.pulls]
         if effect.passing_build != effect.build_id or (passing_build.build and passing_build.build.passed_in):
-            snapshot = reader.judge(snapshot, effect.queue, numbers, state, plans)[1]
+            snapshot = reader.result_for(snapshot, effect.queue, numbers, state, plans)[1]
         decisions = [_decide(plans[number], snapshot) for number in numbers]
         if refusal := next((decision for decision in decisions if isinstance(decision, Refusal)), None):
             if refusal.reason is Reason.BUILD_NOT_PASSED:
@@ -65,14 +65,14 @@ class QueueMerger:
             raise RetryLater(refusal.text)
         permits = [decision for decision in decisions if isinstance(decision, Permit)]
         for plan in plans.values():
-            self._await_rules(plan)
+            self._wait_for_pull_job(plan)
         if any(permit.base_sha != effect.base for permit in permits):
             raise RetryLater("the base branch is moving")
         if not self._write(effect, plans[numbers[-1]], permits):
             return [seen.Outdated(effect.build_id)]
         if not (answer := self.landed(effect)):
             raise RetryLater("the forge does not show the merge")
-        return [*(fact for fact in facts if isinstance(fact, seen.Checked)), *answer]
+        return [*(observation for observation in observations if isinstance(observation, seen.Checked)), *answer]
 
     def landed(self, effect: MergeBuild) -> list[seen.Observation]:
         """Empty unless the merge has happened."""
@@ -82,27 +82,31 @@ class QueueMerger:
                 self.reader.forge.mark_merged(number, commit, merged.commit, or_close=True)
         return [merged] if merged else []
 
-    def _last_look(self, number: int, head: str) -> Plan | None:
+    def _last_plan(self, number: int, head: str) -> Plan | None:
         """If anything had to be looked up, the pull request is read once more after it."""
-        plan = self.reader.look(number, head, final=True)
+        plan = self.reader.plan(number, head, final=True)
         if plan and plan.inputs.lookups and plan.inputs.lookups.came_after_read:
             return self.reader.engine.plan(number, head, confirming=plan)
         return plan
 
-    def _facts_in(self, plan: Plan, state: QueueState) -> list[seen.Observation]:
+    def _observations_in(self, plan: Plan, state: QueueState) -> list[seen.Observation]:
         pull = plan.inputs.pull
         if pull.base != self.reader.base or plan.queue_decision is None:
             return [retargeted(pull.number)]
         intent = plan.queue_decision.intent
         will_pass = any(unknown.computing or unknown.until for unknown in plan.queue_decision.waiting)
-        facts = observations_in(intent, state)
-        if will_pass and (intent.kind == "wanted" or not facts) and intent.refusal != Reason.CHECKS_EXPECTED.code:
+        observations = observations_in(intent, state)
+        if (
+            will_pass
+            and (intent.kind == "wanted" or not observations)
+            and intent.refusal != Reason.CHECKS_EXPECTED.code
+        ):
             raise RetryLater(intent.detail or "the forge is still working something out")
-        if not facts:
-            self.look_at(pull.number)
-        return facts or [replace(state.entries[pull.number].pull, blocked=intent.detail, refusal=intent.refusal)]
+        if not observations:
+            self.request_job(pull.number)
+        return observations or [replace(state.entries[pull.number].pull, blocked=intent.detail, refusal=intent.refusal)]
 
-    def _await_rules(self, plan: Plan) -> None:
+    def _wait_for_pull_job(self, plan: Plan) -> None:
         """Only a look writes to a pull request, so what has to come before the merge is left to one."""
         pull = plan.inputs.pull
         if self.has_open_command(plan) or any(each.effect.ends_plan for each in plan.steps):
@@ -111,7 +115,7 @@ class QueueMerger:
             why = f"branch protection requires {listed(missing)}"
         else:
             return
-        self.look_at(pull.number)
+        self.request_job(pull.number)
         raise RetryLater(why)
 
     def _write(self, effect: MergeBuild, plan: Plan, permits: Sequence[Permit]) -> bool:

@@ -1,9 +1,8 @@
-"""A queue's state while its job runs, and all that is written down with each change to it."""
+"""Loads and saves a queue's state, with the history, the status updates and the job requests that follow from it."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -19,22 +18,22 @@ from pullwright.queue.warnings import warnings_of
 from pullwright.rules.markers import fingerprint
 from pullwright.rules.queue.types import QueueStatusUpdate
 from pullwright.server.jobs import keys, repository_id
+from pullwright.server.jobs.context import JobContext
 from pullwright.server.jobs.current import JobTakenOver, current_job
 from pullwright.server.logs import log
 from pullwright.store import action_log, jobs, queues
 from pullwright.store.jobs import JobRequest, Priority
 
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
-
 
 class StoredQueue:
-    def __init__(self, server: "Server", repository: str, base: str, forge_id: str | None) -> None:
+    """One base branch's queue while its job runs. `apply` changes it in memory, and `save` stores it."""
+
+    def __init__(self, context: JobContext, repository: str, base: str, forge_id: str | None) -> None:
         self.forge_id = forge_id
-        self.server = server
+        self.context = context
         self.repository = repository
         self.base = base
-        with server.database.read() as connection:
+        with context.database.read() as connection:
             row = queues.find(connection, repository, base)
         self.state = serialization.load(row.state) if row else QueueState()
         self.is_strict: bool = row.is_strict if row else False
@@ -48,11 +47,11 @@ class StoredQueue:
         self._warnings = warnings_of(self.state)
         self._paused = self.state.paused
 
-    def tell(self, facts: Sequence[seen.Observation], read_at: float | None = None) -> None:
+    def apply(self, observations: Sequence[seen.Observation], read_at: float | None = None) -> None:
         state = self.state
         entries = self.state.entries.copy()
         started = self._started()
-        advance(state, seen.Tick(self.server.clock(), facts, read_at))
+        advance(state, seen.Tick(self.context.clock(), observations, read_at))
         for run, numbers in self._started().items():
             for number in () if run in started else numbers:
                 count, share = self._runs.get(str(number), (0, 0.0))
@@ -69,46 +68,53 @@ class StoredQueue:
         batches = self.state.batches
         return {(b.build.id, b.build.commit): b.pulls for b in batches if b.build and b.build.started_at}
 
-    def save(self, told: Sequence[sa.Row[Any]] = ()) -> None:
-        """Announcing is left to each pull request's own job, which is the only writer of its labels and comments."""
+    def save(self, taken: Sequence[queues.IntentRow] = ()) -> None:
+        """Stores the state, and deletes the `taken` intents.
+
+        Status updates are left to each pull request's own job, which is the only writer of its labels and comments.
+        """
         if not current_job().holds_job():
             raise JobTakenOver
         state = self.state
-        now = self.server.clock()
-        if notices := list(state.to_report.values()):
-            self.tell([seen.StatusReported(notice.number, notice.serial) for notice in notices])
+        now = self.context.clock()
+        if updates := list(state.to_report.values()):
+            self.apply([seen.StatusReported(update.number, update.serial) for update in updates])
         is_busy = bool(state.entries or state.to_remove)
-        self.due_at = (self.due_at or now + self.server.sweep_seconds) if is_busy else None
+        self.due_at = (self.due_at or now + self.context.sweep_seconds) if is_busy else None
         values = {name: getattr(self, name) for name in ("is_strict", "due_at", "stalled_at")}
         values |= {"state": serialization.dump(state), "watched": dict(self._watched()), "runs": self._runs}
-        with self.server.database.write() as connection:
+        with self.context.database.write() as connection:
             repository_id.confirm(connection, self.repository, self.forge_id)
             queues.save(connection, self.repository, self.base, **values)
-            queues.drop_intents(connection, told)
-            for notice in notices:
-                self._announce(connection, notice)
+            queues.drop_intents(connection, taken)
+            for update in updates:
+                self._store_status(connection, update)
             for left, request in self._left:
                 self._record(connection, left, request)
-            looks = dict.fromkeys([*self._moved(), *self._paused_or_resumed()], Priority.CATCH_UP)
-            looks |= dict.fromkeys([*self._warned(), *(notice.number for notice in notices)], Priority.EVENT)
-            jobs.enqueue(connection, (JobRequest(keys.pull(self.repository, n), now, p) for n, p in looks.items()))
+            to_reconcile = dict.fromkeys([*self._moved(), *self._paused_or_resumed()], Priority.CATCH_UP)
+            to_reconcile |= dict.fromkeys([*self._warned(), *(update.number for update in updates)], Priority.EVENT)
+            jobs.enqueue(
+                connection, (JobRequest(keys.pull(self.repository, n), now, p) for n, p in to_reconcile.items())
+            )
         self._left = []
-        if looks:
-            self.server.nudge()
+        if to_reconcile:
+            self.context.notify_worker()
 
     def _watched(self) -> Iterator[tuple[str, str]]:
         for build in (batch.build for batch in self.state.batches if batch.build):
             names = (build.commit, build.draft and f"#{build.draft}")
             yield from ((name, build.id) for name in names if name and build.stage != "closed")
 
-    def _announce(self, connection: sa.Connection, notice: ReportStatus) -> None:
-        row = queues.pull(connection, self.repository, notice.number)
-        other = queues.find(connection, self.repository, row.base) if row and row.base != self.base else None
-        if other and notice.number in serialization.load(other.state).entries:
+    def _store_status(self, connection: sa.Connection, update: ReportStatus) -> None:
+        row = queues.pull(connection, self.repository, update.number)
+        other = (
+            queues.find(connection, self.repository, row.base) if row and row.base and row.base != self.base else None
+        )
+        if other and update.number in serialization.load(other.state).entries:
             return  # Its base branch was changed, and the new one's queue has been quicker.
-        name = fingerprint(self.base, notice.serial, self.state.now)
-        told = QueueStatusUpdate(name, notice.phase, notice.reason, notice.detail, notice.draft).as_json()
-        queues.save_pull(connection, self.repository, notice.number, notice=told, untold=notice.serial)
+        name = fingerprint(self.base, update.serial, self.state.now)
+        told = QueueStatusUpdate(name, update.phase, update.reason, update.detail, update.draft).as_json()
+        queues.save_pull(connection, self.repository, update.number, notice=told, untold=update.serial)
 
     def _record(self, connection: sa.Connection, left: queues.QueueHistoryRow, request: int) -> None:
         queues.record(connection, left)
@@ -122,7 +128,7 @@ class StoredQueue:
         log(what, logging.INFO, repository=self.repository, number=left.number, reason=reason)
 
     def _warned(self) -> list[int]:
-        """Those whose warnings have changed. Each new warning is logged once."""
+        """Returns the pull requests whose warnings have changed. Each new warning is logged once."""
         before = self._warnings
         self._warnings = warnings_of(self.state)
         old, new = ({each for some in found.values() for each in some} for found in (before, self._warnings))
@@ -136,14 +142,14 @@ class StoredQueue:
         return [] if before == self._paused else list(self.state.entries)
 
     def _moved(self) -> list[int]:
-        """Those whose new place changes a verdict. A merge does not cost a look at everyone who waits."""
+        """Returns the pull requests whose new position changes a verdict, so a merge need not evaluate them all."""
         before = self._positions
         self._positions = self.state.positions()
         now = datetime.fromtimestamp(self.state.now, UTC)
 
         def truths(position: int) -> list[bool]:
-            facts = Facts({"queue-position": position}, now)
-            return [decide(comparison, facts, TimeBudget()).truth is True for comparison in self.on_position]
+            observations = Facts({"queue-position": position}, now)
+            return [decide(comparison, observations, TimeBudget()).truth is True for comparison in self.on_position]
 
         places = self._positions.items() if self.on_position else ()
         return [n for n, place in places if before.get(n, place) != place and truths(before[n]) != truths(place)]

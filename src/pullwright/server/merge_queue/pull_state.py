@@ -1,14 +1,12 @@
-"""Between a look at a pull request and the queue's tables: what the look is told, and what it leaves for the queue."""
+"""What the evaluation of a pull request reads from the queue's tables, and the intent that it leaves in them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 
-from pullwright.forge.deliveries import Delivery
-from pullwright.language.attributes import Trigger
 from pullwright.language.conditions import Condition, Group, parse_comparison
 from pullwright.model.pull import Pull, PullFields
 from pullwright.model.text import moment
@@ -19,30 +17,30 @@ from pullwright.rules.plan import Plan
 from pullwright.rules.queue.types import ActiveFreeze, QueueCommand, QueueStatusUpdate, QueueView, RunningBuild
 from pullwright.server.jobs import keys
 from pullwright.store import action_log, jobs, pulls, queues
-from pullwright.store.jobs import Job, JobRequest, Priority
+from pullwright.store.database import Database
+from pullwright.store.jobs import JobRequest
 from pullwright.store.repositories import RepositoryRow
-
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
 
 
 class StoredQueues:
-    """One repository's, for its engine."""
+    """One repository's queues, as its engine sees them. See `engine.engine.Queues`."""
 
-    def __init__(self, server: "Server", repository: str) -> None:
-        self.server = server
+    def __init__(self, database: Database, clock: Callable[[], float], is_shadow: bool, repository: str) -> None:
+        self.database = database
+        self.clock = clock
+        self.is_shadow = is_shadow
         self.repository = repository
 
     def parts_needed(self, number: int) -> PullFields:
-        with self.server.database.read() as connection:
+        with self.database.read() as connection:
             row = queues.pull(connection, self.repository, number)
         return PullFields.HISTORY if row and row.command == "queue" else PullFields.NOTHING
 
     def view(self, pull: Pull, read_at: float) -> QueueView:
-        if self.server.settings.shadow:
+        if self.is_shadow:
             return QueueView()
-        now = self.server.clock()
-        with self.server.database.read() as connection:
+        now = self.clock()
+        with self.database.read() as connection:
             freezes = queues.freezes_of(connection, self.repository, now)
             row = queues.pull(connection, self.repository, pull.number)
             queue = queues.find(connection, self.repository, row.base) if row and row.base else None
@@ -74,8 +72,8 @@ class StoredQueues:
         )
 
     def ask(self, number: int, request: QueueCommand) -> bool:
-        """False for a command that is stored already, or that a later one has overtaken."""
-        with self.server.database.write() as connection:
+        """Stores a command. Returns False if it is stored already, or a later one has overtaken it."""
+        with self.database.write() as connection:
             if request.command == "resume":
                 return self._resume(connection, number)
             row = queues.pull(connection, self.repository, number)
@@ -84,12 +82,13 @@ class StoredQueues:
             if kind == before[0] and int(comment) <= int(before[2]):
                 return False
             assert request.link
-            request = request._replace(head=pulls.head_before(connection, self.repository, number, request.link))
-            queues.ask(connection, self.repository, number, self.server.clock(), **request._asdict())
+            head = pulls.head_before(connection, self.repository, number, request.link)
+            columns = {"command": request.command, "queue": request.queue, "comment": request.comment}
+            queues.ask(connection, self.repository, number, self.clock(), **columns, head=head, covers=request.covers)
         return True
 
     def _resume(self, connection: sa.Connection, number: int) -> bool:
-        now = self.server.clock()
+        now = self.clock()
         if was_held := queues.end_hold_for_lost_state(connection, self.repository, now):
             jobs.enqueue(connection, [JobRequest(keys.freezes(self.repository), now)])
             what = "let merges go on after a lost record of the queue"
@@ -135,8 +134,8 @@ def _freeze(freeze: queues.FreezeRow) -> ActiveFreeze:
     return ActiveFreeze(freeze.reason, covers, until, _moment(freeze.starts_at), bool(freeze.is_for_lost_state))
 
 
-def store_intent(server: "Server", connection: sa.Connection, repository: RepositoryRow, plan: Plan) -> None:
-    """After a look. A pull request that has nothing to do with the queue leaves no trace."""
+def store_intent(connection: sa.Connection, repository: RepositoryRow, plan: Plan, now: float) -> None:
+    """Leaves the plan's intent for the queue's job. A pull request that has nothing to do with a queue leaves none."""
     if plan.queue_decision is None:
         return
     name = repository.name
@@ -159,41 +158,9 @@ def store_intent(server: "Server", connection: sa.Connection, repository: Reposi
     queues.save_pull(connection, name, pull.number, base=pull.base)
     for base, each in told.items():
         queues.put_intent(connection, name, base, pull.number, serialization.dump_intent(each), view.read_at)
-        jobs.enqueue(connection, [JobRequest(keys.queue(name, base), server.clock(), cause=keys.INTENT)])
-
-
-def jobs_for(
-    server: "Server", connection: sa.Connection, repository: RepositoryRow, delivery: Delivery
-) -> Iterator[JobRequest]:
-    target = delivery.target
-    name = repository.name
-    now = server.clock()
-    if target.is_idle or server.settings.shadow:
-        return
-    if delivery.change in (Trigger.LABEL, Trigger.EDIT) and queues.freezes_of(connection, name, now):
-        # A freeze has conditions of its own, which the rule file does not show.
-        yield from (JobRequest(keys.pull(name, number), now) for number in target.numbers)
-    if not (repository.interest or {}).get("access") or (delivery.check and delivery.check.is_ours):
-        return
-    for base, watched in queues.busy(connection, name).items():
-        if target.base == base:
-            yield JobRequest(keys.queue(name, base), now, cause=keys.BASE)
-        elif delivery.change is Trigger.CHECK and target.head_sha in watched:
-            yield JobRequest(keys.queue(name, base), now, cause=watched[target.head_sha])
-        elif delivery.change is Trigger.STATE and target.numbers and f"#{target.numbers[0]}" in watched:
-            yield JobRequest(keys.queue(name, base), now, cause=watched[f"#{target.numbers[0]}"])
+        jobs.enqueue(connection, [JobRequest(keys.queue(name, base), now, cause=keys.INTENT)])
 
 
 def is_running_draft(connection: sa.Connection, repository: str, number: int) -> bool:
-    """The queue reads it itself, and no rule runs on it, so it needs no look."""
+    """Whether the pull request is the draft of a running build. The queue reads those itself, and no rule runs."""
     return any(f"#{number}" in watched for watched in queues.busy(connection, repository).values())
-
-
-def follow_freezes(server: "Server", repository: RepositoryRow, job: Job) -> float | None:
-    name = repository.name
-    now = server.clock()
-    with server.database.write() as connection:
-        numbers = [row.number for row in pulls.open_ones(connection, name)]
-        jobs.enqueue(connection, (JobRequest(keys.pull(name, number), now, Priority.CATCH_UP) for number in numbers))
-        freezes = queues.freezes_of(connection, name, now)
-    return min((at for each in freezes for at in (each.starts_at, each.ends_at) if at and at > now), default=None)

@@ -42,7 +42,7 @@ class QueueReader:
         self.timers: list[float] = []
         """When something that was read is worth reading again, though no event may come."""
         self._is_confirmed = False
-        self._just_read: ci.BuildSnapshot | None = None
+        self._last_snapshot: ci.BuildSnapshot | None = None
         """The build whose pass may set off a merge in this job. That merge need not ask for its other runs again."""
 
     def confirm_repository(self, afresh: bool = False) -> None:
@@ -55,7 +55,7 @@ class QueueReader:
             self._is_confirmed = True
 
     @contextmanager
-    def doubting_refusals(self) -> Iterator[None]:
+    def checking_refusals(self) -> Iterator[None]:
         """An archived or hidden repository refuses everything, which says nothing of a pull request."""
         try:
             yield
@@ -63,7 +63,7 @@ class QueueReader:
             self.confirm_repository(afresh=True)
             raise
 
-    def _unless_gone(self, read: Callable[[], T | None]) -> T | None:
+    def _read_unless_gone(self, read: Callable[[], T | None]) -> T | None:
         """None only if the thing is gone while its repository is there."""
         for is_first in (True, False):
             try:
@@ -80,7 +80,7 @@ class QueueReader:
             return rewriter.tree(commit)
 
     def tip(self, state: QueueState, stopped_merge: bool = False) -> seen.Base | seen.BaseDeleted:
-        commit = self._unless_gone(lambda: self.forge.branch_tip(self.base))
+        commit = self._read_unless_gone(lambda: self.forge.branch_tip(self.base))
         if commit is None:
             return seen.BaseDeleted()
         known = state.base_tree if commit == state.base else None
@@ -88,23 +88,23 @@ class QueueReader:
 
     def read_pull(self, number: int, needs: PullFields = PullFields.NOTHING, head: str | None = None) -> Pull | None:
         """None if it has been deleted."""
-        pull = self._unless_gone(lambda: self.forge.read_pull(number, needs, head))
+        pull = self._read_unless_gone(lambda: self.forge.read_pull(number, needs, head))
         if pull:
             check_repository(pull.repository_id, pull.repository, self._id or pull.repository_id, self._name)
             self._is_confirmed = True
         return pull
 
-    def look(self, number: int, head: str | None = None, final: bool = False) -> Plan | None:
+    def plan(self, number: int, head: str | None = None, final: bool = False) -> Plan | None:
         """None if it has been deleted."""
-        return self._unless_gone(lambda: self.engine.plan(number, head, final=final))
+        return self._read_unless_gone(lambda: self.engine.plan(number, head, final=final))
 
     def build(self, batch: Batch, state: QueueState) -> list[seen.Observation]:
         build = batch.build
         if build is None or build.stage != "checking" or (build.branch and not build.draft):
             return []
-        self._just_read = None
-        facts, self._just_read = self.facts_of(batch, self.snapshot(batch, state), state, {})
-        return facts
+        self._last_snapshot = None
+        observations, self._last_snapshot = self.observations_of(batch, self.snapshot(batch, state), state, {})
+        return observations
 
     def snapshot(self, batch: Batch, state: QueueState) -> ci.BuildSnapshot | None:
         """The pull request whose checks count for the batch. None if it has been deleted."""
@@ -119,13 +119,13 @@ class QueueReader:
         started_at = datetime.fromtimestamp(0 if build.passed_in else build.started_at or state.now, UTC)
         recent = [frozenset(names) for names in state.recent_checks]
         snapshot = ci.BuildSnapshot(pull, self.base, heads, now, started_at, recent, frozenset(state.absent_checks))
-        earlier = self._just_read
-        self._just_read = None
+        earlier = self._last_snapshot
+        self._last_snapshot = None
         if earlier and earlier.pull.head_sha == pull.head_sha and timedelta(0) <= now - earlier.now <= _FRESH:
             return replace(snapshot, other_runs=earlier.other_runs)
         return snapshot
 
-    def facts_of(
+    def observations_of(
         self, batch: Batch, snapshot: ci.BuildSnapshot | None, state: QueueState, plans: Mapping[int, Plan]
     ) -> tuple[list[seen.Observation], ci.BuildSnapshot | None]:
         """What the build says of the batch, and the build with all that had to be read for that."""
@@ -138,7 +138,7 @@ class QueueReader:
             return [seen.DraftClosed(build.id) if build.draft else seen.Closed(batch.pulls[0])], None
         if snapshot.pull.head_sha != build.commit:
             return [self._edit(build, snapshot.pull)] if build.draft else [], None
-        result, snapshot = self.judge(snapshot, batch.queue, batch.pulls, state, plans)
+        result, snapshot = self.result_for(snapshot, batch.queue, batch.pulls, state, plans)
         if result.until:
             self.timers.append(result.until.timestamp())
         elif result.verdict == "unknown":
@@ -151,7 +151,7 @@ class QueueReader:
     def _edit(self, build: Build, draft: Pull) -> seen.DraftEdited:
         return seen.DraftEdited(build.id, draft.head_sha, self.tree(draft.head_sha, f"queue-{self.base}"))
 
-    def judge(
+    def result_for(
         self,
         snapshot: ci.BuildSnapshot,
         name: str,
@@ -176,7 +176,7 @@ class QueueReader:
                 if result := ci.result_of(tree, snapshot, me, None):
                     results.append(result)
                     continue
-                plan = self.look(number, entry.head)
+                plan = self.plan(number, entry.head)
             if plan is None or plan.queue_decision is None:
                 results.append(ci.BuildResult("unknown", f"#{number} cannot be read"))
                 continue
@@ -186,10 +186,10 @@ class QueueReader:
                 results.append(ci.BuildResult("pending", "its checks to start", refusal.unknowns[0].until))
                 continue
             tree = proposal.build_conditions if proposal else tree
-            facts = plan.queue_decision.facts.changed({"queue-name": name})
-            if (result := ci.result_of(tree, snapshot, me, facts)) is None:
+            observations = plan.queue_decision.facts.changed({"queue-name": name})
+            if (result := ci.result_of(tree, snapshot, me, observations)) is None:
                 snapshot = replace(snapshot, other_runs=self.forge.history().other_check_runs(snapshot.pull))
-                result = ci.result_of(tree, snapshot, me, facts)
+                result = ci.result_of(tree, snapshot, me, observations)
             assert result
             results.append(result)
         return min(results, key=lambda each: (_WORST_FIRST.index(each.verdict), not each.detail)), snapshot

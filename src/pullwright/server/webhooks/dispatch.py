@@ -1,32 +1,24 @@
-"""From deliveries to stored wake-ups. Nothing here asks the forge."""
+"""Turns webhook deliveries into job requests. `event_filter` says which ones matter. Nothing here asks the forge."""
 
-import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
 
 from pullwright.engine.config_review import CHECK as REVIEW_CHECK
 from pullwright.forge.deliveries import Delivery
 from pullwright.language.attributes import Trigger
-from pullwright.model.pull import Comment, CommentRef
-from pullwright.model.verdict import Unknown
-from pullwright.rules.commands.parser import parse_command
-from pullwright.rules.commands.replies import answers_in
+from pullwright.model.pull import CommentRef
 from pullwright.rules.markers import split_marker
-from pullwright.rules.plan import Plan
+from pullwright.server.app import Server
 from pullwright.server.jobs import keys
-from pullwright.server.merge_queue import pull_state
+from pullwright.server.jobs.commands import is_new_command
 from pullwright.server.webhooks.event_filter import EventFilter
 from pullwright.server.webhooks.own_events import ExpectedEvents
-from pullwright.store import jobs, pulls, repositories, tables
+from pullwright.store import jobs, pulls, queues, repositories, tables
 from pullwright.store.database import put
-from pullwright.store.jobs import ANYTHING, JobRequest, Priority
+from pullwright.store.jobs import ANYTHING, JobKind, JobRequest, Priority
 from pullwright.store.repositories import RepositoryRow
-
-if TYPE_CHECKING:
-    from pullwright.server.app import Server
 
 _FLOOD = 16
 """So many deliveries have to wait for one commit only in a flood."""
@@ -34,44 +26,53 @@ _IN_TRANSIT_SECONDS = 60
 """How old the comment may be whose delivery shows us a repository for the first time."""
 
 
-def accept(server: "Server", deliveries: Sequence[Delivery]) -> list[bool]:
-    """Stores them in one transaction. Says of each whether it gave us work."""
+def accept(server: Server, deliveries: Sequence[Delivery]) -> list[bool]:
+    """Stores the deliveries' job requests in one transaction. Returns for each delivery whether it led to any."""
     with server.database.write() as connection:
-        intake = _Intake(server, connection, {d.repository for d in deliveries if d.repository})
-        found = [list(intake.wakes_for(delivery)) for delivery in deliveries]
-        intake.store_heads()
-        every = [wake for some in found for wake in some]
+        dispatcher = _Dispatcher(server, connection, {d.repository for d in deliveries if d.repository})
+        found = [list(dispatcher.jobs_for(delivery)) for delivery in deliveries]
+        dispatcher.store_heads()
+        every = [request for some in found for request in some]
         jobs.enqueue(connection, {w for w in every if not _is_own_event(w)})
         jobs.enqueue(connection, filter(_is_own_event, every))
     if len(deliveries) >= _FLOOD:
         server.flooded_at = time.monotonic()
     if any(found):
-        server.nudge()
+        server.notify_worker()
     return list(map(bool, found))
 
 
-def _is_own_event(wake: JobRequest) -> bool:
-    """Each of these accounts for one write, so two that are alike both count."""
-    return wake.key.kind == "pull" and wake.cause != ANYTHING and not wake.cause.startswith(keys.BY_PERSON)
+def _is_own_event(request: JobRequest) -> bool:
+    """Whether a write of ours may have caused the request. Each such request counts, even if two are alike."""
+    return (
+        request.key.kind is JobKind.PULL and request.cause != ANYTHING and not request.cause.startswith(keys.BY_PERSON)
+    )
 
 
-def undelivered_commands(repository: RepositoryRow, plan: Plan, stored: Iterable[CommentRef]) -> list[Comment]:
-    """Those among a pull request's comments that no delivery has told of, and that have no answer."""
-    markers = plan.inputs.markers
-    if isinstance(markers, Unknown):
-        return []
-    known = {link.id for link in (*stored, *answers_in(markers))}
-    unseen = (comment for comment in markers.others if comment.id not in known)
-    return [comment for comment in unseen if _is_new_command(repository, comment.body, comment.created_at.timestamp())]
+def _queue_jobs_for(
+    server: Server, connection: sa.Connection, repository: RepositoryRow, delivery: Delivery
+) -> Iterator[JobRequest]:
+    target = delivery.target
+    name = repository.name
+    now = server.clock()
+    if target.is_idle or server.settings.shadow:
+        return
+    if delivery.change in (Trigger.LABEL, Trigger.EDIT) and queues.freezes_of(connection, name, now):
+        # A freeze has conditions of its own, which the rule file does not show.
+        yield from (JobRequest(keys.pull(name, number), now) for number in target.numbers)
+    if not (repository.interest or {}).get("access") or (delivery.check and delivery.check.is_ours):
+        return
+    for base, watched in queues.busy(connection, name).items():
+        if target.base == base:
+            yield JobRequest(keys.queue(name, base), now, cause=keys.BASE)
+        elif delivery.change is Trigger.CHECK and target.head_sha in watched:
+            yield JobRequest(keys.queue(name, base), now, cause=watched[target.head_sha])
+        elif delivery.change is Trigger.STATE and target.numbers and f"#{target.numbers[0]}" in watched:
+            yield JobRequest(keys.queue(name, base), now, cause=watched[f"#{target.numbers[0]}"])
 
 
-def _is_new_command(repository: RepositoryRow, body: str, made_at: float) -> bool:
-    # A forge's times are whole seconds.
-    return made_at >= math.floor(repository.first_seen) and parse_command(body) is not None
-
-
-class _Intake:
-    def __init__(self, server: "Server", connection: sa.Connection, names: set[str]) -> None:
+class _Dispatcher:
+    def __init__(self, server: Server, connection: sa.Connection, names: set[str]) -> None:
         self.server = server
         self.connection = connection
         self.now = server.clock()
@@ -84,7 +85,7 @@ class _Intake:
         put(self.connection, tables.pulls, *heads)
         self.heads = {}
 
-    def wakes_for(self, delivery: Delivery) -> Iterator[JobRequest]:
+    def jobs_for(self, delivery: Delivery) -> Iterator[JobRequest]:
         is_app = bool(self.server.credentials.app_id)
         if is_app and delivery.changes_installations:
             yield JobRequest(keys.INSTALLATIONS, self.now)
@@ -98,7 +99,7 @@ class _Intake:
         if repository is None or (is_app and repository.installation != delivery.installation):
             repository = self._add(delivery, is_app)
             yield JobRequest(keys.sweep(repository.name), self.now, Priority.CATCH_UP)
-        yield from pull_state.jobs_for(self.server, self.connection, repository, delivery)
+        yield from _queue_jobs_for(self.server, self.connection, repository, delivery)
         if delivery.target.is_idle:
             return
         if delivery.target.base is not None:
@@ -158,7 +159,7 @@ class _Intake:
             self.store_heads()  # the command is stored with the head that we know of
             pulls.add_command(self.connection, name, target.numbers[0], target.comment)
             matters = True
-        # The look that posted a check has seen to all that follows from it, unless it is the review's.
+        # The job that posted a check has seen to all that follows from it, unless it is the review's.
         if is_own and delivery.check and not delivery.check.is_of_ci and delivery.check.name != REVIEW_CHECK:
             return
         if not matters or (
@@ -168,7 +169,7 @@ class _Intake:
         if target.numbers and target.head_sha:
             self.heads[name, target.numbers[0]] = target.head_sha
         numbers = target.numbers or (pulls.with_head(self.connection, name, target.head_sha) if target.head_sha else ())
-        # An echo can arrive before the write that caused it is recorded. Then it is for the job to say.
+        # Our own event can arrive before the write that caused it is recorded. Then it is for the job to say.
         is_personal = delivery.sender and target.numbers and not is_own
         cause = (
             delivery.event_id
@@ -189,4 +190,4 @@ class _Intake:
     def _is_command(self, repository: RepositoryRow, delivery: Delivery, comment: CommentRef) -> bool:
         if self.server.settings.shadow or delivery.commented_at is None:
             return False
-        return _is_new_command(repository, comment.body or "", delivery.commented_at.timestamp())
+        return is_new_command(repository, comment.body or "", delivery.commented_at.timestamp())

@@ -24,6 +24,8 @@ def upgrade() -> None:
     op.add_column("freezes", sa.Column("set_at", sa.Double()))
     op.add_column("freezes", sa.Column("is_lifted", sa.Boolean()))
     op.add_column("freezes", sa.Column("is_for_lost_state", sa.Boolean()))
+    # Earlier releases could end a job and leave its request claimed. A job whose claim is gone does nothing.
+    op.execute("UPDATE wakes SET job = NULL, node = NULL, taken = '', causes = '*', due_at = 0 WHERE job IS NOT NULL")
     op.create_table(
         "merge_turns",
         sa.Column("repository", sa.Text(), primary_key=True),
