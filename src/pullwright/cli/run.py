@@ -58,15 +58,15 @@ def command(
     engine = engine_for(connect(address), inputs, acting=True)
     rules = engine.rules(hint.numbers[0] if hint.numbers else None)
     comments = [hint.comment] if hint.comment else []
-    visits = [Reconciler(engine, number, head_sha, comments) for number, head_sha in _pulls(engine.forge, hint)]
+    reconcilers = [Reconciler(engine, number, head_sha, comments) for number, head_sha in _pulls(engine.forge, hint)]
     run = _Run(dry_run, wait)
-    for count, report in enumerate(run.reports(visits)):
+    for count, report in enumerate(run.reports(reconcilers)):
         if output == "json":
             show_json(report.as_json())
         else:
             show([""] * bool(count) + list(verdicts.report_lines(report, verbose)))
     show_findings(rules.ruleset.file.warnings, err=True)  # for a broken rule file, this raises its errors
-    if not visits:
+    if not reconcilers:
         show(["There is no open pull request to look at."], err=True)
     sys.exit(run.status)
 
@@ -101,7 +101,7 @@ def _read_event(path: Path) -> tuple[Address, EventTarget]:
 
 
 def _pulls(forge: Forge, hint: EventTarget) -> list[tuple[int, str | None]]:
-    """Each number with its head commit, where that is known."""
+    """Returns the number of each pull request to run on, with its head commit where that is known."""
     if hint.numbers:
         return [(number, None) for number in hint.numbers]
     everything = hint.head_sha is None and hint.base is None
@@ -116,11 +116,14 @@ class _Run:
         self.status = 0
         self._failures = 0
 
-    def reports(self, visits: list[Reconciler]) -> Iterator[Report]:
-        """Pull requests that wait for the forge are taken up again after all the others, so that they wait together."""
+    def reports(self, reconcilers: list[Reconciler]) -> Iterator[Report]:
+        """Reconciles each pull request, and yields its report.
+
+        Any that wait for the forge are taken up again after all the others, so that they wait together.
+        """
         waiting: list[tuple[datetime, Reconciler, Report]] = []
-        for reconciler in with_progress(visits, "Pull requests"):
-            yield from self._reconcile(reconciler, waiting, alone=len(visits) == 1)
+        for reconciler in with_progress(reconcilers, "Pull requests"):
+            yield from self._reconcile(reconciler, waiting, alone=len(reconcilers) == 1)
         deadline = datetime.now(UTC) + timedelta(seconds=self.wait)
         while waiting:
             waiting.sort(key=lambda entry: entry[0])
@@ -129,7 +132,7 @@ class _Run:
                 yield self._counted(reconciler.run(may_retry_soon=False) if reconciler.is_pausing else report)
                 continue
             _sleep_until(due, f"#{reconciler.number} waits for a check or for the forge")
-            yield from self._reconcile(reconciler, waiting, alone=len(visits) == 1)
+            yield from self._reconcile(reconciler, waiting, alone=len(reconcilers) == 1)
 
     def _reconcile(
         self, reconciler: Reconciler, waiting: list[tuple[datetime, Reconciler, Report]], alone: bool
@@ -166,7 +169,7 @@ class _Run:
             return self._in_turn(reconciler)
 
     def _in_turn(self, reconciler: Reconciler) -> Report:
-        """Runs on one machine take turns on a pull request, so that they do not both comment."""
+        """Runs a reconciler under a lock, so that two runs on one machine do not both comment."""
         with lock(lock_file(reconciler.engine.forge.address.url, reconciler.number)):
             return reconciler.run(may_retry_soon=self.wait > 0)
 

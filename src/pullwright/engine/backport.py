@@ -1,4 +1,4 @@
-"""Carries out a copy or a backport. A crash after any of its writes is made good by the next look."""
+"""Carries out a copy or a backport. A crash after any of its writes is made good by the next plan."""
 
 from pullwright.forge.interface import Forge, ends_of
 from pullwright.git.operations import Pick, Picked, Rewriter

@@ -10,13 +10,13 @@ from pullwright.model.verdict import Unknown
 from pullwright.rules.markers import MarkedComment, Markers, notes_in, with_marker
 
 MAX_TEXT = 60_000
-"""GitHub takes 65,536 characters. The rest is for the marker."""
+"""Characters in one of our comments. GitHub takes 65,536, and the rest is for the marker."""
 _NOTES_TEXT = "<sub>Pullwright keeps its notes on this pull request in this comment.</sub>"
 
 
 class OwnComments:
     def __init__(self, number: int, markers: Markers | Unknown, account: Callable[[str | None], Forge]) -> None:
-        """`account` gives the forge as one of our logins."""
+        """`account` returns the forge as one of our logins."""
         self._number = number
         self._account = account
         self._markers = markers
@@ -28,7 +28,10 @@ class OwnComments:
         return next((comment for comment in self._comments.values() if comment.marker.get("kind") == kind), None)
 
     def write(self, marker: Mapping[str, Any], text: str, replaces: int | None = None, login: str | None = None) -> int:
-        """Rewriting keeps the keys of the old marker that the new one leaves out, and drops those set to None."""
+        """Posts a comment, or rewrites the one that it `replaces`, and returns its id.
+
+        Rewriting keeps the keys of the old marker that the new one leaves out, and drops those set to None.
+        """
         earlier = self._comments.get(replaces) if replaces else None
         marker = {k: v for k, v in {**(earlier.marker if earlier else {}), **marker}.items() if v is not None}
         body = with_marker(marker, _within_limit(text))
@@ -50,7 +53,10 @@ class OwnComments:
         return {note for comment in self._comments.values() for note in notes_in(comment.marker)}
 
     def note(self, notes: Iterable[str]) -> None:
-        """In the oldest of our comments: editing one notifies nobody. A comment is posted only if we have none."""
+        """Adds notes to the marker of our oldest comment, since an edit notifies nobody.
+
+        A comment is posted only if we have none.
+        """
         new = set(notes) - self.notes
         if not new:
             return

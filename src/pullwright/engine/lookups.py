@@ -1,4 +1,4 @@
-"""Looks up what a plan asked."""
+"""Answers a plan's lookups, such as a team's members, by asking the forge or git."""
 
 from datetime import datetime
 from typing import NamedTuple

@@ -17,7 +17,10 @@ class MergeLog(Protocol):
     """Remembers the merges that we have asked one repository's forge for, and has them take turns."""
 
     def turn(self, base: str) -> AbstractContextManager[None]:
-        """Held from the last read until the merge is answered. Raises Overtaken if it cannot be had soon."""
+        """Takes the turn to merge into a base branch, from the last read until the merge is answered.
+
+        Raises StaleHead if the turn cannot be had soon.
+        """
 
     def sent(self, number: int) -> SentMerge | None: ...
 
@@ -81,7 +84,10 @@ class Merger:
 
     @contextmanager
     def _recorded(self, permits: Sequence[Permit]) -> Iterator[None]:
-        """The record is made first, so that it is there after a crash, and is taken back if nothing was merged."""
+        """Records a merge before it is sent, so that a crash cannot hide it.
+
+        The record is taken back if the forge merged nothing.
+        """
         for permit in permits:
             self._log.record(permit.number, SentMerge(permit.head_sha, permit.base, self._clock()))
         try:

@@ -22,13 +22,13 @@ def extended_source(forge: Forge, name: str) -> Source:
 
 
 def merged_result(forge: Forge, pull: Pull) -> str:
-    """A commit with what the base branch would hold after the merge, or the head where that conflicts."""
+    """Returns a commit with what the base branch would hold after the merge, or the head where that conflicts."""
     with forge.rewriting(ends_of(pull)) as rewriter:
         tree, conflicts = rewriter.merge_trees(pull.base_sha, pull.head_sha)
         return pull.head_sha if conflicts is not None else rewriter.commit(tree, [pull.base_sha], "Merge")
 
 
 def source_at(forge: Forge, commit: str) -> Source | None:
-    """From the clone, which must have the commit."""
+    """Reads the rule file at a commit from the clone, which must have that commit."""
     found = LocalRepository(forge.clone.git(), commit).read_first(RULE_FILES)
     return decode(*found) if found else None

@@ -16,7 +16,7 @@ from pullwright.rules.plan_input import PlanInput
 
 
 class PullWriter:
-    """For one look at one pull request. Raises the errors of `model.forge_errors`."""
+    """Applies the effects of one plan to its pull request. Raises the errors of `model.forge_errors`."""
 
     def __init__(self, situation: PlanInput, account: Callable[[str | None], Forge], merger: Merger) -> None:
         self.merger = merger
@@ -28,7 +28,7 @@ class PullWriter:
         self.dispatched: set[str] = set()
         """The notes of the dispatches that have been sent."""
         self.new_checks: set[str] = set()
-        """Those that we have posted for the first time, or in another state."""
+        """The names of the checks that we have posted for the first time, or in another state."""
 
     def apply(self, effect: Effect) -> None:
         forge = self.account(effect.as_login)
@@ -86,7 +86,10 @@ class PullWriter:
                 raise AssertionError(f"nothing applies {effect}")
 
     def change_labels(self, changes: Sequence[effects.ChangeLabels]) -> None:
-        """Additions go in one request, and first: a removal may end the match that a retry would need."""
+        """Adds and removes labels.
+
+        Additions go in one request, and first, since a removal may end the match that a retry would need.
+        """
         if add := [name for change in changes for name in change.add]:
             self.forge.add_labels(self.pull.number, add)
         for name in (name for change in changes for name in change.remove):
@@ -128,7 +131,10 @@ class PullWriter:
         return self.forge.post_check(self.pull.head_sha, checks.as_check_run(check), check.summary, earlier)
 
     def post_summary(self, summary: Summary, only_write: bool) -> None:
-        """A check run where the token may create one. Otherwise one folded comment, and a status that links to it."""
+        """Posts the Summary, as a check run where the token may create one.
+
+        Otherwise it is one folded comment, and a status that links to it.
+        """
         check = PostCheck(name_on(self.pull), "failure" if summary.failed else "success", summary.title, summary.text)
         self._notice(check)
         earlier = checks.posted(self.pull, check.name)

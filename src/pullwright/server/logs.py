@@ -15,7 +15,7 @@ _secrets: set[str] = set()
 
 
 def conceal(*secrets: str | None) -> None:
-    """No log line will hold these, even if an error quotes one."""
+    """Keeps these secrets out of every log line, even if an error quotes one."""
     _secrets.update(secret for secret in secrets if secret and len(secret) >= 8)
 
 
@@ -45,7 +45,10 @@ class _Formatter(logging.Formatter):
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """A node that wakes from a freeze finds that another has finished its jobs and pruned them, as it should."""
+    """Whether to log a record of DBOS.
+
+    A node that was suspended finds its jobs finished and deleted by another, which is no error.
+    """
     return not record.exc_info or type(record.exc_info[1]).__name__ != "DBOSNonExistentWorkflowError"
 
 

@@ -54,7 +54,7 @@ def serve(settings: ServerSettings, host: str, port: int, announce: Callable[[Se
 
 
 def _print_link(server: Server, url: str) -> None:
-    """With no forge connected, the address of set-up has been announced instead."""
+    """Prints the link that signs the operator in. With no forge connected, set-up's address was printed instead."""
     if server.credentials.is_complete:
         what, after = ("The set-up page", "&next=/doctor") if Client(server).keys else ("The dashboard", "")
         link = f"{url}/sign-in?secret={server.secret}{after}"
@@ -77,7 +77,7 @@ def _sole_use(server: Server) -> Iterator[None]:
 
 
 def _migrate(server: Server) -> None:
-    """PostgreSQL may still be starting, so it is waited for."""
+    """Brings the database's schema up to date. It waits for PostgreSQL, which may still be starting."""
     said = None
     while True:
         try:

@@ -1,4 +1,4 @@
-"""What the server answers over HTTP."""
+"""The server's HTTP routes: the webhook, health, metrics, the queue's API and the dashboard."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ from pullwright.store.database import Unavailable
 
 def application(server: Server, is_healthy: Callable[[], bool], hosts: Sequence[str] = ()) -> Starlette:
     async def health(_: Request) -> Response:
-        """The forge is left out: restarting us does not bring it back."""
+        """Answers `/healthz`. The forge's health is left out, since restarting us does not bring it back."""
         status = "ok" if is_healthy() else "unavailable"
         return JSONResponse({"status": status}, 200 if status == "ok" else 503)
 

@@ -21,9 +21,9 @@ class ServerSettings:
     shadow: bool = False
     shadow_login: str = MERGIFY_LOGIN
     sweep_seconds: int | None = None
-    """None: by whether webhooks can arrive."""
+    """Seconds between sweeps. None chooses by whether webhooks can arrive."""
     writes_per_hour: int | None = None
-    """None: by the forge. 0: no limit."""
+    """The most writes to make in an hour. None chooses by the forge, and 0 is no limit."""
     keep_days: int = 30
     workers: int = 32
     bot_tokens: dict[str, str] = field(default_factory=dict, repr=False)
@@ -61,7 +61,7 @@ def web_address(name: str) -> str | None:
 
 
 def site_of(text: str, what: str) -> str:
-    """In one spelling, without a password or a closing slash."""
+    """Returns a forge's address in one spelling, without a password or a closing slash."""
     if not (origin := origin_of(text)):
         raise PullwrightError(f"{what} is not a web address. Write it as in {GITHUB}.")
     path = urlsplit(text if "//" in text else f"//{text}").path.rstrip("/")

@@ -33,7 +33,7 @@ _MERGE = "merge the pull request"
 def compare(
     context: JobContext, connection: sa.Connection, repository: RepositoryRow, plan: Plan, now: float
 ) -> list[float]:
-    """Gives the times at which to look again."""
+    """Stores what the plan would do beside what the other bot did. Returns the times at which to compare again."""
     pull = plan.inputs.pull
     where = repository.name, pull.number
     actions = shadow.of(connection, *where)
@@ -76,7 +76,7 @@ def _comment(text: str) -> tuple[str, str]:
 
 
 def _actions_of(effect: effects.Effect) -> Iterator[tuple[str, str]]:
-    """Each as its key and its description."""
+    """Yields what an effect would do, each part as its key and its description."""
     match effect:
         case effects.ChangeLabels(add, remove) | effects.ChangeAssignees(add, remove):
             kind = "label" if isinstance(effect, effects.ChangeLabels) else "assignee"
@@ -94,7 +94,11 @@ def _actions_of(effect: effects.Effect) -> Iterator[tuple[str, str]]:
 
 
 def _done_by(login: str, plan: Plan, since: float) -> Iterator[tuple[str, tuple[str, str | None]]]:
-    """Each with the rule of ours that accounts for it, if one does: the other bot may have been quicker than we."""
+    """Yields what the other bot has done.
+
+    Each action comes with the rule of ours that accounts for it, if one does: the other bot may have been quicker than
+    we.
+    """
     pull = plan.inputs.pull
     matching = [outcome.rule for outcome in plan.outcomes if plan.matches(outcome)]
 

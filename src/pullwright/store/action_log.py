@@ -38,7 +38,7 @@ def search(
     before: int | None = None,
     most: int = 100,
 ) -> list[LogEntry]:
-    """Newest first. For the next page, give the last entry's id as `before`."""
+    """Returns entries of the log, newest first. For the next page, give the last entry's id as `before`."""
     query = sa.select(effects).where(_c.repository == repository).order_by(_c.id.desc()).limit(most)
     query = query if number is None else query.where(_c.number == number)
     query = query if rule is None else query.where(_c.rule == rule)

@@ -27,7 +27,10 @@ def search_pulls(
     before: int | None = None,
     most: int = 50,
 ) -> Sequence[Any]:
-    """Newest first, or the one whose number `words` is. Each word must be in the title or the author."""
+    """Returns the pull requests whose title or author has each of the words, newest first.
+
+    If the words are a pull request's number, it returns only that one.
+    """
     query = sa.select(_c.number, _c.title, _c.author, _c.base, _c.is_open, _c.looked_at)
     query = query.where(_c.repository == repository, _c.title.is_not(None))
     query = query if is_open is None else query.where(_c.is_open == is_open)
@@ -49,7 +52,7 @@ def titles(connection: sa.Connection, repository: str, numbers: Collection[int])
 
 
 def matched_rules(connection: sa.Connection, repository: str, numbers: Collection[int]) -> dict[int, list[str]]:
-    """The rules that have matched each of these at any look."""
+    """Returns, for each of these pull requests, the rules that have ever matched it."""
     found: dict[int, list[str]] = {number: [] for number in numbers}
     query = sa.select(_m.number, _m.rule).where(_m.repository == repository, _m.number.in_(numbers))
     for number, rule in connection.execute(query.order_by(_m.number, _m.rule)):
@@ -58,7 +61,7 @@ def matched_rules(connection: sa.Connection, repository: str, numbers: Collectio
 
 
 def daily_matches(connection: sa.Connection, repository: str, start: float) -> dict[str, dict[int, int]]:
-    """For each rule: how many pull requests it first matched on each day, counted from `start`."""
+    """Returns, for each rule, how many pull requests it first matched on each day, counted from `start`."""
     seconds = _m.at - start
     # SQLite's cast cuts the fraction off, and PostgreSQL's rounds.
     days = sa.func.floor(seconds / DAY) if connection.dialect.name == "postgresql" else seconds / DAY

@@ -35,7 +35,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        """One transaction. Do not ask the forge inside it, and do not open a second one."""
+        """Opens a transaction. Do not ask the forge inside it, and do not open a second one."""
         with self.engine.begin() as connection:
             yield connection
 
@@ -45,7 +45,7 @@ class Database:
             yield connection
 
     def migrate(self) -> None:
-        """All or nothing, and one node at a time."""
+        """Brings the schema up to date, in one transaction and on one node at a time."""
         from alembic import command
         from alembic.config import Config
         from alembic.util import CommandError
@@ -68,7 +68,7 @@ class Database:
 
 @contextmanager
 def reading(url: str | None, directory: Path) -> Iterator[sa.Connection]:
-    """For a command beside the server. It creates and migrates nothing."""
+    """Opens the database for a command that runs beside the server. It creates and migrates nothing."""
     if url is None and not (directory / FILE_NAME).exists():
         raise PullwrightError(f"No server has run in {directory}. Set PULLWRIGHT_DATA_DIR as it is for the server.")
     database = Database(url, directory)
@@ -113,12 +113,12 @@ def _postgresql(text: str) -> sa.Engine:
 
 
 def why(error: Exception) -> str:
-    """One line, without the statement."""
+    """Returns a database error's reason in one line, without the statement."""
     return " ".join(str(getattr(error, "orig", None) or error).split())
 
 
 def insert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
-    """One that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
+    """Returns an INSERT statement that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
     return postgresql.insert(table) if dialect == "postgresql" else sqlite.insert(table)
 
 
@@ -146,7 +146,7 @@ def add_missing(connection: sa.Connection, table: sa.Table, *rows: Mapping[str, 
 
 
 def storable(row: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON can hold a NUL and half a surrogate pair, and a text column cannot."""
+    """Returns the row without NULs and halves of surrogate pairs, which JSON can hold and a text column cannot."""
     return {
         name: value.replace("\0", "\ufffd").encode(errors="replace").decode() if isinstance(value, str) else value
         for name, value in row.items()

@@ -9,7 +9,10 @@ _c = merge_turns.c
 
 
 def take_turn(connection: sa.Connection, repository: str, base: str, holder: str) -> bool:
-    """`holder` is a `Job.node`. A job that is run again after a crash has another, so no clock is needed."""
+    """Tries to take the turn, and returns whether `holder` has it.
+
+    `holder` is a `Job.node`. A job that is run again after a crash has another, so no clock is needed.
+    """
     of_base = (_c.repository == repository) & (_c.base == base)
     is_running = sa.exists().where(wakes.c.job > "", wakes.c.node == _c.holder)
     connection.execute(merge_turns.delete().where(of_base, ~is_running))

@@ -11,7 +11,10 @@ _TABLES = [table for table in tables.metadata.sorted_tables if "repository" in t
 
 
 def move_state(connection: sa.Connection, old: str, new: str) -> None:
-    """Where both names have a row for the same thing, the old one is kept: the new name has only just appeared."""
+    """Moves a repository's rows to its new name.
+
+    Where both names have a row for the same thing, the old one is kept, since the new name has only just appeared.
+    """
     for table in _TABLES:
         if "repository" in table.primary_key.columns:
             other = table.alias()

@@ -19,7 +19,7 @@ class RepositoryRow(NamedTuple):
     installation: int | None
     is_active: bool
     first_seen: float
-    """Commands from before this are never run."""
+    """When we began to serve the repository. Commands from before that are never run."""
     swept_at: float
     login: str | None = None
     default_branch: str | None = None
@@ -55,7 +55,10 @@ def installations(connection: sa.Connection) -> dict[str, int | None]:
 
 
 def add(connection: sa.Connection, name: str, source: Source, installation: int | None, now: float) -> RepositoryRow:
-    """One that comes back keeps its id, and with it its holds. The rest starts afresh: others may have served it."""
+    """Starts to serve a repository.
+
+    One that comes back keeps its id, and with it its holds. The rest starts afresh, since others may have served it.
+    """
     values = RepositoryRow(name, source, installation, True, now, now)._asdict()
     put(connection, _table, {key: value for key, value in values.items() if key not in ("forge_id", "is_searched")})
     return active(connection, [name])[name]
@@ -66,7 +69,7 @@ def save(connection: sa.Connection, repository: RepositoryRow) -> None:
 
 
 def lock(connection: sa.Connection, name: str, shared: bool = False) -> RepositoryRow | None:
-    """Gives its row, active or not, and keeps others from changing that until the transaction ends."""
+    """Returns the repository's row, active or not, and keeps others from changing it until the transaction ends."""
     row = connection.execute(_LOCKS[shared], {"name": name}).first()
     return RepositoryRow(*row) if row else None
 
@@ -77,7 +80,7 @@ def with_id(connection: sa.Connection, forge_id: str) -> RepositoryRow | None:
 
 
 def without_id(connection: sa.Connection) -> list[RepositoryRow]:
-    """Those that were served before ids were stored, or on another forge."""
+    """Returns the repositories that were served before ids were stored, or on another forge."""
     return [
         RepositoryRow(*row)
         for row in connection.execute(sa.select(_table).where(_c.forge_id.is_(None), _c.is_searched))
@@ -85,25 +88,25 @@ def without_id(connection: sa.Connection) -> list[RepositoryRow]:
 
 
 def forget(connection: sa.Connection, name: str) -> None:
-    """The name no longer stands for the repository that it did."""
+    """Clears what was known under a name that no longer stands for the same repository."""
     unknown = dict.fromkeys(("rules", "problem", "digest", "extends", "interest", "forge_id", "is_searched"))
     change(connection, name, **unknown)
 
 
 def change(connection: sa.Connection, name: str | None, **values: Any) -> None:
-    """None stands for all."""
+    """Sets columns of one repository, or with None of all."""
     connection.execute(_table.update().where(sa.true() if name is None else _c.name == name).values(storable(values)))
 
 
 def extending(connection: sa.Connection, name: str) -> list[str]:
-    """Those whose rule file extends this one's, or is broken and may."""
+    """Returns the repositories whose rule file extends this one's, or is broken and may."""
     owner = name.partition("/")[0] + "/"
     may = (_c.extends == name) | ((_c.rules == "broken") & _c.name.startswith(owner, autoescape=True))
     return list(connection.scalars(sa.select(_c.name).where(_c.is_active, may, _c.name != name)))
 
 
 def tips(connection: sa.Connection, name: str) -> dict[str, str]:
-    """Where each base branch was when its pull requests were last compared with it."""
+    """Returns where each base branch was when its pull requests were last compared with it."""
     c = tables.branches.c
     return dict(connection.execute(sa.select(c.name, c.tip).where(c.repository == name)).all())
 
@@ -113,7 +116,7 @@ def set_tip(connection: sa.Connection, name: str, branch: str, tip: str) -> None
 
 
 def start_afresh(connection: sa.Connection, now: float) -> None:
-    """Every open pull request gets a look, and no command from before now is run."""
+    """Has every open pull request evaluated again, and keeps commands from before now from running."""
     change(connection, None, first_seen=now)
     connection.execute(tables.pulls.update().values(digest=None))
     connection.execute(tables.commands.update().values(is_done=True))

@@ -16,7 +16,7 @@ class ShadowAction(NamedTuple):
     repository: str
     number: int
     deed: str
-    """The same for the same thing, whoever does it."""
+    """The action's key, which is the same for the same action whichever bot takes it."""
     rule: str | None
     what: str
     side: Literal["ours", "theirs", "both"]
@@ -45,12 +45,15 @@ def _deeds(connection: sa.Connection, repository: str | None, wanted: sa.ColumnE
 
 
 def differences(connection: sa.Connection, repository: str | None = None) -> list[ShadowAction]:
-    """One-sided deeds. Ours count once a later look has shown that the other bot had its time and did not follow."""
+    """Returns the actions that only one bot took.
+
+    One of ours counts once a later evaluation has shown that the other bot had its time and did not follow.
+    """
     return _deeds(connection, repository, (_c.side == "theirs") | ((_c.side == "ours") & _HAS_HAD_TIME))
 
 
 def pending(connection: sa.Connection, repository: str | None = None) -> list[ShadowAction]:
-    """What we would have done, while the other bot still has time to follow."""
+    """Returns what we would have done, while the other bot still has time to follow."""
     return _deeds(connection, repository, (_c.side == "ours") & ~_HAS_HAD_TIME)
 
 

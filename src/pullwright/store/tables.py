@@ -35,7 +35,7 @@ repositories = Table(
     Column("problem", Text),
     Column("digest", Text),
     Column("extends", Text),
-    Column("interest", JSON),
+    Column("interest", JSON),  # see server.webhooks.event_filter
     Column("forge_id", Text),  # what all rows under this name belong to; null until the forge has been asked
     Column("is_searched", Boolean),  # for traces of a queue whose state was lost
 )
@@ -53,7 +53,7 @@ pulls = Table(
     metadata,
     Column("repository", Text, primary_key=True),
     Column("number", Integer, primary_key=True, autoincrement=False),
-    Column("head_sha", Text),  # at the last look
+    Column("head_sha", Text),  # at the last evaluation
     Column("told_sha", Text),  # by a delivery or a sweep since
     Column("base", Text),
     Column("is_open", Boolean),
@@ -61,13 +61,13 @@ pulls = Table(
     Column("author", Text),
     Column("url", Text),
     Column("looked_at", Double),
-    Column("digest", Text),  # of the rules at the last look
+    Column("digest", Text),  # of the rules at the last evaluation
     Column("mark", Text),  # what the last sweep saw
     Column("timer", Double),
-    Column("waits", Integer),  # looks in a row that found the forge still working something out
-    Column("watch", JSON),
+    Column("waits", Integer),  # jobs in a row that found the forge still working something out
+    Column("watch", JSON),  # see server.jobs.base_sensitivity
     Column("base_moved_at", Double),  # null once it has been compared with the moved base
-    Column("written", JSON),  # our writes whose echo is still to come
+    Column("written", JSON),  # the events that our writes will cause, until they come
     Column("waiting_since", Double),  # when its merge began to wait for the forge or for an unknown fact
     Column("sent_merge", JSON),  # the last merge that we asked for, unless it was refused
     Index("pulls_by_head", "repository", "head_sha"),
@@ -93,7 +93,7 @@ matches = Table(
     Index("matches_by_rule", "repository", "rule", "at"),
 )
 
-wakes = Table(
+wakes = Table(  # job requests
     "wakes",
     metadata,
     Column("repository", Text, primary_key=True),
@@ -175,9 +175,9 @@ queues = Table(
     metadata,
     Column("repository", Text, primary_key=True),
     Column("base", Text, primary_key=True),
-    Column("state", Text, nullable=False),  # see queue.storage
+    Column("state", Text, nullable=False),  # see queue.serialization
     Column("is_strict", Boolean, nullable=False),  # branch protection wants pull requests up to date
-    Column("watched", JSON, nullable=False),  # attempts' ids, by commit and by draft
+    Column("watched", JSON, nullable=False),  # builds' ids, by commit and by draft
     Column("runs", JSON, nullable=False),  # each queued pull request's CI runs so far
     Column("due_at", Double),  # when everything is read again; null while the queue is empty
     Column("stalled_at", Double),  # since when the forge has not been ready for the next effect
@@ -194,13 +194,13 @@ queue_pulls = Table(
     Column("request", BigInteger),
     Column("comment", Text),  # that gave the last command
     Column("scopes", JSON),  # as they were sent in
-    Column("notice", JSON),  # what the queue last announced
-    Column("untold", BigInteger),  # that notice's serial, until a look has passed it on
-    Column("head", Text),  # these two: see rules.queueing.view.Request
+    Column("notice", JSON),  # the queue's last status update
+    Column("untold", BigInteger),  # that update's serial, until the pull request shows it
+    Column("head", Text),  # these two: see rules.queue.types.QueueCommand
     Column("covers", Text),
 )
 
-queue_wishes = Table(
+queue_wishes = Table(  # queue intents
     "queue_wishes",
     metadata,
     Column("repository", Text, primary_key=True),

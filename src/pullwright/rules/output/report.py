@@ -1,4 +1,4 @@
-"""What a look at one pull request found and did."""
+"""The report of what an evaluation of one pull request found and did."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,10 +12,10 @@ from pullwright.rules.plan import Plan
 @dataclass
 class Report:
     plan: Plan
-    """The verdicts."""
+    """The plan that holds the verdicts."""
     steps: list[Step] = field(default_factory=list)
     failures: list[tuple[str, str, str]] = field(default_factory=list)
-    """The rule, the action and the reason."""
+    """Each failure, as its rule, its action and its reason."""
     applied: bool = False
 
     @classmethod
@@ -24,7 +24,7 @@ class Report:
 
     @property
     def steps_in_file_order(self) -> list[Step]:
-        """And within a rule, in the order of its actions."""
+        """The steps in the order of the file's rules, and within a rule in the order of its actions."""
         rules = [outcome.rule for outcome in self.plan.outcomes]
         position = {key: index for index, key in enumerate((r.name, name) for r in rules for name in r.actions)}
         return sorted(self.steps, key=lambda step: position.get((step.rule, step.action), len(position)))

@@ -12,7 +12,7 @@ class Bar(NamedTuple):
     day: str
     value: str
     share: float
-    """Of the tallest bar."""
+    """The bar's height, as a share of the tallest bar's."""
 
 
 class Chart(NamedTuple):
@@ -21,7 +21,7 @@ class Chart(NamedTuple):
 
 
 def first_day(now: float, days: int) -> float:
-    """Midnight in UTC, such that today is the last of `days`."""
+    """Returns the midnight in UTC at which a chart starts, such that today is the last of `days`."""
     return (now // DAY - days + 1) * DAY
 
 

@@ -22,7 +22,7 @@ _MOST_LEFT = 8
 
 
 def show(server: Server, request: Request, place: RepositoryAccess) -> Response:
-    """With `live`, only the part that the page's script keeps up to date."""
+    """Renders the page of the queues, or with `live` only the part that the page's script keeps up to date."""
     overview = controls.status(server, place.name)
     now = server.clock()
     is_live = "live" in request.query_params

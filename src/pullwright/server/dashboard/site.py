@@ -34,7 +34,7 @@ templates.globals["relative"] = charts.relative
 
 
 def site(server: Server, hosts: Sequence[str] = ()) -> Starlette:
-    """It answers to loopback's names, to that of the public address, and to `hosts`."""
+    """Returns the dashboard. It answers to loopback's names, to that of the public address, and to `hosts`."""
     pages = _Site(server)
     public = urlsplit(server.settings.public_url or "").hostname
     app = dashboard(pages.routes(), pages.authenticator, [*LOOPBACK, *hosts, *filter(None, [public])], pages.navigation)

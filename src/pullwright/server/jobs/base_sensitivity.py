@@ -27,14 +27,20 @@ _A_MOMENT = timedelta(milliseconds=10)
 
 
 class BaseSensitivity(NamedTuple):
-    """For each way in which the pull request can stand to its base, whether the rules would decide as they did."""
+    """Which pushes to a pull request's base branch would change a verdict.
+
+    A push can change two things: whether it conflicts, and how many commits it is behind.
+    """
 
     cuts: list[int]
-    """The counts of commits behind at which some condition changes sides."""
+    """The numbers of commits behind at which some condition changes its verdict."""
     same: list[list[bool]]
-    """Without and with a conflict, and within those for each range between the cuts."""
+    """Whether the verdicts would stay the same: first without a conflict and then with one, for each range of `cuts`..
+
+
+    """
     on_others: bool = False
-    """It waits for another pull request, which may be in another repository."""
+    """Whether the pull request waits for another, which may be in another repository."""
 
     @property
     def needs_conflict(self) -> bool:
@@ -45,7 +51,7 @@ class BaseSensitivity(NamedTuple):
         return any(len(set(row)) > 1 for row in self.same)
 
     def as_json(self) -> list[Any]:
-        """Its stored form."""
+        """Returns the form in which it is stored."""
         return [self.cuts, self.same, self.on_others]
 
     def is_same(self, standing: Mergeability) -> bool:
@@ -56,7 +62,7 @@ ALWAYS = BaseSensitivity([], [[False], [False]])
 
 
 def _deciders(plan: Plan, attributes: Collection[str]) -> tuple[list[Group], bool]:
-    """The trees that read any of these attributes, and whether a template does."""
+    """Returns the groups of conditions that read any of these attributes, and whether a template reads one."""
     trees = [tree for tree in plan.watched if not tree.attributes.isdisjoint(attributes)]
     in_template = False
     for outcome in plan.outcomes:
@@ -96,7 +102,10 @@ def sensitivity_from_json(data: list[Any] | None) -> BaseSensitivity:
 
 
 def timer_of(plan: Plan) -> datetime | None:
-    """When time alone next changes a rule's verdict. A condition that flips in a rule that fails anyway is no cause."""
+    """Returns when time alone next changes a rule's verdict.
+
+    A condition that changes within a rule that fails anyway does not count.
+    """
     if plan.next_flip is None:
         return None
     trees, _ = _deciders(plan, _TIMED)

@@ -12,7 +12,7 @@ from pullwright.store.repositories import RepositoryRow
 
 
 def undelivered_commands(repository: RepositoryRow, plan: Plan, stored: Iterable[CommentRef]) -> list[Comment]:
-    """Those among a pull request's comments that no delivery has told of, and that have no answer."""
+    """Returns the commands among a pull request's comments that no delivery has named, and that have no answer."""
     markers = plan.inputs.markers
     if isinstance(markers, Unknown):
         return []

@@ -1,4 +1,4 @@
-"""The job that this thread runs, for the hooks that the forge and the engine call back."""
+"""The job that this thread runs. Jobs share HTTP clients, whose hooks learn here whom to charge or to stop."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -18,7 +18,7 @@ class CurrentJob:
     repository: str = ""
     holds_job: Callable[[], bool] = lambda: True
     holder: str = ""
-    """This run of the job. See `store.merges`."""
+    """The id of this run of the job, under which it takes its turn to merge. See `store.merges`."""
     users: tuple[str, ...] = ()
     """The pull request and the people whom its requests are charged to."""
     met_outage: bool = False

@@ -30,7 +30,10 @@ _QUOTED_COMMANDS = ("> `queue", "> `requeue", "> `dequeue")
 
 
 def search(context: JobContext, name: str, engine: Engine, ruleset: Ruleset) -> None:
-    """Runs once for each repository, before anything is written there that could be taken for a trace."""
+    """Searches a repository for signs of an earlier queue, and holds its merges if there are any.
+
+    It runs once, before we write anything there that could be taken for such a sign.
+    """
     with context.search_locks[name]:
         with context.database.read() as connection:
             row = repositories.find(connection, name)
@@ -81,7 +84,10 @@ def _is_draft(trace: Trace, engine: Engine, ruleset: Ruleset) -> bool:
 
 
 def _restore(connection: sa.Connection, name: str, traces: Iterable[Trace], now: float) -> None:
-    """A `dequeue` holds again, since a marker may hold a merge back. A `queue` does not, since none may ask for one."""
+    """Restores the `dequeue` commands that our comments show.
+
+    A marker may hold a merge back but never ask for one, so `queue` commands are not restored.
+    """
     for trace in traces:
         comments = list(filter(_is_of_queue, _marked(trace)))
         number = trace.pull.number

@@ -45,7 +45,7 @@ def find_installations(context: JobContext) -> float | None:
 
 
 def redeliver(context: JobContext) -> float | None:
-    """GitHub never retries a delivery by itself."""
+    """Asks GitHub to send an App's failed deliveries again, which it never does by itself."""
     app = context.forges.app
     if app is None or context.settings.shadow or not context.forges.credentials.webhook_secret:
         return None

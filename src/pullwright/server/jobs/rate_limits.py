@@ -1,4 +1,4 @@
-"""What one installation may still ask of the forge, and who goes first when that runs short."""
+"""Keeps count of one installation's rate limits, and says which jobs may start when they run short."""
 
 import math
 import threading
@@ -22,7 +22,7 @@ _LEFT_TO_OTHERS = 0.1
 _LONGEST_PAUSE = 30.0
 _SHARE_OF_ONE = 0.2
 _LEFT_TO_THE_REST = 0.4
-"""A pull request or a person that has used the first share of an hourly limit leaves the second to the rest."""
+"""The share of an hourly limit that a pull request or a person must leave, once it has used `_SHARE_OF_ONE`."""
 
 
 class Quota(NamedTuple):
@@ -37,7 +37,7 @@ class RateLimitBudget:
         self.writes_per_hour = writes_per_hour
         self.quotas: dict[str, Quota] = {}
         self.nodes = 1
-        """Each counts its own writes, so each gets a share."""
+        """The number of nodes. Each counts only its own writes, so each gets a share."""
         self.repositories = 1
         self._writes: deque[float] = deque()
         self._use: deque[tuple[float, tuple[str, ...], bool]] = deque(maxlen=20_000)
@@ -83,7 +83,7 @@ class RateLimitBudget:
         return any(0 < limit * _SHARE_OF_ONE <= used and left < limit * _LEFT_TO_THE_REST for used, left, limit in uses)
 
     def room(self, repository: str, priority: Priority, running: int) -> int:
-        """How many more jobs may start, beside those of the installation that are `running` and have yet to spend."""
+        """Returns how many more jobs may start, beside those of the installation that are `running`."""
         now = self._clock()
         with self._lock:
             if now < self._paused_until:
@@ -94,12 +94,12 @@ class RateLimitBudget:
         return max(0, min(math.ceil(spare / _REQUESTS_OF_A_JOB), 1 if self._outages else _PLENTY) - running)
 
     def share_left(self) -> float:
-        """Of the limit that is nearest."""
+        """Returns the share that is left of the limit that is nearest to being used up."""
         with self._lock:
             return max(0.0, min((left / limit for left, limit in self._limits(self._clock())), default=1.0))
 
     def _limits(self, now: float) -> Iterator[tuple[int, int]]:
-        """What is left of each, and its size."""
+        """Yields what is left of each limit, and its size."""
         yield from ((q.remaining, q.limit) for q in self.quotas.values() if q.reset > now and q.limit)
         while self._writes and self._writes[0] <= now - HOUR:
             self._writes.popleft()
@@ -109,11 +109,11 @@ class RateLimitBudget:
             yield _WRITES_PER_MINUTE - sum(at > now - 60 for at in self._writes) * self.nodes, _WRITES_PER_MINUTE
 
     def pause(self, until: float) -> None:
-        """The forge has said to wait."""
+        """Holds back all work until this time, as the forge has asked."""
         self._paused_until = max(self._paused_until, until)
 
     def note_outage(self) -> None:
-        """All work waits, and one job is tried now and then."""
+        """Holds back all work while the forge is down, but for one job that is tried now and then."""
         now = self._clock()
         with self._lock:
             if now >= self._paused_until:

@@ -49,14 +49,17 @@ def identify(context: JobContext, repository: RepositoryRow, found: RepositorySt
 
 
 def confirm(connection: sa.Connection, name: str, forge_id: str | None) -> None:
-    """Before a job stores anything: the name must still stand for the repository that the job has read."""
+    """Raises OtherRepository unless the name still stands for the repository that the job has read."""
     row = repositories.lock(connection, name, shared=True)
     if forge_id is not None and (row is None or row.forge_id != forge_id):
         raise OtherRepository(f"{name} has been renamed, or made anew.")
 
 
 def _follow_rename(context: JobContext, repository: RepositoryRow, name: str, forge_id: str) -> None:
-    """The forge answers to both names, and two keys for one pull request would let two jobs write to it."""
+    """Stops serving a repository under its old name.
+
+    The forge answers to both names, and two keys for one pull request would let two jobs write to it.
+    """
     context.forges.drop_engine(repository)
     with context.database.write() as connection:
         repositories.change(connection, repository.name, is_active=False)
@@ -69,7 +72,10 @@ def _follow_rename(context: JobContext, repository: RepositoryRow, name: str, fo
 
 
 def _identify_others_with_holds(context: JobContext, name: str) -> None:
-    """State from before ids were stored may be this repository's, under the name that it had at the upgrade."""
+    """Reads the ids of repositories that have holds and were stored without an id.
+
+    One of them may be this repository, under the name that it had at the upgrade.
+    """
     with context.database.read() as connection:
         rows = repositories.without_id(connection)
         others = [row for row in rows if row.name != name and queues.has_state(connection, row.name)]
@@ -87,7 +93,10 @@ def _note_id(connection: sa.Connection, name: str, forge_id: str) -> None:
 
 
 def _set_aside(connection: sa.Connection, row: RepositoryRow) -> None:
-    """The former owner of the name may live on under another, so its state is kept, under a name that no forge has."""
+    """Keeps the state of the name's former repository under a name that no forge has.
+
+    That repository may live on under another name.
+    """
     aside = row._replace(name=f"#{row.forge_id}", is_active=False)
     repositories.save(connection, aside)
     renames.move_state(connection, row.name, aside.name)
@@ -101,6 +110,6 @@ def _take_over(connection: sa.Connection, former: RepositoryRow, name: str, now:
     )
     repositories.forget(connection, former.name)
     repositories.change(connection, former.name, is_active=False)
-    # Work for the old name came to nothing, so everything gets a look.
+    # Work for the old name came to nothing, so everything is evaluated again.
     wanted = [keys.freezes(name), *(keys.queue(name, base) for base in queues.states(connection, name))]
     jobs.enqueue(connection, (JobRequest(key, now, Priority.CATCH_UP) for key in wanted))

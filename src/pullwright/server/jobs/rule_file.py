@@ -17,7 +17,10 @@ from pullwright.store.repositories import RepositoryRow
 
 
 def current_rules(context: JobContext, repository: RepositoryRow, afresh: bool = False) -> LoadedRules | None:
-    """None where there is no rule file. Unless `afresh`, it costs a request only when another node knows better."""
+    """Returns the repository's rule file, or None if it has none.
+
+    Unless `afresh`, that costs a request only when another node has seen a newer one.
+    """
     if repository.rules == "missing" and not afresh:
         return None
     engine = context.forges.engine(repository)
@@ -51,7 +54,7 @@ def _identify(context: JobContext, repository: RepositoryRow, found: RepositoryS
 
 
 def give_up_on(context: JobContext, repository: RepositoryRow, problem: str) -> None:
-    """Its events are ignored, and its holds are kept, until a sweep finds a rule file again."""
+    """Stops serving a repository until a sweep finds a rule file in it again. Its holds are kept."""
     context.forges.drop_engine(repository)
     if repository.rules not in (None, "missing"):
         with context.database.write() as connection:
@@ -86,7 +89,7 @@ def _record(context: JobContext, repository: RepositoryRow, **values: Any) -> No
 
 
 def reread(context: JobContext, repository: RepositoryRow, job: Job) -> None:
-    """After a push to the default branch, or to that of the repository whose rule file this one extends."""
+    """The job that reads the rule file again, after a push to the default branch here or in the extended repository."""
     rules = current_rules(context, repository, afresh=True)
     if (
         rules

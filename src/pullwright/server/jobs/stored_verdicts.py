@@ -11,7 +11,7 @@ from pullwright.rules.plan import Plan, RuleOutcome
 
 
 def explained(plan: Plan) -> list[dict[str, Any]]:
-    """One object for each rule. A truth is true, false, or None for unknown.
+    """Returns one object for each rule. A truth is true, false, or None for unknown.
 
     `lines` are the Summary's, each as [depth, text, truth, evidence, the action that added it]. `remarks` and the
     reasons in `failures` are Markdown.
@@ -50,7 +50,7 @@ def _line(line: ExplanationLine) -> list[Any]:
 
 
 def reason_for(step: Step, plan: Plan) -> str:
-    """The conditions that decided it, each with the file or the words that fitted."""
+    """Returns why a step was planned: the conditions that decided it, each with the file or words that fitted."""
     outcome = next((outcome for outcome in plan.outcomes if outcome.rule.name == step.rule), None)
     if outcome is None:
         return "a command" if step.rule.startswith("@") else "its standing changed"

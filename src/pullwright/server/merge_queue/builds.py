@@ -1,4 +1,4 @@
-"""Getting a batch tested: composing it and opening its draft, or updating it in place; and clearing up afterwards."""
+"""Starts and ends builds: composes a batch and opens its draft, or updates it in place, and removes the draft."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -110,7 +110,7 @@ def update(effect: UpdateInPlace, reader: QueueReader, state: QueueState) -> lis
 
 
 def _state_of(effect: UpdateInPlace, pull: Pull, reader: QueueReader) -> list[seen.Observation]:
-    """Empty if it is still to be updated."""
+    """Returns what has become of an update in place, or nothing if the pull request has yet to be updated."""
     (number, before) = effect.pull
     head = pull.head_sha
     if pull.closed:
@@ -130,7 +130,7 @@ def _state_of(effect: UpdateInPlace, pull: Pull, reader: QueueReader) -> list[se
 
 
 def remove(effect: Remove, reader: QueueReader) -> list[seen.Observation]:
-    """What the forge refuses for good to clear away stays, and does not hold up the queue."""
+    """Closes a build's draft and deletes its branch. What the forge refuses to remove does not hold up the queue."""
     forge = reader.forge
     reader.confirm_repository()
     drafts = [effect.draft] if effect.draft else [link.number for link in forge.pulls_from(effect.branch, reader.base)]

@@ -44,9 +44,9 @@ class Missing(Rejected):
 class QueueOverview:
     repository: str
     paused: str | None
-    """The reason, if it is."""
+    """The reason for the pause, or None if the queues are not paused."""
     freezes: list[FreezeRow]
-    """Active or still to come."""
+    """The freezes that are active or still to come."""
     branches: dict[str, view.Status]
     """The queue of each base branch that has had one."""
 
@@ -66,13 +66,13 @@ def status(server: Server, repository: str) -> QueueOverview:
 def history(
     server: Server, repository: str, base: str | None = None, since: float = 0, most: int = MAX_HISTORY
 ) -> list[QueueHistoryRow]:
-    """What has left the queues, newest first."""
+    """Returns the queue entries that have ended, newest first."""
     with server.database.read() as connection:
         return queues.history(connection, _served(connection, repository), base, since, min(most, MAX_HISTORY))
 
 
 def pause(server: Server, repository: str, reason: str) -> None:
-    """Every queue of the repository stops testing and merging. Pull requests may still enter."""
+    """Stops every queue of the repository from testing and merging. Pull requests may still enter."""
     _set_pause(server, repository, _reason(reason))
 
 
@@ -120,7 +120,7 @@ def unfreeze(server: Server, repository: str, freeze_id: int) -> None:
 
 
 def dequeue(server: Server, repository: str, number: int) -> None:
-    """As the `dequeue` command: only a `queue` command brings it back."""
+    """Takes a pull request out of its queue, as the `dequeue` command does. Only `queue` brings it back."""
     with server.database.write() as connection:
         name = _served(connection, repository)
         if not any(number in serialization.load(text).entries for text in queues.states(connection, name).values()):
@@ -138,7 +138,10 @@ def set_scopes(
     all_scopes: bool = False,
     head: str | None = None,
 ) -> str:
-    """For `scopes.source.manual`. They hold for one head commit, by default the latest that we know, which it gives."""
+    """Stores the scopes that CI sent in for one head commit, and returns that commit.
+
+    The default is the latest head that we know.
+    """
     if len(scopes) > MAX_SCOPES:
         raise Rejected(f"A pull request can have {MAX_SCOPES:,} scopes at most.")
     for scope in (scope for scope in scopes if not (0 < len(scope) <= 250 and scope.isprintable())):
@@ -165,7 +168,7 @@ def _set_pause(server: Server, repository: str, reason: str | None) -> None:
 
 
 def _enqueue(server: Server, connection: sa.Connection, *wanted: JobKey) -> None:
-    """The dispatcher finds them at its next poll."""
+    """Asks for these jobs. The worker finds the requests at its next poll."""
     jobs.enqueue(connection, (JobRequest(key, server.clock()) for key in wanted))
 
 

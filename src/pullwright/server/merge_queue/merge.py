@@ -1,4 +1,4 @@
-"""The queue's merge: a last reading of all that it rests on, and then the write."""
+"""Makes the queue's merge: reads again all that it rests on, asks `rules.merge_decision`, and then writes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -31,10 +31,10 @@ _OWN_CHECKS = (NAME, QUEUE_CHECK, PROTECTIONS_CHECK)
 class QueueMerger:
     reader: QueueReader
     settings_and_pause: Callable[[], Sequence[seen.Observation]]
-    """The settings and the pause, as they are now."""
+    """Returns the queue's settings and its pause, as they are now."""
     has_open_command: Callable[[Plan], bool]
     request_job: Callable[[int], None]
-    """Has the rules run on a pull request."""
+    """Asks for the job of the pull request with this number."""
 
     def merge(self, effect: MergeBuild, state: QueueState) -> list[seen.Observation]:
         reader = self.reader
@@ -75,7 +75,7 @@ class QueueMerger:
         return [*(observation for observation in observations if isinstance(observation, seen.Checked)), *answer]
 
     def landed(self, effect: MergeBuild) -> list[seen.Observation]:
-        """Empty unless the merge has happened."""
+        """Returns the observation that the merge has happened, or nothing if it has not."""
         merged = self.reader.merged(effect)
         if merged and effect.draft and lands_branch(effect.method):
             for number, commit in effect.pulls:
@@ -83,7 +83,10 @@ class QueueMerger:
         return [merged] if merged else []
 
     def _last_plan(self, number: int, head: str) -> Plan | None:
-        """If anything had to be looked up, the pull request is read once more after it."""
+        """Plans a pull request just before its merge.
+
+        If anything had to be looked up, the pull request is read once more after that.
+        """
         plan = self.reader.plan(number, head, final=True)
         if plan and plan.inputs.lookups and plan.inputs.lookups.came_after_read:
             return self.reader.engine.plan(number, head, confirming=plan)
@@ -107,7 +110,7 @@ class QueueMerger:
         return observations or [replace(state.entries[pull.number].pull, blocked=intent.detail, refusal=intent.refusal)]
 
     def _wait_for_pull_job(self, plan: Plan) -> None:
-        """Only a look writes to a pull request, so what has to come before the merge is left to one."""
+        """Raises RetryLater if the pull request's own job has something to write before the merge."""
         pull = plan.inputs.pull
         if self.has_open_command(plan) or any(each.effect.ends_plan for each in plan.steps):
             why = "a command or a rule has yet to run on it"
@@ -119,7 +122,7 @@ class QueueMerger:
         raise RetryLater(why)
 
     def _write(self, effect: MergeBuild, plan: Plan, permits: Sequence[Permit]) -> bool:
-        """False if the tested commit cannot be fast-forwarded to."""
+        """Merges. Returns False if the base cannot be fast-forwarded to the tested commit."""
         how = _how(plan, effect.queue, permits[-1])
         pull = plan.inputs.pull
         merger = self.reader.engine.merger
@@ -140,7 +143,10 @@ class QueueMerger:
         return True
 
     def _ready_draft(self, number: int, commit: str) -> Pull:
-        """Our own checks passed on its pull requests, and the forge wants them on what lands."""
+        """Makes a draft ready to be merged.
+
+        It gets our required checks, which have passed on each of its pull requests.
+        """
         forge = self.reader.forge
         draft = replace(forge.read_pull(number, PullFields.CHECKS | PullFields.PROTECTION, commit), head_sha=commit)
         for name in _missing_checks(draft):

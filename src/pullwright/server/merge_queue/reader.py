@@ -1,4 +1,4 @@
-"""What the forge says of a base branch, an attempt and a merge, as the machine's facts."""
+"""Reads a base branch, a build or a merge from the forge, as observations for the queue's state machine."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -40,7 +40,7 @@ class QueueReader:
         self.forge = engine.forge
         self.base = base
         self.timers: list[float] = []
-        """When something that was read is worth reading again, though no event may come."""
+        """The times at which something that was read is worth reading again, though no event may come."""
         self._is_confirmed = False
         self._last_snapshot: ci.BuildSnapshot | None = None
         """The build whose pass may set off a merge in this job. That merge need not ask for its other runs again."""
@@ -56,7 +56,10 @@ class QueueReader:
 
     @contextmanager
     def checking_refusals(self) -> Iterator[None]:
-        """An archived or hidden repository refuses everything, which says nothing of a pull request."""
+        """Checks at each refusal that the repository is still there.
+
+        An archived or hidden one refuses everything, which says nothing of a pull request.
+        """
         try:
             yield
         except (Refused, NotFound):
@@ -64,7 +67,7 @@ class QueueReader:
             raise
 
     def _read_unless_gone(self, read: Callable[[], T | None]) -> T | None:
-        """None only if the thing is gone while its repository is there."""
+        """Returns what `read` finds. None means that the thing is gone while its repository is still there."""
         for is_first in (True, False):
             try:
                 if (found := read()) is not None:
@@ -87,7 +90,7 @@ class QueueReader:
         return seen.Base(commit, known or self.tree(commit, f"branch-{self.base}"), stopped_merge)
 
     def read_pull(self, number: int, needs: PullFields = PullFields.NOTHING, head: str | None = None) -> Pull | None:
-        """None if it has been deleted."""
+        """Reads a pull request. Returns None if it has been deleted."""
         pull = self._read_unless_gone(lambda: self.forge.read_pull(number, needs, head))
         if pull:
             check_repository(pull.repository_id, pull.repository, self._id or pull.repository_id, self._name)
@@ -95,7 +98,7 @@ class QueueReader:
         return pull
 
     def plan(self, number: int, head: str | None = None, final: bool = False) -> Plan | None:
-        """None if it has been deleted."""
+        """Reads and plans a pull request. Returns None if it has been deleted."""
         return self._read_unless_gone(lambda: self.engine.plan(number, head, final=final))
 
     def build(self, batch: Batch, state: QueueState) -> list[seen.Observation]:
@@ -107,7 +110,7 @@ class QueueReader:
         return observations
 
     def snapshot(self, batch: Batch, state: QueueState) -> ci.BuildSnapshot | None:
-        """The pull request whose checks count for the batch. None if it has been deleted."""
+        """Reads the pull request whose checks count for the batch. Returns None if it has been deleted."""
         build = batch.build
         assert build and build.commit
         number, commit = build.passed_in or Head(build.draft or batch.pulls[0], build.commit)
@@ -128,7 +131,7 @@ class QueueReader:
     def observations_of(
         self, batch: Batch, snapshot: ci.BuildSnapshot | None, state: QueueState, plans: Mapping[int, Plan]
     ) -> tuple[list[seen.Observation], ci.BuildSnapshot | None]:
-        """What the build says of the batch, and the build with all that had to be read for that."""
+        """Returns what the build's checks say of the batch, and the snapshot with all that had to be read for that."""
         build = batch.build
         assert build and build.commit
         if build.branch and not build.draft:
@@ -159,7 +162,10 @@ class QueueReader:
         state: QueueState,
         plans: Mapping[int, Plan],
     ) -> tuple[ci.BuildResult, ci.BuildSnapshot]:
-        """The worst result for these pull requests. Those without a plan are read only if their conditions need it."""
+        """Returns the build's worst result for these pull requests.
+
+        One without a plan is read only if its conditions need that.
+        """
         ruleset = self.engine.rules().ruleset
         me = self.engine.me
         protection = snapshot.pull.protection
@@ -195,7 +201,10 @@ class QueueReader:
         return min(results, key=lambda each: (_WORST_FIRST.index(each.verdict), not each.detail)), snapshot
 
     def merged(self, effect: MergeBuild) -> seen.Merged | None:
-        """If it has happened. The base is asked too, since a forge may move it and record that later, or never."""
+        """Returns the merge if it has happened, or else None.
+
+        The base is asked too, since a forge may move it and record that later, or never.
+        """
         numbers = tuple(head.number for head in effect.pulls)
         if not lands_branch(effect.method):
             pull = self.read_pull(numbers[0])

@@ -1,4 +1,4 @@
-"""Which events can matter to a rule file. When in doubt, one does."""
+"""The filter for webhooks: which events can matter to a rule file. When in doubt, an event matters."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from pullwright.rules.actions import ACTIONS
 from pullwright.rules.ruleset import Ruleset, attributes_in, parts_of
 
 _ALWAYS = Trigger.PUSH | Trigger.STATE
-"""A new head needs its Summary, and a waiting command its merge."""
+"""The triggers that always matter: a new head needs its Summary, and a waiting command its merge."""
 _STORED_NAMES = {
     "PUSH": Trigger.PUSH,
     "BASE_PUSH": Trigger.BASE_PUSH,
@@ -39,12 +39,12 @@ class EventFilter:
     labels: tuple[str, ...] | None = ()
     """The conditions on labels. None if any label matters."""
     named_labels: tuple[str, ...] = ()
-    """Those that actions add or remove."""
+    """The labels that actions add or remove."""
     checks: tuple[str, ...] = ()
     """The conditions on checks."""
     any_check: bool = False
     access: bool = False
-    """Teams or branch protection matter."""
+    """Whether changes to teams or to branch protection matter."""
 
     @classmethod
     def of(cls, ruleset: Ruleset) -> "EventFilter":
@@ -71,7 +71,7 @@ class EventFilter:
         )
 
     def as_json(self) -> dict[str, Any]:
-        """Its stored form."""
+        """Returns the form in which it is stored."""
         return {
             "changes": [name for name, change in _STORED_NAMES.items() if change in self.changes],
             "labels": None if self.labels is None else list(self.labels),
