@@ -1,4 +1,4 @@
-"""Paths in a tree. A directory ends in a slash, and the root is empty."""
+"""Helpers for paths in a git tree. A directory ends in a slash, and the root is the empty string."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ def parent(entry: str) -> str:
 
 
 def ancestors(entry: str) -> Iterator[str]:
-    """Innermost first, and without the root."""
+    """Yields the directories above an entry, innermost first and without the root."""
     while entry := parent(entry):
         yield entry
 
@@ -23,4 +23,5 @@ def directories_of(paths: list[str]) -> set[str]:
 
 
 def starting_with(prefix: str, ordered: list[str]) -> list[str]:
+    """Returns the paths in the sorted list `ordered` that start with `prefix`."""
     return ordered[bisect_left(ordered, prefix) : bisect_left(ordered, prefix + "\U0010ffff")]

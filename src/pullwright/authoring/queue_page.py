@@ -1,4 +1,4 @@
-"""A comparison of queue settings as one HTML page that loads nothing and runs no script."""
+"""Renders a comparison of queue settings as one HTML page that loads nothing and runs no script."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,19 +15,21 @@ _TOP = 20
 _BOTTOM = 400
 _RADIUS = 11
 _WAIT_TICKS = (1, 10, 30, *(60 * m for m in (1, 2, 5, 10, 20, 30, 45, 60, 90, 120, 180, 360, 720, 1440, 4320, 14400)))
-_LEAST_TICK_GAP = 28
+_MIN_TICK_GAP = 28
 _SLOWEST_DRAWN = 12
-"""Times the best mean wait. A queue that cannot keep up would squeeze all the others into a corner."""
+"""The longest wait on the chart, as a multiple of the best. An overloaded queue would squeeze the others aside."""
 
 
 @dataclass(frozen=True)
 class _Axes:
-    most_runs: float
+    """The chart's scales: CI runs per merge along x, and the mean wait, logarithmically, along y."""
+
+    max_runs: float
     shortest: float
     longest: float
 
     def x(self, runs: float) -> float:
-        return round(_LEFT + (_RIGHT - _LEFT) * runs / self.most_runs, 1)
+        return round(_LEFT + (_RIGHT - _LEFT) * runs / self.max_runs, 1)
 
     def y(self, wait: float) -> float:
         share = log(min(wait, self.longest) / self.shortest) / log(self.longest / self.shortest)
@@ -36,7 +38,7 @@ class _Axes:
     def wait_ticks(self) -> list[float]:
         ticks: list[float] = []
         for wait in _WAIT_TICKS:
-            has_room = not ticks or self.y(ticks[-1]) - self.y(wait) >= _LEAST_TICK_GAP
+            has_room = not ticks or self.y(ticks[-1]) - self.y(wait) >= _MIN_TICK_GAP
             if self.shortest <= wait <= self.longest and has_room:
                 ticks.append(wait)
         return ticks
@@ -45,9 +47,9 @@ class _Axes:
 def render(comparison: SettingsComparison, repository: LocalRepository) -> str:
     results = comparison.results
     longest = min(max(result.mean for result in results), _SLOWEST_DRAWN * min(result.mean for result in results))
-    most_runs = ceil(4.2 * max(result.runs_per_merge for result in results)) / 4
-    axes = _Axes(most_runs, 0.9 * comparison.ci.seconds, 1.25 * longest)
-    bound = [(runs, comparison.bound.mean_wait(runs)) for runs in (most_runs * part / 400 for part in range(401))]
+    max_runs = ceil(4.2 * max(result.runs_per_merge for result in results)) / 4
+    axes = _Axes(max_runs, 0.9 * comparison.ci.seconds, 1.25 * longest)
+    bound = [(runs, comparison.bound.mean_wait(runs)) for runs in (max_runs * part / 400 for part in range(401))]
     points = [(axes.x(result.runs_per_merge), axes.y(result.mean)) for result in results]
     environment = page_environment("pullwright.authoring")
     environment.filters |= {"spoken": spoken, "day": lambda time: f"{datetime.fromtimestamp(time, UTC):%F}"}
@@ -57,7 +59,7 @@ def render(comparison: SettingsComparison, repository: LocalRepository) -> str:
         best=comparison.recommended,
         axes=axes,
         frame={"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM, "radius": _RADIUS},
-        run_ticks=[quarters / 4 for quarters in range(0, round(most_runs * 4) + 1, ceil(most_runs / 3))],
+        run_ticks=[quarters / 4 for quarters in range(0, round(max_runs * 4) + 1, ceil(max_runs / 3))],
         curve=" ".join(f"{axes.x(runs)},{axes.y(wait)}" for runs, wait in bound),
         marks=list(zip(results, points, _label_places(points), strict=True)),
         choice=CHOICE,
@@ -66,11 +68,11 @@ def render(comparison: SettingsComparison, repository: LocalRepository) -> str:
 
 
 def _label_places(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    """Each number stands beside its point, on the nearest spot that covers no other point or number."""
+    """Returns where to draw each point's number: the nearest spot that covers no other point or number."""
     places: list[tuple[float, float]] = []
     for x, y in points:
-        ways = ((0, -1), (1, 0), (-1, 0), (0, 1), (0.7, -0.7), (-0.7, -0.7))
-        spots = [(x + dx * far, y + dy * far) for far in range(19, 400, 12) for dx, dy in ways]
+        directions = ((0, -1), (1, 0), (-1, 0), (0, 1), (0.7, -0.7), (-0.7, -0.7))
+        spots = [(x + dx * distance, y + dy * distance) for distance in range(19, 400, 12) for dx, dy in directions]
         free = (
             (left, top)
             for left, top in spots

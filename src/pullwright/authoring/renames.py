@@ -1,4 +1,4 @@
-"""Where files moved.
+"""Finds out where files moved, from git history.
 
 History is read without rename detection, which needs the files' contents. git is asked for renames only in the commits
 that removed a file in question, so a clone without blobs fetches just the files that those commits added and removed.
@@ -20,9 +20,11 @@ _COMMON_NAMES = ("__init__", "index", "mod", "main", "readme", "makefile", "cmak
 
 
 class Move(NamedTuple):
+    """The new path of a moved file."""
+
     to: str
     is_certain: bool = True
-    """False where only the name says that it is the same file."""
+    """Whether git detected the rename. False if only the file's name suggests it."""
 
 
 class Fate(NamedTuple):
@@ -30,16 +32,18 @@ class Fate(NamedTuple):
 
     path: str
     position: int
-    """Of the commit that removed it, counted from the newest."""
+    """The position of the commit that removed the file, counted from the newest."""
     move: Move | None
-    """Where it is today. None if it was deleted, at once or after moving."""
+    """Where the file is today. None if it was deleted, at once or after moving."""
 
 
 class Renames:
+    """Follows files through the renames in a history, reading each commit's renames on demand."""
+
     def __init__(
         self, repository: LocalRepository, pulls: Sequence[PastPull], positions: Mapping[str, list[int]]
     ) -> None:
-        """`positions` gives, for each path, the positions in `pulls` that changed it."""
+        """`positions` maps each path to the positions in `pulls` that changed it."""
         self._repository = repository
         self._pulls = pulls
         self._positions = positions
@@ -62,31 +66,31 @@ class Renames:
         return sorted({*self._positions, *self._committed.paths} - self._present)
 
     def fates(self, paths: Iterable[str]) -> list[Fate]:
-        """Of some of `former_paths`, through any chain of renames."""
-        left = {path: removals[0] for path in paths if (removals := self.removals(path))}
-        ended: dict[str, Move] = {}
-        under_way = {path: (Move(path), position) for path, position in left.items()}
-        while under_way:
-            self._read({position for _, position in under_way.values()})
-            steps = under_way
-            under_way = {}
+        """Returns what became of some of `former_paths`, following any chain of renames."""
+        removed_at = {path: removals[0] for path in paths if (removals := self.removals(path))}
+        final_moves: dict[str, Move] = {}
+        pending = {path: (Move(path), position) for path, position in removed_at.items()}
+        while pending:
+            self._read_moves({position for _, position in pending.values()})
+            steps = pending
+            pending = {}
             for path, (at, position) in steps.items():
                 step = self._moves[position].get(at.to)
                 if step:
                     at = Move(step.to, at.is_certain and step.is_certain)
                 later = [removal for removal in self.removals(at.to) if removal < position]
                 if step and later:
-                    under_way[path] = at, later[-1]
+                    pending[path] = at, later[-1]
                 elif at.to in self._present:
-                    ended[path] = at
-        return [Fate(path, position, ended.get(path)) for path, position in left.items()]
+                    final_moves[path] = at
+        return [Fate(path, position, final_moves.get(path)) for path, position in removed_at.items()]
 
     def removals(self, path: str) -> list[int]:
-        """The positions at which a file of this name went, newest first."""
+        """Returns the positions at which a file at this path was removed, newest first."""
         return [at for at in (UNCOMMITTED, *self._positions.get(path, ())) if path in self._removed_at(at)]
 
     def is_older_than(self, position: int, path: str) -> bool:
-        """Whether a present file was there before that commit, or was moved there by it."""
+        """Whether a present file existed before the commit at `position`, or was moved to its path by that commit."""
         if position not in self._arrivals:
             self._arrivals[position] = {move.to for move in self._moves.get(position, {}).values()}
         if path in self._arrivals[position]:
@@ -102,39 +106,39 @@ class Renames:
 
     def _removed_at(self, position: int) -> frozenset[str]:
         if position not in self._removed:
-            gone = self._committed_paths - self._present if position == UNCOMMITTED else None
-            self._removed[position] = frozenset(
-                self._pulls[position].paths_in("removed-files") if gone is None else gone
-            )
+            if position == UNCOMMITTED:
+                self._removed[position] = self._committed_paths - self._present
+            else:
+                self._removed[position] = frozenset(self._pulls[position].paths_in("removed-files"))
         return self._removed[position]
 
-    def _read(self, positions: set[int]) -> None:
+    def _read_moves(self, positions: set[int]) -> None:
         positions = positions - self._moves.keys()
         if UNCOMMITTED in positions:
             self._moves[UNCOMMITTED] = moves_between(self._committed, self._repository)
         added = {at: self._pulls[at].paths_in("added-files") for at in positions - {UNCOMMITTED}}
         commits = "".join(f"{self._pulls[at].commit}\n" for at in added if added[at])
         log = ("log", "--no-walk", "--stdin", "--diff-merges=first-parent", "--no-color", "--format=%x00%x00%H")
-        output = _ask(self._repository, log, (), commits.encode()) if commits else ""
+        output = _git_renames(self._repository, log, (), commits.encode()) if commits else ""
         by_commit = dict(record.partition("\0")[::2] for record in ("\0" + output).split("\0\0\0"))
         for at, paths in added.items():
             self._moves[at] = _moves(by_commit.get(self._pulls[at].commit, ""), self._removed_at(at), paths)
 
 
 def moves_between(before: LocalRepository, after: LocalRepository) -> dict[str, Move]:
-    """By old path. Both are revisions of one repository, and `after` may be the work tree."""
+    """Returns the moves between two revisions of a repository, by old path. `after` may be the work tree."""
     old = set(before.paths)
     new = set(after.paths)
     if old <= new or new <= old:
         return {}
     if after.rev is None:
-        output = _ask(after, ("diff-index", "--cached"), (before.commit, "--"))
+        output = _git_renames(after, ("diff-index", "--cached"), (before.commit, "--"))
     else:
-        output = _ask(after, ("diff-tree", "-r"), (before.commit, after.commit, "--"))
+        output = _git_renames(after, ("diff-tree", "-r"), (before.commit, after.commit, "--"))
     return {path: move for path, move in _moves(output, old - new, new - old).items() if move.to in new}
 
 
-def _ask(
+def _git_renames(
     repository: LocalRepository, command: Sequence[str], revisions: Sequence[str], stdin: bytes | None = None
 ) -> str:
     def run(similarity: str) -> str:
@@ -150,7 +154,7 @@ def _ask(
 
 
 def _moves(output: str, removed: Iterable[str], added: Iterable[str]) -> dict[str, Move]:
-    """git's renames, and then files that changed too much for git but kept a name of their own."""
+    """Parses git's renames, and adds the files that changed too much for git but kept a distinctive name."""
     fields = output.split("\0")
     moves = {old: Move(new) for old, new in zip(fields[1::3], fields[2::3], strict=False)}
     by_name: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))

@@ -1,4 +1,4 @@
-"""What the self-contained reports and the dashboard share in rendering pages."""
+"""The Jinja set-up that the self-contained HTML reports and the dashboard share."""
 
 import re
 
@@ -11,12 +11,13 @@ _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 
 
 def add_templates(environment: Environment, package: str) -> None:
-    """Makes a further package's templates known."""
+    """Adds another package's templates to an environment."""
     assert isinstance(environment.loader, ChoiceLoader)
     environment.loader.loaders = [*environment.loader.loaders, PackageLoader(package)]
 
 
 def page_environment(package: str) -> Environment:
+    """Returns a Jinja environment with the package's templates and the shared filters."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package)]),
         autoescape=True,
@@ -37,7 +38,7 @@ def page_environment(package: str) -> Environment:
 
 
 def prose(text: str) -> Markup:
-    """One of our messages, with what stands between backticks set as code. Nothing else in it is markup."""
+    """Renders one of our messages as HTML, with text between backticks set as code and all else escaped."""
     pieces = []
     position = 0
     for span in _CODE_SPAN.finditer(text):
@@ -48,5 +49,5 @@ def prose(text: str) -> Markup:
 
 
 def _line(text: object, limit: int = 200) -> str:
-    """For titles, paths and names, in which nothing may be invisible or turn the text around."""
+    """Shortens a title, path or name to one line, and exposes invisible and direction-changing characters."""
     return printable(shorten(str(text), limit))

@@ -20,12 +20,15 @@ _VERDICTS = {True: ("match", "matches"), False: ("not match", "does not match"),
 
 
 class RuleTestFailure(NamedTuple):
+    """One unmet expectation of a test, with the outcomes of the rules that may be to blame."""
+
     message: str
     place: Span
     responsible: list[RuleOutcome]
 
 
 def names_in(ruleset: Ruleset) -> Names:
+    """Returns the labels, rules and action keys that a test file may name."""
     keys = (part.name for kind in _kinds_of(Effect) for part in fields(kind) if not part.metadata.get("internal"))
     return Names(
         labels=[label for rule in ruleset.rules for label in rule.added_labels],
@@ -41,7 +44,7 @@ def _kinds_of(effect: type[Any]) -> Iterator[type[Effect]]:
 
 @dataclass
 class Trial:
-    """One test, run."""
+    """One test, run against the rules. Creating one runs it, and `failures` is empty if it passes."""
 
     ruleset: Ruleset
     test: RuleTest
@@ -50,7 +53,9 @@ class Trial:
         self.plan = preview(self.ruleset, self.test.facts)
         # A plan keeps only the first and the last round, and a rule may match in one between.
         self._rounds = settle(self.ruleset, self.plan.given).rounds
-        self.failures = [failure for expectation in self.test.expectations for failure in self._check(expectation)]
+        self.failures = [
+            failure for expectation in self.test.expectations for failure in self._failures_of(expectation)
+        ]
         self.failures += [
             RuleTestFailure(f"The action `{action}` fails: {why}", self.test.place, [outcome])
             for outcome in self.plan.outcomes
@@ -58,16 +63,16 @@ class Trial:
         ]
 
     def truth(self, outcome: RuleOutcome) -> Truth:
-        """A rule also matches if only another rule's label makes it so, since it then acts."""
+        """Returns a rule's verdict. It matches even if only another rule's label makes it so, since it then acts."""
         return any_of(evaluation.truth(outcome.rule.test) for evaluation in self._rounds)
 
     def evaluation(self, outcome: RuleOutcome) -> Evaluation:
-        """The round that gave the rule its verdict."""
+        """Returns the round of evaluation in which the rule got its verdict."""
         matching = (each for each in self._rounds if each.truth(outcome.rule.test) is True)
         undecided = (each for each in self._rounds if isinstance(each.truth(outcome.rule.test), Unknown))
         return next(matching, None) or next(undecided, self._rounds[-1])
 
-    def _check(self, expectation: Expectation) -> Iterator[RuleTestFailure]:
+    def _failures_of(self, expectation: Expectation) -> Iterator[RuleTestFailure]:
         kind, subject, wanted, place = expectation
         if kind == "label":
             yield from self._label(subject, bool(wanted), place)
@@ -79,13 +84,13 @@ class Trial:
         elif kind == "action" and wanted:
             yield from self._missing_action(subject, place)
         else:
-            unwanted = [step for step in self.plan.steps if kind == "no action" or _fits(subject, step)]
+            unwanted = [step for step in self.plan.steps if kind == "no action" or _step_matches(subject, step)]
             for step in unwanted:
                 yield RuleTestFailure(f"Did not expect this: {step.effect.describe()}.", place, self._outcomes([step]))
 
     @property
     def _labels(self) -> dict[str, str]:
-        """Those on the pull request after the plan, by their case-folded names."""
+        """The labels on the pull request after the plan, by their case-folded names."""
         labels = {name.casefold(): name for name in self.test.facts["label"]}
         for step in self.plan.steps:
             if isinstance(step.effect, ChangeLabels):
@@ -97,11 +102,11 @@ class Trial:
     def _label(self, label: str, wanted: bool, place: Span) -> Iterator[RuleTestFailure]:
         if (label.casefold() in self._labels) == wanted:
             return
-        doing = [step for step in self.plan.steps if _changes(step.effect, label)]
+        changing_steps = [step for step in self.plan.steps if _changes(step.effect, label)]
         expected = f"Expected the label `{label}`" if wanted else f"Did not expect the label `{label}`"
-        if doing:
+        if changing_steps:
             yield RuleTestFailure(
-                f"{expected}, but it is {'removed' if wanted else 'added'}.", place, self._outcomes(doing)
+                f"{expected}, but it is {'removed' if wanted else 'added'}.", place, self._outcomes(changing_steps)
             )
         else:
             involved = [outcome for outcome in self.plan.outcomes if self._could_change(outcome, label, wanted)]
@@ -110,7 +115,7 @@ class Trial:
             )
 
     def _could_change(self, outcome: RuleOutcome, label: str, adding: bool) -> bool:
-        """The rules that might have done it, and the matching ones that oppose them."""
+        """Whether the rule could have made the expected label change, or matches and opposes it."""
         if not (action := outcome.rule.actions.get("label")):
             return False
         adds = _has(outcome.rule.added_labels, label)
@@ -126,21 +131,21 @@ class Trial:
             yield RuleTestFailure(message, place, [outcome])
 
     def _missing_action(self, pattern: ActionPattern, place: Span) -> Iterator[RuleTestFailure]:
-        if any(_fits(pattern, step) for step in self.plan.steps):
+        if any(_step_matches(pattern, step) for step in self.plan.steps):
             return
         origin = {key: pattern[key] for key in ("rule", "action") if pattern.get(key)}
-        near = [step for step in self.plan.steps if _fits(origin, step)]
+        near = [step for step in self.plan.steps if _step_matches(origin, step)]
         expected = f"Expected the action {_written(pattern)}"
         if near:
             found = listed(_written({key: step.as_json().get(key) for key in pattern}) for step in near[:3])
             yield RuleTestFailure(f"{expected}, but found {found}.", place, self._outcomes(near))
             return
-        able = [
+        candidates = [
             outcome
             for outcome in self.plan.outcomes
             if origin.get("rule") in (None, outcome.rule.name) and origin.get("action") in (None, *outcome.rule.actions)
         ]
-        yield RuleTestFailure(f"{expected}, but it is not done.", place, able)
+        yield RuleTestFailure(f"{expected}, but it is not done.", place, candidates)
 
     def _outcomes(self, steps: Iterable[Step]) -> list[RuleOutcome]:
         names = {step.rule for step in steps}
@@ -155,24 +160,28 @@ def _changes(effect: Effect, label: str) -> bool:
     return isinstance(effect, ChangeLabels) and _has((*effect.add, *effect.remove), label)
 
 
-def _fits(pattern: ActionPattern, step: Step) -> bool:
+def _step_matches(pattern: ActionPattern, step: Step) -> bool:
     actual = step.as_json()
-    return all(key in actual and _same(wanted, actual[key]) for key, wanted in pattern.items())
+    return all(key in actual and _value_matches(wanted, actual[key]) for key, wanted in pattern.items())
 
 
-def _same(wanted: str | list[str] | Contains | None, actual: Any) -> bool:
-    """YAML gives us only text. Lists hold labels and logins, in which neither order nor case counts."""
+def _value_matches(wanted: str | list[str] | Contains | None, actual: Any) -> bool:
+    """Whether an action's value is as expected. Expected values are text; in lists, order and case do not count."""
     members = [_as_text(member) for member in actual] if isinstance(actual, list) else None
     if isinstance(wanted, Contains):
         return wanted.text.strip() in _as_text(actual) if members is None else _has(members, wanted.text)
     if members is None and not isinstance(wanted, list):
         return (wanted or "").strip() == _as_text(actual)
-    listing = wanted if isinstance(wanted, list) else [wanted] if wanted else []
+    listing = wanted or []
+    if isinstance(listing, str):
+        listing = [listing]
     return members is not None and set(map(str.casefold, listing)) == set(map(str.casefold, members))
 
 
 def _as_text(value: Any) -> str:
-    return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
+    if value is None:
+        return ""
+    return value.strip() if isinstance(value, str) else json.dumps(value)
 
 
 def _written(action: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""The checks that a repository's Actions workflows report, on GitHub, Gitea and Forgejo."""
+"""Works out the checks that a repository's Actions workflows report, on GitHub, Gitea and Forgejo."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -16,8 +16,8 @@ MAX_WORKFLOWS = 300
 MAX_COMBINATIONS = 256
 """GitHub's limit for one matrix."""
 _EXPRESSION = re.compile(r"\$\{\{(.{0,500}?)\}\}", re.DOTALL)
-_ANY = "\0"
-"""Stands in a name for what only a run can tell."""
+_WILDCARD = "\0"
+"""The placeholder for a part of a name that is known only when the workflow runs."""
 _UNFETCHED = b"jobs: {unknown: {name: '${{ unknown }}'}}"
 _DRAFT = r"github\.event\.pull_request\.draft"
 _NOT_A_DRAFT = re.compile(rf"!\s*\(?\s*{_DRAFT}(?!\s*[=!]=\s*false)|{_DRAFT}\s*(==\s*false|!=\s*true)")
@@ -26,19 +26,22 @@ _PULL_EVENTS = ("pull_request", "pull_request_target")
 
 @dataclass(eq=False)
 class Workflow:
+    """One workflow file: its events, steps and jobs."""
+
     path: str
     name: str
     events: Mapping[str, Value]
     steps: list[tuple[str, dict[str, str]]]
-    """The action that each uses, and its options."""
+    """For each step, the action that it uses and its `with` options."""
     jobs: list["WorkflowJob"] = field(default_factory=list)
 
     def uses_of(self, action: str) -> list[dict[str, str]]:
-        """The options of each. Gitea may name an action by its whole address."""
+        """Returns the options of each step that uses `action`. Gitea may name an action by its whole URL."""
         return [options for uses, options in self.steps if f"/{uses.partition('@')[0]}".endswith(f"/{action}")]
 
     @property
     def stale_label(self) -> str | None:
+        """The label that actions/stale puts on inactive pull requests, if this workflow does that."""
         for options in self.uses_of("actions/stale"):
             if not (options.get("days-before-pr-stale") or options.get("days-before-stale", "")).startswith("-"):
                 return options.get("stale-pr-label") or "Stale"
@@ -50,12 +53,12 @@ class Workflow:
 
     @property
     def can_run_on_pulls(self) -> bool:
-        """Anything but a timer, a release or a button may put a check on a pull request's head."""
+        """Whether it may put a check on a pull request's head. Timers, releases, issues and manual starts cannot."""
         return not self.events or not set(self.events) <= {"schedule", "release", "workflow_dispatch", "issues"}
 
     @property
     def path_filter(self) -> str | None:
-        """In words, if every event that starts it for a pull request has one."""
+        """The path filter in words, if every event that starts the workflow for a pull request has one."""
         events = [event for event in _PULL_EVENTS if event in self.events] or ["push"]
         triggers = [_table(self.events.get(event)) for event in events]
         for key, words in (("paths", "only for changes to"), ("paths-ignore", "only for changes outside")):
@@ -66,18 +69,21 @@ class Workflow:
 
 @dataclass(frozen=True, eq=False)
 class WorkflowJob:
+    """One job of a workflow, and the names of the checks that it reports."""
+
     workflow: Workflow
     id: str
     title: str
-    """Its name without a matrix's values, which is what a skipped job reports."""
+    """The job's name without a matrix's values, which is what a skipped job reports."""
     spellings: tuple[str, ...]
+    """The names of the job's checks, in which a placeholder stands for each part that is not known."""
     draft_guard: str | None = None
-    """The `if` that has it skipped on a draft: its own, or that of a job which it needs."""
+    """The `if` that skips the job on a draft: its own, or that of a job which it needs."""
 
     @cached_property
     def names(self) -> list[str]:
         """The names that are known in full."""
-        return [name for name in self.spellings if _ANY not in name]
+        return [name for name in self.spellings if _WILDCARD not in name]
 
     @property
     def is_known(self) -> bool:
@@ -85,18 +91,18 @@ class WorkflowJob:
 
     @cached_property
     def is_vague(self) -> bool:
-        """So little of its name is known that it could be any check."""
-        return not self.names and all(len(name.replace(_ANY, "").strip(" ()/-")) < 2 for name in self.spellings)
+        """Whether so little of the job's name is known that it could be any check."""
+        return not self.names and all(len(name.replace(_WILDCARD, "").strip(" ()/-")) < 2 for name in self.spellings)
 
     def may_report(self, name: str) -> bool:
         # Gitea and Forgejo report `workflow / job (event)`.
         inner = re.sub(r" \(\w+\)$", "", name).removeprefix(f"{self.workflow.name} / ")
         forms = (name, inner) if inner != name and " / " in name and name.endswith(")") else (name,)
-        return any(_fits(spelling, form) for spelling in self.spellings for form in forms)
+        return any(_matches_spelling(spelling, form) for spelling in self.spellings for form in forms)
 
 
-def _fits(spelling: str, name: str) -> bool:
-    first, *rest = spelling.split(_ANY)
+def _matches_spelling(spelling: str, name: str) -> bool:
+    first, *rest = spelling.split(_WILDCARD)
     if not rest or not name.startswith(first):
         return spelling == name
     name = name[len(first) :]
@@ -124,7 +130,7 @@ def read_workflows(repository: LocalRepository) -> list[Workflow]:
 
 
 def _document(path: str, data: bytes | None) -> Mapping[str, Value]:
-    """An invalid workflow runs no jobs. One that a partial clone cannot fetch may run any."""
+    """Parses a workflow. An invalid one has no jobs, and one that a partial clone cannot fetch may have any."""
     try:
         return _table(parse(decode(path, _UNFETCHED if data is None else data), []))
     except InvalidFile:
@@ -153,27 +159,27 @@ def _steps(document: Mapping[str, Value]) -> Iterator[tuple[str, dict[str, str]]
 
 def _draft_guard(document: Mapping[str, Value], key: str) -> str | None:
     jobs = _table(document.get("jobs"))
-    to_visit = [key]
-    for job in (_table(jobs.get(each)) for each in to_visit):
+    job_ids = [key]
+    for job in (_table(jobs.get(each)) for each in job_ids):
         condition = _text(job.get("if"))
         if _NOT_A_DRAFT.search(condition):
             return " ".join(condition.split())
         if not re.search(r"always\(\)|cancelled\(\)|failure\(\)", condition):
-            to_visit += [other for other in _texts(job.get("needs")) if other not in to_visit]
+            job_ids += [other for other in _texts(job.get("needs")) if other not in job_ids]
     return None
 
 
 def _jobs(
     document: Mapping[str, Value], documents: Mapping[str, Mapping[str, Value]] | None
 ) -> Iterator[tuple[str, str, tuple[str, ...]]]:
-    """Each job's id, title and names. Calls to other workflows are followed for one level."""
+    """Yields each job's id, title and check names. Calls to other workflows are followed for one level."""
     for key, value in _table(document.get("jobs")).items():
         job = _table(value)
         title = _text(job.get("name")).strip() or key
         names = list(_matrix_names(title, _table(job.get("strategy")).get("matrix")))
         if called := _text(job.get("uses")):
             inner = _jobs((documents or {}).get(called.removeprefix("./"), {}), None)
-            endings = list(islice((name for _, _, some in inner for name in some), MAX_COMBINATIONS)) or [_ANY]
+            endings = list(islice((name for _, _, some in inner for name in some), MAX_COMBINATIONS)) or [_WILDCARD]
             names = [f"{name} / {ending}" for name, ending in islice(product(names, endings), 4 * MAX_COMBINATIONS)]
         yield key, title, tuple(dict.fromkeys(names))
 
@@ -182,21 +188,22 @@ def _matrix_names(title: str, matrix: Value) -> Iterator[str]:
     combinations = _combinations(matrix) if matrix else [({}, {})]
     appends = bool(matrix) and not re.search(r"\$\{\{.*\bmatrix\b", title, re.DOTALL)
     if combinations is None:
-        yield _filled(title, {}) + (f" ({_ANY})" if appends else "")
+        yield _with_matrix_values(title, {}) + (f" ({_WILDCARD})" if appends else "")
     for own, extra in combinations or ():
-        name = _filled(title, {**extra, **own})
+        name = _with_matrix_values(title, {**extra, **own})
         shown = ", ".join(text for value in own.values() for text in _shown(value) if text)
         yield f"{name} ({shown})" if appends and shown else name
 
 
 def _combinations(matrix: Value) -> list[tuple[Mapping[str, Value], dict[str, Value]]] | None:
-    """The values of each run, and those that `include` adds to it. None where only a run can tell."""
+    """Returns each run's matrix values and those that `include` adds. None if they are known only at run time."""
     if not isinstance(matrix, Table):
         return None
     lists = {key: values for key, values in matrix.items() if isinstance(values, Items)}
     if len(lists) < len(matrix) or any(len(lists.get(key, ())) > MAX_COMBINATIONS for key in ("include", "exclude")):
         return None
-    included, excluded = (list(map(_table, lists.pop(key, ()))) for key in ("include", "exclude"))
+    included = list(map(_table, lists.pop("include", ())))
+    excluded = list(map(_table, lists.pop("exclude", ())))
     every = [dict(zip(lists, row, strict=True)) for row in islice(product(*lists.values()), 4 * MAX_COMBINATIONS)]
     if len(every) == 4 * MAX_COMBINATIONS:
         return None
@@ -215,18 +222,18 @@ def _shown(value: Value) -> Iterator[str]:
     if isinstance(value, Text):
         # An unquoted 3.10 is a number, and shows as 3.1.
         is_number = not value.style and re.fullmatch(r"\d+\.\d+", value)
-        yield value.rstrip("0").removesuffix(".") if is_number else _EXPRESSION.sub(_ANY, value)
+        yield value.rstrip("0").removesuffix(".") if is_number else _EXPRESSION.sub(_WILDCARD, value)
     elif value:
         for part in value.values() if isinstance(value, Table) else value:
             yield from _shown(part)
 
 
-def _filled(title: str, values: Mapping[str, Value]) -> str:
+def _with_matrix_values(title: str, values: Mapping[str, Value]) -> str:
     def fill(expression: re.Match[str]) -> str:
         context, *keys = expression[1].strip().split(".")
         value = values.get(keys[0]) if context == "matrix" and keys else None
         for key in keys[1:]:
             value = _table(value).get(key)
-        return "".join(_shown(value)) if isinstance(value, Text) else _ANY
+        return "".join(_shown(value)) if isinstance(value, Text) else _WILDCARD
 
     return _EXPRESSION.sub(fill, title)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from pullwright.authoring.lint import ForgeInventory, Project
 
 _NOTES_IN_FULL = 5
-"""Of one code. More would bury the warnings."""
+"""How many notes of one code are printed in full. More would bury the warnings."""
 _LINES_NAMED = 8
 
 
@@ -61,16 +61,18 @@ def command(inputs: Inputs, file: Path | None, fix: bool, strict: bool, offline:
 
 
 def _repository_of(inputs: Inputs) -> LocalRepository | None:
-    """The repository that the rules are for. One that merely surrounds the current directory may be a stranger."""
+    """Returns the repository to lint against. The current directory's is not used for a rule file outside it."""
     repository = inputs.optional_repository
     config = inputs.config
-    if repository is None or config is None or inputs.repo or inputs.rev or _inside(repository, config):
+    if repository is None or config is None or inputs.repo or inputs.rev or _relative_path(repository, config):
         return repository
-    _tell(f"{config} is outside this repository, so it is checked alone. To check it against this one, add `--repo .`")
+    _print_note(
+        f"{config} is outside this repository, so it is checked alone. To check it against this one, add `--repo .`"
+    )
     return None
 
 
-def _inside(repository: LocalRepository, file: Path) -> Path | None:
+def _relative_path(repository: LocalRepository, file: Path) -> Path | None:
     path = file.parent.resolve() / file.name
     root = repository.root.resolve()
     return path.relative_to(root) if path.is_relative_to(root) else None
@@ -78,7 +80,7 @@ def _inside(repository: LocalRepository, file: Path) -> Path | None:
 
 def _path_in(repository: LocalRepository | None, inputs: Inputs, name: str) -> str:
     is_given = name in (str(inputs.config), str(inputs.extends))
-    return str(_inside(repository, Path(name)) or name) if repository and is_given else name
+    return str(_relative_path(repository, Path(name)) or name) if repository and is_given else name
 
 
 def _project(inputs: Inputs, repository: LocalRepository, offline: bool, stack: ExitStack) -> "Project":
@@ -88,10 +90,10 @@ def _project(inputs: Inputs, repository: LocalRepository, offline: bool, stack: 
     # Imported here, while git is already at work.
     from pullwright.authoring.lint import Project
 
-    return Project(repository, history, None if offline else _known(inputs))
+    return Project(repository, history, None if offline else _forge_inventory(inputs))
 
 
-def _known(inputs: Inputs) -> "ForgeInventory | None":
+def _forge_inventory(inputs: Inputs) -> "ForgeInventory | None":
     if not has_token():
         return None
     from pullwright.cli.remote import known_on_forge
@@ -100,7 +102,7 @@ def _known(inputs: Inputs) -> "ForgeInventory | None":
 
 
 def _findings(inputs: Inputs, project: "Project | None", fix: bool) -> tuple[list[Finding], int]:
-    """With the number of rules."""
+    """Returns the findings and the number of rules, after applying fixes if `fix` is set."""
     from pullwright.authoring.lint import lint
     from pullwright.rules.ruleset import Ruleset
 
@@ -110,7 +112,9 @@ def _findings(inputs: Inputs, project: "Project | None", fix: bool) -> tuple[lis
         return error.findings, 0
     findings = in_file_order([*file.warnings, *lint(Ruleset(file), project)])
     if fix and any(finding.fix and finding.severity == "warning" for finding in findings):
-        _tell("The fixes below are left to you: each is a guess, or could change which pull requests merge or close.")
+        _print_note(
+            "The fixes below are left to you: each is a guess, or could change which pull requests merge or close."
+        )
     return findings, len(file.settings.pull_request_rules)
 
 
@@ -126,7 +130,7 @@ def _fixed(inputs: Inputs, project: "Project | None") -> Source:
         )
     fixed = fix(source, inputs.load, project)
     if not fixed.changes:
-        _tell("There is nothing that `--fix` can safely change.")
+        _print_note("There is nothing that `--fix` can safely change.")
         return source
     from pullwright.cli.saving import replace_file
 
@@ -140,14 +144,17 @@ def _fixed(inputs: Inputs, project: "Project | None") -> Source:
 
 
 def _lines(inputs: Inputs, findings: Sequence[Finding], rules: int) -> Iterator[str]:
-    """Notes come first, so that what matters most is left on the screen."""
+    """Yields the text report. Notes come first, so that what matters most is left on the screen."""
     notes: dict[str, list[Finding]] = {}
     for finding in findings:
         if finding.severity == "note":
             notes.setdefault(finding.code, []).append(finding)
     for name, some in notes.items():
         is_long = len(some) > _NOTES_IN_FULL and name in ("unescaped-dot", "missing-end-anchor")
-        yield from _in_brief(some) if is_long else (line for note in some for line in finding_lines(note))
+        if is_long:
+            yield from _in_brief(some)
+        else:
+            yield from (line for note in some for line in finding_lines(note))
     yield from (line for finding in findings if finding.severity != "note" for line in finding_lines(finding))
     if not findings:
         yield f"{styled('✓', 'green')} {styled(inputs.source.name)}: {counted(rules, 'rule')}, nothing wrong."
@@ -161,10 +168,11 @@ def _in_brief(notes: Sequence[Finding]) -> Iterator[str]:
     first, *others = notes
     yield from list(finding_lines(first))[:-1]
     lines = [str(note.place.line) for note in others[:_LINES_NAMED]]
-    lines += [f"{len(others) - _LINES_NAMED:,} more"] * (len(others) > _LINES_NAMED)
+    if len(others) > _LINES_NAMED:
+        lines.append(f"{len(others) - _LINES_NAMED:,} more")
     yield styled(f"      Likewise on lines {listed(lines)}. --format json has each fix.", dim=True)
     yield ""
 
 
-def _tell(message: str) -> None:
+def _print_note(message: str) -> None:
     show([styled(message, dim=True)], err=True)

@@ -34,8 +34,11 @@ def command(repositories: tuple[str, ...], output: str) -> None:
             heading = result.repository
             show(["", styled(heading or "The server", bold=True)])
         lines = [f"{styled(f'{result.status:<7}', _COLOURS[result.status])} {result.subject}: {styled(result.message)}"]
-        show([*lines, f"{'':<7} {styled(result.advice, dim=True)}"] if result.advice else lines)
-    errors, warnings = (sum(result.status == status for result in results) for status in ("error", "warning"))
+        if result.advice:
+            lines.append(f"{'':<7} {styled(result.advice, dim=True)}")
+        show(lines)
+    errors = sum(result.status == "error" for result in results)
+    warnings = sum(result.status == "warning" for result in results)
     if output == "json":
         show_json({"results": [result._asdict() for result in results]})
     else:

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from pullwright.editor.workspace import Workspace
 
 _HOST = "127.0.0.1"
-_PLAIN = "The editor is a plain text area. For feedback as you type, install Pullwright again with Node.js on the PATH."
+_PLAIN_EDITOR_NOTE = (
+    "The editor is a plain text area. For feedback as you type, install Pullwright again with Node.js on the PATH."
+)
 
 
 @click.command("edit")
@@ -63,7 +65,7 @@ def command(
             [f"Editing {styled(workspace.analysis.name, bold=True)}. Open this link, and keep it to yourself:\n"], True
         )
         show([authenticator.link(origin)])
-        notes = ["Ctrl+C stops it."] if asset("editor.js") else [_PLAIN, "Ctrl+C stops it."]
+        notes = ["Ctrl+C stops it."] if asset("editor.js") else [_PLAIN_EDITOR_NOTE, "Ctrl+C stops it."]
         show(["", *(styled(note, dim=True) for note in notes)], err=True)
         if _has_desktop() if browser is None else browser:
             threading.Thread(target=webbrowser.open, args=[authenticator.link(origin, once=True)], daemon=True).start()
@@ -80,7 +82,7 @@ def _workspace(inputs: Inputs) -> "Workspace":
 
     @cache
     def looked_up(name: str) -> Source | PullwrightError:
-        """Once, and not at each keystroke, since it may come from a forge."""
+        """Finds an extended file once rather than at each keystroke, since it may come from a forge."""
         try:
             return inputs.find_extended(name)
         except PullwrightError as error:
@@ -103,6 +105,6 @@ def _own_file(repository: LocalRepository) -> Path:
 
 
 def _has_desktop() -> bool:
-    """Without one, `webbrowser` would start a text browser in this terminal."""
+    """Whether a graphical browser can open. Otherwise `webbrowser` would start a text browser in this terminal."""
     has_display = sys.platform != "linux" or bool(os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"})
     return has_display and sys.stdout.isatty()

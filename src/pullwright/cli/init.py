@@ -21,7 +21,7 @@ from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile
 from pullwright.model.text import counted, listed
 
-_HISTORY = 4000
+_MAX_PULLS_READ = 4000
 _LABELS_SHOWN = 15
 
 
@@ -86,7 +86,7 @@ def _converted(inputs: Inputs, labeler: Path | None, exact: bool) -> NewRuleFile
 def _from_layout(repository: LocalRepository) -> NewRuleFile:
     if repository.is_empty:
         return from_layout(repository.paths if repository.rev is None else [], [])
-    with closing(History(repository, _HISTORY)) as history:
+    with closing(History(repository, _MAX_PULLS_READ)) as history:
         return from_layout(repository.paths, history.pulls)
 
 

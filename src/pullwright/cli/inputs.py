@@ -30,7 +30,10 @@ def read_source(path: Path) -> Source:
 
 @dataclass
 class Inputs:
-    """The rule language is imported only when it is used, so that git can start on the history first."""
+    """The repository and rule file that a command's options name, each read on first use.
+
+    The rule language is imported only when it is needed, so that git can start on the history first.
+    """
 
     repo: Path | None = None
     rev: str | None = None
@@ -39,6 +42,7 @@ class Inputs:
 
     @cached_property
     def optional_repository(self) -> "LocalRepository | None":
+        """The repository, or None if the options name none and the current directory is not in one."""
         from pullwright.git.repository import LocalRepository
 
         found = LocalRepository.find(self.repo or Path(), self.rev)
@@ -68,12 +72,13 @@ class Inputs:
         return self.repository.root / self.source.name
 
     def load(self, source: Source | None = None) -> "RuleFile":
+        """Loads `source`, or by default the rule file, with any file that it extends."""
         from pullwright.config.rulefile import load
 
         return load(source or self.source, self.find_extended)
 
     def ruleset(self, source: Source | None = None) -> "Ruleset":
-        """Loads the rules for evaluating, and shows what loading them warns of."""
+        """Loads the rules for evaluating, and prints the loader's warnings."""
         from pullwright.rules.ruleset import Ruleset
 
         file = self.load(source)
@@ -81,19 +86,21 @@ class Inputs:
         return Ruleset(file)
 
     def find_extended(self, name: str) -> Source:
+        """Returns the file that `extends: name` stands for: the one given with `--extends`, or else the forge's."""
         from pullwright.forge.address import has_token
 
         if self.extends:
             return read_source(self.extends)
         if not has_token():
             raise PullwrightError("Give that file with `--extends FILE`, or set PULLWRIGHT_TOKEN in a clone.")
-        from pullwright.cli.remote import forge_of_clone
+        from pullwright.cli.origin import connect_to_origin
         from pullwright.engine.rulefiles import extended_source
 
-        return extended_source(forge_of_clone(self), name)
+        return extended_source(connect_to_origin(self.optional_repository), name)
 
 
 def source_in(repository: "LocalRepository") -> Source:
+    """Returns the repository's rule file. Raises PullwrightError, with advice, if there is none."""
     from pullwright.config.yaml.tree import decode
     from pullwright.language.facts import RULE_FILES
 
@@ -133,5 +140,6 @@ def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def format_option(*formats: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Returns the `--format` option, which offers `text` and `formats`, and is passed on as `output`."""
     choices = click.Choice(["text", *formats])
     return click.option("--format", "output", type=choices, default="text", help="How to print the result.")

@@ -28,7 +28,7 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
-    """Imports a command's module only when it is called: most of a short run is start-up."""
+    """A command group that imports each command's module only when it is called: most of a short run is start-up."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)

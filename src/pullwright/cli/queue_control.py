@@ -14,17 +14,20 @@ from pullwright.language.times import parse_duration, parse_timestamp
 from pullwright.model.errors import PullwrightError
 from pullwright.model.text import counted, listed, shorten
 
-_USUAL_SERVER = "http://127.0.0.1:8000"
+_DEFAULT_SERVER = "http://127.0.0.1:8000"
 _NUMBER = click.IntRange(1, 999_999_999)
 
 
-def _of_a_repository(command: Callable[..., None]) -> Callable[..., None]:
-    about = f"Default: PULLWRIGHT_PUBLIC_URL, or else {_USUAL_SERVER}. The token is PULLWRIGHT_API_TOKEN."
-    server = click.option("--server", metavar="URL", envvar="PULLWRIGHT_PUBLIC_URL", default=_USUAL_SERVER, help=about)
+def _with_repository_and_server(command: Callable[..., None]) -> Callable[..., None]:
+    about = f"Default: PULLWRIGHT_PUBLIC_URL, or else {_DEFAULT_SERVER}. The token is PULLWRIGHT_API_TOKEN."
+    server = click.option(
+        "--server", metavar="URL", envvar="PULLWRIGHT_PUBLIC_URL", default=_DEFAULT_SERVER, help=about
+    )
     return click.argument("repository", metavar="OWNER/NAME")(server(command))
 
 
 def _call(server: str, repository: str, method: str, path: str, body: object = None) -> Any:
+    """Sends a request to the server's API for one repository, and returns the JSON of the response."""
     import httpx2
 
     from pullwright.forge.address import is_repository_name, origin_of
@@ -35,7 +38,7 @@ def _call(server: str, repository: str, method: str, path: str, body: object = N
     if not is_repository_name(repository):
         raise PullwrightError(f"`{shorten(repository)}` is not a repository. Write it as OWNER/NAME.")
     if "//" not in server or not (site := origin_of(server)):
-        raise PullwrightError(f"The server's address is not a web address. Write it as in {_USUAL_SERVER}.")
+        raise PullwrightError(f"The server's address is not a web address. Write it as in {_DEFAULT_SERVER}.")
     if not (token and token.isprintable()):
         raise PullwrightError("Set PULLWRIGHT_API_TOKEN to the token that the server was started with.")
     try:
@@ -54,15 +57,15 @@ def _call(server: str, repository: str, method: str, path: str, body: object = N
     return answer
 
 
-def _time(seconds: float) -> str:
+def _format_time(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _freeze_line(freeze: dict[str, Any]) -> str:
-    end = _time(freeze["ends_at"]) if freeze["ends_at"] else "it is lifted"
+    end = _format_time(freeze["ends_at"]) if freeze["ends_at"] else "it is lifted"
     covers = f", where {listed(freeze['conditions'])}" if freeze["conditions"] else ""
     spares = f", except where {listed(freeze['exclude'])}" if freeze["exclude"] else ""
-    when = f"from {_time(freeze['starts_at'])} until {end}{covers}{spares}"
+    when = f"from {_format_time(freeze['starts_at'])} until {end}{covers}{spares}"
     return styled(f"Freeze {freeze['id']}:", "cyan", bold=True) + styled(f" {freeze['reason']} ({when})")
 
 
@@ -72,8 +75,11 @@ def _queue_lines(base: str, queue: dict[str, Any]) -> Iterator[str]:
     for pull in queue["pulls"]:
         number = pull["number"]
         draft = drafts.get(pull["number"])
-        notes = [f"queue {pull['queue']}", f"priority {pull['priority']}", *[f"draft #{draft}"] * bool(draft)]
-        notes += [f"expected {_time(pull['expected_at'])}"] if pull["expected_at"] else []
+        notes = [f"queue {pull['queue']}", f"priority {pull['priority']}"]
+        if draft:
+            notes.append(f"draft #{draft}")
+        if pull["expected_at"]:
+            notes.append(f"expected {_format_time(pull['expected_at'])}")
         name = styled(f"#{number:<5}", "green" if pull["is_checking"] else None, bold=True)
         aside = styled(f"({', '.join(notes)})", dim=True)
         yield f"{pull['position'] + 1:>4}. {name} {styled(pull['why'])} {aside}"
@@ -82,7 +88,7 @@ def _queue_lines(base: str, queue: dict[str, Any]) -> Iterator[str]:
 
 
 @click.command("status")
-@_of_a_repository
+@_with_repository_and_server
 @format_option("json")
 def status(repository: str, server: str, output: str) -> None:
     """Show what is queued and why it waits, with any pause and freezes."""
@@ -98,7 +104,7 @@ def status(repository: str, server: str, output: str) -> None:
 
 
 @click.command("pause")
-@_of_a_repository
+@_with_repository_and_server
 @click.option("--reason", required=True, help="Shown to everyone who looks at the queue.")
 def pause(repository: str, server: str, reason: str) -> None:
     """Stop testing and merging, as during an outage of CI. Pull requests can still enter."""
@@ -107,14 +113,15 @@ def pause(repository: str, server: str, reason: str) -> None:
 
 
 @click.command("resume")
-@_of_a_repository
+@_with_repository_and_server
 def resume(repository: str, server: str) -> None:
     """End a pause, or the hold that follows a lost database."""
     _call(server, repository, "DELETE", "/queue/pause")
     show(["The queue is running."])
 
 
-def _moment(option: str, text: str | None, after: datetime) -> datetime | None:
+def _parse_time(option: str, text: str | None, after: datetime) -> datetime | None:
+    """Parses an option that is a timestamp, or a duration counted from `after`."""
     if text is None:
         return None
     try:
@@ -125,7 +132,7 @@ def _moment(option: str, text: str | None, after: datetime) -> datetime | None:
 
 
 @click.command("freeze")
-@_of_a_repository
+@_with_repository_and_server
 @click.option("--reason", required=True, help="Shown on the pull requests that it holds.")
 @click.option("--start", metavar="TIME", help="A time, in UTC unless it says otherwise, or a duration. Default: now.")
 @click.option("--end", metavar="TIME", help="A time, or a duration from the start. Default: when it is lifted.")
@@ -134,15 +141,15 @@ def _moment(option: str, text: str | None, after: datetime) -> datetime | None:
 def freeze(repository: str, server: str, start: str | None, end: str | None, **others: Any) -> None:
     """Hold merges, now or at a later time. Tests go on."""
     now = datetime.now(UTC)
-    begins = _moment("--start", start, now)
-    times = {"start": begins, "end": _moment("--end", end, begins or now)}
+    begins = _parse_time("--start", start, now)
+    times = {"start": begins, "end": _parse_time("--end", end, begins or now)}
     body = others | {name: moment.isoformat() for name, moment in times.items() if moment}
     made = _call(server, repository, "POST", "/freezes", body)
     show([_freeze_line(made), f"`pullwright queue unfreeze {repository} {made['id']}` lifts it."])
 
 
 @click.command("unfreeze")
-@_of_a_repository
+@_with_repository_and_server
 @click.argument("number", metavar="FREEZE", type=_NUMBER)
 def unfreeze(repository: str, server: str, number: int) -> None:
     """Lift a freeze, or cancel one that is still to come. `queue status` shows their numbers."""
@@ -151,7 +158,7 @@ def unfreeze(repository: str, server: str, number: int) -> None:
 
 
 @click.command("dequeue")
-@_of_a_repository
+@_with_repository_and_server
 @click.argument("number", type=_NUMBER)
 def dequeue(repository: str, server: str, number: int) -> None:
     """Take a pull request out of the queue, until someone comments `@pullwright queue` on it."""
@@ -160,7 +167,7 @@ def dequeue(repository: str, server: str, number: int) -> None:
 
 
 @click.command("scopes")
-@_of_a_repository
+@_with_repository_and_server
 @click.argument("number", type=_NUMBER)
 @click.argument("names", metavar="[SCOPE]...", nargs=-1)
 @click.option("--all", "all_scopes", is_flag=True, help="It affects every scope.")

@@ -92,7 +92,7 @@ def _rules(inputs: Inputs) -> "Ruleset | None":
 
 
 def _recent(history: History, days: int) -> list[PastPull]:
-    """Oldest first. git is stopped as soon as it is past the period."""
+    """Returns the pull requests of the last `days` days, oldest first. Reads no more history than that."""
     pulls: list[PastPull] = []
     for batch in history.batches():
         pulls += batch
@@ -107,6 +107,7 @@ def _recent(history: History, days: int) -> list[PastPull]:
 
 
 def _arrivals(pulls: list[PastPull], file: "Settings | None") -> "list[Arrival]":
+    """Returns each pull request as an arrival at the queue, with its scopes if `file` defines them by path."""
     from pullwright.language.patterns import TimeBudget, TooSlow
     from pullwright.queue.simulation.run import Arrival
     from pullwright.rules.scopes import selects_any
@@ -159,11 +160,12 @@ def _lines(comparison: "SettingsComparison") -> Iterator[str]:
     from pullwright.queue.simulation.compare import CHOICE, LEGEND
     from pullwright.queue.timing import spoken
 
-    first, last = (datetime.fromtimestamp(comparison.arrivals[end].time, UTC) for end in (0, -1))
+    first = datetime.fromtimestamp(comparison.arrivals[0].time, UTC)
+    last = datetime.fromtimestamp(comparison.arrivals[-1].time, UTC)
     pulls = counted(len(comparison.arrivals), "pull request")
     best = comparison.recommended
     yield f"{pulls} from {first:%F} to {last:%F}, of which {comparison.merges:,} merge.\n"
-    names = [result.name + " (yours)" * result.is_current for result in comparison.results]
+    names = [f"{result.name} (yours)" if result.is_current else result.name for result in comparison.results]
     row = f"{{}} {{:<{max(map(len, names))}}}" + " {:>10}" * 4 + " {:>11} {:>9}"
     yield styled(row.format(" ", "Settings", "Median", "p95", "Mean", "Bound", "Runs/merge", "Requeued"), bold=True)
     for name, result in zip(names, comparison.results, strict=True):

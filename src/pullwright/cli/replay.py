@@ -75,7 +75,11 @@ def _other_rules(inputs: Inputs, against: str) -> "Ruleset":
 
 
 def _other_source(inputs: Inputs, against: str) -> Source:
-    """A file; or at a revision the file that `--config` names, if it is there, and otherwise the usual one."""
+    """Returns the rule file that `--against` names.
+
+    That is a file on disk, or else a revision. At a revision it is the `--config` file if that is there, and otherwise
+    the usual one.
+    """
     from pullwright.config.yaml.tree import decode
 
     if os.path.exists(against) and not os.path.isdir(against):  # noqa: PTH110, PTH112 - these take any text
@@ -85,20 +89,20 @@ def _other_source(inputs: Inputs, against: str) -> Source:
         raise PullwrightError(f"`--against {against}` names neither a file nor a commit of this repository.{deeper}")
     from pullwright.language.facts import RULE_FILES
 
-    then = inputs.repository.at(against)
+    old_revision = inputs.repository.at(against)
     root = inputs.repository.root.resolve()
     found = None
     if inputs.config and inputs.config.resolve().is_relative_to(root):
-        found = then.read_first((inputs.config.resolve().relative_to(root).as_posix(),))
-    if not found and not then.read_first(RULE_FILES):
+        found = old_revision.read_first((inputs.config.resolve().relative_to(root).as_posix(),))
+    if not found and not old_revision.read_first(RULE_FILES):
         hint = "Name another revision or a file, or leave `--against` out."
         raise PullwrightError(f"There is no rule file at {against} to compare with. {hint}")
-    source = decode(*found) if found else source_in(then)
+    source = decode(*found) if found else source_in(old_revision)
     return replace(source, name=f"{against}:{source.name}")
 
 
 def _with_count(batches: Iterable[list[PastPull]], total: int | None) -> Iterator[list[PastPull]]:
-    """Unlike `with_progress` this needs no total, which git only knows at the end."""
+    """Yields the batches with a running count. Unlike `with_progress` it needs no total, which git knows last."""
     started = monotonic()
     remaining = iter(batches)
     done = 0

@@ -12,7 +12,7 @@ from pullwright.model.finding import Source
 
 
 def replace_file(path: Path, old: Source, new: Source) -> None:
-    """In one step, so that a crash leaves one whole version or the other."""
+    """Replaces a file atomically, so that a crash leaves one whole version. Refuses if it no longer holds `old`."""
     target = path.resolve()
     if not target.is_file() or not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, "this is not a file that can be written", str(path))

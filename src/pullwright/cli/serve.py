@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def needing_the_extra() -> Iterator[None]:
-    """Around the imports of `pullwright.server` and `pullwright.store`."""
+    """Turns a failed import of `pullwright.server` or `pullwright.store` into advice to install the extra."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -39,10 +39,10 @@ def command(host: str, port: int, shadow: bool) -> None:
         from pullwright.server.main import serve
         from pullwright.server.settings import ServerSettings
 
-    serve(ServerSettings.from_environment(shadow), host, port, _announce)
+    serve(ServerSettings.from_environment(shadow), host, port, _print_startup_message)
 
 
-def _announce(server: "Server", url: str) -> None:
+def _print_startup_message(server: "Server", url: str) -> None:
     credentials = server.credentials
     lines = [f"Listening on {url}"]
     if not credentials.is_complete:

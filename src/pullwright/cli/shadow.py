@@ -27,22 +27,28 @@ def command(repository: str | None, output: str) -> None:
         agreed = shadow.count(connection, "both", name)
         pending = shadow.pending(connection, name)
     if output == "json":
-        rows = [{k: getattr(deed, k) for k in ("repository", "number", "side", "rule", "what")} for deed in differences]
+        rows = [
+            {k: getattr(action, k) for k in ("repository", "number", "side", "rule", "what")} for action in differences
+        ]
         show_json({"agreed": agreed, "pending": len(pending), "differences": rows})
         return
     if not (agreed or pending or differences):
         show(["Nothing has been recorded yet. Run `pullwright serve --shadow` beside Mergify for a while."])
         return
     recent = set(pending)
-    for (where, number), deeds in groupby(
-        sorted(differences + pending, key=lambda deed: deed[:3]), lambda deed: (deed.repository, deed.number)
+    for (where, number), actions in groupby(
+        sorted(differences + pending, key=lambda action: action[:3]), lambda action: (action.repository, action.number)
     ):
         lines = [styled(f"{where}#{number}", bold=True)]
-        for deed in deeds:
-            who = "only Pullwright would" if deed.side == "ours" else f"only {settings.shadow_login} did"
-            who = "too early to compare; Pullwright would" if deed in recent else who
-            rule = styled(f"  (rule: {deed.rule})", dim=True) if deed.rule else ""
-            lines.append(f"  {styled(who, 'yellow')}: {styled(deed.what)}{rule}")
+        for action in actions:
+            if action in recent:
+                who = "too early to compare; Pullwright would"
+            elif action.side == "ours":
+                who = "only Pullwright would"
+            else:
+                who = f"only {settings.shadow_login} did"
+            rule = styled(f"  (rule: {action.rule})", dim=True) if action.rule else ""
+            lines.append(f"  {styled(who, 'yellow')}: {styled(action.what)}{rule}")
         show([*lines, ""])
-    waiting = f", {len(pending):,} that {settings.shadow_login} still has time to do" * bool(pending)
+    waiting = f", {len(pending):,} that {settings.shadow_login} still has time to do" if pending else ""
     show([f"{counted(len(differences), 'difference')}, {counted(agreed, 'action')} in agreement{waiting}."])

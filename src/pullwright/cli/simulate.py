@@ -64,7 +64,8 @@ def command(
 
             click.echo(summarise(plan).text, nl=False)
         else:
-            show([""] * bool(count) + list(verdicts.report_lines(report, verbose)))
+            separator = [""] if count else []
+            show([*separator, *verdicts.report_lines(report, verbose)])
     sys.exit(failed)
 
 

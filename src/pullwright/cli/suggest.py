@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from pullwright.authoring.suggest import Suggestion
     from pullwright.rules.ruleset import Rule, Ruleset
 
-_SHOWN_FOR_EACH_OF_ALL = 3
+_SHOWN_PER_RULE = 3
+"""How many suggestions are shown for each rule when the command names no rule."""
 _EXAMPLES = 3
 
 
@@ -41,14 +42,15 @@ def command(inputs: Inputs, name: str | None, output: str) -> None:
         if history.is_cut_short:
             show(["note: This clone is shallow. `git fetch --unshallow` gives better suggestions."], err=True)
     found = {rule: suggester.for_rule(rule, others=ruleset.rules) for rule in rules}
-    for rule in rules if name is not None else ():
-        if why := why_not(rule):
-            show([styled(f"`{rule.name}` {why}.")], err=True)
+    if name is not None:
+        for rule in rules:
+            if why := why_not(rule):
+                show([styled(f"`{rule.name}` {why}.")], err=True)
     if output == "json":
         ranked = sorted((each for some in found.values() for each in some), key=lambda each: -each.score)
         show_json({"suggestions": [each.as_json() for each in ranked]})
     elif any(found.values()):
-        most = _SHOWN_FOR_EACH_OF_ALL if name is None else None
+        most = _SHOWN_PER_RULE if name is None else None
         show([line for rule, some in found.items() if some for line in _lines(rule, some, most)][:-1])
     else:
         show(["No suggestions."])
@@ -79,7 +81,8 @@ def _lines(rule: "Rule", suggestions: list["Suggestion"], most: int | None) -> I
         yield f"    # {styled(each.reason)}"
         size = f"{counted(len(each.paths), 'more file')}, {counted(each.pull_requests, 'more past pull request')}"
         names = list(dict.fromkeys(map(name_of, each.paths)))
-        names = names[:_EXAMPLES] + ["…"] * (len(names) > _EXAMPLES)
+        if len(names) > _EXAMPLES:
+            names = [*names[:_EXAMPLES], "…"]
         examples = "" if each.condition.endswith(each.paths[0]) else f": {shorten(', '.join(names), 60)}"
         yield styled(f"    # {size}{examples}", dim=True)
     if most and len(suggestions) > most:

@@ -21,7 +21,7 @@ from pullwright.model.finding import InvalidFile, Source
 from pullwright.model.text import counted, unescaped
 from pullwright.rules.plan import RuleOutcome
 
-_MOST_RULES = 5
+_MAX_RULES_SHOWN = 5
 
 
 @click.command("test")
@@ -73,11 +73,11 @@ def _failure_lines(trial: Trial) -> Iterator[str]:
     for failure in trial.failures:
         yield f"  {styled(f'{failure.place}:', dim=True)} {styled(failure.message, 'red')}"
         fresh = [outcome for outcome in failure.responsible if outcome not in shown]
-        for outcome in fresh[:_MOST_RULES]:
+        for outcome in fresh[:_MAX_RULES_SHOWN]:
             shown.append(outcome)
             yield from _rule_lines(outcome, trial)
-        if len(fresh) > _MOST_RULES:
-            yield styled(f"    and {counted(len(fresh) - _MOST_RULES, 'more rule')}", dim=True)
+        if len(fresh) > _MAX_RULES_SHOWN:
+            yield styled(f"    and {counted(len(fresh) - _MAX_RULES_SHOWN, 'more rule')}", dim=True)
 
 
 def _rule_lines(outcome: RuleOutcome, trial: Trial) -> Iterator[str]:

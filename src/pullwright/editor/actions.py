@@ -16,12 +16,14 @@ from pullwright.model.text import code, counted, shorten
 from pullwright.web.auth import Visitor
 
 _OUT_OF_DATE = "The text has changed since that was offered, so nothing was done."
-_MOST_DIFF_LINES = 200
-_MOST_LINES_COMPARED = 5000
+_MAX_DIFF_LINES = 200
+_MAX_LINES_COMPARED = 5000
 
 
 @dataclass(frozen=True)
 class Done:
+    """The result of pressing a button: the editor's new state, and a message for the user."""
+
     editor_state: EditorState
     message: str = ""
     tone: str = "good"
@@ -31,14 +33,15 @@ class Done:
 
     @property
     def differences(self) -> list[str]:
-        """What saving would do to the version from elsewhere."""
+        """A diff of what saving would do to the version that was saved elsewhere."""
         texts = (self.conflict.now.source.text, self.editor_state.text) if self.conflict else ("", "")
-        theirs, ours = (text.splitlines()[:_MOST_LINES_COMPARED] for text in texts)
-        return list(islice(unified_diff(theirs, ours, n=1, lineterm=""), 2, _MOST_DIFF_LINES))
+        theirs = texts[0].splitlines()[:_MAX_LINES_COMPARED]
+        ours = texts[1].splitlines()[:_MAX_LINES_COMPARED]
+        return list(islice(unified_diff(theirs, ours, n=1, lineterm=""), 2, _MAX_DIFF_LINES))
 
 
 def do(button: str, feedback: Feedback, visitor: Visitor) -> Done:
-    """A refusal comes back with the text as it was."""
+    """Carries out a button's action. If it is refused, the result has the reason and the unchanged text."""
     try:
         action = json.loads(button or "[]")
     except (ValueError, RecursionError):
@@ -90,10 +93,10 @@ def _added(editor_state: EditorState, added: insert.Added, message: str) -> Done
 def _fix(feedback: Feedback, line: int, text: str) -> Done:
     source = feedback.checked.source
     found = [it for it in feedback.findings if (it.place.line, it.fix) == (line, text)][:1]
-    mended = replace_conditions(source, found)
-    if mended is source:
+    fixed_source = replace_conditions(source, found)
+    if fixed_source is source:
         raise PullwrightError(_OUT_OF_DATE)
-    added = insert.Added(mended, feedback.span(found[0].place)[0])
+    added = insert.Added(fixed_source, feedback.span(found[0].place)[0])
     return _added(feedback.editor_state, added, f"Line {line} is now {code(shorten(text))}.")
 
 

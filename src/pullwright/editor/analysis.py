@@ -11,7 +11,7 @@ from typing import Any
 from pullwright.authoring.lint import ForgeInventory, Project, lint
 from pullwright.authoring.replay.changes import LabelDifference, by_label, compare, of_dead_paths, untested
 from pullwright.authoring.replay.columns import facts_wanted
-from pullwright.authoring.replay.history import SIZES, TOLD_BY_GIT, HistoryWithoutSizes, facts_of_commit
+from pullwright.authoring.replay.history import KNOWN_TO_GIT, SIZES, HistoryWithoutSizes, facts_of_commit
 from pullwright.authoring.replay.runner import Replay
 from pullwright.authoring.suggest import Suggester
 from pullwright.config.rulefile import RuleFile
@@ -28,15 +28,17 @@ MAX_REPLAY_SECONDS = 5
 
 @dataclass(frozen=True)
 class CheckedText:
+    """A rule file's text, with the result of loading and linting it."""
+
     source: Source
     findings: list[Finding]
     ruleset: Ruleset | None
-    """None if the file has errors."""
+    """The loaded rules, or None if the file has errors."""
 
 
 @dataclass(frozen=True)
 class LabelImpact:
-    """Of a text on the labels of past pull requests, against the committed file."""
+    """How the edited rules would change the labels of past pull requests, compared with the committed rules."""
 
     new: Replay
     old: Replay
@@ -46,6 +48,8 @@ class LabelImpact:
 
 
 class RepositoryAnalysis:
+    """Lints and replays edited rules against one repository, and caches what it reads from it."""
+
     def __init__(
         self,
         repository: LocalRepository,
@@ -61,13 +65,13 @@ class RepositoryAnalysis:
         self._committed = committed
         self._known = known
         self.lock = RLock()
-        """Held while it is used, since what it keeps is not made for several threads."""
+        """The lock to hold while using the analysis, whose caches are not thread-safe."""
         self.labels: list[str] = sorted(known.labels or ()) if known else []
-        """For completion, which does not wait for the lock."""
+        """The label names for completion, which reads them without the lock."""
         # Moving the cursor asks about the same text again.
         self.check = lru_cache(2)(self._check)
         self.effect = lru_cache(2)(self._effect)
-        self._sized = lru_cache(16)(lambda commit: facts_of_commit(repository.at(commit), TOLD_BY_GIT))
+        self._facts_with_sizes = lru_cache(16)(lambda commit: facts_of_commit(repository.at(commit), KNOWN_TO_GIT))
 
     @cached_property
     def project(self) -> Project:
@@ -84,11 +88,12 @@ class RepositoryAnalysis:
 
     @cached_property
     def positions(self) -> dict[str, int]:
-        """Of past pull requests, by name and by the start of the commit's id. A repeated number means the newest."""
+        """Past pull requests' positions, by name and by short commit id. A repeated number means the newest."""
         pulls = reversed(list(enumerate(self.project.pulls)))
         return {key: position for position, pull in pulls for key in (pull.name, pull.commit[:9])}
 
     def key(self, position: int) -> str:
+        """Returns the key in `positions` that identifies the pull request at `position`."""
         pull = self.project.pulls[position]
         return pull.name if self.positions[pull.name] == position else pull.commit[:9]
 
@@ -97,12 +102,12 @@ class RepositoryAnalysis:
         pull = self.project.pulls[position]
         wanted = facts_wanted(ruleset.comparisons) | ruleset.attributes
         if wanted & SIZES and self.repository.rev is None:
-            return Facts(self._sized(pull.commit), pull.time)
+            return Facts(self._facts_with_sizes(pull.commit), pull.time)
         return self.project.columns.facts(position, wanted, None)
 
     @cached_property
     def committed(self) -> Ruleset | None:
-        """None if there is no such file, or if it has errors: then no rule runs."""
+        """The committed rules. None if there is no rule file or it has errors, in which case no rule runs."""
         with suppress(InvalidFile):
             return None if self._committed is None else Ruleset(self.load(decode(self.name, self._committed)))
         return None

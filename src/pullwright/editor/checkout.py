@@ -1,4 +1,4 @@
-"""A rule file in a work tree, for `pullwright edit`."""
+"""The workspace for `pullwright edit`: a rule file in a local work tree."""
 
 import os
 from collections.abc import Callable
@@ -20,6 +20,8 @@ _ABSENT = "absent"
 
 
 class Checkout(Workspace):
+    """A workspace that reads and saves the rule file on disk."""
+
     def __init__(
         self,
         repository: LocalRepository,
@@ -27,7 +29,7 @@ class Checkout(Workspace):
         load: Callable[[Source], RuleFile],
         write: Callable[[Path, Source, Source], None],
     ) -> None:
-        """`write` puts a new version of a file in place of the old, in one step."""
+        """`write` replaces a file's old version with a new one, atomically."""
         self._repository = repository
         self._path = path
         self._load = load
@@ -36,14 +38,14 @@ class Checkout(Workspace):
         whole = path.parent.resolve() / path.name
         self.name = root.name
         self._file_name = os.path.relpath(whole, root) if root in whole.parents else str(whole)
-        # What is committed for a symbolic link is only the way to the file.
+        # For a symbolic link git stores only the target's path, so look up the target instead.
         self._committed_as = os.path.relpath(path.resolve(), root) if root in path.resolve().parents else None
         self._state: object = None
         self._saving = Lock()
         self.open()
 
     def open(self) -> Opened:
-        repository = replace(self._repository)  # without what it has kept
+        repository = replace(self._repository)  # a copy with empty caches
         commit = repository.resolve(repository.rev or "HEAD")
         opened = self._read()
         state = commit, repository.paths

@@ -13,7 +13,7 @@ from pullwright.language.attributes import ATTRIBUTES, PATH_LISTS, Attribute, Ki
 from pullwright.language.patterns import escape
 from pullwright.model.text import code, listed
 
-_MOST = 300
+_MAX_OPTIONS = 300
 _LINE = re.compile(r"( *(?:- +|-$)*)(?:([\w$-]+):(?: +|$))?(.*)")
 _CONDITION = re.compile(r"""["']?(?:[-¬+] *)?(#? *)([\w-]*)( *)([!~*<>]?=|[<>!~*])?( *)(.*)""")
 _GROUPS = {"or": "At least one of these holds.", "and": "All of these hold.", "not": "This does not hold."}
@@ -30,27 +30,33 @@ _OPERATORS = {
 
 
 class Option(NamedTuple):
+    """One choice in the completion list. `label` is shown, and `text` is inserted."""
+
     label: str
     text: str
     detail: str = ""
     goes_on: bool = False
-    """There is more to complete after it."""
+    """Whether there is more to complete after this option, as after a directory."""
 
 
 class Completion(NamedTuple):
+    """The options at the cursor."""
+
     typed: str
-    """What an option replaces, before the cursor."""
+    """The text before the cursor that an option replaces."""
     options: list[Option]
 
 
 class Help(NamedTuple):
+    """The hover help for a key or an attribute."""
+
     title: str
     kind: str
     paragraphs: list[str]
 
 
-class _Spot(NamedTuple):
-    """What a line is, going by the keys above it."""
+class _Position(NamedTuple):
+    """Where a line is in the rule file's schema, going by the keys above it."""
 
     schema: Schema
     keys: list[str]
@@ -69,49 +75,55 @@ class _Spot(NamedTuple):
 
 
 def complete(before: str, paths: list[str], labels: Sequence[str]) -> Completion:
-    """`before` is the text up to the cursor, and `paths` are sorted."""
-    spot = _spot(before)
-    typed = spot.item
-    if spot.key not in (None, "not") and spot.schema.get("type") == "array" and not spot.value.startswith("["):
+    """Returns the completions at the end of `before`, the text up to the cursor. `paths` must be sorted."""
+    position = _position_at(before)
+    typed = position.item
+    if (
+        position.key not in (None, "not")
+        and position.schema.get("type") == "array"
+        and not position.value.startswith("[")
+    ):
         return Completion("", [])
-    if spot.is_condition:
-        return _in_condition(typed, spot, paths, labels)
-    if spot.keys[-2:-1] == ["label"] and spot.schema.get("type") == "array":
-        return _among(typed.lstrip("\"'"), (Option(label, label) for label in labels))
-    if spot.key:
-        return _among(typed, (Option(value, value) for value in _values(spot.schema)))
-    properties = _shape(spot.schema.get("items", spot.schema)).get("properties", {})
-    return _among(typed, (Option(key, f"{key}:", _shape(it).get("description", "")) for key, it in properties.items()))
+    if position.is_condition:
+        return _in_condition(typed, position, paths, labels)
+    if position.keys[-2:-1] == ["label"] and position.schema.get("type") == "array":
+        return _matching(typed.lstrip("\"'"), (Option(label, label) for label in labels))
+    if position.key:
+        return _matching(typed, (Option(value, value) for value in _values(position.schema)))
+    properties = _resolved(position.schema.get("items", position.schema)).get("properties", {})
+    return _matching(
+        typed, (Option(key, f"{key}:", _resolved(it).get("description", "")) for key, it in properties.items())
+    )
 
 
-def _among(typed: str, options: Iterable[Option]) -> Completion:
+def _matching(typed: str, options: Iterable[Option]) -> Completion:
     fitting = (option for option in options if typed.casefold() in option.label.casefold())
-    return Completion(typed, sorted(fitting, key=lambda option: not option.label.startswith(typed))[:_MOST])
+    return Completion(typed, sorted(fitting, key=lambda option: not option.label.startswith(typed))[:_MAX_OPTIONS])
 
 
-def _in_condition(typed: str, spot: _Spot, paths: list[str], labels: Sequence[str]) -> Completion:
+def _in_condition(typed: str, position: _Position, paths: list[str], labels: Sequence[str]) -> Completion:
     match = _CONDITION.fullmatch(typed)
     assert match, "every part is optional"
     counted, name, space, operator, _, operand = match.groups()
     if not (space or operator or operand):
-        places = (None, "commands") if spot.keys[0] == "commands_restrictions" else (None,)
+        places = (None, "commands") if position.keys[0] == "commands_restrictions" else (None,)
         rows = [row for row in ATTRIBUTES.values() if row.only_in in places and (row.countable or "#" not in counted)]
         groups = [Option(word, f"{word}:", doc) for word, doc in _GROUPS.items() if typed == name]
-        return _among(name, [*(Option(row.name, row.name, row.doc) for row in rows), *groups])
+        return _matching(name, [*(Option(row.name, row.name, row.doc) for row in rows), *groups])
     if (attribute := attribute_named(name)) is None:
         return Completion("", [])
     if operator in (None, "!", "~", "*"):
         names = ATTRIBUTES["number"].operators if "#" in counted else attribute.operators
         options = (Option(each, each + space, _OPERATORS[each], goes_on=True) for each in names)
-        return _among((operator or "") + operand, options)
+        return _matching((operator or "") + operand, options)
     if attribute.name in PATH_LISTS and "#" not in counted:
         return _paths(operand, operator, paths)
     values = labels if attribute.name == "label" else attribute.choices
-    return _among(operand, (Option(value, value) for value in values))
+    return _matching(operand, (Option(value, value) for value in values))
 
 
 def _paths(operand: str, operator: str, paths: list[str]) -> Completion:
-    """One directory at a time, written as the operator needs it."""
+    """Completes a path one directory at a time, escaped as the operator needs."""
     start = re.sub(r"\\(.)", r"\1", operand.removeprefix("^")) if operator == "~=" else operand
     directory = parent(start + "x")
     entries = dict.fromkeys(path[: path.find("/", len(directory)) + 1] or path for path in starting_with(start, paths))
@@ -121,21 +133,23 @@ def _paths(operand: str, operator: str, paths: list[str]) -> Completion:
         written = {"~=": f"^{escape(entry)}{'' if is_directory else '$'}", "*=": globs.escape(entry)}
         return Option(entry[len(directory) :], written.get(operator, entry), goes_on=is_directory)
 
-    everything = [Option("**", f"{operand}**", "every file in here")] * (operator == "*=" and start == directory != "")
-    return Completion(operand, [*everything, *map(option, islice(entries, _MOST))] if entries else [])
+    everything = []
+    if operator == "*=" and directory and start == directory:
+        everything.append(Option("**", f"{operand}**", "every file in here"))
+    return Completion(operand, [*everything, *map(option, islice(entries, _MAX_OPTIONS))] if entries else [])
 
 
 def explain_word(before: str, after: str) -> Help | None:
-    """Of the key or attribute around a position."""
+    """Returns help for the key or attribute at the position between `before` and `after`."""
     rest = re.split(r"[^\w$-]", after, maxsplit=1)[0]
     is_key = after[len(rest) : len(rest) + 2].strip() == ":"
-    spot = _spot(before + rest + ":" * is_key)
-    if is_key and spot.key and not spot.value:
-        if spot.key in _GROUPS and spot.is_condition:
-            return Help(spot.key, "group", [_GROUPS[spot.key]])
-        return _of_key(spot.key, spot.schema)
-    match = _CONDITION.fullmatch(spot.item)
-    if spot.is_condition and match and not any(match.groups()[2:]) and (attribute := attribute_named(match[2])):
+    position = _position_at(f"{before}{rest}:" if is_key else before + rest)
+    if is_key and position.key and not position.value:
+        if position.key in _GROUPS and position.is_condition:
+            return Help(position.key, "group", [_GROUPS[position.key]])
+        return _of_key(position.key, position.schema)
+    match = _CONDITION.fullmatch(position.item)
+    if position.is_condition and match and not any(match.groups()[2:]) and (attribute := attribute_named(match[2])):
         return of_attribute(attribute)
     return None
 
@@ -149,7 +163,8 @@ def of_attribute(row: Attribute) -> Help:
     else:
         counting = f' `"#{row.name}"` counts the items.' if row.is_list else ""
         paragraphs.append(f"Takes {listed(map(code, row.operators))}.{counting}")
-    paragraphs += [f"On Gitea: {row.on_gitea}"] * bool(row.on_gitea)
+    if row.on_gitea:
+        paragraphs.append(f"On Gitea: {row.on_gitea}")
     return Help(row.name, f"list of {row.kind.value}" if row.is_list else row.kind.value, paragraphs)
 
 
@@ -166,17 +181,17 @@ def _values(schema: Schema) -> list[str]:
     return ["true", "false"] if schema.get("type") == "boolean" else list(map(str, schema.get("enum", ())))
 
 
-def _spot(before: str) -> _Spot:
+def _position_at(before: str) -> _Position:
     *above, line = before.split("\n")
     lead, key, value = _parts(line)
     keys = [*reversed(list(_keys_above(above, lead))), *filter(None, [key])]
     schema = _root()
     for each in keys:
         if schema.get("format") != "conditions" or each not in _GROUPS:
-            owner = _shape(schema.get("items", schema))
+            owner = _resolved(schema.get("items", schema))
             of_any_name: Schema = next(iter(owner.get("patternProperties", {}).values()), {})
-            schema = _shape(owner.get("properties", {}).get(each, of_any_name))
-    return _Spot(schema, keys, "-" in lead, key, value)
+            schema = _resolved(owner.get("properties", {}).get(each, of_any_name))
+    return _Position(schema, keys, "-" in lead, key, value)
 
 
 def _parts(line: str) -> tuple[str, str | None, str]:
@@ -186,7 +201,7 @@ def _parts(line: str) -> tuple[str, str | None, str]:
 
 
 def _keys_above(lines: list[str], lead: str) -> Iterator[str]:
-    """The nearest first."""
+    """Yields the keys that enclose a line, the nearest first."""
     depth = _depth(lead)
     for line in reversed(lines):
         lead, key, value = _parts(line)
@@ -198,7 +213,7 @@ def _keys_above(lines: list[str], lead: str) -> Iterator[str]:
 
 
 def _depth(lead: str) -> int:
-    """A list may stand at the same column as its key."""
+    """Returns the depth of a line's indent. A dash counts, since a list may start in the same column as its key."""
     return lead.index("-") + 1 if "-" in lead else len(lead)
 
 
@@ -207,9 +222,9 @@ def _root() -> Schema:
     return model_schema()
 
 
-def _shape(schema: Any) -> Schema:
-    """Without references, and of several shapes the first."""
+def _resolved(schema: Any) -> Schema:
+    """Returns the schema with references resolved, and with the first alternative of any `anyOf`."""
     own = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf")}
     if "$ref" in schema:
-        return _shape(_root()["$defs"][schema["$ref"].rpartition("/")[2]]) | own
-    return _shape(schema["anyOf"][0]) | own if "anyOf" in schema else own
+        return _resolved(_root()["$defs"][schema["$ref"].rpartition("/")[2]]) | own
+    return _resolved(schema["anyOf"][0]) | own if "anyOf" in schema else own

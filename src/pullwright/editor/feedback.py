@@ -1,4 +1,4 @@
-"""What is shown beside the text. Each part is worked out when a template asks for it, with the study's lock held."""
+"""What the editor shows beside the text: findings, matches, verdicts and the effect on history."""
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
@@ -28,13 +28,13 @@ from pullwright.rules.ruleset import Rule
 from pullwright.rules.scopes import with_scopes
 
 BLANK = Choice("blank", "A pull request with only the facts that you give", "")
-_MOST_CHOICES = 6
-_MOST_SUGGESTIONS = 4
+_MAX_CHOICES = 6
+_MAX_SUGGESTIONS = 4
 
 
 @dataclass(frozen=True)
 class EditorState:
-    """What the user has in front of them. It all comes with each request, so the server keeps nothing of it."""
+    """The contents of the editor's form. All of it comes with each request, so the server stores none of it."""
 
     text: str
     version: str
@@ -46,10 +46,13 @@ class EditorState:
 
 
 def end_of_line(text: str, line: int) -> int:
+    """Returns the offset of the end of a line, counting lines from 1."""
     return len("\n".join(text.split("\n")[:line]))
 
 
 class Matches(NamedTuple):
+    """The files or past titles that the condition at the cursor matches."""
+
     noun: str
     texts: list[str]
     is_slow: bool
@@ -58,6 +61,11 @@ class Matches(NamedTuple):
 
 @dataclass(eq=False)
 class Feedback:
+    """The feedback on one state of the editor.
+
+    Each part is computed when a template asks for it. Hold the analysis's lock while rendering.
+    """
+
     workspace: Workspace
     analysis: RepositoryAnalysis
     editor_state: EditorState
@@ -68,7 +76,7 @@ class Feedback:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """Those on the cursor's line first, then the gravest."""
+        """The findings: those on the cursor's line first, then by severity."""
         severities = ("error", "warning", "note")
         return sorted(self.checked.findings, key=lambda it: (it.place.line != self.line, severities.index(it.severity)))
 
@@ -77,7 +85,7 @@ class Feedback:
         return [0, *accumulate(len(line) + 1 for line in self.checked.source.lines)]
 
     def span(self, place: Span) -> tuple[int, int]:
-        """As offsets. What is in an extended file is shown at the top."""
+        """Returns a place's start and end as offsets in the text. A place in an extended file is shown at the top."""
         if place.source is not self.checked.source:
             return 0, 0
         starts = self._line_starts
@@ -99,16 +107,18 @@ class Feedback:
         return next((rule for rule in reversed(rules) if self._is_at_cursor(rule.place)), None)
 
     @cached_property
-    def _survey(self) -> LintContext:
+    def _lint_context(self) -> LintContext:
         assert self.checked.ruleset, "only a file that loads has conditions"
         return LintContext(self.checked.ruleset, self.analysis.project)
 
     @cached_property
     def use(self) -> ConditionUse | None:
         """The condition on the cursor's line. Of several, the last that starts before the cursor."""
-        here = [(use, at) for use in self._survey.uses if (at := use.condition.place) and self._is_at_cursor(at)]
+        here = [(use, at) for use in self._lint_context.uses if (at := use.condition.place) and self._is_at_cursor(at)]
         started = [use for use, place in here if self.span(place)[0] <= self.editor_state.cursor]
-        return started[-1] if started else here[0][0] if here else None
+        if started:
+            return started[-1]
+        return here[0][0] if here else None
 
     @property
     def help(self) -> Help | None:
@@ -120,23 +130,23 @@ class Feedback:
         project = self.analysis.project
         if use is None or not (use.is_path or (use.attribute == "title" and use.names_values)):
             return None
-        column = project.columns.of(use.condition, self._survey.ruleset) if project.columns else b""
+        column = project.columns.of(use.condition, self._lint_context.ruleset) if project.columns else b""
         if use.is_path:
-            texts = self._survey.select_once(use.comparison, project.paths)
+            texts = self._lint_context.select_once(use.comparison, project.paths)
         else:
             fitting = FALSE if is_inverted(use.comparison) else TRUE
             texts = [pull.title for pull, verdict in zip(project.pulls, column, strict=True) if verdict == fitting]
-        is_slow = UNKNOWN in column or use.comparison in self._survey.slow
+        is_slow = UNKNOWN in column or use.comparison in self._lint_context.slow
         return Matches("file" if use.is_path else "past title", texts, is_slow, column.count(TRUE))
 
     def suggestions(self, rule: Rule) -> list[Suggestion]:
-        return self.analysis.suggester.for_rule(rule, _MOST_SUGGESTIONS, self._survey.ruleset.rules)
+        return self.analysis.suggester.for_rule(rule, _MAX_SUGGESTIONS, self._lint_context.ruleset.rules)
 
     @cached_property
     def effect(self) -> LabelImpact | str:
-        """Or why there is none."""
+        """The effect of the edit on past pull requests' labels, or a message that says why it is not available."""
         try:
-            return self.workspace.no_evaluation or self.analysis.effect(self._survey.ruleset)
+            return self.workspace.no_evaluation or self.analysis.effect(self._lint_context.ruleset)
         except PullwrightError as error:
             return str(error)
 
@@ -146,17 +156,17 @@ class Feedback:
 
     @cached_property
     def choices(self) -> list[Choice]:
-        """The first is the one that is evaluated."""
+        """The pull requests that match the user's search. The first is the one that is evaluated."""
         query = self.editor_state.pull.strip()
-        found = [] if query == BLANK.key else self.workspace.pulls(query, _MOST_CHOICES)
+        found = [] if query == BLANK.key else self.workspace.pulls(query, _MAX_CHOICES)
         return found or ([BLANK] if query in ("", BLANK.key) else [])
 
     @cached_property
     def report(self) -> Report | str:
-        """Or why there is none."""
+        """The verdicts and actions for the chosen pull request, or a message that says why there are none."""
         if self.workspace.no_evaluation:
             return self.workspace.no_evaluation
-        ruleset = self._survey.ruleset
+        ruleset = self._lint_context.ruleset
         choice = self.choices[0]
         try:
             if choice is BLANK:
@@ -181,7 +191,7 @@ class Feedback:
         return certain_part(self.report.plan.given.facts["files"]) if isinstance(self.report, Report) else ()
 
     def outcomes(self, matching: bool) -> list[RuleOutcome]:
-        """Without the rule at the cursor, which is shown first. A rule that acts counts as matching."""
+        """Returns the rules that do or do not match, except the one at the cursor. One that acts counts as matching."""
         assert isinstance(self.report, Report), "it has outcomes"
         acting = {step.rule for step in self.report.steps}
         others = (outcome for outcome in self.report.plan.outcomes if outcome.rule is not self.rule)

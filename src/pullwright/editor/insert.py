@@ -28,20 +28,24 @@ _BY_HAND = "The file is laid out in a way that this cannot be added to safely. A
 
 
 class Added(NamedTuple):
+    """The text after an insertion, and where the cursor goes."""
+
     source: Source
     cursor: int
 
 
 class Recipe(NamedTuple):
+    """A ready-made rule that the user can add with a button."""
+
     title: str
     summary: str
     rule: str
-    """As a list of one."""
+    """The rule's YAML, as a list with one item."""
 
 
 @cache
 def recipes() -> dict[str, Recipe]:
-    """Each file is a title and a summary as comments, then the rule."""
+    """Returns the recipes by name. Each file has a title and a summary as comments, and then the rule."""
     found = {}
     for file in sorted(files(__package__).joinpath("recipes").iterdir(), key=lambda file: file.name):
         title, summary, rule = file.read_text("utf-8").split("\n", 2)
@@ -50,17 +54,17 @@ def recipes() -> dict[str, Recipe]:
 
 
 def label_rule(typed_paths: str, label: str, tree: list[str]) -> str:
-    """`tree` is sorted, and tells a directory from a file."""
-    # Commas part paths too, but not inside a glob's braces.
+    """Returns the YAML of a rule that labels the typed paths. `tree` is the repository's paths, sorted."""
+    # Commas separate paths too, except inside a glob's braces.
     pieces = (piece for line in typed_paths.splitlines() for piece in re.split(r",(?![^{]*\})", line))
-    paths = [path for piece in pieces if (path := re.sub(r"^(- +)?(\.?/)?", "", _bare(piece)).strip("`'\""))]
+    paths = [path for piece in pieces if (path := re.sub(r"^(- +)?(\.?/)?", "", _unquoted(piece)).strip("`'\""))]
     if not paths or not label.strip():
         raise PullwrightError("Give at least one path, and a label.")
     test = joined("or", (ConditionLine(_condition_for(path.replace("\\", "/"), tree)) for path in paths))
     return textwrap.dedent("\n".join(LabelRule(label.strip(), test).lines()))
 
 
-def _bare(text: str) -> str:
+def _unquoted(text: str) -> str:
     return text.strip().strip("`'\"")
 
 
@@ -75,7 +79,7 @@ def _condition_for(path: str, tree: list[str]) -> str:
 
 
 def with_rule(source: Source, rule: str) -> Added:
-    """At the end of the rules, under a name that is free. The cursor goes to its first condition."""
+    """Appends a rule, renaming it if its name is taken, and puts the cursor on its first condition."""
     try:
         document = parse(source, [])
     except InvalidFile as invalid:
@@ -129,7 +133,8 @@ def _rule_edit(layout: Layout, document: Value, rule: str) -> TextEdit:
         return TextEdit(start, end, json.dumps(_as_list(rule), ensure_ascii=False))
     start = len(text[:start].rstrip(" "))
     line_end = layout.line_end(end)
-    return TextEdit(start, line_end, f"{text[end:line_end]}\n{nested}" + "\n" * (line_end == len(text)))
+    ending = "\n" if line_end == len(text) else ""
+    return TextEdit(start, line_end, f"{text[end:line_end]}\n{nested}{ending}")
 
 
 def _appended(layout: Layout, items: Items, in_block: str, in_flow: str, gap: str = "") -> TextEdit:
@@ -154,6 +159,7 @@ def _span(layout: Layout, place: Span) -> tuple[int, int]:
 
 
 def with_path(file: RuleFile, suggestion: Suggestion, load: Callable[[Source], RuleFile]) -> Added:
+    """Adds a suggested condition to its rule. Raises PullwrightError if that would change any other rule."""
     source = file.source
     beside = suggestion.beside
     condition = suggestion.condition
@@ -161,7 +167,7 @@ def with_path(file: RuleFile, suggestion: Suggestion, load: Callable[[Source], R
         raise PullwrightError("That rule is in the file that this one extends. Add the path there.")
     layout = Layout(source)
     if isinstance(beside, Condition):
-        edit = _wrapped(layout, beside.place, beside.text, condition)
+        edit = _wrapped_in_or(layout, beside.place, beside.text, condition)
     else:
         items = next(table["or"] for table in _tables(file.document) if table.places.get("or") == beside.place)
         assert isinstance(items, Items), "it has loaded"
@@ -179,8 +185,8 @@ def with_path(file: RuleFile, suggestion: Suggestion, load: Callable[[Source], R
     return Added(changed, edit.start + len(edit.text.removesuffix("]}")))
 
 
-def _wrapped(layout: Layout, place: Span, old: str, new: str) -> TextEdit:
-    """A lone condition and the new one, in an `or`."""
+def _wrapped_in_or(layout: Layout, place: Span, old: str, new: str) -> TextEdit:
+    """Returns an edit that puts a single condition and the new one into an `or`."""
     start, end = _span(layout, place)
     dash = layout.token(layout.index(start) - 1)
     typed = layout.text[start:end]

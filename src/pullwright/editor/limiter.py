@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class RequestLimiter:
+    """Limits how many of the editor's requests run at once, and answers 503 if too many are waiting."""
+
     def __init__(self, threads: int) -> None:
         self._free = Semaphore(threads)
         self._threads = CapacityLimiter(threads)
@@ -25,14 +27,14 @@ class RequestLimiter:
         finally:
             self._free.release()
 
-    async def run_latest(self, asker: Hashable, work: Callable[[], T]) -> T | None:
-        """None if the same asker has asked again before its turn came."""
-        self._latest[asker] = work
+    async def run_latest(self, client: Hashable, work: Callable[[], T]) -> T | None:
+        """Like `run`, but skips the work and returns None if the same client sends another request before it starts."""
+        self._latest[client] = work
         try:
-            return await self.run(lambda: work() if self._latest.get(asker) is work else None)
+            return await self.run(lambda: work() if self._latest.get(client) is work else None)
         finally:
-            if self._latest.get(asker) is work:
-                del self._latest[asker]
+            if self._latest.get(client) is work:
+                del self._latest[client]
 
     async def _wait(self) -> None:
         if self._waiting >= MAX_WAITING:

@@ -1,4 +1,4 @@
-"""The editor's addresses. The page works with plain form posts, and its script sends the same form for JSON."""
+"""The editor's HTTP route. The page works with plain form posts, and its script sends the same form for JSON."""
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
@@ -24,16 +24,16 @@ from pullwright.web.pages import page, templates, wants_json
 
 add_templates(templates, "pullwright.editor")
 
-_MOST_MARKS = 500
-_LONGEST_QUERY = 200
+_MAX_MARKS = 500
+_MAX_QUERY_LENGTH = 200
 _STALE = 204
 
 FindWorkspace = Callable[[Request], Awaitable[Workspace]]
-"""Raises HTTPException for a repository that the visitor may not see."""
+"""Returns a request's workspace. Raises HTTPException for a repository that the visitor may not see."""
 
 
 def editor_route(path: str, find: FindWorkspace) -> Route:
-    """`path` may have parameters, as in `/{owner}/{repository}/editor`."""
+    """Returns the route that serves the editor. `path` may have parameters, as in `/{owner}/{repository}/editor`."""
     evaluations = RequestLimiter(2)
     lookups = RequestLimiter(2)
 
@@ -41,22 +41,22 @@ def editor_route(path: str, find: FindWorkspace) -> Route:
         workspace = await find(request)
         form = request.state.form
         if request.method != "POST":
-            return await evaluations.run(lambda: _opened(request, workspace))
+            return await evaluations.run(lambda: _open_page(request, workspace))
         ask = form.get("ask")
-        editor_state = _desk(form, wants_json(request))
+        editor_state = _state_from_form(form, wants_json(request))
         if form.get("do") == '["download"]':
             return await lookups.run(lambda: _download(workspace, editor_state))
-        if ask not in _ANSWERS:
-            return await evaluations.run(lambda: _acted(request, workspace, editor_state))
-        asker = request.state.visitor.session, form.get("tab"), ask
-        turns = lookups if ask in ("completion", "help") else evaluations
-        answer = await turns.run_latest(asker, lambda: JSONResponse(_ANSWERS[ask](workspace, editor_state)))
+        if ask not in _JSON_HANDLERS:
+            return await evaluations.run(lambda: _handle_button(request, workspace, editor_state))
+        client = request.state.visitor.session, form.get("tab"), ask
+        limiter = lookups if ask in ("completion", "help") else evaluations
+        answer = await limiter.run_latest(client, lambda: JSONResponse(_JSON_HANDLERS[ask](workspace, editor_state)))
         return answer or Response(status_code=_STALE)
 
     return Route(path, endpoint, methods=["GET", "POST"])
 
 
-def _desk(form: Mapping[str, str], from_script: bool) -> EditorState:
+def _state_from_form(form: Mapping[str, str], from_script: bool) -> EditorState:
     if "text" not in form:
         raise HTTPException(400, "This form has no rule file in it.")
     text, facts = (re.sub("\r\n?", "\n", form.get(name, "")) for name in ("text", "facts"))
@@ -69,18 +69,18 @@ def _desk(form: Mapping[str, str], from_script: bool) -> EditorState:
     else:
         cursor = end_of_line(text, number)
     pull, paths, label = (form.get(name, "") for name in ("pull", "paths", "label"))
-    return EditorState(text, form.get("version", ""), cursor, pull[:_LONGEST_QUERY], facts, paths, label)
+    return EditorState(text, form.get("version", ""), cursor, pull[:_MAX_QUERY_LENGTH], facts, paths, label)
 
 
-def _for_script(text: str, offset: int) -> int:
-    """JavaScript counts an emoji as two."""
+def _utf16_offset(text: str, offset: int) -> int:
+    """Converts an offset for JavaScript, which counts an emoji as two characters."""
     return offset if text.isascii() else len(text[:offset].encode("utf-16-le")) // 2
 
 
-def _opened(request: Request, workspace: Workspace) -> Response:
+def _open_page(request: Request, workspace: Workspace) -> Response:
     opened = workspace.open()
     editor_state = EditorState(
-        opened.source.text, opened.version, pull=request.query_params.get("pull", "")[:_LONGEST_QUERY]
+        opened.source.text, opened.version, pull=request.query_params.get("pull", "")[:_MAX_QUERY_LENGTH]
     )
     return _page(request, workspace, actions.Done(editor_state, is_saved=True))
 
@@ -94,14 +94,19 @@ def _page(request: Request, workspace: Workspace, done: actions.Done, status: in
         return page(request, "editor.html", status, feedback=feedback, saving=saving, **values)
 
 
-def _acted(request: Request, workspace: Workspace, editor_state: EditorState) -> Response:
+def _handle_button(request: Request, workspace: Workspace, editor_state: EditorState) -> Response:
     feedback = Feedback(workspace, workspace.analysis, editor_state)
     done = actions.do(request.state.form.get("do", ""), feedback, request.state.visitor)
-    status = 409 if done.conflict else 422 if done.tone == "error" else 200
+    if done.conflict:
+        status = 409
+    elif done.tone == "error":
+        status = 422
+    else:
+        status = 200
     if not wants_json(request):
         return _page(request, workspace, done, status)
     after = done.editor_state
-    state = {"text": after.text, "cursor": _for_script(after.text, after.cursor), "version": after.version}
+    state = {"text": after.text, "cursor": _utf16_offset(after.text, after.cursor), "version": after.version}
     return JSONResponse(state | {"saved": done.is_saved, "tone": done.tone, "notice": _part("notice", done)}, status)
 
 
@@ -124,12 +129,12 @@ def _feedback(workspace: Workspace, editor_state: EditorState) -> dict[str, Any]
         parts = {name: _part(name, feedback) for name in names}
     marks = [
         {
-            "span": [_for_script(editor_state.text, offset) for offset in feedback.span(finding.place)],
+            "span": [_utf16_offset(editor_state.text, offset) for offset in feedback.span(finding.place)],
             "severity": finding.severity,
             "message": finding.message,
             "html": _part("mark", finding),
         }
-        for finding in feedback.findings[:_MOST_MARKS]
+        for finding in feedback.findings[:_MAX_MARKS]
     ]
     return {"parts": parts, "marks": marks, "loads": feedback.checked.ruleset is not None}
 
@@ -152,4 +157,4 @@ def _help(workspace: Workspace, editor_state: EditorState) -> dict[str, Any]:
     return {"html": found and _part("help", found)}
 
 
-_ANSWERS = {"feedback": _feedback, "suggestions": _suggestions, "completion": _completion, "help": _help}
+_JSON_HANDLERS = {"feedback": _feedback, "suggestions": _suggestions, "completion": _completion, "help": _help}

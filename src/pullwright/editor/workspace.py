@@ -1,4 +1,4 @@
-"""What the editor works on. `edit` and `serve` each have their own kind."""
+"""The interface between the editor and the place where a rule file lives. `edit` and `serve` each implement it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -14,60 +14,69 @@ from pullwright.web.auth import Visitor
 
 
 class Opened(NamedTuple):
+    """A rule file as it was read from its workspace."""
+
     source: Source
-    """With no text where there is no rule file yet."""
+    """The file's content, which is empty if there is no rule file yet."""
     version: str
-    """Tells this content from any other. It comes back with the text to save."""
+    """An identifier of this content. It comes back with the text to save, to detect changes made elsewhere."""
 
 
 class Choice(NamedTuple):
     """A pull request to try the rules on."""
 
     key: str
-    """Searching for it finds this one first."""
+    """The search query that finds this pull request first."""
     title: str
     author: str
 
 
 class Saved(NamedTuple):
+    """The result of saving: a message for the user, the new version, and perhaps a link to the change."""
+
     message: str
     version: str
     link: str | None = None
 
 
 class ChangedElsewhere(PullwrightError):
+    """Saving was refused because the file has changed since it was opened. `now` is its present content."""
+
     def __init__(self, now: Opened) -> None:
         super().__init__(f"`{now.source.name}` was changed elsewhere since you opened it, so nothing was saved.")
         self.now = now
 
 
 class Workspace(ABC):
-    """Its methods run in worker threads. Keep a study for each repository, since it takes time to make."""
+    """A repository's rule file, which the editor opens, tries on pull requests and saves.
+
+    The methods run in worker threads. Keep one analysis for each repository, since it takes time to make.
+    """
 
     name: str
-    """The repository's."""
+    """The repository's name."""
     analysis: RepositoryAnalysis
     no_evaluation: str | None = None
-    """Why the rules are not run for this visitor. A run can take seconds, which a mere reader must not spend."""
+    """Why the rules are not run for this visitor, if so. A run can take seconds, which a reader must not spend."""
 
     @abstractmethod
     def open(self) -> Opened:
-        """Called when the page loads, which is also the time to replace a `study` that is out of date."""
+        """Reads the rule file when the page loads. This is also the time to replace an outdated `analysis`."""
 
     @abstractmethod
     def saving(self, visitor: Visitor) -> str | None:
-        """The words on the button, such as "Save". None for someone who may only download."""
+        """Returns the save button's text, such as "Save", or None for someone who may only download."""
 
     @abstractmethod
     def save(self, text: str, version: str, visitor: Visitor) -> Saved:
-        """Raises ChangedElsewhere if `version` is not the latest."""
+        """Saves the text. Raises ChangedElsewhere if `version` is not the latest."""
 
     def pulls(self, query: str, most: int) -> list[Choice]:
-        """The best first. Those from git history, unless a forge has more to offer."""
+        """Returns the pull requests that match a search, best first. By default they come from git history."""
         return list(islice(self._past(query), most))
 
     def inputs(self, key: str, ruleset: Ruleset) -> PlanInput:
-        """Of one of `pulls`."""
+        """Returns what is needed to plan the pull request with this `Choice.key`."""
         return PlanInput(self.analysis.facts(self.analysis.positions[key], ruleset))
 
     def _past(self, query: str) -> Iterator[Choice]:

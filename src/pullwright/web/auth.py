@@ -16,10 +16,12 @@ from pullwright.web.pages import page
 
 @dataclass(frozen=True)
 class Visitor:
+    """Someone who is signed in."""
+
     session: str = field(repr=False)
-    """The cookie's value."""
+    """The value of the session cookie."""
     login: str | None = None
-    """None for someone who came with the secret."""
+    """The visitor's login on the forge. None for someone who signed in with the secret."""
 
     @property
     def csrf_token(self) -> str:
@@ -27,17 +29,20 @@ class Visitor:
 
 
 class Authenticator(Protocol):
+    """A way of signing in, which decides who each request comes from."""
+
     @property
     def routes(self) -> Sequence[Route]:
-        """Its own pages, at fixed paths. They are open to strangers, and take no CSRF token."""
+        """The sign-in pages, at fixed paths. They need no session and no CSRF token."""
 
     async def visitor(self, request: Request) -> Visitor | None: ...
 
     def refusal(self, request: Request) -> Response:
-        """What a stranger gets. It must not depend on whether the page exists."""
+        """Returns the response for someone who is not signed in. It must not reveal whether the page exists."""
 
 
 def is_same(given: str, expected: str) -> bool:
+    """Compares two secrets in constant time."""
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
@@ -46,23 +51,23 @@ def _signature(key: str, text: str) -> str:
 
 
 def cookie_name(request: Request) -> str:
-    """Browsers share cookies between ports, and two editors may be open at once."""
+    """Returns a cookie name with the port in it: browsers share cookies between ports, and two editors may be open."""
     return f"pullwright-{request.url.port or 'session'}"
 
 
 def destination_of(request: Request) -> str:
-    """Where to go on after signing in."""
+    """Returns the path to go on to after signing in."""
     query = f"?{request.url.query}" if request.url.query else ""
     return quote(request.url.path) + query if request.method == "GET" else "/"
 
 
 def secret_in(text: str) -> str:
-    """The whole link may have been pasted."""
+    """Returns the secret in what the user typed, which may be the whole sign-in link."""
     return dict(parse_qsl(text.strip().partition("?")[2])).get("secret", text.strip())
 
 
 def admitted(request: Request, session: str, destination: str, is_secure: bool = False) -> Response:
-    """Sets the cookie, and goes on to `destination` if that is a page of ours."""
+    """Returns a response that sets the session cookie, and redirects to `destination` if that is one of our pages."""
     is_ours = destination.startswith("/") and not destination.startswith("//")
     response = RedirectResponse(destination if is_ours else "/", 303)
     is_secure |= request.url.scheme == "https" or request.headers.get("x-forwarded-proto") == "https"
@@ -72,18 +77,21 @@ def admitted(request: Request, session: str, destination: str, is_secure: bool =
 
 
 class SecretAuthenticator:
-    """Sessions are signed with the secret, so nodes that share one share them, and a new secret ends them all."""
+    """Signs in whoever knows a secret.
+
+    Sessions are signed with the secret, so nodes that share it share their sessions, and a new secret ends them all.
+    """
 
     def __init__(self, secret: str | None = None) -> None:
         self.secret = secret or secrets.token_urlsafe(24)
-        self._tickets: set[str] = set()
+        self._one_time_secrets: set[str] = set()
         self.routes = [Route("/sign-in", self._sign_in, methods=["GET", "POST"])]
 
     def link(self, origin: str, once: bool = False) -> str:
-        """With `once` it works a single time, which suits a browser's command line: others can read that."""
+        """Returns a sign-in link. With `once` it works a single time, for a command line that others can read."""
         secret = secrets.token_urlsafe(24) if once else self.secret
         if once:
-            self._tickets.add(secret)
+            self._one_time_secrets.add(secret)
         return f"{origin.rstrip('/')}/sign-in?{urlencode({'secret': secret})}"
 
     async def visitor(self, request: Request) -> Visitor | None:
@@ -98,8 +106,8 @@ class SecretAuthenticator:
         given = request.state.form if request.method == "POST" else request.query_params
         secret = secret_in(given.get("secret", ""))
         destination = given.get("next", "/")
-        if secret in self._tickets or is_same(secret, self.secret):
-            self._tickets.discard(secret)
+        if secret in self._one_time_secrets or is_same(secret, self.secret):
+            self._one_time_secrets.discard(secret)
             name = secrets.token_hex(16)
             # A session that is still good is kept, since open pages hold its CSRF token.
             known: Visitor | None = request.state.visitor

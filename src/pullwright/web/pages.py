@@ -1,4 +1,4 @@
-"""Rendering. Templates extend `base.html`, and `parts.html` has the pieces that they share."""
+"""Renders pages and errors. Templates extend `base.html`, and `parts.html` has the pieces that they share."""
 
 from functools import cache
 from pathlib import Path
@@ -34,13 +34,15 @@ class NavigationLink(NamedTuple):
 
 @cache
 def asset(name: str) -> str | None:
-    """A static file's address, which changes with its content. None if this installation was built without it."""
+    """Returns a static file's URL, which changes with its content. None if this installation was built without it."""
     path = STATIC / name
     return f"/static/{name}?v={crc32(path.read_bytes()):x}" if path.is_file() else None
 
 
 def _truth_name(truth: Truth) -> str:
-    return "unknown" if isinstance(truth, Unknown) else "true" if truth else "false"
+    if isinstance(truth, Unknown):
+        return "unknown"
+    return "true" if truth else "false"
 
 
 templates = page_environment("pullwright.web")
@@ -51,7 +53,7 @@ templates.globals |= {"asset": asset, "explain": explain, "why_unknown": why_unk
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-    """Templates also get `request`, `visitor`, `nonce` and `navigation`, which a stranger gets empty."""
+    """Renders a template. It also gets `request`, `visitor`, `nonce` and, for someone signed in, `navigation`."""
     state = request.state
     navigation = request.app.state.navigation(request) if state.visitor else ()
     shared = {"request": request, "visitor": state.visitor, "nonce": state.nonce, "navigation": navigation}
@@ -63,9 +65,10 @@ def wants_json(request: Request) -> bool:
 
 
 def failure(request: Request, status: int, message: str) -> Response:
+    """Returns an error as JSON or as a page, whichever the client asked for."""
     if wants_json(request):
         return JSONResponse({"error": message}, status)
-    # What was typed is given back, unless another site may have sent it.
+    # Show what was typed so that it is not lost, unless another site may have sent it.
     typed = request.state.form.get("text", "") if request.state.visitor and status != 403 else ""
     heading = _HEADINGS.get(status, "Something went wrong")
     return page(request, "error.html", status, heading=heading, message=message, typed=typed)

@@ -9,11 +9,12 @@ from starlette.types import ASGIApp
 
 from pullwright.model.errors import PullwrightError
 
-# Longer than a proxy keeps an idle connection, or it may send a delivery just as we close one.
+# Longer than a proxy keeps an idle connection, or else it may send a webhook just as we close the connection.
 _IDLE_SECONDS = 620
 
 
 def listen(host: str, port: int, advice: str) -> socket.socket:
+    """Returns a listening socket. `advice` ends the error message if the address cannot be used."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=1024)
@@ -26,7 +27,7 @@ def listen(host: str, port: int, advice: str) -> socket.socket:
 
 
 def web_server(app: ASGIApp) -> uvicorn.Server:
-    """Without an access log, since the address for signing in holds a secret."""
+    """Returns a uvicorn server for `app`. It keeps no access log, since the sign-in URL holds a secret."""
     settings = uvicorn.Config(
         app,
         log_config=None,
@@ -40,7 +41,7 @@ def web_server(app: ASGIApp) -> uvicorn.Server:
 
 
 async def body_within(request: Request, most_bytes: int) -> bytes | None:
-    """None for a longer one, of which no more is read."""
+    """Returns the request's body, or None as soon as it proves longer than `most_bytes`."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk

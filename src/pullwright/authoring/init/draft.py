@@ -1,4 +1,4 @@
-"""Rules that are being put together, and their text as a person would type it."""
+"""The rules of a new rule file, and their YAML text, laid out as a person would type it."""
 
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -13,12 +13,16 @@ from pullwright.model.text import printable, shorten
 
 
 class ConditionLine(NamedTuple):
+    """One condition, with an optional comment for the end of its line."""
+
     condition: str
     comment: str = ""
 
 
 @dataclass(frozen=True)
 class Joined:
+    """An `and` or `or` group of conditions."""
+
     word: Literal["and", "or"]
     members: tuple["ConditionLine | Joined", ...]
 
@@ -29,10 +33,13 @@ ALWAYS = Joined("and", ())
 
 
 def joined(word: Literal["and", "or"], tests: Iterable[Test]) -> Test:
-    """With no repeats, and no group that is needless."""
+    """Returns the `and` or `or` of `tests`, without repeats or needless nesting."""
     members: list[Test] = []
     for test in tests:
-        members += test.members if isinstance(test, Joined) and test.word == word else [test]
+        if isinstance(test, Joined) and test.word == word:
+            members += test.members
+        else:
+            members.append(test)
     decisive = NEVER if word == "and" else ALWAYS
     if decisive in members:
         return decisive
@@ -42,25 +49,30 @@ def joined(word: Literal["and", "or"], tests: Iterable[Test]) -> Test:
 
 @dataclass(frozen=True)
 class LabelRule:
+    """A rule that adds or toggles one label when `test` holds."""
+
     label: str
     test: Test
     verb: Literal["add", "toggle"] = "add"
     comment: str = ""
 
     def lines(self) -> Iterator[str]:
+        """Yields the rule's YAML, indented as an item of `pull_request_rules`."""
         if self.comment:
             yield from _comment(self.comment, "  ")
         yield from (f"  - name: {_scalar(f'label {self.label}')}", "    conditions:")
-        is_list = isinstance(self.test, Joined) and self.test.word == "and"
-        for test in self.test.members if isinstance(self.test, Joined) and is_list else [self.test]:
+        is_and = isinstance(self.test, Joined) and self.test.word == "and"
+        for test in self.test.members if isinstance(self.test, Joined) and is_and else [self.test]:
             yield from _test_lines(test, "      ")
         yield from ("    actions:", "      label:", f"        {self.verb}:", f"          - {_scalar(self.label)}")
 
 
 @dataclass
 class NewRuleFile:
+    """A generated rule file that has not been written to disk yet."""
+
     origin: str
-    """What it was made from, to follow the word "from"."""
+    """What the file was made from, as a phrase that can follow the word "from"."""
     heading: list[str]
     """Paragraphs for the comment at the top."""
     rules: list[LabelRule] = field(default_factory=list)
@@ -81,9 +93,8 @@ def _comment(text: str, indent: str) -> list[str]:
 
 def _test_lines(test: Test, indent: str) -> Iterator[str]:
     if isinstance(test, ConditionLine):
-        yield f"{indent}- {_scalar(test.condition)}" + (
-            f"  # {printable(shorten(test.comment))}" if test.comment else ""
-        )
+        comment = f"  # {printable(shorten(test.comment))}" if test.comment else ""
+        yield f"{indent}- {_scalar(test.condition)}{comment}"
     else:
         yield f"{indent}- {test.word}:"
         for member in test.members:
@@ -91,7 +102,7 @@ def _test_lines(test: Test, indent: str) -> Iterator[str]:
 
 
 def _scalar(text: str) -> str:
-    """Also in quotes where another reader of YAML would see a number, a date or a boolean."""
+    """Returns `text` as a YAML scalar, quoted if any YAML reader could take it for a number, date or boolean."""
     is_text = yaml.SafeLoader("").resolve(yaml.ScalarNode, text, (True, False)) == "tag:yaml.org,2002:str"
     if is_text and text.isprintable() and text not in ("-", ""):
         return yaml_scalar(text)

@@ -21,17 +21,21 @@ _LIMITS = ("max-files-changed", "changed-files-labels-limit")
 
 @dataclass(frozen=True)
 class LabelerOptions:
-    """What the labeler's workflow says."""
+    """The options that a workflow passes to actions/labeler."""
 
     dot: bool | None = None
-    """None for the default: off in version 4, on since."""
+    """Whether wildcards match dot files. None means the labeler's default: off in version 4, and on since."""
     sync_labels: bool = False
 
 
 def convert(
     source: Source, setup: LabelerOptions | None = None, paths: Sequence[str] = (), exact: bool = False
 ) -> NewRuleFile:
-    """Raises InvalidFile if it is not YAML, or gives no rule at all."""
+    """Returns a rule file that adds the same labels as the labeler file `source`.
+
+    `paths` are the repository's files. With `exact`, the labeler's handling of dot files and of a leading `./` is kept.
+    Raises InvalidFile if the source is not YAML, or yields no rule.
+    """
     errors: list[Finding] = []
     document = parse(source, errors)
     if errors:
@@ -50,12 +54,16 @@ def convert(
 
 
 class _Converter:
-    """What cannot be converted counts as never holding, so that no label is added where the labeler added none."""
+    """Turns a labeler file's entries into rules, and collects findings about what it leaves out or changes.
+
+    What cannot be converted counts as never holding, so that no label is added where the labeler added none.
+    """
 
     def __init__(self, setup: LabelerOptions, dot_files: Sequence[str], exact: bool) -> None:
         self.setup = setup
         self.exact = exact
-        self.with_dots, self.without_dots = (FileTests(dot, exact, dot_files) for dot in (True, False))
+        self.with_dots = FileTests(True, exact, dot_files)
+        self.without_dots = FileTests(False, exact, dot_files)
         self.files = self.with_dots
         self.repaired = False
         self.remarks: list[Finding] = []
@@ -66,10 +74,10 @@ class _Converter:
             if label in _LIMITS:
                 continue
             place = document.places[label]
-            is_new = _is_version_5(value)
-            dot = is_new if self.setup.dot is None else self.setup.dot
+            is_version_5 = _is_version_5(value)
+            dot = is_version_5 if self.setup.dot is None else self.setup.dot
             self.files = self.with_dots if dot else self.without_dots
-            test = self._version_5(value, place) if is_new else self._version_4(value, place)
+            test = self._version_5(value, place) if is_version_5 else self._version_4(value, place)
             if any("files" in line.condition[:6] for line in _lines(test)):
                 needs_one = ConditionLine("files*=**", "some file is changed") if _holds_for_no_files(test) else ALWAYS
                 test = joined("and", [test, needs_one, size])
@@ -80,37 +88,46 @@ class _Converter:
                 yield rule
 
     def _size_limit(self, document: Table) -> Test:
-        most_files, most_labels = _LIMITS
-        if most_labels in document:
-            self._leave_out(document.places[most_labels], f"`{most_labels}` has no counterpart, and is left out.")
-        if most_files not in document:
+        files_key, labels_key = _LIMITS
+        if labels_key in document:
+            self._leave_out(document.places[labels_key], f"`{labels_key}` has no counterpart, and is left out.")
+        if files_key not in document:
             return ALWAYS
-        if re.fullmatch("[0-9]{1,9}", number := str(document[most_files]).strip()):
+        if re.fullmatch("[0-9]{1,9}", number := str(document[files_key]).strip()):
             return ConditionLine(f"#files<={number}")
-        self._leave_out(document.places[most_files], f"`{most_files}` is not a whole number, and is left out.")
+        self._leave_out(document.places[files_key], f"`{files_key}` is not a whole number, and is left out.")
         return ALWAYS
 
     def _version_4(self, value: Value, place: Span) -> Test:
-        """Any entry may hold. `any` asks one file to fit all its globs, and `all` asks it of every file."""
+        """Converts a label's entries, of which one must hold.
+
+        One file must match all globs of `any`, and every file those of `all`.
+        """
         tests = []
-        for entry in _flat(value):
+        for entry in _flattened(value):
             if not isinstance(entry, Table):
                 tests.append(self._globs("any-glob-to-any-file", entry, place))
                 continue
-            asked = {"any": "all-globs-to-any-file", "all": "all-globs-to-all-files"}
-            parts = [self._globs(asked[key], entry[key], entry.places[key]) for key in self._known(entry, [*asked])]
+            version_5_keys = {"any": "all-globs-to-any-file", "all": "all-globs-to-all-files"}
+            parts = [
+                self._globs(version_5_keys[key], entry[key], entry.places[key])
+                for key in self._known_keys(entry, [*version_5_keys])
+            ]
             tests.append(joined("and", parts) if parts and len(parts) == len(entry) else NEVER)
         return joined("or", tests)
 
     def _version_5(self, value: Value, place: Span) -> Test:
-        """Every `any` and `all` has to hold. A matcher outside them joins the first `any`."""
+        """Converts a label's `any` and `all` groups, which must all hold.
+
+        A matcher outside them joins the first `any`.
+        """
         groups: list[tuple[str, list[Test]]] = []
         for entry in self._tables(value, _MATCHERS):
-            for key in self._known(entry, ["any", "all", *_MATCHERS]):
+            for key in self._known_keys(entry, ["any", "all", *_MATCHERS]):
                 if key in ("any", "all"):
                     inner = self._tables(entry[key], _MATCHERS)
                     groups.append(
-                        (key, [t for m in inner for k in self._known(m, _MATCHERS) for t in self._matcher(m, k)])
+                        (key, [t for m in inner for k in self._known_keys(m, _MATCHERS) for t in self._matcher(m, k)])
                     )
                     continue
                 if not any(word == "any" for word, _ in groups):
@@ -121,29 +138,33 @@ class _Converter:
 
     def _matcher(self, table: Table, key: str) -> Iterator[Test]:
         if key != "changed-files":
-            for text in _flat(table[key]):
+            for text in _flattened(table[key]):
                 yield self._checked(text, table.places[key], lambda text: _branch(key.removesuffix("-branch"), text))
             return
         entries = list(self._tables(table[key], _GLOB_KEYS))
-        known = [(entry, name) for entry in entries for name in self._known(entry, _GLOB_KEYS)]
+        known = [(entry, name) for entry in entries for name in self._known_keys(entry, _GLOB_KEYS)]
         yield from (self._globs(name, entry[name], entry.places[name]) for entry, name in known)
-        if len(known) < sum(map(len, entries)) or len(entries) < len(_flat(table[key])):
+        if len(known) < sum(map(len, entries)) or len(entries) < len(_flattened(table[key])):
             yield NEVER
 
     def _globs(self, key: str, value: Value, place: Span) -> Test:
         if key.endswith("all-files"):
-            each = [self._checked(v, place, lambda text: self.files.every_file(self._glob(text))) for v in _flat(value)]
+            each = [
+                self._checked(v, place, lambda text: self.files.every_file(self._glob(text))) for v in _flattened(value)
+            ]
             return joined("or" if key.startswith("any") else "and", each)
-        each = [self._checked(v, place, lambda text: self.files.some_file([self._glob(text)])) for v in _flat(value)]
+        each = [
+            self._checked(v, place, lambda text: self.files.some_file([self._glob(text)])) for v in _flattened(value)
+        ]
         if key.startswith("any"):
             return joined("or", each)
         if NEVER in each:
             return NEVER
-        texts = [text for text in _flat(value) if isinstance(text, Text)]
+        texts = [text for text in _flattened(value) if isinstance(text, Text)]
         globs = list(map(self._glob, texts))
         if sum(not glob.negated and not re.search(r"[*?[{(]", glob.pattern) for glob in globs) > 1:
             message = "One file would have to fit all of these globs, so they never match. To ask for any one of them,"
-            self._remark("warning", "labeler-never-matches", place, f"{message} list them without this key.")
+            self._report("warning", "labeler-never-matches", place, f"{message} list them without this key.")
         return self.files.some_file(globs)
 
     def _glob(self, text: Text) -> Glob:
@@ -154,15 +175,16 @@ class _Converter:
             if not self.repaired:
                 self.repaired = True
                 message = "The labeler never matches a glob that starts with `./`, so every leading `./` is removed."
-                self._remark("note", "labeler-repaired", text.place, message)
+                self._report("note", "labeler-repaired", text.place, message)
             return Glob(glob.pattern[2:], glob.negated)
         if glob.pattern.startswith("/") or glob.pattern.endswith("/"):
             meant = re.sub("/$", "/**", glob.pattern.lstrip("/"))
             message = f"`{shorten(text)}` fits no file, in the labeler or here. Did you mean `{shorten(meant)}`?"
-            self._remark("warning", "labeler-never-matches", text.place, message)
+            self._report("warning", "labeler-never-matches", text.place, message)
         return glob
 
     def _checked(self, value: Value, place: Span, make: Callable[[Text], Test]) -> Test:
+        """Returns `make(value)`, or reports the pattern and returns NEVER if it makes no valid condition."""
         if not isinstance(value, Text):
             return self._leave_out(value.place if value else place, "This is left out: a pattern was expected here.")
         try:
@@ -174,13 +196,13 @@ class _Converter:
         return test
 
     def _tables(self, value: Value, keys: Sequence[str]) -> Iterator[Table]:
-        for entry in _flat(value):
+        for entry in _flattened(value):
             if isinstance(entry, Table):
                 yield entry
             elif isinstance(entry, Text):
                 self._leave_out(entry.place, f"`{shorten(entry)}` is left out: it needs a key such as `{keys[0]}`.")
 
-    def _known(self, table: Table, keys: Sequence[str]) -> list[str]:
+    def _known_keys(self, table: Table, keys: Sequence[str]) -> list[str]:
         for key in [key for key in table if key not in keys]:
             self._leave_out(
                 table.places[key], f"`{shorten(key)}` is unknown here, and left out{did_you_mean(key, keys)}"
@@ -188,25 +210,25 @@ class _Converter:
         return [key for key in table if key in keys]
 
     def _leave_out(self, place: Span, message: str) -> Test:
-        self._remark("warning", "not-converted", place, message)
+        self._report("warning", "not-converted", place, message)
         return NEVER
 
-    def _remark(self, severity: Severity, code: str, place: Span, message: str) -> None:
+    def _report(self, severity: Severity, code: str, place: Span, message: str) -> None:
         self.remarks.append(Finding(code, severity, place, message))
 
 
-def _flat(value: Value) -> list[Value]:
-    """One value stands for a list of one, and an alias often puts a list inside a list."""
-    return [leaf for item in value for leaf in _flat(item)] if isinstance(value, Items) else [value]
+def _flattened(value: Value) -> list[Value]:
+    """Returns `value` as a flat list. One value stands for a list of one, and aliases often nest lists."""
+    return [leaf for item in value for leaf in _flattened(item)] if isinstance(value, Items) else [value]
 
 
 def _is_version_5(value: Value) -> bool:
-    tables = [entry for entry in _flat(value) if isinstance(entry, Table)]
+    tables = [entry for entry in _flattened(value) if isinstance(entry, Table)]
     return any(key in _MATCHERS or _is_version_5(inner) for table in tables for key, inner in table.items())
 
 
 def _branch(attribute: str, expression: str) -> ConditionLine:
-    """JavaScript writes named groups differently."""
+    """Returns a condition on a branch name, translating JavaScript's named groups to Python's."""
     expression = re.sub(r"\\k<(\w+)>", r"(?P=\1)", re.sub(r"\(\?<(?=\w)", "(?P<", expression))
     return ConditionLine(f"{attribute}~={expression}")
 
@@ -226,6 +248,7 @@ def _holds_for_no_files(test: Test) -> bool:
 
 
 def _problem_in(rule: LabelRule) -> str | None:
+    """Returns the first error in loading the rule, if there is one."""
     try:
         load(Source("", NewRuleFile("", [], [rule]).text))
     except InvalidFile as error:

@@ -1,4 +1,4 @@
-"""A first rule file from where a repository keeps its files, and where its pull requests land."""
+"""Proposes a first rule file from a repository's directories, and from which of them its pull requests change."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from pullwright.authoring.replay.history import PastPull
 from pullwright.authoring.suggest.index import recent
 from pullwright.language import globs
 
-_USUAL = {
+_COMMON_LABELS = {
     "documentation": "docs/** doc/** documentation/** book/** *.md *.rst *.adoc",
     "tests": "tests/** test/** spec/** e2e/** **/tests/** **/__tests__/** **/src/test/** **/*_test.go **/test_*.py"
     " **/*.{test,spec}.{js,jsx,ts,tsx}",
@@ -19,12 +19,12 @@ _USUAL = {
     " package-lock.json yarn.lock pnpm-lock.yaml bun.lock go.mod go.sum Cargo.toml Cargo.lock Gemfile Gemfile.lock"
     " composer.json composer.lock pom.xml gradle/libs.versions.toml mix.lock flake.lock",
 }
-_MOST_AREAS = 8
+_MAX_AREAS = 8
 _SMALLEST_AREA = 0.02
 _LARGEST_AREA = 0.4
-"""A label on a larger share of the pull requests tells little, so such a directory is split where it can be."""
+"""The share of pull requests above which a directory is split if possible, since so common a label says little."""
 _ENOUGH_HISTORY = 20
-_LONGEST_LABEL = 50
+_MAX_LABEL_LENGTH = 50
 _HEADING = [
     "Pull request rules for Pullwright. These only set labels: nothing here merges, closes or comments.",
     "After a change, `pullwright check` finds mistakes, `pullwright replay` shows what the rules would have done to"
@@ -33,11 +33,12 @@ _HEADING = [
 
 
 def from_layout(paths: Sequence[str], pulls: Sequence[PastPull]) -> NewRuleFile:
+    """Returns rules that label the common kinds of file, the busiest directories, and conflicts."""
     changes = [pull.files for pull in recent(pulls)]
     has_history = len(changes) >= _ENOUGH_HISTORY
     rules = []
     taken = set[str]()
-    for label, patterns in _USUAL.items():
+    for label, patterns in _COMMON_LABELS.items():
         needed: dict[str, set[str]] = {}
         for pattern in patterns.split():
             if not (found := set(globs.glob(pattern).select(paths))) <= taken:
@@ -61,32 +62,32 @@ def from_layout(paths: Sequence[str], pulls: Sequence[PastPull]) -> NewRuleFile:
 
 
 def _areas(own: set[str], samples: Sequence[Sequence[str]]) -> list[tuple[str, int]]:
-    """The busiest directories, none inside another, each with the number of samples that touch it."""
+    """Returns the busiest directories, none inside another, each with the number of samples that touch it."""
     counts = Counter(
         directory for files in samples for directory in {d for path in files if path in own for d in ancestors(path)}
     )
-    inside: dict[str, list[str]] = defaultdict(list)
+    children: dict[str, list[str]] = defaultdict(list)
     for directory, count in counts.items():
         if count >= _SMALLEST_AREA * len(samples) and directory[0] not in "'\" ":
-            inside[parent(directory)].append(directory)
+            children[parent(directory)].append(directory)
     areas = []
-    waiting = list(inside[""])
-    while waiting:
-        directory = waiting.pop()
-        in_parts = sum(counts[part] for part in inside[directory])
+    pending = list(children[""])
+    while pending:
+        directory = pending.pop()
+        in_parts = sum(counts[part] for part in children[directory])
         if counts[directory] > _LARGEST_AREA * len(samples) and 2 * in_parts > counts[directory]:
-            waiting += inside[directory]
+            pending += children[directory]
         else:
             areas.append((directory, counts[directory]))
-    return sorted(areas, key=lambda area: (-area[1], area[0]))[:_MOST_AREAS]
+    return sorted(areas, key=lambda area: (-area[1], area[0]))[:_MAX_AREAS]
 
 
 def _labels(directories: list[str]) -> Iterator[str]:
-    """A directory's own name, or the end of its path where two have the same."""
+    """Yields a unique label for each directory: its name, or the end of its path where two share a name."""
     names = Counter(name_of(directory).casefold() for directory in directories)
     used: Counter[str] = Counter()
     for directory in directories:
         name = name_of(directory) if names[name_of(directory).casefold()] == 1 else directory
-        label = "area/" + name[:-1].replace("{", "(").replace("}", ")")[len("area/-9") - _LONGEST_LABEL :].strip()
+        label = "area/" + name[:-1].replace("{", "(").replace("}", ")")[len("area/-9") - _MAX_LABEL_LENGTH :].strip()
         used[label.casefold()] += 1
         yield label if used[label.casefold()] == 1 else f"{label}-{used[label.casefold()]}"

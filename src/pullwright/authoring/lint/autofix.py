@@ -1,4 +1,4 @@
-"""`check --fix`: removed options first, then the repairs that need no person's judgement."""
+"""Applies `check --fix`: rewrites removed options, then makes the fixes that need no human judgement."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from pullwright.authoring.lint.codes import Shift
 from pullwright.authoring.lint.context import LintContext
 from pullwright.authoring.lint.lists import ConditionList, ConditionUse
 from pullwright.authoring.lint.project import Project
-from pullwright.authoring.lint.runner import remarks
+from pullwright.authoring.lint.runner import lint_results
 from pullwright.config.rulefile import RuleFile
 from pullwright.config.upgrade import upgrade
 from pullwright.config.yaml.edits import replace_conditions
@@ -17,7 +17,7 @@ from pullwright.model.text import in_code
 from pullwright.rules.ruleset import Ruleset
 
 _MAX_ROUNDS = 4
-"""One repair can bring the next slip in the same condition to light."""
+"""How many times lint and fix are repeated, since one fix can reveal the next typo in the same condition."""
 _WRITTEN_BY = {"assign": "assignee", "edit": "draft", "request_reviews": "review-requested"}
 
 Load = Callable[[Source], RuleFile]
@@ -25,28 +25,30 @@ Load = Callable[[Source], RuleFile]
 
 @dataclass(frozen=True)
 class Fixed:
+    """A rule file after fixing, and what was changed."""
+
     source: Source
     changes: list[Finding]
-    """Each at its place before the change."""
+    """One finding for each change, located in the text as it was before that change."""
 
 
 def fix(source: Source, load: Load, project: Project | None) -> Fixed:
-    """A step that would leave the file with more errors than it had is not taken."""
+    """Applies the safe fixes. A step that would leave the file with more errors than before is skipped."""
     changes: list[Finding] = []
-    file, errors = _attempt(load, source)
+    file, errors = _try_load(load, source)
     upgraded = upgrade(source)
     if upgraded.notes:
-        upgraded_file, errors_left = _attempt(load, upgraded.source)
+        upgraded_file, errors_left = _try_load(load, upgraded.source)
         if errors_left <= errors:
             source = upgraded.source
             file = upgraded_file
             changes = list(upgraded.notes)
     for _ in range(_MAX_ROUNDS):
         repairs = _safe_repairs(LintContext(Ruleset(file), project)) if file else []
-        mended = replace_conditions(source, repairs)
-        if mended is source or (file := _attempt(load, mended)[0]) is None:
+        fixed_source = replace_conditions(source, repairs)
+        if fixed_source is source or (file := _try_load(load, fixed_source)[0]) is None:
             break
-        source = mended
+        source = fixed_source
         changes += (
             replace(each, message=f"{in_code(each.condition or '')} is now {in_code(each.fix or '')}.")
             for each in repairs
@@ -54,7 +56,8 @@ def fix(source: Source, load: Load, project: Project | None) -> Fixed:
     return Fixed(source, changes)
 
 
-def _attempt(load: Load, source: Source) -> tuple[RuleFile | None, int]:
+def _try_load(load: Load, source: Source) -> tuple[RuleFile | None, int]:
+    """Returns the loaded file, or None if it is invalid, and the number of errors."""
     try:
         return load(source), 0
     except InvalidFile as error:
@@ -62,23 +65,24 @@ def _attempt(load: Load, source: Source) -> tuple[RuleFile | None, int]:
 
 
 def _safe_repairs(context: LintContext) -> list[Finding]:
+    """Returns the warnings whose fix is certain and cannot cause a merge or a close that did not happen before."""
     feeding = _feeding_merges(context)
     # A condition under an anchor changes wherever the anchor is used.
     at_place: dict[object, list[ConditionUse]] = defaultdict(list)
     for use in context.uses:
         at_place[use.condition.place].append(use)
     safe = {
-        remark.finding.place: remark.finding
-        for remark in remarks(context)
-        if remark.shift and remark.finding.severity == "warning"
-        if all(use.owner not in feeding and _is_no_looser(use, remark.shift) for use in at_place[remark.finding.place])
+        result.finding.place: result.finding
+        for result in lint_results(context)
+        if result.shift and result.finding.severity == "warning"
+        if all(use.owner not in feeding and _is_no_looser(use, result.shift) for use in at_place[result.finding.place])
     }
     # In `or: [and: [files=x, check-success=y], -files=x]`, repairing one `files=x` alone would block such changes.
-    left = {_test(use) for use in context.uses if use.condition.place not in safe}
-    return [finding for place, finding in safe.items() if left.isdisjoint(map(_test, at_place[place]))]
+    unfixed = {_condition_key(use) for use in context.uses if use.condition.place not in safe}
+    return [finding for place, finding in safe.items() if unfixed.isdisjoint(map(_condition_key, at_place[place]))]
 
 
-def _test(use: ConditionUse) -> tuple[ConditionList, str, str]:
+def _condition_key(use: ConditionUse) -> tuple[ConditionList, str, str]:
     return use.owner, use.attribute, use.comparison.operand
 
 
@@ -93,7 +97,7 @@ def _is_no_looser(use: ConditionUse, shift: Shift) -> bool:
 
 
 def _feeding_merges(context: LintContext) -> set[ConditionList]:
-    """The lists that set a label, assignee, draft state or scope which a merge depends on, however indirectly."""
+    """Returns the lists that set a label, assignee, draft state or scope on which a merge depends, even indirectly."""
     feeding: set[ConditionList] = set()
     readers = [owner for owner in context.lists if owner.towards_merge or "close" in owner.actions]
     others = [owner for owner in context.lists if owner.holds_globs or owner.actions]
@@ -106,12 +110,12 @@ def _feeding_merges(context: LintContext) -> set[ConditionList]:
             read.update(map(str.casefold, context.select(it, names)))
         if not all(use.names_values for use in on_labels):
             read.update(map(str.casefold, names))
-        readers = [owner for owner in others if owner not in feeding and _sets(owner, attributes, read)]
+        readers = [owner for owner in others if owner not in feeding and _writes_any_of(owner, attributes, read)]
         feeding.update(readers)
     return feeding
 
 
-def _sets(owner: ConditionList, attributes: frozenset[str], labels: set[str]) -> bool:
+def _writes_any_of(owner: ConditionList, attributes: frozenset[str], labels: set[str]) -> bool:
     if owner.holds_globs:
         return "scope" in attributes
     clears = "label" in owner.actions and owner.actions["label"].remove_all and "label" in attributes

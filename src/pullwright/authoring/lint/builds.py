@@ -1,4 +1,4 @@
-"""What a queue's builds wait for: checks that count there though nobody said so, and jobs that skip drafts."""
+"""Finds the checks that a queue's builds wait for although the queue does not name them."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from pullwright.rules.queue.conditions import named_for_build, of_build
 
 
 def check(context: LintContext) -> Iterator[LintResult]:
-    """Only a note, since branch protection often names the checks."""
+    """Reports queues that name no check. The finding is only a note, since branch protection often names them."""
     for name, queue in context.ruleset.queues.items():
         uses = [] if named_for_build(queue, Protection()) else uses_on_builds(context, name, queue)
         if awaited := next((use for use in uses if use.names_values and not use.excludes), None):
@@ -25,9 +25,11 @@ def check(context: LintContext) -> Iterator[LintResult]:
 
 
 def uses_on_builds(context: LintContext, name: str, queue: QueueDefaults) -> list[ConditionUse]:
-    """The conditions on checks that this queue's builds have to meet, where the branch requires no check."""
+    """Returns the conditions on checks that this queue's builds must meet if branch protection requires none."""
     ruleset = context.ruleset
-    asking = [r.name for r in ruleset.acting_rules if "queue" in r.actions and r.actions["queue"].name in (None, name)]
-    trees = (of_build(ruleset, queue, Protection(), rule) for rule in (None, *asking))
+    queueing_rules = [
+        r.name for r in ruleset.acting_rules if "queue" in r.actions and r.actions["queue"].name in (None, name)
+    ]
+    trees = (of_build(ruleset, queue, Protection(), rule) for rule in (None, *queueing_rules))
     needed = {leaf for tree in trees for leaf in leaves(tree) if is_of_ci(leaf)}
     return [use for use in context.uses if use.condition in needed and not use.owner.is_off]

@@ -1,4 +1,4 @@
-"""Conditions on checks, compared with the workflows and with what the forge has seen."""
+"""Compares conditions on checks with the workflows' jobs, and with the checks that the forge has seen recently."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from pullwright.queue.settings import settings_of
 
 ACTIONS_APP = "@github-actions/"
 _ELSEWHERE = ". That is fine if another CI or an app reports it."
-_OURS = re.compile(r"Mergify .*|Configuration (changed|has been deleted)|Rule: .* \(post_check\)|Queue: .*")
+_OWN_CHECKS = re.compile(r"Mergify .*|Configuration (changed|has been deleted)|Rule: .* \(post_check\)|Queue: .*")
 _OTHER_CI = re.compile(
     r"\.(buildkite|circleci|woodpecker|semaphore|tekton|azure-pipelines|teamcity)/|Jenkinsfile"
     r"|\.?(travis|drone|cirrus|appveyor|woodpecker|azure-pipelines|gitlab-ci|cloudbuild|zuul|buildspec)\.ya?ml"
@@ -27,16 +27,17 @@ _OTHER_CI = re.compile(
 
 
 def check_uses(context: LintContext) -> Iterator[ConditionUse]:
-    """The conditions that name checks which a workflow could report."""
+    """Yields the conditions that name a check which a workflow could report."""
     for use in context.in_time(context.uses):
         it = use.comparison
         if it.attribute.kind is Kind.CHECK and use.names_values and not use.owner.is_off:
             name = it.operand.removeprefix(ACTIONS_APP)
-            if not name.lstrip("^").startswith("@") and not Check(name).is_ours and not _OURS.fullmatch(name):
+            if not name.lstrip("^").startswith("@") and not Check(name).is_ours and not _OWN_CHECKS.fullmatch(name):
                 yield use
 
 
 def jobs_behind(context: LintContext, use: ConditionUse, project: Project) -> list[WorkflowJob]:
+    """Returns the workflow jobs that may report the check that a condition names."""
     it = use.comparison
     if it.operator not in EQUALITY:
         return [job for job in project.jobs if context.select(it, [*job.names, *(ACTIONS_APP + n for n in job.names)])]
@@ -47,7 +48,7 @@ def jobs_behind(context: LintContext, use: ConditionUse, project: Project) -> li
 
 
 def naming(use: ConditionUse, name: str) -> str:
-    """The condition, for a check of another name."""
+    """Returns the condition's text, rewritten for the check `name`."""
     return rewritten(use.condition, ACTIONS_APP + name if use.comparison.operand.startswith(ACTIONS_APP) else name, "=")
 
 
@@ -70,6 +71,7 @@ def check(context: LintContext, project: Project) -> Iterator[LintResult]:
 
 
 def _draft_guards(context: LintContext, project: Project) -> Iterator[LintResult]:
+    """Reports jobs that skip drafts, and therefore skip the draft pull requests on which the queue builds."""
     ruleset = context.ruleset
     if not ruleset.has_queue or settings_of(ruleset.settings, "").in_place:
         return
@@ -83,18 +85,22 @@ def _draft_guards(context: LintContext, project: Project) -> Iterator[LintResult
         for use in (use for use in uses if use.names_values):
             if jobs := [job for job in jobs_behind(context, use, project) if job in guarded and job not in reported]:
                 reported.update(jobs)
-                yield on_condition(use, "draft-guard", f"{_skips(jobs[0])} so it never tests the queue's. {advice}")
+                yield on_condition(
+                    use, "draft-guard", f"{_skipped_on_drafts(jobs[0])} so it never tests the queue's. {advice}"
+                )
         others = [job for job in guarded if job not in reported]
         owner = next((each for each in context.active if each.rule == name or "queue" in each.actions), None)
         place = queue.written.place if queue.written else None
         if others and (owner or place):
-            # Branch protection is not read here. Where the file names no check, it is all that can.
+            # Branch protection is not read here. If the file names no check, only branch protection can require one.
             reported.update(others)
-            message = f"{_skips(others[0])} so if the branch requires it, the queue's tests cannot pass. {advice}"
+            message = (
+                f"{_skipped_on_drafts(others[0])} so if the branch requires it, the queue's tests cannot pass. {advice}"
+            )
             yield on_list(owner or ConditionList(Group("and", ())), place, "draft-guard", message, weak=bool(uses))
 
 
-def _skips(job: WorkflowJob) -> str:
+def _skipped_on_drafts(job: WorkflowJob) -> str:
     guard = in_code(f"if: {job.draft_guard}")
     return f"The job {in_code(job.id)} in {in_code(job.workflow.path)} is skipped on drafts by {guard},"
 
@@ -132,7 +138,7 @@ def _unknown(project: Project, use: ConditionUse, asked_forge: bool) -> LintResu
 def _ambiguous(use: ConditionUse, jobs: list[WorkflowJob]) -> Iterator[LintResult]:
     name = use.comparison.operand.removeprefix(ACTIONS_APP)
     workflows = list(dict.fromkeys(job.workflow for job in jobs if name in job.names and job.workflow.runs_on_pulls))
-    # Twins with opposite path filters are the usual way to report a required check on every pull request.
+    # Two workflows with opposite path filters are the usual way to report a required check on every pull request.
     if len(workflows) > 1 and not all(workflow.path_filter for workflow in workflows):
         message = (
             f"{some(workflow.path for workflow in workflows)} each report a check {in_code(name)}, and this cannot"
@@ -160,6 +166,6 @@ def _unreachable(use: ConditionUse, jobs: list[WorkflowJob]) -> Iterator[LintRes
 
 
 def _reads_paths(use: ConditionUse) -> bool:
-    """Then it applies to some pull requests only, which may be those that the workflow runs for."""
+    """Whether the condition's list depends on paths, and so may apply only where the workflow runs."""
     trees = (use.owner.tree, *filter(None, [use.owner.applies_if]))
     return any(not tree.attributes.isdisjoint((*PATH_LISTS, "scope")) for tree in trees)

@@ -7,7 +7,7 @@ from pullwright.model.finding import Severity
 
 
 class Shift(Enum):
-    """What a fix does to the values that a condition matches, before any negation."""
+    """How a fix changes the set of values that a condition matches, before any negation."""
 
     WIDER = auto()
     NARROWER = auto()
@@ -15,11 +15,13 @@ class Shift(Enum):
 
 
 class Code(NamedTuple):
+    """The description of one kind of finding."""
+
     severity: Severity
-    """At most: a finding with weak evidence is a note."""
+    """The highest severity that the code has. A finding with weak evidence is lowered to a note."""
     doc: str
     shift: Shift | None = None
-    """None where the fix is a guess at what was meant, which `--fix` leaves to a person."""
+    """The effect of the code's fix. None if the fix is a guess, which `--fix` leaves to a person."""
 
 
 CODES = {

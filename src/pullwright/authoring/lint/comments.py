@@ -1,4 +1,4 @@
-"""Comments that land where nobody wants them."""
+"""Finds rules that comment on closed pull requests, or whose comments revive stale ones."""
 
 from collections.abc import Iterator
 
@@ -14,11 +14,11 @@ def check(context: LintContext) -> Iterator[LintResult]:
         if owner.tree.attributes.isdisjoint(("closed", "merged", "closed-at", "merged-at", "merged-by")):
             message = "This rule also comments on pull requests that are already closed. Add the condition `-closed`."
             yield on_list(owner, None, "comments-when-closed", message)
-        yield from _wakes_stale(context, owner)
+        yield from _revives_stale(context, owner)
 
 
-def _wakes_stale(context: LintContext, owner: ConditionList) -> Iterator[LintResult]:
-    # Only these come true while nobody touches the pull request.
+def _revives_stale(context: LintContext, owner: ConditionList) -> Iterator[LintResult]:
+    # Only these attributes can become true while nobody touches the pull request.
     triggers = [use for use in owner.uses if use.attribute in ("conflict", "commits-behind") and not use.excludes]
     if not triggers or not context.project or "close" in owner.actions:
         return

@@ -11,18 +11,18 @@ QUANTIFIERS = ("*", "+", "?", "{")
 
 
 def tokens(pattern: str) -> list[str]:
-    """An escape or a character class is one token."""
+    """Splits a regular expression into characters, keeping each escape and character class as one token."""
     return _TOKEN.findall(pattern)
 
 
 def split_flags(pattern: str) -> tuple[str, str]:
-    """A leading `(?i)`, and the rest."""
+    """Splits a regular expression into its leading flags, such as `(?i)`, and the rest."""
     rest = _FLAGS.sub("", pattern, count=1)
     return pattern.removesuffix(rest), rest
 
 
 def branches(pattern: str) -> list[str]:
-    """The alternatives outside any group."""
+    """Returns a regular expression's top-level alternatives."""
     found: list[list[str]] = [[]]
     depth = 0
     for token in tokens(pattern):
@@ -35,18 +35,19 @@ def branches(pattern: str) -> list[str]:
 
 
 def grouped(pattern: str) -> str:
+    """Returns the pattern, in a group if it has top-level alternatives."""
     return f"(?:{pattern})" if len(branches(pattern)) > 1 else pattern
 
 
 def as_typed(token: str) -> str:
-    """The character that a token spells in a path, where a bare dot is nearly always meant as one. Else NUL."""
+    """Returns the literal character that a token stands for in a path, or NUL. A bare dot counts as a dot."""
     if len(token) == 2 and token[0] == "\\" and not token[1].isalnum():
         return token[1]
     return token if len(token) == 1 and token not in "^$*+?{}|()" else "\0"
 
 
 def rewritten(condition: Condition, operand: str, operator: str | None = None) -> str:
-    """The condition with another value. A new operator is `=`, `~=` or `*=`, and any negation carries over."""
+    """Returns the condition's text with another value. `operator` may be `=`, `~=` or `*=`; any negation is kept."""
     old = condition.comparison
     head = _HEAD.match(condition.text)
     assert head, "it has an operator"

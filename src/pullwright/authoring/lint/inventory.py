@@ -10,11 +10,12 @@ def _cannot_tell(login: str) -> bool | None:
 
 @dataclass(frozen=True)
 class ForgeInventory:
-    """Each part is None where it could not be read, and then nothing is reported about it."""
+    """A repository's labels, checks, teams and users. A part that could not be read is None, and is not linted."""
 
     labels: frozenset[str] | None = None
     checks: frozenset[str] | None = None
-    """The names seen on recent commits, without `@app/`."""
+    """The check names seen on recent commits, without `@app/`."""
     teams: frozenset[str] | None = None
-    """As `slug`, `@slug` or `@org/slug`."""
+    """The team names, as `slug`, `@slug` or `@org/slug`."""
     has_user: Callable[[str], bool | None] = _cannot_tell
+    """Returns whether a login exists, or None if the forge cannot say."""

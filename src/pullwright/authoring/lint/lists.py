@@ -1,4 +1,4 @@
-"""Every list of conditions in a rule file, and what each decides."""
+"""Collects every list of conditions in a rule file, with what each list decides."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,20 +15,22 @@ from pullwright.model.finding import Span
 
 @dataclass(frozen=True, eq=False)
 class ConditionList:
+    """One list of conditions, such as a rule's `conditions` or a queue's `merge_conditions`."""
+
     tree: Group
     rule: str | None = None
     name_place: Span | None = None
     actions: Mapping[str, Any] = field(default_factory=dict)
-    """Of a pull request rule's own conditions."""
+    """The rule's actions by name, if this list is a pull request rule's `conditions`."""
     towards_merge: int = 0
-    """1 if more is merged when it holds, -1 if less is."""
+    """1 if more is merged when the list holds, -1 if less is, and 0 if it has no direct effect."""
     merges_with: tuple[Group, ...] | None = None
-    """Where it lets a pull request merge: the other lists that must hold too."""
+    """The other lists that must also hold for a merge. None unless this list can let a pull request merge."""
     disabled: bool = False
     applies_if: Group | None = None
-    """A protection's `if`."""
+    """The protection's `if`, when this list is a merge protection's `success_conditions`."""
     holds_globs: bool = False
-    """A scope's globs, each standing as a `files*=` condition."""
+    """Whether the list is a scope's globs, each represented as a `files*=` condition."""
 
     @cached_property
     def uses(self) -> list["ConditionUse"]:
@@ -36,7 +38,7 @@ class ConditionList:
 
     @cached_property
     def is_off(self) -> bool:
-        """`number<0` is the usual way to switch something off."""
+        """Whether the list is disabled, or requires `number<0`, which is the usual way to switch something off."""
         return self.disabled or any(use.required and use.is_off_switch for use in self.uses)
 
     @property
@@ -56,15 +58,15 @@ class ConditionList:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class ConditionUse:
-    """One condition where it stands."""
+    """One occurrence of a condition, with the list and the group that contain it."""
 
     condition: Condition
     owner: ConditionList
     group: Group
     excludes: bool
-    """A match counts against the list, as with `-files=x`."""
+    """Whether a match counts against the list, as with `-files=x`."""
     required: bool
-    """It is no alternative: the list cannot hold against it."""
+    """Whether the list needs this condition in order to hold, rather than having alternatives to it."""
 
     @property
     def comparison(self) -> Comparison:
@@ -104,9 +106,9 @@ def condition_lists(settings: Settings) -> Iterator[ConditionList]:
         yield ConditionList(
             protection.success_conditions, name, place, towards_merge=1, merges_with=(), applies_if=protection.if_
         )
-    if (automatic := settings.merge_protections_settings) and automatic.auto_merge_conditions:
+    if (protection_settings := settings.merge_protections_settings) and protection_settings.auto_merge_conditions:
         protections = tuple(protection.success_conditions for protection in settings.merge_protections)
-        yield ConditionList(automatic.auto_merge_conditions, towards_merge=1, merges_with=protections)
+        yield ConditionList(protection_settings.auto_merge_conditions, towards_merge=1, merges_with=protections)
     for _, restriction in settings.commands_restrictions or ():
         if restriction and restriction.conditions:
             yield ConditionList(restriction.conditions, towards_merge=1)
@@ -125,7 +127,12 @@ def _of_rules(settings: Settings) -> Iterator[ConditionList]:
         verdict = actions["review"].type if "review" in actions else None
         helps = merges_with is not None or verdict == "APPROVE" or "post_check" in actions
         hinders = verdict == "REQUEST_CHANGES" or "dismiss_reviews" in actions
-        yield ConditionList(rule.conditions, rule.name, place, actions, helps or -hinders, merges_with, disabled)
+        towards_merge = 0
+        if helps:
+            towards_merge = 1
+        elif hinders:
+            towards_merge = -1
+        yield ConditionList(rule.conditions, rule.name, place, actions, towards_merge, merges_with, disabled)
         if check := actions.get("post_check"):
             for tree in filter(None, (check.success_conditions, check.neutral_conditions)):
                 yield ConditionList(tree, rule.name, place, towards_merge=1, disabled=disabled)
@@ -135,9 +142,9 @@ def _of_scopes(settings: Settings) -> Iterator[ConditionList]:
     scopes = settings.scopes
     if not scopes or not scopes.source:
         return
-    for wanted in filter(None, (*(scopes.source.files or {}).values(), scopes.barrier_files)):
+    for file_filter in filter(None, (*(scopes.source.files or {}).values(), scopes.barrier_files)):
         for key, sign in (("include", ""), ("exclude", "-")):
-            globs = wanted.written.get(key) if wanted.written else None
+            globs = file_filter.written.get(key) if file_filter.written else None
             if isinstance(globs, Items):
                 members = (_glob_condition(sign, glob) for glob in globs if isinstance(glob, Text))
                 yield ConditionList(Group("or", tuple(filter(None, members))), holds_globs=True)
@@ -155,7 +162,7 @@ def _name_place(options: Options) -> Span | None:
 
 
 def placed_texts(options: Options, *keys: str) -> Iterator[tuple[str, Span]]:
-    """The names that an action lists under these keys, each where it is written."""
+    """Yields the names that an action lists under these keys, each with its place in the file."""
     for key in keys:
         value = options.written.get(key) if options.written else None
         if isinstance(value, Items):

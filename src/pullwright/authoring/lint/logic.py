@@ -1,4 +1,4 @@
-"""Conditions that can never hold, always hold, or add nothing."""
+"""Finds conditions that can never hold, always hold, or add nothing."""
 
 from collections.abc import Iterator
 
@@ -10,24 +10,26 @@ from pullwright.language.matching import is_inverted
 from pullwright.model.text import in_code, some
 
 _MAX_COMPARED = 60
-"""The members of a group that are compared in pairs."""
+"""How many of a group's members are compared in pairs."""
 
 
 def check(context: LintContext) -> Iterator[LintResult]:
     for owner in context.in_time(context.active):
-        yield from _group(context, owner, owner.tree, {use.condition: use for use in owner.uses})
+        yield from _check_group(context, owner, owner.tree, {use.condition: use for use in owner.uses})
         yield from _all_paths_required(context, owner)
 
 
-def _group(
+def _check_group(
     context: LintContext, owner: ConditionList, group: Group, uses: dict[Condition, ConditionUse]
 ) -> Iterator[LintResult]:
-    """Reports the innermost place at which something goes wrong."""
-    found = [r for member in group.members if isinstance(member, Group) for r in _group(context, owner, member, uses)]
-    found += _members(context, group, [uses[member] for member in group.members if isinstance(member, Condition)])
+    """Checks a group and those nested in it, and reports only the innermost place at which something is wrong."""
+    found = [
+        r for member in group.members if isinstance(member, Group) for r in _check_group(context, owner, member, uses)
+    ]
+    found += _check_members(context, group, [uses[member] for member in group.members if isinstance(member, Condition)])
     yield from found
     has_groups = any(isinstance(member, Group) for member in group.members)
-    if any(remark.finding.severity == "warning" for remark in found) or not has_groups or len(group.members) < 2:
+    if any(result.finding.severity == "warning" for result in found) or not has_groups or len(group.members) < 2:
         return
     if can_hold([Goal(group, group.word == "and")], context.budget) is False:
         texts = some(leaf.text for leaf in leaves(group))
@@ -37,23 +39,22 @@ def _group(
             yield on_list(owner, group.place, "always-holds", f"This `or` holds for every pull request: {texts}.")
 
 
-def _members(context: LintContext, group: Group, uses: list[ConditionUse]) -> Iterator[LintResult]:
-    # An `or` always holds just where its members cannot all be false, so one search serves both words.
+def _check_members(context: LintContext, group: Group, uses: list[ConditionUse]) -> Iterator[LintResult]:
+    # An `or` always holds exactly when its members cannot all be false, so one search serves `and` and `or`.
     is_and = group.word != "or"
     claims = [Claim(use.condition, is_and != is_inverted(use.comparison)) for use in uses[:_MAX_COMPARED]]
     seen: set[object] = set()
     for index, use in enumerate(uses):
         it = use.comparison
-        if (
-            key := (it.attributes, it.counted, it.commit_field, it.commit_index, it.negated, it.operator, it.operand)
-        ) in seen:
+        key = (it.attributes, it.counted, it.commit_field, it.commit_index, it.negated, it.operator, it.operand)
+        if key in seen:
             yield on_condition(use, "redundant-condition", "This condition is already in the list.")
-        elif index < len(claims) and (remark := _member(context, use, is_and, claims, index)):
-            yield remark
+        elif index < len(claims) and (result := _check_member(context, use, is_and, claims, index)):
+            yield result
         seen.add(key)
 
 
-def _member(
+def _check_member(
     context: LintContext, use: ConditionUse, is_and: bool, claims: list[Claim], index: int
 ) -> LintResult | None:
     claim = claims[index]

@@ -1,6 +1,7 @@
-"""Rules that can add and remove one label for ever.
+"""Finds rules that can add and remove one label for ever.
 
-The solver proposes a pull request on which two rules disagree, and the engine's own settling confirms it.
+The solver proposes a witness: facts of a pull request on which two rules disagree. The engine's own `settle` then
+confirms that the label never stops changing.
 """
 
 from collections import defaultdict
@@ -19,8 +20,8 @@ from pullwright.model.verdict import Unknown, Verdict
 from pullwright.rules.evaluation import Evaluation, Verdicts
 
 _MAX_RULES = 30
-"""How many of the rules around a label take part in confirming a loop."""
-_OPEN = Verdict(Unknown("the witness leaves it open"))
+"""How many of the rules connected to a label take part in confirming a loop."""
+_UNDECIDED = Verdict(Unknown("the witness leaves it open"))
 
 
 def check(context: LintContext) -> Iterator[LintResult]:
@@ -48,13 +49,15 @@ def check(context: LintContext) -> Iterator[LintResult]:
             continue
         around = _rules_around([adder, remover], adding, removing)
         if _never_settles(context, label, around, witness):
-            remark = _remark(context, label, adder, remover, witness)
-            reported |= {frozenset((adder, remover)), *([label] if remark.finding.severity == "warning" else [])}
-            yield remark
+            result = _loop_finding(context, label, adder, remover, witness)
+            reported.add(frozenset((adder, remover)))
+            if result.finding.severity == "warning":
+                reported.add(label)
+            yield result
 
 
 def _witness(context: LintContext, label: str, adder: ConditionList, remover: ConditionList) -> list[Claim] | None:
-    """Facts on which one rule adds the label while it is absent, and the other removes it while it is there."""
+    """Returns facts on which `adder` adds the label while it is absent and `remover` removes it once present."""
 
     def given(present: bool) -> Callable[[Comparison], bool | None]:
         def verdict(it: Comparison) -> bool | None:
@@ -76,6 +79,7 @@ def _witness(context: LintContext, label: str, adder: ConditionList, remover: Co
 def _rules_around(
     start: list[ConditionList], adding: dict[str, list[ConditionList]], removing: dict[str, list[ConditionList]]
 ) -> list[ConditionList]:
+    """Returns `start` and the rules connected to it through the labels that they read or change."""
     around = list(dict.fromkeys(start))
     for owner in around:
         read = [use.comparison.operand for use in owner.uses if use.attribute == "label"]
@@ -99,9 +103,7 @@ def _never_settles(context: LintContext, label: str, around: list[ConditionList]
     part = context.ruleset.only(rule for rule in context.ruleset.rules if rule.name in names)
     start = Evaluation(Facts({"label": tuple(labels)}, datetime.now(UTC)), part.volatile, known)
     looping = settle(part, start, kinds=("label",)).looping
-    return any(
-        change.name.casefold() == label.casefold() for wanted_changes in looping.values() for change in wanted_changes
-    )
+    return any(change.name.casefold() == label.casefold() for changes in looping.values() for change in changes)
 
 
 def _is_label(it: Comparison) -> bool:
@@ -112,16 +114,18 @@ def _verdict(context: LintContext, condition: Condition, witness: list[Claim]) -
     for fits in (True, False):
         if clash(Claim(condition, not fits), witness, context.budget) is not None:
             return Verdict(fits != is_inverted(condition.comparison))
-    return _OPEN
+    return _UNDECIDED
 
 
-def _remark(
+def _loop_finding(
     context: LintContext, label: str, adder: ConditionList, remover: ConditionList, witness: list[Claim]
 ) -> LintResult:
     texts = list(dict.fromkeys(claim.text for claim in witness))
     when = f"On a pull request with {some(texts, most=10)}" if texts else "On any pull request"
-    who = f"{in_code(adder.rule or '')} adds {in_code(label)} and {in_code(remover.rule or '')} removes it"
-    who = f"this rule adds {in_code(label)} and removes it again" if adder is remover else who
+    if adder is remover:
+        who = f"this rule adds {in_code(label)} and removes it again"
+    else:
+        who = f"{in_code(adder.rule or '')} adds {in_code(label)} and {in_code(remover.rule or '')} removes it"
     message = (
         f"{when}, {who}, for ever. Pullwright then leaves the label alone. Make the conditions exclude each other."
     )
@@ -133,7 +137,7 @@ def _remark(
 
 
 def _may_be_impossible(witness: list[Claim]) -> bool:
-    """Whether it needs two different patterns to disagree on one attribute, which the solver cannot weigh."""
+    """Whether the witness needs two patterns to disagree on one attribute, which the solver cannot verify."""
     patterns = [claim for claim in witness if claim.comparison.operator in ("~=", "*=")]
     for one in patterns:
         for other in patterns:

@@ -1,4 +1,4 @@
-"""Merge conditions that let more through than they seem to."""
+"""Finds merge conditions that let more through than they seem to."""
 
 import re
 from collections.abc import Iterator
@@ -23,21 +23,23 @@ def check(context: LintContext) -> Iterator[LintResult]:
     for owner in context.in_time(context.active):
         if owner.merges_with is not None:
             trees = (owner.tree, *owner.merges_with)
-            yield from _open_gate(context, owner, trees)
+            yield from _holds_before_ci(context, owner, trees)
             yield from _any_check(context, owner, trees)
             yield from _any_file(owner, trees)
 
 
-def _before_ci(context: LintContext, it: Comparison) -> bool | None:
+def _truth_before_ci(context: LintContext, it: Comparison) -> bool | None:
+    """Returns whether a comparison on checks holds before any has reported. None for other attributes."""
     return decide(it, _NO_CHECKS, context.budget).truth is True if it.attribute.kind is Kind.CHECK else None
 
 
-def _open_gate(context: LintContext, owner: ConditionList, trees: tuple[Group, ...]) -> Iterator[LintResult]:
+def _holds_before_ci(context: LintContext, owner: ConditionList, trees: tuple[Group, ...]) -> Iterator[LintResult]:
+    """Reports a merge that waits only for the absence of failed or pending checks."""
     absences = [
         use
         for use in owner.uses
         if use.attribute in ("check-failure", "check-pending")
-        and _before_ci(context, use.comparison) == (use.excludes == is_inverted(use.comparison))
+        and _truth_before_ci(context, use.comparison) == (use.excludes == is_inverted(use.comparison))
         and not Check(use.comparison.operand).is_ours
     ]
     if not absences:
@@ -46,14 +48,14 @@ def _open_gate(context: LintContext, owner: ConditionList, trees: tuple[Group, .
 
     def given(relying: bool) -> list[Goal]:
         def verdict(it: Comparison) -> bool | None:
-            truth = _before_ci(context, it)
+            truth = _truth_before_ci(context, it)
             return truth if relying or it not in texts else not truth
 
         return [Goal(tree, True, verdict) for tree in trees]
 
     if not can_hold(given(True), context.budget):
         return
-    # Where the gate opens without them too, as for a label that skips CI, it was meant to.
+    # If the merge is also allowed without these conditions, as with a label that skips CI, that is intended.
     if can_hold(given(False), context.budget):
         return
     protections = [protection.success_conditions for protection in context.ruleset.settings.merge_protections]
@@ -68,12 +70,13 @@ def _open_gate(context: LintContext, owner: ConditionList, trees: tuple[Group, .
 
 
 def _any_check(context: LintContext, owner: ConditionList, trees: tuple[Group, ...]) -> Iterator[LintResult]:
+    """Reports a pattern for passing checks that is satisfied by just one of the checks that it matches."""
     guarded = {
         leaf.comparison.attribute.name
         for tree in trees
         for leaf in leaves(tree)
         if leaf.comparison.counted or leaf.comparison.operator in ("~=", "*=")
-        if _before_ci(context, leaf.comparison)
+        if _truth_before_ci(context, leaf.comparison)
     }
     missing = [name for name in ("check-pending", "check-failure") if name not in guarded]
     for use in owner.uses if missing else ():
@@ -94,13 +97,14 @@ def _any_check(context: LintContext, owner: ConditionList, trees: tuple[Group, .
 
 
 def _any_file(owner: ConditionList, trees: tuple[Group, ...]) -> Iterator[LintResult]:
+    """Reports a merge that needs one matching file, and puts no limit on the other files."""
     paths = [use for use in owner.uses if use.is_path]
     counts_files = any(
         leaf.comparison.counted and "files" in leaf.attributes for tree in trees for leaf in leaves(tree)
     )
     if not owner.actions or not paths or counts_files or any(use.excludes for use in paths):
         return
-    only = _only(paths[0])
+    only = _only_such_files(paths[0])
     advice = (
         f"“Only such files” is {in_code(only)}." if only else "For “only such files”, negate a negative look-ahead."
     )
@@ -109,7 +113,7 @@ def _any_file(owner: ConditionList, trees: tuple[Group, ...]) -> Iterator[LintRe
     )
 
 
-def _only(use: ConditionUse) -> str | None:
+def _only_such_files(use: ConditionUse) -> str | None:
     it = use.comparison
     if it.operator == "*=":
         return None

@@ -1,4 +1,4 @@
-"""Labels, users, teams, scopes and queues that do not exist."""
+"""Finds labels, users, teams, scopes and queues that are named but do not exist."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -23,19 +23,19 @@ def check(context: LintContext) -> Iterator[LintResult]:
     yield from _defined_in_the_file(context)
     if context.project and (known := context.project.known):
         if known.labels is not None:
-            yield from _read_labels(context, known.labels)
+            yield from _labels_in_conditions(context, known.labels)
             yield from _new_labels(context, known.labels)
         yield from _people(context, known)
 
 
-def _named(
+def _unknown_values(
     context: LintContext, attribute: str, name: str, existing: Iterable[str], problem: str
 ) -> Iterator[LintResult]:
     existing = set(existing)
     for use in context.in_time(context.uses):
         it = use.comparison
         if use.attribute == attribute and use.names_values and it.operator in EQUALITY and it.value not in existing:
-            meant = _near(it.operand, existing)
+            meant = _nearest_name(it.operand, existing)
             ending = f"; did you mean {in_code(meant)}?" if meant else "."
             fix = rewritten(use.condition, meant) if meant else None
             # A label that holds things back is often created only when it is first needed.
@@ -43,8 +43,8 @@ def _named(
             yield on_condition(use, name, f"{problem} {in_code(it.operand)}{ending}", fix, weak=weak)
 
 
-def _near(name: str, existing: Iterable[str], cutoff: float = 0.72) -> str | None:
-    """`backport-1.2` is no misspelling of `backport-1.3`."""
+def _nearest_name(name: str, existing: Iterable[str], cutoff: float = 0.72) -> str | None:
+    """Returns the likeliest intended name with the same digits: `backport-1.2` is no typo for `backport-1.3`."""
     digits = re.findall(r"\d+", name)
     return nearest(name, sorted(other for other in existing if re.findall(r"\d+", other) == digits), cutoff)
 
@@ -53,13 +53,13 @@ def _defined_in_the_file(context: LintContext) -> Iterator[LintResult]:
     settings = context.ruleset.settings
     if settings.scopes and settings.scopes.source and (files := settings.scopes.source.files) is not None:
         scopes = [*files, settings.scopes.merge_queue_scope]
-        yield from _named(context, "scope", "unknown-name", scopes, "`scopes` has no scope")
+        yield from _unknown_values(context, "scope", "unknown-name", scopes, "`scopes` has no scope")
     if settings.queue_rules and not context.ruleset.file.warnings:
         queues = [queue.name for queue in settings.queue_rules]
-        yield from _named(context, "queue-name", "unknown-name", queues, "`queue_rules` has no queue")
+        yield from _unknown_values(context, "queue-name", "unknown-name", queues, "`queue_rules` has no queue")
 
 
-def _read_labels(context: LintContext, labels: frozenset[str]) -> Iterator[LintResult]:
+def _labels_in_conditions(context: LintContext, labels: frozenset[str]) -> Iterator[LintResult]:
     queue = context.ruleset.settings.merge_queue
     created = {queue.queued_label, queue.checking_label, queue.dequeued_label} if queue else {"queued", "dequeued"}
     for owner in context.lists:
@@ -71,7 +71,7 @@ def _read_labels(context: LintContext, labels: frozenset[str]) -> Iterator[LintR
     # The `label` action ignores case, so the repository's spelling is the one that conditions meet.
     folded = set(map(str.casefold, labels))
     existing = labels | {name for name in created if name and name.casefold() not in folded}
-    yield from _named(context, "label", "unknown-label", existing, "The repository has no label")
+    yield from _unknown_values(context, "label", "unknown-label", existing, "The repository has no label")
 
 
 def _new_labels(context: LintContext, labels: frozenset[str]) -> Iterator[LintResult]:
@@ -92,7 +92,7 @@ def _named_alike(label: str, labels: frozenset[str]) -> str | None:
     alike = (
         other for other in sorted(labels) if _abbreviates(words, _words(other)) or _abbreviates(_words(other), words)
     )
-    other = _near(label, labels, cutoff=0.88) or next(alike, None)
+    other = _nearest_name(label, labels, cutoff=0.88) or next(alike, None)
     return f"the repository already has {in_code(other)}" if other else None
 
 
@@ -101,7 +101,10 @@ def _words(label: str) -> list[str]:
 
 
 def _abbreviates(some: list[str], others: list[str]) -> bool:
-    """Each of `some` is in `others`, in full or cut short. A whole word alone is a family: `area` in `area/ui`."""
+    """Whether each word of `some` is in `others`, in full or cut short.
+
+    A subset of whole words does not count, since `area` is the family of `area/ui` rather than its abbreviation.
+    """
 
     def alike(one: str, other: str) -> bool:
         return one == other or (min(len(one), len(other)) > 2 and (one.startswith(other) or other.startswith(one)))
@@ -129,12 +132,12 @@ def _people(context: LintContext, known: ForgeInventory) -> Iterator[LintResult]
     has_user = cache(known.has_user)
     teams = None if known.teams is None else {_slug(team) for team in known.teams}
     for name, is_team, report in _mentions(context):
-        may_ask = not is_team and has_user.cache_info().currsize < MAX_LOOKUPS
+        may_look_up = not is_team and has_user.cache_info().currsize < MAX_LOOKUPS
         if is_team and teams is not None and _slug(name) not in teams:
-            meant = _near(_slug(name), teams)
+            meant = _nearest_name(_slug(name), teams)
             ending = f"; did you mean {in_code(meant)}?" if meant else "."
             yield report("unknown-team", f"The organisation has no team {in_code(name)}{ending}")
-        elif may_ask and re.fullmatch(r"[\w.-]+", name) and has_user(name) is False:
+        elif may_look_up and re.fullmatch(r"[\w.-]+", name) and has_user(name) is False:
             yield report("unknown-user", f"There is no user {in_code(name)}.")
 
 
@@ -143,7 +146,7 @@ def _slug(team: str) -> str:
 
 
 def _mentions(context: LintContext) -> Iterator[tuple[str, bool, Callable[[str, str], LintResult]]]:
-    """Each login or team, whether it is a team, and how to report it."""
+    """Yields each login or team in the file, whether it is a team, and a function that makes a finding there."""
     for use in context.uses:
         it = use.comparison
         if it.attribute.kind is Kind.LOGIN and use.names_values and it.operator in EQUALITY:

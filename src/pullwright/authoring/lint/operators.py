@@ -1,4 +1,4 @@
-"""Values that do not go with their operator."""
+"""Finds values that do not go with their operator."""
 
 import re
 from dataclasses import replace
@@ -18,7 +18,8 @@ APPS = frozenset(
 _REGEX_SIGNS = re.compile(r"^\^|^\(\?[a-z]+\)|[\w)*+]\$$|\.[*+]|\\[.\[(dswb]|^\([^()]+\|[^()]+\)$")
 
 
-def slip(use: ConditionUse) -> LintResult | None:
+def find_typo(use: ConditionUse) -> LintResult | None:
+    """Returns the first mismatch between the condition's operator and its value, if there is one."""
     if use.comparison.counted or not use.comparison.operator:
         return None
     checks = (_missing_count, _literal_author, _bot_login, _list_as_text, _pattern_as_text, _not_a_glob)
@@ -38,8 +39,8 @@ def _missing_count(use: ConditionUse) -> LintResult | None:
     if (it.operator, int(it.operand)) == (">=", 0):
         advice = "As it stands it asks for at least one; with `#` it would always hold."
         return on_condition(use, "missing-count", f"{message} {advice}", re.sub("0+$", "1", fix), guess=True)
-    remark = on_condition(use, "missing-count", message, fix)
-    return replace(remark, shift=Shift.NARROWER) if remark.shift and it.operator in (">", ">=") else remark
+    result = on_condition(use, "missing-count", message, fix)
+    return replace(result, shift=Shift.NARROWER) if result.shift and it.operator in (">", ">=") else result
 
 
 def _literal_author(use: ConditionUse) -> LintResult | None:

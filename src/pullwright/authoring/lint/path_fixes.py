@@ -17,24 +17,29 @@ from pullwright.model.errors import nearest
 MAX_ALTERNATIVES = 12
 MAX_NAMED_FILES = 30
 _ANY_FILE = ("\x01",)
-"""Only a pattern that matches everything matches this."""
+"""A path that only a pattern for everything matches."""
 _MAX_CANDIDATES = 40
 _MAX_SAMPLES = 200
 
 
 class Repair(NamedTuple):
+    """A path condition's text, rewritten to follow moved files."""
+
     text: str
     is_exact: bool
-    """It matches every moved file, and none that had nothing to do with the move."""
+    """Whether it matches every moved file, and no file that is unrelated to the move."""
 
 
 class _Option(NamedTuple):
+    """One candidate for the condition's new value."""
+
     operand: str
     covered: set[str]
-    """The moved files that it matches."""
-    strangers: int
+    """The moved files that the candidate matches."""
+    unrelated: int
+    """How many of `others` are unrelated to the move."""
     others: int
-    """All the other files that it matches, new ones included."""
+    """How many other files the candidate newly matches, including new files."""
 
 
 def repaired(
@@ -42,10 +47,13 @@ def repaired(
     condition: Condition,
     moves: Mapping[str, str],
     paths: Sequence[str],
-    is_stranger: Callable[[str], bool],
+    is_unrelated: Callable[[str], bool],
     keep: bool = False,
 ) -> Repair | None:
-    """With `keep`, the old value stays as well."""
+    """Returns the condition rewritten to match the files at their new paths, or None if most would be missed.
+
+    `moves` maps old paths to new ones, and `paths` is the tree after the move. With `keep`, the old value stays too.
+    """
     it = condition.comparison
     targets = set(moves.values())
     if it.operator in EQUALITY:
@@ -53,21 +61,21 @@ def repaired(
     chosen = [it.operand] if keep else []
     missed = set(targets)
     is_exact = True
-    options = list(_options(context, condition, moves, paths, is_stranger))
+    options = list(_options(context, condition, moves, paths, is_unrelated))
     while options and len(chosen) < MAX_ALTERNATIVES:
-        best = max(options, key=lambda option: (len(option.covered & missed), -option.strangers, -option.others))
+        best = max(options, key=lambda option: (len(option.covered & missed), -option.unrelated, -option.others))
         if not best.covered & missed:
             break
         chosen.append(best.operand)
         missed -= best.covered
-        is_exact &= not best.strangers
+        is_exact &= not best.unrelated
     text = rewritten(condition, _joined(it, chosen, sorted(missed)[:MAX_NAMED_FILES]))
-    reached = len(context.select(mended, sorted(targets))) if (mended := comparison_of(text)) else 0
+    reached = len(context.select(fixed, sorted(targets))) if (fixed := comparison_of(text)) else 0
     return Repair(text, is_exact and reached == len(targets)) if reached * 2 > len(targets) else None
 
 
 def _joined(it: Comparison, patterns: list[str], files: list[str]) -> str:
-    """One pattern for all of them."""
+    """Returns one glob or regular expression that matches all the patterns and files."""
     if it.operator == "*=":
         parts = [*patterns, *map(globs.escape, files)]
         return parts[0] if len(parts) == 1 else "{" + ",".join(parts) + "}"
@@ -85,9 +93,9 @@ def _options(
     condition: Condition,
     moves: Mapping[str, str],
     paths: Sequence[str],
-    is_stranger: Callable[[str], bool],
+    is_unrelated: Callable[[str], bool],
 ) -> Iterator[_Option]:
-    """The rewrites that reach some moved files and are not too broad."""
+    """Yields the rewrites that match some moved files and are not too broad."""
     it = condition.comparison
     targets = sorted(set(moves.values()))
     is_glob = it.operator == "*="
@@ -107,15 +115,15 @@ def _options(
             and (covered := set(context.select(candidate, targets)))
         ):
             others = set(context.select(candidate, paths)) - covered - set(context.select_once(it, paths))
-            if (strangers := sum(map(is_stranger, others))) <= len(covered):
-                yield _Option(operand, covered, strangers, len(others))
+            if (unrelated := sum(map(is_unrelated, others))) <= len(covered):
+                yield _Option(operand, covered, unrelated, len(others))
 
 
 def _changes(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """The ways to describe one move as a replacement of text, from the most general."""
+    """Yields the `(old, new)` text replacements that describe one move, the most general first."""
     before = re.findall("[^/]+/?", old)
     after = re.findall("[^/]+/?", new)
-    shared_end = _shared(before[::-1], after[::-1])
+    shared_end = _common_prefix_length(before[::-1], after[::-1])
     for kept in range(shared_end, -1, -1):
         yield from _without_shared_start(before[: len(before) - kept], after[: len(after) - kept])
     # A file may change its name as well as its directory, and a pattern may stop short of the extension.
@@ -126,12 +134,12 @@ def _changes(old: str, new: str) -> Iterator[tuple[str, str]]:
         yield "".join(before[:depth]), "".join(after[: max(1, len(after) - len(before) + depth)])
 
 
-def _shared(one: Sequence[str], other: Sequence[str]) -> int:
+def _common_prefix_length(one: Sequence[str], other: Sequence[str]) -> int:
     return next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def _without_shared_start(before: list[str], after: list[str]) -> Iterator[tuple[str, str]]:
-    for start in range(_shared(before, after) + 1):
+    for start in range(_common_prefix_length(before, after) + 1):
         old = "".join(before[start:])
         new = "".join(after[start:])
         if old != new and (old or not start):
@@ -141,7 +149,7 @@ def _without_shared_start(before: list[str], after: list[str]) -> Iterator[tuple
 
 
 def _substituted(pattern: str, is_glob: bool, old: str, new: str) -> str | None:
-    """The pattern with `new` where it spells `old`. An empty `old` stands for the root."""
+    """Returns the pattern with `new` where it spells `old`, or None if it does not. An empty `old` is the root."""
     if is_glob:
         start = re.search(rf"(?<![\w.-]){re.escape(old)}", pattern)
         return pattern[: start.start()] + globs.escape(new) + pattern[start.end() :] if start else None
@@ -155,7 +163,7 @@ def _substituted(pattern: str, is_glob: bool, old: str, new: str) -> str | None:
 
 
 def lookalike(context: LintContext, condition: Condition, paths: Sequence[str]) -> str | None:
-    """Without history to go by: the same name in another case or in one other directory, or one a slip away."""
+    """Guesses a fix for a path that never existed: the same name in another case or directory, or a typo away."""
     it = condition.comparison
     is_exact = it.operator in EQUALITY
     is_regex = it.operator == "~="
@@ -165,7 +173,7 @@ def lookalike(context: LintContext, condition: Condition, paths: Sequence[str]) 
     spelled = typed if is_exact else re.split(r"[*?\[{]", typed)[0]
     if not is_exact and "/" in spelled.lstrip("./") and not re.search(r"\.\w+$", spelled):
         spelled = spelled[: spelled.rindex("/") + 1]
-    for meant in _alike(spelled, paths):
+    for meant in _similar_paths(spelled, paths):
         operand = meant if is_exact else _substituted(it.operand, not is_regex, spelled, meant)
         text = rewritten(condition, operand) if operand else ""
         if (candidate := comparison_of(text)) and context.select(candidate, paths):
@@ -173,7 +181,7 @@ def lookalike(context: LintContext, condition: Condition, paths: Sequence[str]) 
     return None
 
 
-def _alike(spelled: str, paths: Sequence[str]) -> Iterator[str]:
+def _similar_paths(spelled: str, paths: Sequence[str]) -> Iterator[str]:
     wanted = re.sub(r"^\.?/", "", spelled)
     if len(wanted) < 3:
         return

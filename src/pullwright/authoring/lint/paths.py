@@ -1,4 +1,4 @@
-"""Path conditions that match nothing, and directories that a rule misses."""
+"""Finds path conditions that match nothing, and directories that a rule misses."""
 
 import re
 from collections import Counter, defaultdict
@@ -24,20 +24,25 @@ _ALL_BUT = re.compile(r"\^\(\?!(.+)\)(\.[*+]\$?)?")
 
 
 class Diagnosis(NamedTuple):
+    """Why a path condition matches no file. `fix`, `weak` and `guess` are as in `on_condition`."""
+
     why: str
     fix: str | None = None
     weak: bool = False
     guess: bool = True
 
 
-class Named(NamedTuple):
-    """The files that a condition is about. In `-files~=^(?!docs/)` those are the ones in the look-ahead."""
+class PathCondition(NamedTuple):
+    """A condition that matches the files that `use` is about.
+
+    That is usually the user's own condition. For `-files~=^(?!docs/)` it is one made from the look-ahead.
+    """
 
     condition: Condition
     use: ConditionUse
 
     @classmethod
-    def by(cls, use: ConditionUse) -> "Named":
+    def by(cls, use: ConditionUse) -> "PathCondition":
         found = _ALL_BUT.fullmatch(use.comparison.operand) if use.comparison.operator == "~=" else None
         text = rewritten(use.condition, "^" + grouped(found[1])) if found else ""
         inner = comparison_of(text)  # not valid where there are two look-aheads
@@ -48,88 +53,91 @@ class Named(NamedTuple):
         return self.use.excludes == (self.condition is self.use.condition)
 
     def written(self, fix: str | None) -> str | None:
-        """A repair of `condition` as one of the user's."""
-        if fix is None or self.condition is self.use.condition or not (mended := comparison_of(fix)):
+        """Translates a fix of `condition` into a fix of the condition that the user wrote."""
+        if fix is None or self.condition is self.use.condition or not (fixed := comparison_of(fix)):
             return fix
-        inside = "|".join(branch.removeprefix("^") for branch in branches(mended.operand))
+        inside = "|".join(branch.removeprefix("^") for branch in branches(fixed.operand))
         ending = self.use.comparison.operand.rpartition(")")[2]
         return rewritten(self.use.condition, f"^(?!{inside}){ending}")
 
 
 def dead(
-    context: LintContext, project: Project, slips: Mapping[ConditionUse, LintResult]
+    context: LintContext, project: Project, typos: Mapping[ConditionUse, LintResult]
 ) -> dict[ConditionUse, LintResult]:
-    """Where a slip in the condition is why it matches nothing, the two make one finding."""
+    """Returns a finding for each path condition that matches no file. A typo that is the cause joins that finding."""
     source = context.ruleset.file.source
     uses = [use for use in context.uses if use.is_path and use.condition.place and use.condition.place.source is source]
     unmatched = []
     found = {}
     for use in context.in_time(uses):
-        named = Named.by(use)
-        if not context.select_once(named.condition.comparison, project.paths):
-            if named.condition.comparison not in context.slow:
-                unmatched.append(named)
+        target = PathCondition.by(use)
+        if not context.select_once(target.condition.comparison, project.paths):
+            if target.condition.comparison not in context.slow:
+                unmatched.append(target)
                 found[use] = on_condition(use, "dead-path", "This matches no file.")
-        elif use in slips and slips[use].finding.code in ("wrong-operator", "list-as-text"):
-            found[use] = replace(slips[use], finding=replace(slips[use].finding, severity="note"), shift=None)
+        elif use in typos and typos[use].finding.code in ("wrong-operator", "list-as-text"):
+            found[use] = replace(typos[use], finding=replace(typos[use].finding, severity="note"), shift=None)
     # Explaining takes longer than finding, so running out of time here costs only the explanation.
-    for named in context.in_time(unmatched):
-        use = named.use
-        slip = slips.get(named.use)
-        if slip and slip.finding.fix and named.condition is use.condition:
-            diagnosis = _after_slip(context, project, use, slip)
-        elif slip:
-            found[use] = slip
+    for target in context.in_time(unmatched):
+        use = target.use
+        typo = typos.get(target.use)
+        if typo and typo.finding.fix and target.condition is use.condition:
+            diagnosis = _diagnose_typo(context, project, use, typo)
+        elif typo:
+            found[use] = typo
             continue
         else:
-            diagnosis = context.once(("dead", in_its_rule(use)), partial(_diagnose, context, project, named))
-        subject = "This" if named.condition is use.condition else "The look-ahead"
-        message = f"{subject} matches no file. {diagnosis.why}{_consequence(named)}"
-        fix = named.written(diagnosis.fix)
-        guess = diagnosis.guess or named.condition is not use.condition
-        remark = on_condition(use, "dead-path", message, fix, weak=diagnosis.weak, guess=guess)
-        found[use] = replace(remark, cause=slip.finding.code if slip else None)
+            diagnosis = context.once(("dead", in_its_rule(use)), partial(_diagnose, context, project, target))
+        subject = "This" if target.condition is use.condition else "The look-ahead"
+        message = f"{subject} matches no file. {diagnosis.why}{_consequence(target)}"
+        fix = target.written(diagnosis.fix)
+        guess = diagnosis.guess or target.condition is not use.condition
+        result = on_condition(use, "dead-path", message, fix, weak=diagnosis.weak, guess=guess)
+        found[use] = replace(result, cause=typo.finding.code if typo else None)
     return found
 
 
-def _consequence(named: Named) -> str:
-    if not named.use.required or named.use.owner.holds_globs:
+def _consequence(target: PathCondition) -> str:
+    if not target.use.required or target.use.owner.holds_globs:
         return ""
-    if named.excludes:
+    if target.excludes:
         return " So it holds nothing back."
-    return " So the whole rule cannot fire." if named.use.owner.actions and named.use.attribute != "added-files" else ""
+    return (
+        " So the whole rule cannot fire." if target.use.owner.actions and target.use.attribute != "added-files" else ""
+    )
 
 
-def _after_slip(context: LintContext, project: Project, use: ConditionUse, slip: LintResult) -> Diagnosis:
-    fix = slip.finding.fix or ""
-    why = slip.finding.message
+def _diagnose_typo(context: LintContext, project: Project, use: ConditionUse, typo: LintResult) -> Diagnosis:
+    fix = typo.finding.fix or ""
+    why = typo.finding.message
     text = rewritten(use.condition, fix) if use.owner.holds_globs else fix
-    mended = comparison_of(text)
-    if mended is None or context.select(mended, project.paths):
-        return Diagnosis(why, text, guess=slip.shift is None)
-    condition = Condition(text, mended)
-    further = _diagnose(context, project, Named(condition, replace(use, condition=condition)))
+    fixed = comparison_of(text)
+    if fixed is None or context.select(fixed, project.paths):
+        return Diagnosis(why, text, guess=typo.shift is None)
+    condition = Condition(text, fixed)
+    further = _diagnose(context, project, PathCondition(condition, replace(use, condition=condition)))
     why = f"{why} Written as {in_code(fix)}, it still matches none. {further.why}"
-    return Diagnosis(why, further.fix or text, guess=slip.shift is None or (further.guess and bool(further.fix)))
+    return Diagnosis(why, further.fix or text, guess=typo.shift is None or (further.guess and bool(further.fix)))
 
 
-def _diagnose(context: LintContext, project: Project, named: Named) -> Diagnosis:
-    condition = named.condition
-    it = named.condition.comparison
+def _diagnose(context: LintContext, project: Project, target: PathCondition) -> Diagnosis:
+    condition = target.condition
+    it = target.condition.comparison
     if it.operator != "~=" and any(path.startswith(f"{it.operand}/") for path in project.paths):
         value, operator = (f"^{escape(it.operand)}/", "~=") if it.operator in EQUALITY else (f"{it.operand}/**", "*=")
         return Diagnosis(f"{in_code(it.operand)} is a directory.", rewritten(condition, value, operator), guess=False)
     if fates := project.renames.fates(context.select(it, project.renames.former_paths)):
-        return _from_history(context, project, named, fates)
+        return _from_history(context, project, target, fates)
     why = "None ever has." if project.has_whole_history else "This shallow clone cannot tell whether any ever did."
     if meant := lookalike(context, condition, project.paths):
         return Diagnosis(f"{why} Did you mean {in_code(meant)}?", meant)
     # Guards, and conditions on added files, are often about files that should never be there or are yet to come.
-    is_guard = named.excludes or named.use.attribute == "added-files" or "close" in named.use.owner.actions
+    is_guard = target.excludes or target.use.attribute == "added-files" or "close" in target.use.owner.actions
     return Diagnosis(why, weak=is_guard)
 
 
-def _from_history(context: LintContext, project: Project, named: Named, fates: list[Fate]) -> Diagnosis:
+def _from_history(context: LintContext, project: Project, target: PathCondition, fates: list[Fate]) -> Diagnosis:
+    """Explains a dead path by the commit that moved or deleted most of its files."""
     # Files that left before the bulk of them did were taken out on purpose.
     sizes = Counter(fate.position for fate in fates)
     bulk = max(sizes, key=lambda position: (sizes[position], position))
@@ -140,7 +148,7 @@ def _from_history(context: LintContext, project: Project, named: Named, fates: l
         names = some((fate.path for fate in fates if fate.position == last), most=2)
         why = f"{names} {'was' if sizes[last] == 1 else 'were'} deleted {_when(project, last)}."
         return Diagnosis(
-            why, weak=named.excludes or named.use.attribute == "added-files" or _come_and_go(project, fates)
+            why, weak=target.excludes or target.use.attribute == "added-files" or _come_and_go(project, fates)
         )
     position = Counter(fate.position for fate in recent if fate.move).most_common(1)[0][0]
     example = next(fate.path for fate in recent if fate.move and fate.position == position)
@@ -149,23 +157,24 @@ def _from_history(context: LintContext, project: Project, named: Named, fates: l
     if deleted := len(recent) - len(moved):
         why += f" {counted(deleted, 'other')} {'was' if deleted == 1 else 'were'} deleted."
     moves = {path: move.to for path, move in moved.items()}
-    repair = repaired(context, named.condition, moves, project.paths, partial(project.renames.is_older_than, bulk))
-    if not still_unmatched(context, named.use, list(moves.values())):
+    repair = repaired(context, target.condition, moves, project.paths, partial(project.renames.is_older_than, bulk))
+    if not still_unmatched(context, target.use, list(moves.values())):
         why += " The rule's other conditions match them there, so this one can also be removed."
     is_certain = sum(move.is_certain for move in moved.values()) * 2 > len(recent)
     return Diagnosis(why, repair.text if repair else None, guess=not (repair and repair.is_exact and is_certain))
 
 
 def _come_and_go(project: Project, fates: list[Fate]) -> bool:
-    """As release notes do: new ones appeared after all the earlier ones had gone, more than once."""
+    """Whether such files are temporary, like release notes: more than once, new ones came after all had gone."""
     positions = project.past("files")[0]
     lives = sorted(((positions[f.path][-1], f.position) for f in fates if f.path in positions), reverse=True)
-    returns = 0
-    last_gone = None
-    for born, gone in lives:
-        returns += last_gone is not None and born < last_gone
-        last_gone = gone if last_gone is None else min(last_gone, gone)
-    return returns > 1
+    reappearances = 0
+    last_removed_at = None
+    for added_at, removed_at in lives:
+        if last_removed_at is not None and added_at < last_removed_at:
+            reappearances += 1
+        last_removed_at = removed_at if last_removed_at is None else min(last_removed_at, removed_at)
+    return reappearances > 1
 
 
 def _when(project: Project, position: int) -> str:
@@ -177,10 +186,10 @@ def _when(project: Project, position: int) -> str:
 
 
 def still_unmatched(context: LintContext, use: ConditionUse, paths: list[str]) -> list[str]:
-    """Those of `paths` that neither this condition nor an alternative to it matches."""
-    named = Named.by(use).condition
-    comparisons = [named.comparison]
-    if named is use.condition and (use.owner.holds_globs or (use.group.word == "or") != is_inverted(use.comparison)):
+    """Returns those of `paths` that neither this condition nor an alternative to it matches."""
+    target = PathCondition.by(use).condition
+    comparisons = [target.comparison]
+    if target is use.condition and (use.owner.holds_globs or (use.group.word == "or") != is_inverted(use.comparison)):
         peers = [peer for peer in use.owner.uses if peer.group is use.group and peer.is_path]
         comparisons = [p.comparison for p in peers if (p.attribute, p.excludes) == (use.attribute, use.excludes)]
     matched = {path for comparison in comparisons for path in context.select(comparison, paths)}
@@ -188,7 +197,7 @@ def still_unmatched(context: LintContext, use: ConditionUse, paths: list[str]) -
 
 
 def check(context: LintContext, project: Project) -> Iterator[LintResult]:
-    """Directories that carry the name for which a label rule already looks."""
+    """Reports directories that are named like a rule's label, but that its path conditions miss."""
     directories = context.once("directories", partial(_directories_by_name, project.paths))
     for owner in context.in_time(context.active):
         uses = [use for use in owner.uses if use.is_path and not use.excludes]
@@ -196,8 +205,8 @@ def check(context: LintContext, project: Project) -> Iterator[LintResult]:
         if any(use.is_path and (use.excludes or "(?!" in use.comparison.operand) for use in owner.uses):
             continue  # it leaves some paths out on purpose
         for label in action.added if action and uses else ():
-            name = _plain(re.split("[/:]", label)[-1])
-            use = next((use for use in uses if name in _plain(use.comparison.operand)), None)
+            name = _normalised(re.split("[/:]", label)[-1])
+            use = next((use for use in uses if name in _normalised(use.comparison.operand)), None)
             # `docs` and `tests` mean something else at each depth.
             if use is None or len(name) < 3 or re.match(r"docs?$|tests?$|src$", name):
                 continue
@@ -212,9 +221,9 @@ def check(context: LintContext, project: Project) -> Iterator[LintResult]:
 def _directories_by_name(paths: list[str]) -> dict[str, list[str]]:
     directories: dict[str, list[str]] = defaultdict(list)
     for directory in sorted(directories_of(paths)):
-        directories[_plain(name_of(directory))].append(directory)
+        directories[_normalised(name_of(directory))].append(directory)
     return directories
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())

@@ -1,11 +1,11 @@
-"""A repository at one revision, as far as lint asks about it. Each part is read on first use, and once."""
+"""The repository that lint compares the rules with."""
 
 from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pullwright.authoring.lint.inventory import ForgeInventory
-from pullwright.authoring.replay.history import TOLD_BY_GIT, History, PastPull
+from pullwright.authoring.replay.history import KNOWN_TO_GIT, History, PastPull
 from pullwright.authoring.replay.pullsets import PullSet, where
 from pullwright.git.repository import LocalRepository
 from pullwright.language.conditions import Group, leaves
@@ -18,14 +18,16 @@ if TYPE_CHECKING:
 
 
 class Project:
+    """A repository at one revision: its files, history and workflows. Each is read once, on first use."""
+
     def __init__(
         self, repository: LocalRepository, history: History | None = None, known: ForgeInventory | None = None
     ) -> None:
         self.repository = repository
         self.known = known
         self._history = history
-        self.answers: dict[Hashable, object] = {}
-        """What earlier runs of lint worked out. An editor runs it at every keystroke."""
+        self.cache: dict[Hashable, object] = {}
+        """Results from earlier runs of lint, which the editor starts at every keystroke."""
 
     @cached_property
     def paths(self) -> list[str]:
@@ -33,7 +35,7 @@ class Project:
 
     @cached_property
     def columns(self) -> "Columns | None":
-        """None before the first commit."""
+        """The history, indexed for evaluating conditions. None before the first commit."""
         from pullwright.authoring.replay.columns import Columns
 
         if self._history is None and self.repository.is_empty:
@@ -49,16 +51,16 @@ class Project:
         return not self.columns or not self.columns.history.is_cut_short
 
     def past(self, attribute: str) -> tuple[dict[str, list[int]], list[str]]:
-        """For each past path or title, the positions in `pulls` that have it; and those paths or titles."""
+        """Returns the positions in `pulls` for each past path or title, and a list of those paths or titles."""
         return self.columns.index(attribute) if self.columns else ({}, [])
 
     def matching(self, tree: Group, ruleset: Ruleset) -> PullSet:
-        """The past pull requests that meet the conditions, if paths and titles decide them."""
+        """Returns the past pull requests that meet the conditions. Empty if paths and titles cannot decide them."""
         from pullwright.authoring.replay.columns import TRUE
 
         # Counting lines or files would have git read every blob.
-        counts = any(leaf.comparison.counted and leaf.attributes & TOLD_BY_GIT for leaf in leaves(tree))
-        if not self.columns or counts or not tree.attributes & TOLD_BY_GIT:
+        counts = any(leaf.comparison.counted and leaf.attributes & KNOWN_TO_GIT for leaf in leaves(tree))
+        if not self.columns or counts or not tree.attributes & KNOWN_TO_GIT:
             return 0
         return where(self.columns.of(tree, ruleset), [TRUE])
 
@@ -80,6 +82,6 @@ class Project:
 
     @cached_property
     def check_names(self) -> list[str]:
-        """The names that are known in full, from the workflows and from the forge."""
+        """The check names that are known in full, from the workflows and from the forge."""
         seen = self.known.checks if self.known and self.known.checks else ()
         return sorted({*seen, *(name for job in self.jobs for name in job.names)})

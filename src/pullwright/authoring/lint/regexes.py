@@ -1,4 +1,4 @@
-"""Regular expressions that are valid, but not the ones that were meant."""
+"""Finds regular expressions that are valid, but not what their author meant."""
 
 import re
 from collections.abc import Iterator
@@ -10,10 +10,11 @@ from pullwright.language.attributes import PROSE, Kind
 from pullwright.model.text import in_code
 
 _MAX_LENGTH = 2000
-"""Longer patterns are written by programs."""
+"""The longest pattern that is checked. Longer ones are written by programs."""
 
 
-def slip(use: ConditionUse) -> LintResult | None:
+def find_typo(use: ConditionUse) -> LintResult | None:
+    """Returns the first typo in the condition's regular expression, if there is one."""
     pattern = use.comparison.operand
     if use.comparison.operator != "~=" or len(pattern) > _MAX_LENGTH:
         return None
@@ -39,11 +40,11 @@ def _doubled_escape(use: ConditionUse, pattern: str) -> LintResult | None:
 
 
 def _lookahead(use: ConditionUse, pattern: str) -> LintResult | None:
-    mended = re.sub(r"(?<!\\)\(!\?(?=[^):])", "(?!", pattern)
-    if mended == pattern:
+    fixed = re.sub(r"(?<!\\)\(!\?(?=[^):])", "(?!", pattern)
+    if fixed == pattern:
         return None
     message = "`(!?` is a group that starts with an optional `!`. “Not followed by” is `(?!`."
-    return on_condition(use, "lookahead-typo", message, rewritten(use.condition, mended))
+    return on_condition(use, "lookahead-typo", message, rewritten(use.condition, fixed))
 
 
 def _bracketed_word(use: ConditionUse, pattern: str) -> LintResult | None:
@@ -59,9 +60,9 @@ def _bracketed_word(use: ConditionUse, pattern: str) -> LintResult | None:
         if word.lower() in ("bot", "wip", "dnm", "rfc", "fix", "bug", "doc", "docs", "draft") or (
             len(set(word)) < len(word) or len(word.split()) > 1 or (len(word) > 3 and word.istitle())
         ):
-            mended = "".join(f"\\[{word}\\]" if part == token else part for part in parts)
+            fixed = "".join(f"\\[{word}\\]" if part == token else part for part in parts)
             message = f"{in_code(token)} matches any one of those letters, not the word in brackets."
-            return on_condition(use, "bracketed-word", message, rewritten(use.condition, mended))
+            return on_condition(use, "bracketed-word", message, rewritten(use.condition, fixed))
     return None
 
 
@@ -93,14 +94,14 @@ def _glob(use: ConditionUse, pattern: str) -> LintResult | None:
             parts[index] = "[^/]+" if before[-1] == "/" and after[0] == "/" else anything
             if re.match(r"\.\w", after):
                 parts[index + 1] = "\\."
-    mended = re.sub(
+    fixed = re.sub(
         r"(?<!\\)\{([A-Za-z][\w.-]*(?:,[\w.-]+)+)\}", lambda m: f"({m[1].replace(',', '|')})", "".join(parts)
     )
-    if mended == pattern:
+    if fixed == pattern:
         return None
     problem = f"`*` repeats the {in_code(repeated)} before it" if repeated else "braces list no alternatives"
     message = f"This is written like a glob, but in a regular expression {problem}."
-    return on_condition(use, "glob-as-regex", message, rewritten(use.condition, mended))
+    return on_condition(use, "glob-as-regex", message, rewritten(use.condition, fixed))
 
 
 def _split_anchors(use: ConditionUse, pattern: str) -> LintResult | None:
@@ -125,7 +126,7 @@ def _split_anchors(use: ConditionUse, pattern: str) -> LintResult | None:
 
 
 def check(context: LintContext) -> Iterator[LintResult]:
-    """Untidy path patterns."""
+    """Reports path patterns with an unescaped dot, or with no `$` after a file extension."""
     for use in context.in_time(context.uses):
         pattern = use.comparison.operand
         if not use.is_path or use.comparison.operator != "~=" or len(pattern) > _MAX_LENGTH:
@@ -148,7 +149,7 @@ def _with_escaped_dots(pattern: str) -> str:
 
 
 def _matches_the_same(context: LintContext, use: ConditionUse, fix: str) -> bool:
-    """Where the tidier pattern would lose a file, the looseness is at work."""
+    """Whether the stricter pattern `fix` matches the same files. If it would lose one, the loose pattern is needed."""
     if not context.project:
         return True
     if (tidier := comparison_of(fix)) is None:

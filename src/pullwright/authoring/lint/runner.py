@@ -11,38 +11,43 @@ from pullwright.rules.ruleset import Ruleset
 
 
 def lint(ruleset: Ruleset, project: Project | None) -> list[Finding]:
-    """In file order, without the warnings of loading. With no project, the file is checked alone."""
-    return [remark.finding for remark in remarks(LintContext(ruleset, project))]
+    """Returns the findings in file order, without the loader's warnings. With no project, the file is checked alone."""
+    return [result.finding for result in lint_results(LintContext(ruleset, project))]
 
 
 def broken_by(ruleset: Ruleset, before: Project, after: Project) -> list[Finding]:
-    """What a change breaks by moving files or renaming jobs. For a pull request, `before` is its merge base."""
+    """Returns what a change breaks by moving files or renaming jobs. For a pull request, `before` is its merge base."""
     from pullwright.authoring.lint import breakage
 
     context = LintContext(ruleset, after)
-    return [remark.finding for remark in _reported(context, breakage.check(context, before, after))]
+    return [result.finding for result in _reported(context, breakage.check(context, before, after))]
 
 
-def remarks(context: LintContext) -> list[LintResult]:
-    return _reported(context, _all(context))
+def lint_results(context: LintContext) -> list[LintResult]:
+    """Like `lint`, but keeps what `--fix` needs to know about each finding."""
+    return _reported(context, _run_checks(context))
 
 
-def _all(context: LintContext) -> Iterator[LintResult]:
-    # One slip explains the rest of what is odd about a condition, so only the first is reported.
-    slips = {use: slip for use in context.in_time(context.uses) if (slip := operators.slip(use) or regexes.slip(use))}
+def _run_checks(context: LintContext) -> Iterator[LintResult]:
+    # One typo explains everything else that is odd about a condition, so only the first is reported.
+    typos = {
+        use: typo
+        for use in context.in_time(context.uses)
+        if (typo := operators.find_typo(use) or regexes.find_typo(use))
+    }
     found = [
-        remark
+        result
         for family in (logic, loops, merge_conditions, builds, comments, names, regexes)
-        for remark in family.check(context)
+        for result in family.check(context)
     ]
     if context.project:
         from pullwright.authoring.lint import checks, paths, titles
 
-        slips |= paths.dead(context, context.project, slips)
-        found += (remark for family in (paths, titles, checks) for remark in family.check(context, context.project))
-    yield from slips.values()
-    explained = {use for use, slip in slips.items() if slip.finding.severity == "warning"}
-    yield from (remark for remark in found if remark.use not in explained)
+        typos |= paths.dead(context, context.project, typos)
+        found += (result for family in (paths, titles, checks) for result in family.check(context, context.project))
+    yield from typos.values()
+    explained = {use for use, typo in typos.items() if typo.finding.severity == "warning"}
+    yield from (result for result in found if result.use not in explained)
     for use in context.uses:
         if use.comparison in context.slow:
             message = "This pattern runs out of time, which leaves its verdict unknown. Simplify its nested repeats."
@@ -55,12 +60,15 @@ def _all(context: LintContext) -> Iterator[LintResult]:
 
 
 def _reported(context: LintContext, found: Iterable[LintResult]) -> list[LintResult]:
-    """Leaves out what stands in an extended file, which serves other repositories too and is checked in its own."""
+    """Sorts the results, and drops duplicates, suppressed ones and those in an extended file.
+
+    An extended file serves other repositories too, and is checked in its own.
+    """
     source = context.ruleset.file.source
-    silencing = Suppressions(source)
+    suppressions = Suppressions(source)
     distinct: dict[tuple[int, int, str], LintResult] = {}
-    for remark in sorted(found, key=lambda remark: remark.finding.severity == "note"):
-        place = remark.finding.place
-        if place.source is source and not silencing.silences(remark):
-            distinct.setdefault((place.line, place.column, remark.finding.code), remark)
+    for result in sorted(found, key=lambda result: result.finding.severity == "note"):
+        place = result.finding.place
+        if place.source is source and not suppressions.silences(result):
+            distinct.setdefault((place.line, place.column, result.finding.code), result)
     return [distinct[key] for key in sorted(distinct)]

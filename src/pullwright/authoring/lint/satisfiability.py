@@ -1,4 +1,4 @@
-"""Looks for a pull request on which some conditions hold.
+"""Searches for a pull request on which some conditions hold.
 
 Conditions are taken as independent unless they provably clash, so "impossible" is certain and "possible" is not.
 """
@@ -20,11 +20,11 @@ _FAMILIES = {"merged": "closed", "added-files": "files", "modified-files": "file
 
 
 class TooHard(Exception):
-    """The search gave up."""
+    """The search gave up after `MAX_STEPS` steps."""
 
 
 class Claim(NamedTuple):
-    """That something fits a condition's value, or that nothing does."""
+    """An assumption that some value of the attribute matches a condition's operand (`fits`), or that none does."""
 
     condition: Condition
     fits: bool
@@ -35,7 +35,7 @@ class Claim(NamedTuple):
 
     @property
     def text(self) -> str:
-        """As a condition that holds."""
+        """The claim, written as a condition that holds."""
         text = self.condition.text
         it = self.comparison
         if self.fits != is_inverted(it):
@@ -46,14 +46,16 @@ class Claim(NamedTuple):
 
 
 class Goal(NamedTuple):
+    """A tree of conditions, and whether it has to hold or to fail."""
+
     node: Node
     holds: bool = True
     given: Callable[[Comparison], bool | None] | None = None
-    """The verdicts that are fixed for this tree, with None for the open ones."""
+    """Returns a comparison's fixed verdict in this tree, or None if the search may choose it."""
 
 
 def solve(goals: Iterable[Goal], budget: TimeBudget) -> list[Claim] | None:
-    """What is true of such a pull request, or None if there is none. Raises TooHard."""
+    """Returns claims under which every goal is met, or None if there are none. Raises TooHard."""
     branches: list[tuple[list[Claim], list[Goal]]] = [([], list(goals))]
     steps = 0
     while branches:
@@ -66,7 +68,7 @@ def solve(goals: Iterable[Goal], budget: TimeBudget) -> list[Claim] | None:
                 raise TooHard
             if not isinstance(goal.node, Condition):
                 choices.append(goal)
-            elif not _take(goal, goal.node, claims, budget):
+            elif not _try_claim(goal, goal.node, claims, budget):
                 break
         else:
             if not choices:
@@ -77,6 +79,7 @@ def solve(goals: Iterable[Goal], budget: TimeBudget) -> list[Claim] | None:
 
 
 def can_hold(goals: Iterable[Goal], budget: TimeBudget) -> bool | None:
+    """Whether some pull request can meet all the goals. None if the search gave up."""
     try:
         return solve(goals, budget) is not None
     except TooHard:
@@ -89,7 +92,7 @@ def _members(goal: Goal) -> list[Goal]:
 
 
 def _forced(goals: Iterable[Goal]) -> Iterator[Goal]:
-    """The conditions that must all hold, and the groups that leave a choice."""
+    """Flattens goals into the conditions that must all be met, and the groups that leave a choice."""
     for goal in goals:
         node = goal.node
         if not isinstance(node, Condition) and (len(node.members) == 1 or (node.word == "and") == goal.holds):
@@ -98,7 +101,7 @@ def _forced(goals: Iterable[Goal]) -> Iterator[Goal]:
             yield goal
 
 
-def _take(goal: Goal, condition: Condition, claims: list[Claim], budget: TimeBudget) -> bool:
+def _try_claim(goal: Goal, condition: Condition, claims: list[Claim], budget: TimeBudget) -> bool:
     if goal.given and (verdict := goal.given(condition.comparison)) is not None:
         return verdict == goal.holds
     claim = Claim(condition, goal.holds != is_inverted(condition.comparison))
@@ -109,7 +112,7 @@ def _take(goal: Goal, condition: Condition, claims: list[Claim], budget: TimeBud
 
 
 def clash(claim: Claim, claims: Iterable[Claim], budget: TimeBudget) -> list[Claim] | None:
-    """The earlier claims that rule this one out: none, if it is impossible by itself."""
+    """Returns the earlier claims that rule out `claim`: None if it is possible, and `[]` if it is impossible alone."""
     family = _family(claim.comparison)
     related = [other for other in claims if _family(other.comparison) == family]
     if _is_ordered(claim.comparison) and not _has_value([claim], budget):
@@ -139,7 +142,7 @@ def _scale(it: Comparison) -> tuple[str, bool]:
 
 
 def _has_value(claims: list[Claim], budget: TimeBudget) -> bool:
-    """Tries the values at and beside each bound."""
+    """Whether some number or time satisfies all the claims. Tries the values at and beside each bound."""
     first = claims[0].comparison
     if isinstance(first.value, timedelta):
         if not any(claim.fits for claim in claims):
@@ -156,7 +159,7 @@ def _has_value(claims: list[Claim], budget: TimeBudget) -> bool:
 
 
 def _rules_out(claim: Claim, other: Claim, budget: TimeBudget) -> bool:
-    """Whether that something fits the first makes the second false."""
+    """Whether `claim`, if it says that something matches, makes `other` false."""
     one = claim.comparison
     two = other.comparison
     if not claim.fits or one.counted or (one.commit_field, one.commit_index) != (two.commit_field, two.commit_index):

@@ -1,4 +1,4 @@
-"""Title patterns that match inside other words, going by the repository's own history."""
+"""Finds title patterns that match inside other words, going by the repository's own history."""
 
 import re
 from collections import Counter
@@ -16,9 +16,9 @@ from pullwright.language.matching import is_inverted
 from pullwright.language.patterns import TooSlow
 from pullwright.model.text import in_code, some
 
-_SHARE = 0.1
-_DISTINCTIVE = 5
-"""From this length, a word that ends another is more likely a part of it (`llama`, `tinyllama`) than an accident."""
+_MIN_SHARE = 0.1
+_DISTINCTIVE_LENGTH = 5
+"""The length from which a word that ends another (`llama`, `tinyllama`) is more likely related than an accident."""
 
 
 def check(context: LintContext, project: Project) -> Iterator[LintResult]:
@@ -27,14 +27,14 @@ def check(context: LintContext, project: Project) -> Iterator[LintResult]:
         if use.attribute == "title" and it.operator == "~=" and use.names_values:
             flags, body = split_flags(it.operand)
             if any(re.match(r"[(?:]*(\w|\[\w)", branch) for branch in branches(body)):
-                mended = "|".join(re.sub(r"^(?=[(?:]*(\w|\[\w))", r"\\b", branch) for branch in branches(body))
+                fixed = "|".join(re.sub(r"^(?=[(?:]*(\w|\[\w))", r"\\b", branch) for branch in branches(body))
                 if found := context.once(("title", in_its_rule(use)), partial(_inside_words, context, project, use)):
                     message, weak = found
-                    yield on_condition(use, "inside-word", message, rewritten(use.condition, flags + mended), weak=weak)
+                    yield on_condition(use, "inside-word", message, rewritten(use.condition, flags + fixed), weak=weak)
 
 
 def _inside_words(context: LintContext, project: Project, use: ConditionUse) -> tuple[str, bool] | None:
-    """The message, and whether it is worth only a note."""
+    """Returns a message if the pattern often matches inside words, and whether that is worth only a note."""
     column = project.columns.of(use.condition, context.ruleset) if project.columns else b""
     if UNKNOWN in column:
         context.slow.add(use.comparison)
@@ -51,23 +51,27 @@ def _inside_words(context: LintContext, project: Project, use: ConditionUse) -> 
     kinds: Counter[str] = Counter()
     example = None
     for title in matched:
-        if (host := _host(context, use, title)) and (kind := _kind(*host)) and "".join(host) not in own_files():
-            words["".join(host)] += matched[title]
+        if (
+            (enclosing := _enclosing_word(context, use, title))
+            and (kind := _kind(*enclosing))
+            and "".join(enclosing) not in own_files()
+        ):
+            words["".join(enclosing)] += matched[title]
             kinds[kind] += matched[title]
             example = example or title
     total = matched.total()
-    if example and kinds.total() >= _SHARE * total:
+    if example and kinds.total() >= _MIN_SHARE * total:
         message = (
             f"In {kinds.total():,} of the {total:,} past titles that this matches, it starts inside another word:"
             f" {some(word for word, _ in words.most_common())}, as in {in_code(example)}."
         )
-        return message, kinds["unrelated"] < max(2, _SHARE * total)
+        return message, kinds["unrelated"] < max(2, _MIN_SHARE * total)
     return None
 
 
-def _host(context: LintContext, use: ConditionUse, title: str) -> tuple[str, str, str] | None:
-    """The letters before, in and after the first match, unless some match starts a word."""
-    host = None
+def _enclosing_word(context: LintContext, use: ConditionUse, title: str) -> tuple[str, str, str] | None:
+    """Returns the letters before, in and after the first match in a word. None if any match starts a word."""
+    enclosing = None
     offset = 0
     try:
         while offset < len(title) and (match := use.comparison.value.search(title[offset:], context.budget)):
@@ -81,16 +85,17 @@ def _host(context: LintContext, use: ConditionUse, title: str) -> tuple[str, str
                 return None  # a capital starts a word, as in `GPTModel`
             head = re.split(r"[\W\d_]", title[:start])[-1]
             tail = re.split(r"[\W\d_]", title[end:])[0]
-            host = host or (head.lower(), title[start:end].lower(), tail.lower())
+            enclosing = enclosing or (head.lower(), title[start:end].lower(), tail.lower())
             offset = max(end, start + 1)
     except TooSlow:
         return None
-    return host
+    return enclosing
 
 
 def _kind(head: str, match: str, tail: str) -> Literal["unrelated", "unsure"] | None:
-    if tail not in ("", "s") or len(match) < _DISTINCTIVE - 1:
+    """Judges whether the enclosing word is unrelated to the match. None if it is probably related."""
+    if tail not in ("", "s") or len(match) < _DISTINCTIVE_LENGTH - 1:
         return "unrelated"
-    if len(match) >= _DISTINCTIVE:
+    if len(match) >= _DISTINCTIVE_LENGTH:
         return None if len(head) == 1 else "unsure"
     return "unsure" if len(head) == 1 else "unrelated"

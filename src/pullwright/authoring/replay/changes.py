@@ -1,4 +1,4 @@
-"""Which past pull requests gain or lose which labels under a changed rule file, and why."""
+"""Finds which past pull requests gain or lose which labels under a changed rule file, and why."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pullwright.authoring.replay.columns import FALSE, TRUE
-from pullwright.authoring.replay.history import TOLD_BY_GIT, PastPull
+from pullwright.authoring.replay.history import KNOWN_TO_GIT, PastPull
 from pullwright.authoring.replay.pullsets import positions_in
 from pullwright.authoring.replay.runner import Replay
 from pullwright.language.conditions import Condition, leaves
@@ -19,9 +19,11 @@ from pullwright.rules.ruleset import Rule
 
 
 class PullDifference(NamedTuple):
+    """The labels that one past pull request gains and loses under the new rules."""
+
     pull: PastPull
     position: int
-    """In `Replay.pulls`."""
+    """The pull request's index in `Replay.pulls`."""
     gained: tuple[str, ...]
     lost: tuple[str, ...]
 
@@ -31,7 +33,10 @@ class PullDifference(NamedTuple):
 
 
 def compare(new: Replay, old: Replay) -> list[PullDifference]:
-    """Newest first. Both must be replays of one `Columns`. Respelling a label's case changes nothing."""
+    """Returns the pull requests whose labels differ, newest first. A change of case alone is no difference.
+
+    Both replays must share one `Columns`.
+    """
     assert new.columns is old.columns, "positions in different histories cannot be compared"
     gained = _only_in(new, old)
     lost = _only_in(old, new)
@@ -54,23 +59,26 @@ def _in_label_rules(replay: Replay) -> dict[tuple[str, str], Condition]:
 
 
 def untested(new: Replay, old: Replay) -> list[str]:
-    """What git cannot tell, of the attributes in label rules' changed conditions: the comparison misses those."""
+    """Returns the attributes in changed conditions of label rules that git cannot supply, so `compare` misses them."""
     ours = _in_label_rules(new)
     theirs = _in_label_rules(old)
     changed = [ours.get(key) or theirs[key] for key in ours.keys() ^ theirs.keys()]
-    return sorted({name for leaf in changed for name in leaf.attributes} - TOLD_BY_GIT - {"label", "assignee"})
+    return sorted({name for leaf in changed for name in leaf.attributes} - KNOWN_TO_GIT - {"label", "assignee"})
 
 
 def of_dead_paths(new: Replay, old: Replay, paths: Callable[[], Sequence[str]]) -> str:
-    """Repairing a dead path takes labels from old pull requests, which looks like harm. Empty if none is dropped."""
+    """Returns a sentence that explains losses from dropping a path that matches no file today, or else "".
+
+    Fixing such a path takes labels from old pull requests, which looks like harm but is not.
+    """
     ours = _in_label_rules(new)
     budget = TimeBudget()
     dead = []
     for key, leaf in _in_label_rules(old).items():
         if key not in ours and (it := leaf.comparison).names_paths:
-            has_fitted = (FALSE if is_inverted(it) else TRUE) in old.columns.of(leaf, old.ruleset)
+            has_matched = (FALSE if is_inverted(it) else TRUE) in old.columns.of(leaf, old.ruleset)
             with suppress(TooSlow):
-                if has_fitted and not any(fitting(it.operator, it.value, paths(), budget)):
+                if has_matched and not any(fitting(it.operator, it.value, paths(), budget)):
                     dead.append(leaf.text)
     lead = "Losses from before files moved or went are no loss for new pull requests"
     return f"{lead}: today no file matches {some(dict.fromkeys(dead), 1, 'or')}." if dead else ""
@@ -78,6 +86,8 @@ def of_dead_paths(new: Replay, old: Replay, paths: Callable[[], Sequence[str]]) 
 
 @dataclass
 class LabelDifference:
+    """The past pull requests that gain or lose one label. `before` counts those that had it under the old rules."""
+
     label: str
     before: int
     gained: list[PullDifference] = field(default_factory=list)
@@ -89,47 +99,55 @@ class LabelDifference:
 
 
 def by_label(changes: Iterable[PullDifference], old: Replay) -> list[LabelDifference]:
-    """The most changed first."""
+    """Groups the differences by label, the most changed label first."""
     before = {label.casefold(): count for label, count in old.label_counts.items()}
     found: dict[str, LabelDifference] = {}
     for change in changes:
         for label in (*change.gained, *change.lost):
             if (folded := label.casefold()) not in found:
                 found[folded] = LabelDifference(label, before.get(folded, 0))
-            (found[folded].gained if label in change.gained else found[folded].lost).append(change)
+            if label in change.gained:
+                found[folded].gained.append(change)
+            else:
+                found[folded].lost.append(change)
     return sorted(found.values(), key=lambda entry: (-len(entry.gained) - len(entry.lost), entry.label))
 
 
 class DifferenceCause(NamedTuple):
+    """Why a pull request gains or loses a label."""
+
     lead: str
-    """Words of ours that come before the subject, such as "now matches"."""
+    """The phrase that comes before the subject, such as "now matches"."""
     subject: str
     """A condition, or a rule's name."""
     evidence: str | None = None
 
 
 def reason(change: PullDifference, label: str, new: Replay, old: Replay) -> DifferenceCause:
-    """What makes the difference for one of a change's labels: if possible, a condition that only one file has."""
+    """Returns why a pull request gains or loses `label`: if possible, a condition that only one of the files has."""
     gained = label in change.gained
     having, lacking = (new, old) if gained else (old, new)
     settled = having.settled(change.position, having.adding[label.casefold()])
-    rule = next((wanted.rule for wanted in settled.changes if wanted.item == ("label", label.casefold())), None)
-    if rule is None:  # a pattern that is barely quick enough may run out of time on this second look
+    rule = next(
+        (label_change.rule for label_change in settled.changes if label_change.item == ("label", label.casefold())),
+        None,
+    )
+    if rule is None:  # a pattern that is barely quick enough may run out of time on this second evaluation
         return DifferenceCause("no single condition explains", label)
     matching = next(evaluation for evaluation in settled.rounds if evaluation.truth(rule.test) is True)
-    twin = next((other for other in lacking.ruleset.rules if other.name == rule.name), None)
+    counterpart = next((other for other in lacking.ruleset.rules if other.name == rule.name), None)
     removers = _removers(label, lacking)
-    other = lacking.settled(change.position, [twin, *removers] if twin else removers)
+    other = lacking.settled(change.position, [counterpart, *removers] if counterpart else removers)
     lead = "now matches" if gained else "had matched"
     deciding = list(matching.deciding(rule.test))
-    if twin and other.ever(twin) is not True:
-        if own := _not_in(twin, deciding):
-            return _telling(lead, own, matching)
-        if blocking := _not_in(rule, other.rounds[0].deciding(twin.test)):
-            return _telling("had failed" if gained else "now fails", blocking, other.rounds[0])
+    if counterpart and other.ever(counterpart) is not True:
+        if own := _not_in(counterpart, deciding):
+            return _best_cause(lead, own, matching)
+        if blocking := _not_in(rule, other.rounds[0].deciding(counterpart.test)):
+            return _best_cause("had failed" if gained else "now fails", blocking, other.rounds[0])
     elif remover := next((each for each in removers if other.ever(each) is True), None):
         return DifferenceCause("was kept off by the rule" if gained else "is now kept off by the rule", remover.name)
-    return _telling(lead, deciding, matching) if deciding else DifferenceCause(f"{lead} the rule", rule.name)
+    return _best_cause(lead, deciding, matching) if deciding else DifferenceCause(f"{lead} the rule", rule.name)
 
 
 def _not_in(rule: Rule, conditions: Iterable[Condition]) -> list[Condition]:
@@ -137,8 +155,8 @@ def _not_in(rule: Rule, conditions: Iterable[Condition]) -> list[Condition]:
     return [condition for condition in conditions if condition.text not in texts]
 
 
-def _telling(lead: str, conditions: list[Condition], evaluation: Evaluation) -> DifferenceCause:
-    """Something found says more than something absent."""
+def _best_cause(lead: str, conditions: list[Condition], evaluation: Evaluation) -> DifferenceCause:
+    """Picks the condition that explains best, preferring something found to something absent."""
     best = min(conditions, key=lambda leaf: (not evaluation.verdict(leaf).evidence, is_inverted(leaf.comparison)))
     return DifferenceCause(lead, best.text, evaluation.verdict(best).evidence)
 

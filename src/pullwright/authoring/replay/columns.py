@@ -1,4 +1,4 @@
-"""Verdicts of conditions on all past pull requests at once, worked out from the distinct paths, titles and authors."""
+"""Evaluates a condition on all past pull requests at once, from their distinct paths, titles and authors."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,7 +7,7 @@ from functools import lru_cache, reduce
 from itertools import accumulate
 from operator import and_, or_
 
-from pullwright.authoring.replay.history import TOLD_BY_GIT, History, PastPull, positions_by
+from pullwright.authoring.replay.history import KNOWN_TO_GIT, History, PastPull, positions_by
 from pullwright.language.attributes import PATH_LISTS
 from pullwright.language.conditions import Comparison, Condition, Node
 from pullwright.language.facts import Facts
@@ -29,30 +29,36 @@ Batches = Iterable[list[PastPull]]
 
 
 def _byte(truth: Truth) -> int:
-    return UNKNOWN if isinstance(truth, Unknown) else TRUE if truth else FALSE
+    if isinstance(truth, Unknown):
+        return UNKNOWN
+    return TRUE if truth else FALSE
 
 
 class Columns:
-    """Verdicts for every pull request in a history, as just opened. Several rule files can share one."""
+    """Computes and caches columns: a condition's verdict on each past pull request, taken as just opened.
+
+    Several rule files can share one instance.
+    """
 
     def __init__(self, history: History, progress: Callable[[Batches], Batches] = iter) -> None:
         self.history = history
         paths = positions_by("files", (pull for batch in progress(history.batches()) for pull in batch))
         self.pulls = history.pulls
         self._indexes: dict[str, Index] = {"files": (paths, list(paths))}
-        self._texts: dict[str, _Texts] = {}
+        self._texts: dict[str, _TextIndex] = {}
         # Bounded, because an editor brings a new condition with each keystroke.
         self._column = lru_cache(max(256, _CACHED_BYTES // (len(self.pulls) + 1000)))(self._compare)
         self._scopes = lru_cache(2)(self._index_scopes)
 
     def index(self, attribute: str) -> Index:
-        """For each distinct value, the positions of the pull requests that have it; and those values."""
+        """Returns the positions of the pull requests that have each distinct value, and a list of those values."""
         if attribute not in self._indexes:
             positions = positions_by(attribute, self.pulls)
             self._indexes[attribute] = positions, list(positions)
         return self._indexes[attribute]
 
     def of(self, node: Node, ruleset: Ruleset) -> bytes:
+        """Returns the column for a condition or group: FALSE, UNKNOWN or TRUE for each pull request, newest first."""
         if isinstance(node, Condition):
             return self._column(node.comparison, ruleset if "scope" in node.attributes else None)
         size = len(self.pulls)
@@ -71,7 +77,7 @@ class Columns:
         name = comparison.attribute.name
         size = len(self.pulls)
         budget = TimeBudget()
-        if comparison.team or not comparison.attributes & TOLD_BY_GIT:
+        if comparison.team or not comparison.attributes & KNOWN_TO_GIT:
             return bytes([_byte(decide(comparison, Facts({}, datetime.now(UTC)), budget).truth)]) * size
         if not comparison.counted and comparison.value is not None:
             if name in (*PATH_LISTS, "title", "author"):
@@ -84,7 +90,7 @@ class Columns:
 
     def _by_value(self, comparison: Comparison, positions: dict[str, list[int]], values: Sequence[str]) -> bytes:
         column = bytearray(len(self.pulls))
-        for value, verdict in _fits(comparison, values):
+        for value, verdict in _verdicts_by_value(comparison, values):
             for position in positions[value]:
                 column[position] |= verdict
         return bytes(column.translate(_NEGATED) if is_inverted(comparison) else column)
@@ -94,11 +100,11 @@ class Columns:
         if not isinstance(wanted, Pattern) or not wanted.literal:
             return values
         if attribute not in self._texts:
-            self._texts[attribute] = _Texts(values)
-        return self._texts[attribute].that_may_hold(wanted.literal)
+            self._texts[attribute] = _TextIndex(values)
+        return self._texts[attribute].that_may_contain(wanted.literal)
 
     def _index_scopes(self, ruleset: Ruleset) -> dict[str, list[int]] | None:
-        """None where scopes do not simply follow from the paths."""
+        """Maps each scope to the positions of its pull requests. None if scopes do not follow from paths alone."""
         source = ruleset.settings.scopes.source if ruleset.settings.scopes else None
         if source is None or source.files is None:
             return None
@@ -114,7 +120,7 @@ class Columns:
 
 
 def facts_wanted(comparisons: Iterable[Comparison]) -> frozenset[str]:
-    """What `History.facts` has to read for these."""
+    """Returns the attributes that `History.facts` has to read for these comparisons."""
     return frozenset(
         "#files" if comparison.counted and name == "files" else name
         for comparison in comparisons
@@ -122,8 +128,8 @@ def facts_wanted(comparisons: Iterable[Comparison]) -> frozenset[str]:
     )
 
 
-def _fits(comparison: Comparison, values: Sequence[str]) -> Iterator[tuple[str, int]]:
-    """The values that fit, and those on which a pattern is too slow to tell."""
+def _verdicts_by_value(comparison: Comparison, values: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """Yields the values that match as TRUE, and those on which a pattern is too slow as UNKNOWN."""
     wanted = comparison.value
     budget = TimeBudget()
     if not isinstance(wanted, Pattern):
@@ -140,8 +146,8 @@ def _fits(comparison: Comparison, values: Sequence[str]) -> Iterator[tuple[str, 
                 yield from ((other, UNKNOWN) for other in remaining)
 
 
-class _Texts:
-    """Many texts as one, in which looking for a word is many times quicker than looking in each."""
+class _TextIndex:
+    """Many texts joined into one, in which searching for a word is many times quicker than searching each."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._plain = [text for text in texts if text.isascii()]
@@ -150,7 +156,7 @@ class _Texts:
         self._joined = "\0".join(self._plain).lower()
         self._ends = list(accumulate(len(text) + 1 for text in self._plain))
 
-    def that_may_hold(self, word: str) -> list[str]:
+    def that_may_contain(self, word: str) -> list[str]:
         found = list(self._others)
         start = 0
         word = word.lower()

@@ -1,4 +1,4 @@
-"""The pull requests in git history: one for each first-parent commit."""
+"""Reads past pull requests from git history, taking each first-parent commit as one."""
 
 import os
 import re
@@ -17,14 +17,15 @@ from pullwright.git.repository import LocalRepository
 from pullwright.model.errors import PullwrightError
 from pullwright.model.verdict import Unknown
 
-TOLD_BY_GIT = frozenset(
+KNOWN_TO_GIT = frozenset(
     {"number", "title", "author", "created-at", "updated-at", "current-datetime", "schedule"}
     | {"files", "added-files", "modified-files", "removed-files", "scope", "mergify-configuration-changed"}
     | {"added-lines", "deleted-lines", "modified-lines"}
 )
+"""The attributes that git history can supply."""
 
 SIZES = frozenset({"#files", "added-lines", "deleted-lines", "modified-lines"})
-"""git has to read the files for these."""
+"""The attributes for which git has to read the files' contents, which is slow."""
 # A message holds no NUL and a path is never empty, so three NULs in a row can only be the start of a commit.
 _FORMAT = "--format=%x00%x00%H%n%P%n%ct%n%ae%n%an%n%s%n%b"
 _START = "\0\0\0"
@@ -54,15 +55,17 @@ _NOREPLY = re.compile(r"(?:\d+\+)?(.+)@users\.noreply\.github\.com")
 
 
 class PastPull(NamedTuple):
+    """One first-parent commit, taken as a merged pull request."""
+
     commit: str
     number: int | None
     title: str
     author: str
     timestamp: int
     files: list[str]
-    """A renamed file is there at both paths."""
+    """The changed paths. A renamed file is listed at both its old and its new path."""
     statuses: list[str]
-    """git's letter for each of `files`."""
+    """git's status letter, such as `A` or `D`, for each of `files`."""
 
     @property
     def time(self) -> datetime:
@@ -73,6 +76,7 @@ class PastPull(NamedTuple):
         return f"#{self.number}" if self.number else self.commit[:9]
 
     def paths_in(self, attribute: str) -> list[str]:
+        """Returns the paths for `files`, `added-files`, `modified-files` or `removed-files`."""
         if attribute == "files":
             return self.files
         pairs = zip(self.files, self.statuses, strict=True)
@@ -80,7 +84,7 @@ class PastPull(NamedTuple):
 
 
 def positions_by(attribute: str, pulls: Iterable[PastPull]) -> dict[str, list[int]]:
-    """For each path, title or author, where the pull requests that have it stand."""
+    """Maps each path, title or author to the positions in `pulls` that have it."""
     positions: dict[str, list[int]] = defaultdict(list)
     is_paths = attribute.endswith("files")
     for position, pull in enumerate(pulls):
@@ -90,7 +94,10 @@ def positions_by(attribute: str, pulls: Iterable[PastPull]) -> dict[str, list[in
 
 
 class History:
-    """git starts at once and works beside us, so create this before loading the rules."""
+    """A repository's past pull requests, streamed from `git log`.
+
+    git starts at once and runs in the background, so create this before loading the rules.
+    """
 
     def __init__(self, repository: LocalRepository, last: int | None = None) -> None:
         self._repository = repository
@@ -110,7 +117,7 @@ class History:
         self._output.close()
 
     def batches(self) -> Iterator[list[PastPull]]:
-        """`pulls` in pieces, as git delivers them, so that work on them can go on while it reads the rest."""
+        """Yields `pulls` in pieces as git delivers them, so that work on them can go on while it reads the rest."""
         yield self._pulls[:]
         for batch in self._batches:
             self._pulls += batch
@@ -120,12 +127,13 @@ class History:
 
     @cached_property
     def pulls(self) -> list[PastPull]:
-        """Newest first. A shallow clone's oldest commit is left out, since it only seems to add every file."""
+        """All pull requests, newest first. A shallow clone's oldest commit is left out: it seems to add every file."""
         return [pull for batch in self.batches() for pull in batch]
 
     @property
     def is_cut_short(self) -> bool:
-        self.pulls  # noqa: B018 - only the end of the history tells
+        """Whether the history ends at the edge of a shallow clone."""
+        self.pulls  # noqa: B018 - known only once the whole history is read
         return self._is_cut_short
 
     def require_whole(self) -> None:
@@ -136,7 +144,7 @@ class History:
             )
 
     def _read(self) -> Iterator[list[PastPull]]:
-        """git writes to a file, since a full pipe would stop it while we load the rules."""
+        """Parses git's output as it grows. git writes to a file, since a full pipe would stall it while rules load."""
         position = len(_START) - 1
         rest = b""
         errors = None
@@ -158,15 +166,18 @@ class History:
         oldest = rest[:-1].decode(errors="replace")
         commit, parents, _ = oldest.split("\n", 2)
         # At a shallow clone's edge the log shows no parent, but the commit itself still names one.
-        self._is_cut_short = not parents and self._names_a_parent(commit)
+        self._is_cut_short = not parents and self._has_parent_in_object(commit)
         if not self._is_cut_short:
             yield [_past_pull(oldest)]
 
-    def _names_a_parent(self, commit: str) -> bool:
+    def _has_parent_in_object(self, commit: str) -> bool:
         return self._repository.git("cat-file", "commit", commit).split("\n", 2)[1].startswith("parent ")
 
     def facts(self, index: int, attributes: frozenset[str]) -> dict[str, Any]:
-        """What git can tell of one pull request. `attributes` may hold `#files`, and saves reading what is not used."""
+        """Returns the facts that git has about one pull request.
+
+        Costly facts are read only if they are in `attributes`, which may include `#files`.
+        """
         pull = self.pulls[index]
         facts: dict[str, Any] = {"number": pull.number or 0, "title": pull.title, "author": pull.author}
         facts |= {"files": tuple(pull.files), "created-at": pull.time}
@@ -178,13 +189,13 @@ class History:
 
     @cached_property
     def _sizes(self) -> list[tuple[int, ...]]:
-        """Files, added and deleted lines. This takes git much longer, since it has to read the files."""
+        """Each pull request's numbers of files, added lines and deleted lines. Slow, since git reads the files."""
         output = self._repository.git(*_LOG, "--find-renames", "-l1000", "--shortstat", "--format=%x01", *self._range)
         return [tuple(_numbers(record)) for record in output.split("\x01")[1:]]
 
 
 class HistoryWithoutSizes(History):
-    """Counting lines would have a partial clone download every version of every file."""
+    """A history in which sizes are unknown, since counting lines makes a partial clone download every blob."""
 
     def facts(self, index: int, attributes: frozenset[str]) -> dict[str, Any]:
         unknown = Unknown("history is read without sizes")
@@ -216,7 +227,7 @@ def _past_pull(record: str) -> PastPull:
 
 
 def _from_merge_message(subject: str, body: str) -> tuple[int | None, str]:
-    """The number and the title that a forge put there."""
+    """Returns the number and title in a forge's merge message, or else None and the subject."""
     for pattern in _MERGE_MESSAGES:
         if match := pattern.match(f"{subject}\n{body}"):
             return int(match["number"]), match["title"].strip() or subject
@@ -224,7 +235,7 @@ def _from_merge_message(subject: str, body: str) -> tuple[int | None, str]:
 
 
 def facts_of_commit(repository: LocalRepository, attributes: frozenset[str]) -> dict[str, Any]:
-    """The repository's revision as one pull request."""
+    """Returns the facts of the repository's revision, taken as one pull request."""
     history = History(repository, last=1)
     history.require_whole()
     return history.facts(0, attributes | {"#files"})

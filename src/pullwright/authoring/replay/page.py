@@ -1,4 +1,4 @@
-"""A replay as one HTML page that loads nothing and runs no script."""
+"""Renders a replay as one HTML page that loads nothing and runs no script."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,6 +40,8 @@ _CHART_HEIGHT = 40
 
 @dataclass
 class _RuleRow:
+    """One rule's row on the page, with the pull requests that it matches."""
+
     rule: Rule
     number: int
     pulls: PullSet
@@ -73,8 +75,8 @@ def render(new: Replay, old: Replay | None, repository: LocalRepository) -> str:
         "changed_labels": by_label(changes, old) if old else [],
         "if_any_path_sufficed": partial(if_any_path_sufficed, replay=new),
     }
-    words = {"reason": reason, "beyond_git": beyond_git, "group_titles": GROUP_TITLES, "most": MOST}
-    return environment.get_template("replay.html").render(new=new, old=old, height=_CHART_HEIGHT, **context, **words)
+    helpers = {"reason": reason, "beyond_git": beyond_git, "group_titles": GROUP_TITLES, "most": MOST}
+    return environment.get_template("replay.html").render(new=new, old=old, height=_CHART_HEIGHT, **context, **helpers)
 
 
 def _rule_rows(replay: Replay) -> Iterator[_RuleRow]:
@@ -89,7 +91,7 @@ def _rule_rows(replay: Replay) -> Iterator[_RuleRow]:
 
 
 def _idle(rules: list[_RuleRow]) -> list[tuple[_RuleRow, ConditionStatistics]]:
-    """First those that never hold, which are the likeliest mistakes."""
+    """Returns the conditions that never decide a verdict. Those that never hold, the likeliest mistakes, are first."""
     found = [
         (row, use)
         for row in rules
@@ -104,7 +106,7 @@ def _share(part: int, whole: int) -> str:
 
 
 def _bars(counts: list[int]) -> str:
-    """An SVG path with an upright line for each period. The smallest count still shows."""
+    """Returns an SVG path with a vertical line for each period. Even the smallest count is visible."""
     peak = max(counts)
     heights = (count and max(2, round(_CHART_HEIGHT * count / peak)) for count in counts)
     return "".join(f"M{period} 0v-{height}" for period, height in enumerate(heights) if height)

@@ -9,7 +9,7 @@ PullSet = int
 
 
 def where(values: Sequence[object], wanted: Collection[Any]) -> PullSet:
-    """The pull requests whose entry in `values` is a wanted one."""
+    """Returns the set of pull requests whose entry in `values` is in `wanted`."""
     if isinstance(values, bytes):
         table = bytearray(b"0" * 256)
         for byte in wanted:
@@ -21,6 +21,7 @@ def where(values: Sequence[object], wanted: Collection[Any]) -> PullSet:
 
 
 def at_positions(positions: Iterable[int], size: int) -> PullSet:
+    """Returns the set with these positions, in a history of `size` pull requests."""
     bits = bytearray(size // 8 + 1)
     for position in positions:
         bits[position >> 3] |= 1 << (position & 7)
@@ -28,7 +29,7 @@ def at_positions(positions: Iterable[int], size: int) -> PullSet:
 
 
 def positions_in(pulls: PullSet) -> Iterator[int]:
-    """Newest first."""
+    """Yields the positions in the set, newest first."""
     digits = f"{pulls:b}"[::-1]
     position = -1
     while (position := digits.find("1", position + 1)) >= 0:

@@ -1,8 +1,8 @@
 """Runs the rules over history.
 
-Each condition is decided for all pull requests at once. Rules that cannot affect each other are then taken apart, and
-within one such circle of rules, pull requests with the same verdicts get the same labels. So the ordinary `settle` runs
-once for each class of pull requests in each circle, which is mostly twice for a rule.
+Each condition is decided for all pull requests at once. The rules are then split into groups that cannot affect each
+other. Within one group, pull requests with the same verdicts form a class, and get the same labels. So the ordinary
+`settle` runs once for each class in each group, which mostly means twice for a rule.
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from pullwright.authoring.replay.columns import FALSE, TRUE, UNKNOWN, Columns, facts_wanted
-from pullwright.authoring.replay.history import TOLD_BY_GIT
+from pullwright.authoring.replay.history import KNOWN_TO_GIT
 from pullwright.authoring.replay.pullsets import PullSet, union, where
 from pullwright.language.attributes import EQUALITY
 from pullwright.language.conditions import Comparison, Condition, Node, leaves
@@ -30,7 +30,11 @@ Progress = Callable[[Sequence[Any]], Iterable[Any]]
 
 
 class Replay:
-    """`labels`, `matched`, `undecided` and `looping` give the pull requests of each label or rule that has any."""
+    """The result of running a rule file over history. Creating one does the work.
+
+    `labels` maps each label to the pull requests that get it. `matched`, `undecided` and `looping` do the same for
+    rules. A label or rule with no pull requests has no entry.
+    """
 
     def __init__(self, ruleset: Ruleset, columns: Columns, progress: Progress = iter) -> None:
         self.ruleset = ruleset
@@ -45,12 +49,12 @@ class Replay:
         added = [name for rule in ruleset.rules for name in rule.added_labels]
         self._spellings = {name.casefold(): name for name in reversed(added)}
         self._kinds: Sequence[Kind] = KINDS if _assignees_matter(ruleset) else ("label",)
-        circles = _circles(ruleset, self._kinds) if self.pulls else []
-        self._circles = {rule: circle for circle in circles for rule in circle}
-        # One bar at a time: the largest circle, which may hold nearly every rule, gets bars of its own.
-        *others, largest = sorted(circles, key=len) or [()]
-        for circle in progress(others):
-            self._replay(circle, iter)
+        groups = _rule_groups(ruleset, self._kinds) if self.pulls else []
+        self._rule_groups = {rule: group for group in groups for rule in group}
+        # Show one progress bar at a time: the largest group, which may hold nearly every rule, gets its own.
+        *others, largest = sorted(groups, key=len) or [()]
+        for group in progress(others):
+            self._replay(group, iter)
         if largest:
             self._replay(largest, progress)
 
@@ -58,13 +62,15 @@ class Replay:
         stable = list(dict.fromkeys(node for rule in rules for node in self._stable_parts(rule.test)))
         rows = [self.columns.of(node, self.ruleset) for node in progress(stable)]
         keys = [node.comparison if isinstance(node, Condition) else node for node in stable]
-        told = self._told_while_settling(rules)
-        classes, examples = self._classify(rows, told)
+        attributes = self._attributes_read_while_settling(rules)
+        classes, examples = self._classify(rows, attributes)
         part = self.ruleset.only(rules)
         found: dict[tuple[str, Any], set[Hashable]] = defaultdict(set)
         for position in progress(examples):
             known: Verdicts = {key: _VERDICTS[row[position]] for key, row in zip(keys, rows, strict=True)}
-            facts = self.columns.facts(position, told, self.ruleset) if told else Facts({}, datetime.now(UTC))
+            facts = (
+                self.columns.facts(position, attributes, self.ruleset) if attributes else Facts({}, datetime.now(UTC))
+            )
             settled = settle(part, Evaluation(facts, part.volatile, known), kinds=self._kinds)
             for outcome in self._outcomes(rules, settled):
                 found[outcome].add(classes[position])
@@ -79,32 +85,32 @@ class Replay:
                 yield "matched" if truth is True else "undecided", rule
 
     def _stable_parts(self, node: Node) -> Iterator[Node]:
-        """The largest subtrees that feeding labels back cannot change."""
+        """Yields the largest subtrees whose verdict the rules' own label and assignee changes cannot affect."""
         if node not in self.ruleset.volatile:
             yield node
         elif not isinstance(node, Condition):
             for member in node.members:
                 yield from self._stable_parts(member)
 
-    def _told_while_settling(self, rules: Sequence[Rule]) -> frozenset[str]:
-        """What `settle` reads beside the stable verdicts: as in `label = {{ author }}`, or a template of `assign`."""
-        parts: list[Comparison | Template] = [c for rule in rules for c in _fed_back(rule, self.ruleset)]
+    def _attributes_read_while_settling(self, rules: Sequence[Rule]) -> frozenset[str]:
+        """Returns the attributes that `settle` reads itself, as for `label = {{ author }}` or an `assign` template."""
+        parts: list[Comparison | Template] = [c for rule in rules for c in _volatile_comparisons(rule, self.ruleset)]
         if "assignee" in self._kinds:
             parts += [p for p in parts_of(rule.actions.get("assign") for rule in rules) if isinstance(p, Template)]
-        return TOLD_BY_GIT & frozenset().union(*(part.attributes for part in parts))
+        return KNOWN_TO_GIT & frozenset().union(*(part.attributes for part in parts))
 
-    def _classify(self, rows: list[bytes], told: frozenset[str]) -> tuple[Sequence[Hashable], list[int]]:
-        """Each pull request's class, and the position of one pull request in each class."""
+    def _classify(self, rows: list[bytes], attributes: frozenset[str]) -> tuple[Sequence[Hashable], list[int]]:
+        """Returns each pull request's class, and the position of one pull request in each class."""
         size = len(self.pulls)
         varying = [row for row in dict.fromkeys(rows) if row.count(row[0]) < size]
-        if len(varying) <= _VERDICTS_IN_A_BYTE and not told:
+        if len(varying) <= _VERDICTS_IN_A_BYTE and not attributes:
             packed = sum(int.from_bytes(row) << 2 * number for number, row in enumerate(varying)).to_bytes(size)
             return packed, [at for byte in range(4 ** len(varying)) if (at := packed.find(byte)) >= 0]
-        if told - {"author"}:
+        if attributes - {"author"}:
             return range(size), list(range(size))
         table = b"".join(varying)
         first: dict[Hashable, int] = {}
-        keys = ((table[at::size], pull.author if told else "") for at, pull in enumerate(self.pulls))
+        keys = ((table[at::size], pull.author if attributes else "") for at, pull in enumerate(self.pulls))
         return [first.setdefault(key, at) for at, key in enumerate(keys)], list(first.values())
 
     @property
@@ -113,15 +119,15 @@ class Replay:
 
     @property
     def label_counts(self) -> dict[str, int]:
-        """The commonest first."""
+        """The number of pull requests that get each label, the commonest label first."""
         counts = ((label, pulls.bit_count()) for label, pulls in self.labels.items())
         return dict(sorted(counts, key=lambda pair: (-pair[1], pair[0])))
 
     def settled(self, position: int, rules: Iterable[Rule]) -> Settled:
-        """One pull request under these rules and their circles, with the files and words behind each verdict."""
-        circles = {self._circles[rule][0]: self._circles[rule] for rule in rules}
-        part = self.ruleset.only(rule for circle in circles.values() for rule in circle)
-        facts = self.columns.facts(position, self._wanted, self.ruleset)
+        """Evaluates one pull request under these rules and their groups, keeping the evidence for each verdict."""
+        groups = {self._rule_groups[rule][0]: self._rule_groups[rule] for rule in rules}
+        part = self.ruleset.only(rule for group in groups.values() for rule in group)
+        facts = self.columns.facts(position, self._needed_attributes, self.ruleset)
         return settle(part, Evaluation(facts, part.volatile), kinds=self._kinds)
 
     @cached_property
@@ -134,27 +140,27 @@ class Replay:
         return rules
 
     @cached_property
-    def _wanted(self) -> frozenset[str]:
+    def _needed_attributes(self) -> frozenset[str]:
         return facts_wanted(self.ruleset.comparisons) | self.ruleset.attributes
 
 
 def beyond_git(rule: Rule) -> list[str]:
-    """The attributes in a rule's conditions that history cannot tell, and that replay takes as just opened."""
-    return sorted(rule.conditions.attributes - TOLD_BY_GIT - {"label", "assignee"})
+    """Returns the attributes in a rule's conditions that git cannot supply, and replay takes as just opened."""
+    return sorted(rule.conditions.attributes - KNOWN_TO_GIT - {"label", "assignee"})
 
 
-def _fed_back(rule: Rule, ruleset: Ruleset) -> list[Comparison]:
+def _volatile_comparisons(rule: Rule, ruleset: Ruleset) -> list[Comparison]:
     return [leaf.comparison for leaf in leaves(rule.test) if leaf.comparison in ruleset.volatile]
 
 
 def _assignees_matter(ruleset: Ruleset) -> bool:
-    """A rule reads them, or rules may fight over one and so do nothing."""
+    """Whether assignees can affect labels: a rule reads them, or rules may fight over one and so do nothing."""
     removes = any(rule.actions["assign"].remove_users for rule in ruleset.rules if "assign" in rule.actions)
     return removes or any("assignee" in node.attributes for node in ruleset.volatile)
 
 
-def _circles(ruleset: Ruleset, kinds: Sequence[Kind]) -> list[tuple[Rule, ...]]:
-    """The rules in groups, such that no rule reads or changes what a rule of another group changes."""
+def _rule_groups(ruleset: Ruleset, kinds: Sequence[Kind]) -> list[tuple[Rule, ...]]:
+    """Splits the rules into groups, such that no rule reads or changes what a rule of another group changes."""
     touched = {rule: set(_touched(rule, ruleset, kinds)) for rule in ruleset.rules}
     any_label = any(("label", None) in items for items in touched.values())
     leaders: dict[Hashable, Hashable] = {}
@@ -167,21 +173,21 @@ def _circles(ruleset: Ruleset, kinds: Sequence[Kind]) -> list[tuple[Rule, ...]]:
     for rule, items in touched.items():
         for kind, name in items:
             leaders[leader(rule)] = leader((kind, None if any_label else name))
-    circles: dict[Hashable, list[Rule]] = defaultdict(list)
+    groups: dict[Hashable, list[Rule]] = defaultdict(list)
     for rule in ruleset.rules:
-        circles[leader(rule)].append(rule)
-    return list(map(tuple, circles.values()))
+        groups[leader(rule)].append(rule)
+    return list(map(tuple, groups.values()))
 
 
 def _touched(rule: Rule, ruleset: Ruleset, kinds: Sequence[Kind]) -> Iterator[tuple[str, str | None]]:
-    """The labels and assignees that a rule reads or changes. None stands for any."""
+    """Yields the labels and assignees that a rule reads or changes. A name of None stands for any."""
     if action := rule.actions.get("label"):
         yield from (("label", name.casefold()) for name in action.named)
         if action.remove_all:
             yield "label", None
     if "assign" in rule.actions and "assignee" in kinds:
         yield "assignee", None
-    for comparison in _fed_back(rule, ruleset):
+    for comparison in _volatile_comparisons(rule, ruleset):
         kind = comparison.attribute.name
         names_one = kind == "label" and comparison.operator in EQUALITY and isinstance(comparison.value, str)
         yield kind, comparison.operand.casefold() if names_one else None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pullwright.authoring.paths import ancestors, directories_of
 from pullwright.authoring.replay.columns import FALSE, TRUE
-from pullwright.authoring.replay.history import TOLD_BY_GIT, PastPull
+from pullwright.authoring.replay.history import KNOWN_TO_GIT, PastPull
 from pullwright.authoring.replay.pullsets import PullSet, at_positions, union, where
 from pullwright.authoring.replay.runner import Replay
 from pullwright.language.conditions import Condition, Group, Node
@@ -22,13 +22,13 @@ from pullwright.rules.scopes import selects_any
 
 MOST_PERIODS = 60
 MOST_LABELS_COMPARED = 200
-_FEWEST_IN_COMMON = 3
+_MIN_IN_COMMON = 3
 _RARE = 20
-"""A rule almost never matches if it does for under one in this many pull requests that have one of its paths."""
+"""A rule "almost never" matches if its paths come together in under one in this many of its rarest path's changes."""
 
 
 class Timeline:
-    """History in equal periods, oldest first."""
+    """A history divided into equal periods, oldest first."""
 
     def __init__(self, pulls: Sequence[PastPull]) -> None:
         days = [pull.time.date() for pull in pulls]
@@ -36,7 +36,8 @@ class Timeline:
         self.last = max(days)
         span = (self.last - self.first).days + 1
         if span <= 7 * (MOST_PERIODS - 1):
-            step, self.unit = (1, "day") if span <= MOST_PERIODS else (7, "week")
+            step = 1 if span <= MOST_PERIODS else 7
+            self.unit = "day" if step == 1 else "week"
             start = self.first - timedelta(self.first.weekday() % step)
             numbers = {day: (day - start).days // step for day in set(days)}
         else:
@@ -52,27 +53,32 @@ class Timeline:
         return 12 * (day.year - self.first.year) + day.month - self.first.month
 
     def counts(self, pulls: PullSet) -> list[int]:
+        """Returns how many of `pulls` fall in each period."""
         return [(pulls & period).bit_count() for period in self._periods]
 
 
 class ConditionStatistics(NamedTuple):
-    """One line of a rule's condition tree."""
+    """One line of a rule's condition tree, with how it fared in history."""
 
     depth: int
     node: Node
     holds: PullSet | None
-    """None for a group, and where history cannot tell."""
+    """The pull requests on which the condition holds. None for a group, or if git cannot decide it."""
     decides: int = 0
-    """For how many pull requests the rule's verdict would be another without this condition."""
+    """The number of pull requests on which the rule's verdict would differ without this condition."""
     always: bool = False
 
 
 def uses_in(rule: Rule, replay: Replay) -> list[ConditionStatistics]:
-    return list(_Deciding(replay).walk(rule.conditions, replay.everything, neutral=True, depth=0))
+    """Returns statistics for each line of the rule's condition tree, from top to bottom."""
+    return list(_ConditionWalker(replay).walk(rule.conditions, replay.everything, neutral=True, depth=0))
 
 
-class _Deciding:
-    """What history cannot tell is taken as possibly either, so it never makes the conditions beside it look idle."""
+class _ConditionWalker:
+    """Counts how often each condition decides its rule's verdict.
+
+    A condition that git cannot decide may be true or false, so it never makes the conditions beside it look idle.
+    """
 
     def __init__(self, replay: Replay) -> None:
         self._replay = replay
@@ -80,14 +86,14 @@ class _Deciding:
         self._known: dict[Node, tuple[PullSet, PullSet]] = {}
 
     def may_be(self, node: Node) -> tuple[PullSet, PullSet]:
-        """Where it may be false, and where it may be true."""
+        """Returns the pull requests on which the node may be false, and those on which it may be true."""
         if node not in self._known:
-            self._known[node] = self._work_out(node)
+            self._known[node] = self._compute(node)
         return self._known[node]
 
-    def _work_out(self, node: Node) -> tuple[PullSet, PullSet]:
+    def _compute(self, node: Node) -> tuple[PullSet, PullSet]:
         if isinstance(node, Condition):
-            if not _is_told(node):
+            if not _is_known_to_git(node):
                 return self._all, self._all
             column = self._replay.columns.of(node, self._replay.ruleset)
             return self._all & ~where(column, [TRUE]), self._all & ~where(column, [FALSE])
@@ -99,18 +105,22 @@ class _Deciding:
         every = self._all & ~union(self._all & ~member[neutral] for member in members)
         return (some, every) if neutral else (every, some)
 
-    def walk(self, group: Group, open_to: PullSet, neutral: bool, depth: int) -> Iterator[ConditionStatistics]:
-        """`open_to` is where the group's verdict can change the rule's. `neutral` is as good as leaving it out."""
+    def walk(self, group: Group, relevant: PullSet, neutral: bool, depth: int) -> Iterator[ConditionStatistics]:
+        """Yields the statistics of a group's members.
+
+        `relevant` is where the group's verdict can change the rule's. `neutral` is the verdict that has the same effect
+        as leaving the group out.
+        """
         neutral = not neutral if group.word == "not" else group.word == "and"
-        silent = [self.may_be(member)[neutral] for member in group.members]
-        before = list(accumulate(silent, and_, initial=open_to))
-        after = list(accumulate(reversed(silent), and_, initial=open_to))[::-1]
+        neutral_sets = [self.may_be(member)[neutral] for member in group.members]
+        before = list(accumulate(neutral_sets, and_, initial=relevant))
+        after = list(accumulate(reversed(neutral_sets), and_, initial=relevant))[::-1]
         for number, member in enumerate(group.members):
             alone = before[number] & after[number + 1]
             if isinstance(member, Group):
                 yield ConditionStatistics(depth, member, None)
                 yield from self.walk(member, alone, neutral, depth + 1)
-            elif _is_told(member):
+            elif _is_known_to_git(member):
                 sides = self.may_be(member)
                 decides = (alone & sides[not neutral]).bit_count()
                 yield ConditionStatistics(depth, member, self._all & ~sides[False], decides, always=not sides[False])
@@ -118,12 +128,12 @@ class _Deciding:
                 yield ConditionStatistics(depth, member, None)
 
 
-def _is_told(condition: Condition) -> bool:
-    return condition.attributes <= TOLD_BY_GIT and not condition.comparison.team
+def _is_known_to_git(condition: Condition) -> bool:
+    return condition.attributes <= KNOWN_TO_GIT and not condition.comparison.team
 
 
 def if_any_path_sufficed(rule: Rule, replay: Replay) -> int | None:
-    """For a rule that requires several paths and almost never sees them together: how often it sees one of them."""
+    """Returns how many pull requests change any of a rule's paths, if it requires all and they rarely coincide."""
     required = [m for m in rule.test.members if isinstance(m, Condition) and m.comparison.names_paths]
     columns = [replay.columns.of(member, replay.ruleset) for member in required if not is_inverted(member.comparison)]
     if len(columns) < 2:
@@ -135,6 +145,8 @@ def if_any_path_sufficed(rule: Rule, replay: Replay) -> int | None:
 
 
 class Overlap(NamedTuple):
+    """Two labels, and how many pull requests get one, the other or both."""
+
     rarer: str
     commoner: str
     only_rarer: int
@@ -151,9 +163,9 @@ class Overlap(NamedTuple):
 
 
 def overlaps(replay: Replay, most: int) -> list[Overlap]:
-    """The pairs of labels that go together most, among the commonest labels."""
+    """Returns the pairs of labels that go together most, among the commonest labels."""
     counts = replay.label_counts
-    fewest = min(_FEWEST_IN_COMMON, len(replay.pulls) // 10 + 1)
+    fewest = min(_MIN_IN_COMMON, len(replay.pulls) // 10 + 1)
     pairs = (
         Overlap(rarer, commoner, counts[rarer] - both, both, counts[commoner] - both)
         for commoner, rarer in combinations(list(counts)[:MOST_LABELS_COMPARED], 2)
@@ -163,6 +175,8 @@ def overlaps(replay: Replay, most: int) -> list[Overlap]:
 
 
 class Uncovered(NamedTuple):
+    """A directory in which no rule names a file. `unlabelled` counts those of its `pulls` that get no label."""
+
     directory: str
     files: int
     pulls: PullSet
@@ -170,7 +184,7 @@ class Uncovered(NamedTuple):
 
 
 def uncovered(replay: Replay, paths: Sequence[str]) -> list[Uncovered]:
-    """The largest directories of the tree in which no rule names a file. First those most changed without a label."""
+    """Returns the outermost directories in which no rule names a file, those most changed without a label first."""
     reached = directories_of(list(_covered(replay, paths)))
     files = Counter(min((d for d in ancestors(path) if d not in reached), key=len, default=None) for path in paths)
     positions: dict[str, list[int]] = defaultdict(list)
@@ -203,7 +217,7 @@ def _covered(replay: Replay, paths: Sequence[str]) -> set[str]:
 
 
 def _signed(node: Node, wanted: bool) -> Iterator[tuple[Condition, bool]]:
-    """The conditions on paths, each with the verdict that helps the rule to match."""
+    """Yields the conditions on paths, each with the verdict that helps the rule to match."""
     if isinstance(node, Group):
         for member in node.members:
             yield from _signed(member, wanted != (node.word == "not"))

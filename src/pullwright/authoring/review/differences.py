@@ -1,4 +1,4 @@
-"""What differs between two rule files, in plain words. Each line is Markdown."""
+"""Describes what differs between two rule files, in plain words."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,10 +9,11 @@ from pullwright.model.text import code, counted, in_code, listed, some
 from pullwright.rules.actions import ACTIONS
 from pullwright.rules.ruleset import Rule, Ruleset
 
-_MOST = 8
+_MAX_LISTED = 8
 
 
 def differences(old: Ruleset, new: Ruleset) -> Iterator[str]:
+    """Yields one line of Markdown for each rule or top-level key that is added, removed, renamed or changed."""
     before = {rule.name: rule for rule in old.rules}
     after = {rule.name for rule in new.rules}
     gone = [rule for rule in old.rules if rule.name not in after]
@@ -21,25 +22,32 @@ def differences(old: Ruleset, new: Ruleset) -> Iterator[str]:
         if rule.name in before:
             if changes := list(_changes(before[rule.name], rule)):
                 yield f"Changes {code(rule.name)}: {'; '.join(changes)}."
-        elif twin := by_content.pop(_content(rule), None):
-            gone.remove(twin)
-            yield f"Renames {code(twin.name)} to {code(rule.name)}."
+        elif renamed := by_content.pop(_content(rule), None):
+            gone.remove(renamed)
+            yield f"Renames {code(renamed.name)} to {code(rule.name)}."
         else:
-            yield f"Adds {code(rule.name)}, which {_does(rule)} {_when(rule.conditions)}."
-    yield from (f"Removes {code(rule.name)}, which {_does(rule)}." for rule in gone)
+            yield f"Adds {code(rule.name)}, which {_describe_actions(rule)} {_describe_conditions(rule.conditions)}."
+    yield from (f"Removes {code(rule.name)}, which {_describe_actions(rule)}." for rule in gone)
     theirs = old.file.document
     ours = new.file.document
     for key in sorted((theirs.keys() | ours.keys()) - {"pull_request_rules", "shared", "$schema"}):
-        if theirs.get(key) != ours.get(key):
-            yield f"{'Adds' if key not in theirs else 'Removes' if key not in ours else 'Changes'} {code(key)}."
+        if theirs.get(key) == ours.get(key):
+            continue
+        if key not in theirs:
+            yield f"Adds {code(key)}."
+        elif key not in ours:
+            yield f"Removes {code(key)}."
+        else:
+            yield f"Changes {code(key)}."
 
 
 def is_touched(rule: Rule, old: Ruleset) -> bool:
-    """Whether its conditions are new."""
+    """Whether no rule in `old` has the same conditions as `rule`."""
     return all(_shape(other.conditions) != _shape(rule.conditions) for other in old.rules)
 
 
 def _shape(node: Node) -> object:
+    """Returns a value that is equal for condition trees that differ only in order."""
     return node.text if isinstance(node, Condition) else (node.word, frozenset(map(_shape, node.members)))
 
 
@@ -60,50 +68,55 @@ def _content(rule: Rule) -> object:
 def _changes(old: Rule, new: Rule) -> Iterator[str]:
     if (old.disabled is None) != (new.disabled is None):
         yield "it is switched on" if new.disabled is None else "it is switched off"
-    theirs, ours = ({leaf.text: None for leaf in leaves(rule.conditions)} for rule in (old, new))
+    theirs = dict.fromkeys(leaf.text for leaf in leaves(old.conditions))
+    ours = dict.fromkeys(leaf.text for leaf in leaves(new.conditions))
     added = [text for text in ours if text not in theirs]
     removed = [text for text in theirs if text not in ours]
     if added:
-        yield f"it gains {some(added, _MOST)}"
+        yield f"it gains {some(added, _MAX_LISTED)}"
     if removed:
-        yield f"it loses {some(removed, _MOST)}"
+        yield f"it loses {some(removed, _MAX_LISTED)}"
     if not added and not removed and _shape(old.conditions) != _shape(new.conditions):
-        yield f"it now applies {_when(new.conditions)}"
-    if _does(old) != _does(new):
-        yield f"it now {_does(new)}, where before it {_does(old)}"
+        yield f"it now applies {_describe_conditions(new.conditions)}"
+    if _describe_actions(old) != _describe_actions(new):
+        yield f"it now {_describe_actions(new)}, where before it {_describe_actions(old)}"
     elif changed := [name for name, options in _options(new).items() if options != _options(old).get(name)]:
-        yield f"the options of {some(changed, _MOST)} differ"
+        yield f"the options of {some(changed, _MAX_LISTED)} differ"
 
 
-def _does(rule: Rule) -> str:
-    return listed(part for name, options in rule.actions.items() for part in _action(name, options)) or "does nothing"
+def _describe_actions(rule: Rule) -> str:
+    return (
+        listed(part for name, options in rule.actions.items() for part in _describe_action(name, options))
+        or "does nothing"
+    )
 
 
-def _action(name: str, options: Any) -> Iterator[str]:
+def _describe_action(name: str, options: Any) -> Iterator[str]:
     if name == "label":
         verbs = (("adds", options.add), ("removes", options.remove), ("toggles", options.toggle))
-        yield from (f"{verb} the label {some(labels, _MOST)}" for verb, labels in verbs if labels)
-        yield from ["removes all other labels"] * options.remove_all
+        yield from (f"{verb} the label {some(labels, _MAX_LISTED)}" for verb, labels in verbs if labels)
+        if options.remove_all:
+            yield "removes all other labels"
     elif name == "assign":
         people = (("assigns", options.users + options.add_users), ("unassigns", options.remove_users))
-        yield from (f"{verb} {some([user.source for user in users], _MOST)}" for verb, users in people if users)
+        yield from (f"{verb} {some([user.source for user in users], _MAX_LISTED)}" for verb, users in people if users)
     elif name == "review" and options.type == "APPROVE":
         yield "**approves it**"
     else:
         yield ACTIONS[name].description
 
 
-def _when(conditions: Group) -> str:
+def _describe_conditions(conditions: Group) -> str:
     count = sum(1 for _ in leaves(conditions))
-    if count > 2 * _MOST:
+    if count > 2 * _MAX_LISTED:
         return f"under {counted(count, 'condition')}"
-    return f"when {_words(conditions, inside=False)}" if count else "on every pull request"
+    return f"when {_in_words(conditions, inside=False)}" if count else "on every pull request"
 
 
-def _words(node: Node, inside: bool = True) -> str:
+def _in_words(node: Node, inside: bool = True) -> str:
     if isinstance(node, Condition):
         return in_code(node.text)
     if node.word == "not":
-        return f"not {_words(node.members[0])}"
-    text = f" {node.word} ".join(_words(member, inside or len(node.members) > 1) for member in node.members)
+        return f"not {_in_words(node.members[0])}"
+    text = f" {node.word} ".join(_in_words(member, inside or len(node.members) > 1) for member in node.members)
     return f"({text})" if inside and len(node.members) > 1 else text

@@ -21,20 +21,25 @@ from pullwright.model.text import code, counted, listed, markdown, shorten
 from pullwright.rules.output.summary import finding_as_markdown
 from pullwright.rules.ruleset import Ruleset
 
-_MOST_LINES = 25
-_MOST_RULES_WITH_SUGGESTIONS = 5
+_MAX_LINES = 25
+_MAX_RULES_WITH_SUGGESTIONS = 5
 
 
 @dataclass
 class ChangeReview:
+    """What a pull request does to the rules: new findings, changed rules, and the effect on past pull requests."""
+
     changes_rule_file: bool
     findings: list[Finding] = field(default_factory=list)
-    """Only those that the change brings."""
+    """The findings that the change introduces. Those that were there before are left out."""
     differences: list[str] = field(default_factory=list)
     replayed: int = 0
+    """How many past pull requests the old and new rules were compared on."""
     labels: list[LabelDifference] = field(default_factory=list)
     untested: list[str] = field(default_factory=list)
+    """The attributes in changed conditions whose effect history cannot show."""
     of_dead_paths: str = ""
+    """A sentence that explains losses from dropping paths that match no file today, or ""."""
     suggestions: list[Suggestion] = field(default_factory=list)
 
     @property
@@ -49,6 +54,7 @@ def review(
     load: Callable[[Source], RuleFile],
     known: Callable[[], ForgeInventory | None],
 ) -> ChangeReview:
+    """Reviews the change from `before` to `after`. `known` is called only if there is a valid new rule file."""
     found = after.read_first(RULE_FILES)
     if found == before.read_first(RULE_FILES):
         return ChangeReview(False, broken_by(current, Project(before), Project(after)))
@@ -67,7 +73,7 @@ def _compared(current: Ruleset, proposed: Ruleset, before: Project, after: Proje
     def kind(finding: Finding) -> tuple[str, str | None, str | None]:
         return finding.code, finding.condition, None if finding.condition else finding.rule
 
-    # What the change itself moved is told best by `broken_by`, which knows where it went.
+    # `broken_by` reports best on files that the change itself moved, since it knows where they went.
     findings = {(f.place.line, f.code): f for f in (*proposed.file.warnings, *lint(proposed, after))}
     old_kinds = set(map(kind, (*current.file.warnings, *lint(current, before))))
     findings = {key: finding for key, finding in findings.items() if kind(finding) not in old_kinds}
@@ -80,7 +86,7 @@ def _compared(current: Ruleset, proposed: Ruleset, before: Project, after: Proje
         result.untested = untested(new, old)
         result.labels = by_label(compare(new, old), old)
         result.of_dead_paths = of_dead_paths(new, old, lambda: after.paths)
-    touched = [rule for rule in proposed.rules if is_touched(rule, current)][:_MOST_RULES_WITH_SUGGESTIONS]
+    touched = [rule for rule in proposed.rules if is_touched(rule, current)][:_MAX_RULES_WITH_SUGGESTIONS]
     if touched:
         suggester = Suggester(after.paths, before.pulls)
         result.suggestions = [s for rule in touched for s in suggester.for_rule(rule, most=3, others=proposed.rules)]
@@ -100,7 +106,13 @@ def as_markdown(result: ChangeReview) -> str:
     if not result.changes_rule_file and not result.findings:
         return "✅ This pull request leaves the rule file alone, and moves nothing out from under a rule."
     is_clean = all(finding.severity == "note" for finding in result.findings)
-    parts = [f"### {'❌' if result.errors else '✅' if is_clean else '⚠️'} {title(result)}"]
+    if result.errors:
+        icon = "❌"
+    elif is_clean:
+        icon = "✅"
+    else:
+        icon = "⚠️"
+    parts = [f"### {icon} {title(result)}"]
     if result.changes_rule_file and not result.errors:
         parts += _section("What it does", result.differences or ["Nothing that changes a rule's meaning."], "- ")
     findings = sorted(result.findings, key=lambda finding: ("error", "warning", "note").index(finding.severity))
@@ -114,8 +126,8 @@ def as_markdown(result: ChangeReview) -> str:
 
 
 def _section(heading: str, lines: Sequence[str], bullet: str = "") -> list[str]:
-    more = [f"- …and {len(lines) - _MOST_LINES:,} more."] if len(lines) > _MOST_LINES else []
-    return [f"**{heading}**", "\n".join([*(bullet + line for line in lines[:_MOST_LINES]), *more])] if lines else []
+    more = [f"- …and {len(lines) - _MAX_LINES:,} more."] if len(lines) > _MAX_LINES else []
+    return [f"**{heading}**", "\n".join([*(bullet + line for line in lines[:_MAX_LINES]), *more])] if lines else []
 
 
 def _finding(finding: Finding) -> str:

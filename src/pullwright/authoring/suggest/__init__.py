@@ -1,4 +1,4 @@
-"""Paths that a rule probably misses."""
+"""Suggests paths that a rule probably misses."""
 
 from pullwright.authoring.suggest.suggester import Suggester, Suggestion
 

@@ -9,12 +9,14 @@ from pullwright.language.patterns import escape
 
 
 class Area(NamedTuple):
+    """A file, a directory, or the paths under a directory that contain a word."""
+
     start: str
-    """A file, or a directory with its slash. The root is empty."""
+    """The file's path, or the directory's with its slash. The root is empty."""
     word: str = ""
-    """What the rest of the path has to contain."""
+    """A word that the rest of the path has to contain."""
     in_file_name: bool = False
-    """Whether the word has to be in the file's own name, which is what a plain glob can say."""
+    """Whether the word has to be in the file's own name, which is all that a plain glob can express."""
 
     @property
     def is_directory(self) -> bool:
@@ -25,12 +27,14 @@ class Area(NamedTuple):
         return not self.word and not self.is_directory
 
     def among(self, ordered: list[str]) -> list[str]:
+        """Returns the paths in the sorted list `ordered` that belong to the area."""
         paths = starting_with(self.start, ordered)
         if self.word:
             return [p for p in paths if self.word in (name_of(p) if self.in_file_name else p[len(self.start) :])]
         return paths if self.is_directory else [path for path in paths[:1] if path == self.start]
 
     def condition(self, attribute: str, as_glob: bool) -> str:
+        """Returns a condition on `attribute` that matches the area: a glob if `as_glob` and one can express it."""
         # A condition's value loses spaces and quotes at its ends, and `{{ author }}` in it is filled in.
         if re.search(r"""^[\s'"]|[\s'"]$|\{\{""", self.start) or not self.start.isprintable():
             as_glob = False
@@ -41,5 +45,8 @@ class Area(NamedTuple):
         if as_glob and self.in_file_name:
             return f"{attribute}*={globs.escape(self.start)}**/*{globs.escape(self.word)}*"
         rest = f".*{escape(self.word)}" if self.word else ""
-        rest += "[^/]*$" if self.in_file_name else "$" if self.is_file else ""
+        if self.in_file_name:
+            rest += "[^/]*$"
+        elif self.is_file:
+            rest += "$"
         return f"{attribute}~=^{escape(self.start)}{rest}"

@@ -1,4 +1,4 @@
-"""How strongly names and history tie some files to a rule."""
+"""Measures how strongly names and history tie some files to a rule."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -10,11 +10,11 @@ from pullwright.authoring.suggest.reach import Mention, is_about, mentions, path
 from pullwright.rules.ruleset import Rule
 
 DOUBT = 5
-"""Pull requests that are presumed to speak against a tie, so that one coincidence counts for little."""
+"""How many pull requests are presumed to speak against a tie, so that one coincidence counts for little."""
 
 
 class Tie(NamedTuple):
-    """Of the recent pull requests that changed some files, how many were on the rule's subject."""
+    """How often the recent pull requests that changed some files (`total`) were on a rule's subject (`together`)."""
 
     together: int
     total: int
@@ -22,14 +22,21 @@ class Tie(NamedTuple):
 
 
 class Evidence:
-    def __init__(self, index: Index, rule: Rule, alternatives: Sequence[Mention], twins: Sequence[Rule]) -> None:
+    """What a rule is about: the paths that it covers or refuses, its terms, and the pull requests on its subject."""
+
+    def __init__(
+        self, index: Index, rule: Rule, alternatives: Sequence[Mention], same_label_rules: Sequence[Rule]
+    ) -> None:
         self._index = index
-        comparisons = [m.condition.comparison for each in (rule, *twins) for m in path_mentions(each, wanted=True)]
+        comparisons = [
+            m.condition.comparison for each in (rule, *same_label_rules) for m in path_mentions(each, wanted=True)
+        ]
         self.covered = {path for comparison in comparisons for path in index.fitting(comparison)}
-        """Past paths too, which is how a rule whose files moved still has a subject."""
+        """The paths that the rule matches. Past paths count too, so a rule whose files moved still has a subject."""
         self.refused = {
             path for mention in path_mentions(rule, False) for path in index.fitting(mention.condition.comparison)
         }
+        """The paths that the rule excludes on purpose."""
         for text in (text for comparison in comparisons for text in ruled_out(comparison)):
             self.refused.update(path for path in index.files if text in path)
         self.refused -= self.covered
@@ -40,7 +47,7 @@ class Evidence:
         self.subjects = {" ".join(stems(text)[-2:]) for text in subjects} - {""}
         """The terms of the rule's labels and title patterns."""
         self.weights = dict(self._weigh(alternatives, subjects))
-        """For each term that the rule uses, from 0 to 1: how far a name with that term belongs to the rule."""
+        """For each term that the rule uses, how strongly a name with that term belongs to the rule, from 0 to 1."""
         fitting_titles = {text for title in titles for text in matching(title, [pull.title for pull in index.recent])}
         self._on_subject = index.changes_to(self.covered)
         self._on_subject |= sum(1 << n for n, pull in enumerate(index.recent) if pull.title in fitting_titles)
@@ -50,7 +57,7 @@ class Evidence:
         self._chance = self._on_subject.bit_count() / (len(index.recent) + DOUBT)
 
     def _weigh(self, alternatives: Sequence[Mention], subjects: list[str]) -> Iterator[tuple[str, float]]:
-        """A term weighs the share of the names with it that the rule has, so `test` and `utils` weigh nothing."""
+        """Weighs each term by the share of names with it that the rule covers, so `test` and `utils` weigh nothing."""
         names = {frozenset(terms(text)) for text in subjects}
         sought = set(self.subjects)
         for comparison in (mention.condition.comparison for mention in alternatives):
@@ -58,39 +65,39 @@ class Evidence:
             names.update(map(frozenset, spelled))
             if not self._index.present.intersection(self._index.fitting(comparison)):
                 # The rule has none of these names because its files moved, not because it does not want them.
-                sought.update(term for name in spelled for term in name if _part(term, name) == 1)
+                sought.update(term for name in spelled for term in name if _share_of_name(term, name) == 1)
         prominence: dict[str, float] = defaultdict(float)
         for name in sorted(map(sorted, names)):
             for term in name:
-                prominence[term] += _part(term, name)
+                prominence[term] += _share_of_name(term, name)
         for term in sorted(prominence):
             entries = self._index.named.get(term, {})
-            share = (sum(map(self._has, entries)) + 1) / (len(entries) + 2)
+            share = (sum(map(self._is_covered, entries)) + 1) / (len(entries) + 2)
             yield term, (1 + share) / 2 if term in sought else share * min(1, prominence[term])
 
-    def _has(self, entry: str) -> bool:
+    def _is_covered(self, entry: str) -> bool:
         if not entry.endswith("/"):
             return entry in self.covered
         files = self._index.under(entry)
         return 2 * len(self.covered.intersection(files)) > len(files)
 
     def tie(self, changes: int) -> Tie:
-        """The strength runs from 0, no more often than chance, to 1."""
+        """Returns the tie for a bit set of recent pull requests. Its strength runs from 0, mere chance, to 1."""
         together = (changes & self._on_subject).bit_count()
         total = changes.bit_count()
         return Tie(together, total, max(0.0, together / (total + DOUBT) - self._chance) / (1 - self._chance))
 
 
 def _labels(rule: Rule) -> list[str]:
-    """Without the family that comes first in `area/parser` and `topic: parser`."""
+    """Returns the rule's labels without a family prefix, as in `area/parser` and `topic: parser`."""
     return [label.replace(":", "/").rpartition("/")[2] for label in rule.added_labels]
 
 
 def _last_name(spelling: str) -> dict[str, str]:
-    """The directories before it say where the rule looks, not what it looks for."""
+    """Returns the terms of a path's last name. The directories before it say where the rule looks, not for what."""
     return next(filter(None, map(terms, reversed(spelling.split("/")))), {})
 
 
-def _part(term: str, name: Collection[str]) -> float:
-    """How much of a name the term is: `oss` is half of `gpt_oss`, and so half as telling."""
+def _share_of_name(term: str, name: Collection[str]) -> float:
+    """Returns how much of a name the term is: `oss` is half of `gpt_oss`, and so says half as much."""
     return len(term.split()) / sum(" " not in other for other in name)

@@ -1,4 +1,4 @@
-"""What is worked out once about a tree and its history, so that each rule is quick."""
+"""Indexes a tree and its history once, so that suggestions for each rule are quick."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,17 +14,18 @@ from pullwright.language.matching import fitting
 from pullwright.language.patterns import TimeBudget, TooSlow
 
 RECENT = 2000
-"""How many of the newest pull requests show what changes together."""
+"""How many of the newest pull requests are used to learn which files change together."""
 SWEEPING = 20
-"""A pull request with more files than this says nothing about which of them belong together."""
+"""The most files that a pull request may change and still show which of them belong together."""
 
 
 def recent(pulls: Sequence[PastPull]) -> list[PastPull]:
+    """Returns the newest pull requests that are small enough to learn from."""
     return list(islice((pull for pull in pulls if 0 < len(pull.files) <= SWEEPING), RECENT))
 
 
 def matching(comparison: Comparison, texts: Sequence[str]) -> list[str]:
-    """Before any negation. A pattern that is too slow matches nothing here; `check` reports it."""
+    """Returns the texts that match, before any negation. A slow pattern matches nothing here; `check` reports it."""
     try:
         return list(fitting(comparison.operator, comparison.value, texts, TimeBudget()))
     except TooSlow:
@@ -32,6 +33,8 @@ def matching(comparison: Comparison, texts: Sequence[str]) -> list[str]:
 
 
 class Index:
+    """A tree's files and recent pull requests, indexed by path and by the terms in names and titles."""
+
     def __init__(self, paths: Iterable[str], pulls: Sequence[PastPull]) -> None:
         self.files = sorted(paths)
         self.pulls = pulls
@@ -49,7 +52,7 @@ class Index:
             for path in pull.files:
                 self.changes[path] |= 1 << position
         self.titled: dict[str, int] = defaultdict(int)
-        """The same for the terms in titles."""
+        """For each term, one bit for each of `recent` whose title has it."""
         for position, pull in enumerate(self.recent):
             for term in terms(pull.title):
                 self.titled[term] |= 1 << position
@@ -60,21 +63,22 @@ class Index:
         return starting_with(directory, self.files)
 
     def changes_to(self, paths: Iterable[str]) -> int:
+        """Returns the bit set of recent pull requests that changed any of `paths`."""
         return union(self.changes.get(path, 0) for path in paths)
 
     @cached_property
     def all_paths(self) -> list[str]:
-        """Of the tree and of history."""
+        """Every path in the tree or in history, sorted."""
         return sorted({*self.files, *self.positions("files")})
 
     def positions(self, attribute: str) -> dict[str, list[int]]:
-        """For each path, title or author, where the pull requests that have it stand in `pulls`."""
+        """Maps each path, title or author to the positions in `pulls` that have it."""
         if attribute not in self._positions:
             self._positions[attribute] = positions_by(attribute, self.pulls)
         return self._positions[attribute]
 
     def _fitting(self, comparison: Comparison) -> list[str]:
-        """The paths, titles or authors, past or present, that fit a condition."""
+        """Returns the paths, titles or authors, past or present, that match a comparison."""
         name = comparison.attribute.name
         return matching(comparison, self.all_paths if name.endswith("files") else list(self.positions(name)))
 

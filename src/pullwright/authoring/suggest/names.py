@@ -1,4 +1,4 @@
-"""The words in names, and the names that a pattern spells out."""
+"""Extracts the words in names, and the literal names in patterns."""
 
 import re
 from collections.abc import Iterator
@@ -13,9 +13,9 @@ _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[^\W\d_][^\W\d_A-Z]+|[^\W\d_]\d+")
 _ENDING = re.compile(r"(?<=...)s$|(?<=....)(?:ings?|ions?|ive|ors?|ers?|ed|es?)$")
 _EXTENSION = re.compile(r"(?<=.)\.[a-z]{1,4}$")
 _JOINERS = frozenset({"and", "for", "from", "in", "of", "on", "the", "to", "with"})
-_MOST_SPELLINGS = 128
+_MAX_SPELLINGS = 128
 GAP = "\0"
-"""Stands for the part of a pattern that is not literal text."""
+"""The placeholder for a part of a pattern that is not literal text."""
 
 
 @lru_cache(maxsize=65_536)
@@ -28,7 +28,7 @@ def stems(text: str) -> list[str]:
 
 
 def terms(name: str) -> dict[str, str]:
-    """The words of a name and its pairs of neighbouring words, as stems, each with its spelling there."""
+    """Maps a name's terms to their spelling in it. A term is the stem of a word, or of two neighbouring words."""
     found = {}
     previous = None
     for word in _WORD.finditer(_EXTENSION.sub("", name)):
@@ -43,7 +43,7 @@ def terms(name: str) -> dict[str, str]:
 
 
 def spellings(comparison: Comparison) -> list[str]:
-    """One text for each alternative: `^src/.*(a|b)` gives `src/…a` and `src/…b`."""
+    """Returns the literal text of each alternative: `src/…a` and `src/…b` for `^src/.*(a|b)`."""
     if comparison.operator == "~=":
         return _spell(parse(comparison.operand))
     if comparison.operator == "*=":
@@ -52,7 +52,7 @@ def spellings(comparison: Comparison) -> list[str]:
 
 
 def ruled_out(comparison: Comparison) -> Iterator[str]:
-    """The texts that a regular expression refuses on purpose, as in `^(?!.*legacy)`."""
+    """Yields the texts that a regular expression excludes on purpose, as `^(?!.*legacy)` does `legacy`."""
     for operation, argument in parse(comparison.operand) if comparison.operator == "~=" else ():
         if operation.name == "ASSERT_NOT":
             longest = (max(text.split(GAP), key=len) for text in _spell(argument[1]))
@@ -79,5 +79,5 @@ def _spell(tree: Any) -> list[str]:
                 endings = ["_"]
             case _:
                 endings = [GAP]
-        texts = [text + ending for text in texts for ending in endings][:_MOST_SPELLINGS]
+        texts = [text + ending for text in texts for ending in endings][:_MAX_SPELLINGS]
     return texts

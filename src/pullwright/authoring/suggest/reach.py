@@ -1,4 +1,4 @@
-"""What a rule says about paths, and which past pull requests it reaches."""
+"""Finds a rule's conditions on paths, and the past pull requests that a wider rule would reach."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,21 +9,24 @@ from pullwright.language.conditions import Condition, Node
 from pullwright.language.matching import is_inverted
 from pullwright.rules.ruleset import Rule
 
-_GRAVE_ACTIONS = {"merge", "queue", "review", "close"}
+_RISKY_ACTIONS = {"merge", "queue", "review", "close"}
 
 
 def is_about(condition: Condition, *attributes: str) -> bool:
+    """Whether the condition names values of one of these attributes, rather than a count or a team."""
     comparison = condition.comparison
     return comparison.names_values and not comparison.team and comparison.attribute.name in attributes
 
 
 @dataclass(frozen=True)
 class Mention:
+    """A condition on paths or titles, and its role in a rule."""
+
     condition: Condition
     wanted: bool
-    """Whether a fitting path or title helps the rule to match, rather than stops it."""
+    """Whether a matching path or title helps the rule to match, rather than stops it."""
     choice: Node
-    """The widest `or` of which it is an alternative, or else the condition itself."""
+    """The outermost `or` of which the condition is an alternative, or else the condition itself."""
 
 
 def mentions(node: Node, wanted: bool = True, choice: Node | None = None) -> Iterator[Mention]:
@@ -41,28 +44,33 @@ def path_mentions(rule: Rule, wanted: bool) -> list[Mention]:
 
 
 def why_not(rule: Rule) -> str | None:
-    """Why a rule is never given suggestions, as the end of a sentence about it."""
+    """Returns why a rule gets no suggestions, as the end of a sentence about it, or None if it may get some."""
     if rule.disabled is not None:
         return "is disabled"
-    if grave := sorted(_GRAVE_ACTIONS.intersection(rule.actions)):
-        return f"has the `{grave[0]}` action, so it should not be widened on a guess"
+    if risky := sorted(_RISKY_ACTIONS.intersection(rule.actions)):
+        return f"has the `{risky[0]}` action, so it should not be widened on a guess"
     if path_mentions(rule, wanted=True):
         return None
     return "only rules paths out" if path_mentions(rule, wanted=False) else "has no condition on paths"
 
 
 class Reach:
-    """The past pull requests that a rule matches, going by paths, titles and authors. Other conditions are left out."""
+    """Counts the past pull requests that a rule would gain if `choice` were wider.
+
+    Only conditions on paths, titles and authors are considered.
+    """
 
     def __init__(self, index: Index, rule: Rule, choice: Node) -> None:
         self._index = index
         self._choice = choice
         self._all = set(range(len(index.pulls)))
-        self._open = (self._matched(rule.conditions, True) or set()) - (self._matched(rule.conditions, False) or set())
+        self._gainable = (self._matched(rule.conditions, True) or set()) - (
+            self._matched(rule.conditions, False) or set()
+        )
 
     def gained(self, attribute: str, paths: list[str]) -> int:
-        """How many more would match with `paths` as another alternative."""
-        return len(self._open & self._index.pulls_with(attribute, paths))
+        """Returns how many more pull requests would match with `paths` as another alternative."""
+        return len(self._gainable & self._index.pulls_with(attribute, paths))
 
     def _matched(self, node: Node, widened: bool) -> set[int] | None:
         if widened and node is self._choice:

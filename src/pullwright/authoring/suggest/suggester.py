@@ -1,4 +1,4 @@
-"""Ranks the areas of the tree that a rule lacks, and picks the grain of each."""
+"""Ranks the areas of the tree that a rule lacks, and chooses how wide each suggestion is."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,13 +17,15 @@ from pullwright.rules.ruleset import Rule
 
 MOST = 10
 WEAKEST = 0.2
-"""Evidence below this, from a name or from history, is none."""
+"""The weakest evidence, from a name or from history, that still counts."""
 WIDENING = 0.6
-"""A wider area replaces one inside it if it keeps this share of the score."""
+"""The share of the score that a wider area must keep in order to replace one inside it."""
 
 
 @dataclass(frozen=True)
 class Suggestion:
+    """A condition that a rule could add, and the reason for it."""
+
     rule: str
     condition: str
     paths: tuple[str, ...]
@@ -33,7 +35,7 @@ class Suggestion:
     """How many past pull requests the rule would newly have matched."""
     score: float
     beside: Node
-    """The `or` group to add it to, or the single condition that has to go into one with it."""
+    """The `or` group to add the condition to, or a single condition that must be put into an `or` with it."""
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -56,13 +58,16 @@ class _Candidate(NamedTuple):
 
 
 class Suggester:
-    """Indexes the tree and its history once. `pulls` are newest first, and may be none."""
+    """Suggests paths for rules, from one index of the tree and its history. `pulls` are newest first, or empty."""
 
     def __init__(self, paths: Iterable[str], pulls: Sequence[PastPull]) -> None:
         self._index = Index(paths, pulls)
 
     def for_rule(self, rule: Rule, most: int = MOST, others: Iterable[Rule] = ()) -> list[Suggestion]:
-        """Best first, and no two share a file. Paths to which one of `others` gives the same labels are left out."""
+        """Returns suggestions, best first, of which no two share a file.
+
+        Paths that already get the same labels from one of `others` are left out.
+        """
         if why_not(rule):
             return []
         wanted = path_mentions(rule, wanted=True)
@@ -73,8 +78,10 @@ class Suggester:
         operators = Counter(comparison.operator for comparison in comparisons)
         as_glob = operators["*="] > operators["~="]
         labels = set(rule.added_labels)
-        twins = [other for other in others if labels and labels <= set(other.added_labels) and not why_not(other)]
-        evidence = Evidence(self._index, rule, alternatives, twins)
+        same_label_rules = [
+            other for other in others if labels and labels <= set(other.added_labels) and not why_not(other)
+        ]
+        evidence = Evidence(self._index, rule, alternatives, same_label_rules)
         reach = Reach(self._index, rule, choice)
         return [
             Suggestion(
@@ -91,6 +98,8 @@ class Suggester:
 
 
 class _Search:
+    """Finds and scores the candidate areas for one rule."""
+
     def __init__(self, index: Index, evidence: Evidence, as_glob: bool) -> None:
         self._index = index
         self._evidence = evidence
@@ -111,10 +120,10 @@ class _Search:
             areas[Area(entry)] = (term, self._index.named[term][entry] if term else "")
         for term in self._terms:
             areas |= {area: (term, area.word) for area in self._patterns(term)}
-        return [found for area, naming in areas.items() if (found := self._judge(area, *naming))]
+        return [found for area, naming in areas.items() if (found := self._score(area, *naming))]
 
     def _directories(self) -> Iterator[str]:
-        """Those named like the rule, and those in which most files are related. Neither takes in another area."""
+        """Yields the directories that are named like the rule, or in which most files are related to it."""
         related = Counter(directory for path in self._related for directory in ancestors(path))
         covered = self._evidence.covered
         for directory in {*related, *self._index.directories.intersection(self._best_term)}:
@@ -126,11 +135,11 @@ class _Search:
                 yield directory
 
     def _patterns(self, term: str) -> Iterator[Area]:
-        """For names in one directory, and for names in one top directory, that spell the term alike."""
+        """Yields areas for the names that spell the term alike, within one directory or one top-level directory."""
         entries = self._index.named.get(term, {})
         alike: dict[tuple[str, str], set[str]] = defaultdict(set)
         for entry, spelling in entries.items():
-            if entry not in self._evidence.covered and self._new(Area(entry)):
+            if entry not in self._evidence.covered and self._uncovered_files(Area(entry)):
                 for directory in {parent(entry), entry[: entry.find("/") + 1]} - {entry, ""}:
                     alike[directory, spelling].add(entry)
         for (_, spelling), group in alike.items():
@@ -139,14 +148,16 @@ class _Search:
                 max(set.intersection(*(set(ancestors(entry)) for entry in group)), key=len), spelling, in_file_name
             )
             # The word may also stand inside others, as `tpu` does in `output`.
-            if len(group) > 1 and all(not group.isdisjoint([path, *ancestors(path)]) for path in self._new(area)):
+            if len(group) > 1 and all(
+                not group.isdisjoint([path, *ancestors(path)]) for path in self._uncovered_files(area)
+            ):
                 yield area
 
-    def _new(self, area: Area) -> frozenset[str]:
+    def _uncovered_files(self, area: Area) -> frozenset[str]:
         return frozenset(area.among(self._index.files)) - self._evidence.covered
 
-    def _judge(self, area: Area, term: str | None, spelling: str) -> _Candidate | None:
-        files = self._new(area)
+    def _score(self, area: Area, term: str | None, spelling: str) -> _Candidate | None:
+        files = self._uncovered_files(area)
         if not files or not files.isdisjoint(self._evidence.refused):
             return None
         tie = self._evidence.tie(self._index.changes_to(files))
@@ -155,6 +166,7 @@ class _Search:
 
 
 def _choose(candidates: list[_Candidate], most: int) -> Iterator[_Candidate]:
+    """Yields the best candidates that share no file, each widened as far as its score allows."""
     candidates.sort(key=lambda found: (-found.score, -found.tie.total, found.area))
     for _ in range(most):
         if not candidates:

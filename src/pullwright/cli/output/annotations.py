@@ -1,4 +1,4 @@
-"""Findings for CI: GitHub's workflow commands, and SARIF."""
+"""Formats findings for CI, as GitHub's workflow commands or as SARIF."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.metadata import version
@@ -15,7 +15,7 @@ _IN_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_DATA | str.maketrans({":": "%3A", ",": "%2C"})
 
 PathOf = Callable[[str], str]
-"""From a file's name to its path in the repository."""
+"""Maps a source file's name to its path in the repository."""
 
 
 def _message(finding: Finding) -> str:

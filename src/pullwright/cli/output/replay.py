@@ -1,4 +1,4 @@
-"""A replay's results, for a terminal and as JSON."""
+"""Formats a replay's results, for a terminal or as JSON."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -36,6 +36,7 @@ def _heading(replay: Replay) -> str:
 
 
 def count_lines(replay: Replay) -> Iterator[str]:
+    """Yields the report of how many past pull requests each label and each rule applies to."""
     yield _heading(replay)
     if labels := replay.label_counts:
         yield from ("", styled("Labels", bold=True))
@@ -45,8 +46,8 @@ def count_lines(replay: Replay) -> Iterator[str]:
         for label, count in labels.items():
             bar = styled("█" * round(_BAR_WIDTH * count / most) or "▏", "cyan")
             yield f"  {styled(shorten(label, 40).ljust(width))} {count:>8,} {count / total:>6.1%}  {bar}"
-        bare = replay.unlabelled.bit_count()
-        yield styled(f"  {'(no label)':<{width}} {bare:>8,} {bare / total:>6.1%}", dim=True)
+        unlabelled = replay.unlabelled.bit_count()
+        yield styled(f"  {'(no label)':<{width}} {unlabelled:>8,} {unlabelled / total:>6.1%}", dim=True)
     rules = replay.ruleset.rules
     yield from ("", styled("Rules", bold=True) if rules else "The file has no `pull_request_rules`.")
     width = min(50, max((len(rule.name) for rule in rules), default=0))
@@ -71,6 +72,7 @@ def _notes(rule: Rule, replay: Replay) -> Iterator[str]:
 
 
 def change_lines(new: Replay, old: Replay, paths: Callable[[], Sequence[str]]) -> Iterator[str]:
+    """Yields the report of which labels differ between two replays, with examples."""
     changes = compare(new, old)
     other = old.ruleset.file.source.name
     yield _heading(new)

@@ -1,4 +1,4 @@
-"""What the commands share in talking to a person. click drops the colours where the output is not a terminal."""
+"""Terminal output that the commands share. click drops the colours where the output is not a terminal."""
 
 import json
 import os
@@ -25,7 +25,7 @@ class InvalidInput(InvalidFile):
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
-    """Users' text goes through here, so that it cannot drive the terminal."""
+    """Returns coloured text with control characters made harmless. Pass all text from users through this."""
     text = printable(text)
     return text if os.environ.get("NO_COLOR") else click.style(text, fg=colour, bold=bold or None, dim=dim or None)
 
@@ -39,6 +39,7 @@ def show_json(value: Any) -> None:
 
 
 def finding_lines(finding: Finding) -> Iterator[str]:
+    """Yields a finding as a compiler would print it: the message, the underlined source line, and any fix."""
     place = finding.place
     colour = _SEVERITY_COLOURS[finding.severity]
     heading = f"{styled(f'{place}:', bold=True)} {styled(f'{finding.severity}:', colour, bold=True)}"
@@ -60,6 +61,7 @@ def finding_lines(finding: Finding) -> Iterator[str]:
 
 
 def tally(findings: Iterable[Finding]) -> str:
+    """Returns the number of findings of each severity, in words."""
     counts = Counter(finding.severity for finding in findings)
     return listed(counted(counts[severity], severity) for severity in ("error", "warning", "note") if counts[severity])
 
@@ -70,7 +72,7 @@ def show_findings(findings: Sequence[Finding], err: bool = False) -> None:
 
 
 def report_error(error: PullwrightError) -> int:
-    """Prints it, and gives the exit status."""
+    """Prints an error, and returns the exit status for it."""
     if not isinstance(error, InvalidFile):
         show([f"{styled('error:', 'red', bold=True)} {styled(str(error))}"], err=True)
         return 2
@@ -80,7 +82,7 @@ def report_error(error: PullwrightError) -> int:
 
 
 def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
-    """Shows a bar on a terminal once the work proves long. Short work does not pay for importing one."""
+    """Yields the items, with a progress bar on a terminal once the work proves long. Short work never imports it."""
     started = monotonic()
     remaining = iter(items)
     for done, item in enumerate(remaining, 1):

@@ -1,4 +1,4 @@
-"""One pull request's verdicts and actions, for a terminal. `simulate` and `run` share this."""
+"""Formats one pull request's verdicts and actions for a terminal. `simulate` and `run` share this."""
 
 from collections.abc import Iterator
 
@@ -13,13 +13,13 @@ from pullwright.rules.plan import RuleOutcome
 
 
 def mark(truth: Truth) -> str:
-    return (
-        styled("?", "yellow") if isinstance(truth, Unknown) else styled("✓", "green") if truth else styled("✗", "red")
-    )
+    if isinstance(truth, Unknown):
+        return styled("?", "yellow")
+    return styled("✓", "green") if truth else styled("✗", "red")
 
 
 def tree_lines(group: Group, evaluation: Evaluation, indent: str = "    ") -> Iterator[str]:
-    """The whole condition tree, with what decided each condition."""
+    """Yields the whole condition tree, with what decided each condition."""
     return (indent + "  " * line.depth + _condition_line(line) for line in explain(group, evaluation))
 
 
@@ -36,12 +36,14 @@ def _condition_line(line: ExplanationLine) -> str:
 
 
 def report_lines(report: Report, verbose: bool) -> Iterator[str]:
+    """Yields the report on one pull request: the rules' verdicts, and then the actions."""
     plan = report.plan
     facts = report.plan.given.facts
     number = facts["number"]
     title = facts["title"]
     heading = [f"#{number}"] if isinstance(number, int) and number else []
-    heading += [title] if isinstance(title, str) and title else []
+    if isinstance(title, str) and title:
+        heading.append(title)
     yield styled(" ".join(heading) or "Pull request", bold=True)
     acting = {step.rule for step in report.steps}
     # A rule that acts is shown as matching, also if only another rule's label makes it so.
