@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 
 def parent(entry: str) -> str:
+    """Returns the directory that contains a file or directory."""
     return entry[: entry.rfind("/", 0, -1) + 1]
 
 
@@ -15,10 +16,12 @@ def ancestors(entry: str) -> Iterator[str]:
 
 
 def name_of(entry: str) -> str:
+    """Returns the last part of a path. A directory's name keeps its slash."""
     return entry[len(parent(entry)) :]
 
 
 def directories_of(paths: list[str]) -> set[str]:
+    """Returns every directory above any of the paths, without the root."""
     return {above for own in set(map(parent, paths)) for above in (own, *ancestors(own))} - {""}
 
 

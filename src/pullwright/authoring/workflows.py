@@ -114,6 +114,7 @@ def _matches_spelling(spelling: str, name: str) -> bool:
 
 
 def read_workflows(repository: LocalRepository) -> list[Workflow]:
+    """Returns the repository's workflows. One that only other workflows can call has no jobs of its own."""
     paths = [path for path in repository.paths if WORKFLOW_FILE.fullmatch(path)][:MAX_WORKFLOWS]
     documents = {path: _document(path, repository.read(path)) for path in paths}
     workflows = []

@@ -22,6 +22,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def read_source(path: Path) -> Source:
+    """Reads and decodes a YAML file, up to the size limit of a rule file."""
     from pullwright.config.yaml.tree import MAX_BYTES, decode
 
     with path.open("rb") as file:
@@ -120,6 +121,7 @@ def _no_rule_file(repository: "LocalRepository", names: tuple[str, ...]) -> str:
 
 
 def repo_option(what: str = "A checkout or a bare repository") -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Returns the `--repo` option. `what` starts its help text."""
     directory = click.Path(exists=True, file_okay=False, path_type=Path)
     text = f"{what}. Default: the one around the current directory."
     return click.option("--repo", type=directory, metavar="DIR", help=text)

@@ -61,6 +61,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    """The entry point: tunes the interpreter for short runs, and runs the command line."""
     # Loading and replaying make many small objects and almost no cycles; the default threshold doubles their time.
     gc.set_threshold(200_000)
     # Collecting everything at exit and searching for pydantic's plugins would be a tenth of a short run.

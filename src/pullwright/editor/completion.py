@@ -155,6 +155,7 @@ def explain_word(before: str, after: str) -> Help | None:
 
 
 def of_attribute(row: Attribute) -> Help:
+    """Returns the hover help for a condition's attribute."""
     paragraphs = [row.doc]
     if row.kind is Kind.BOOLEAN:
         paragraphs.append(f"It stands alone, and `-{row.name}` is its opposite.")

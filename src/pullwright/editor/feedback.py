@@ -90,8 +90,12 @@ class Feedback:
             return 0, 0
         starts = self._line_starts
         size = len(self.editor_state.text)
-        ends = (place.line, place.column), (place.end_line, place.end_column)
-        start, end = (min(starts[min(line, len(starts)) - 1] + column - 1, size) for line, column in ends)
+
+        def offset(line: int, column: int) -> int:
+            return min(starts[min(line, len(starts)) - 1] + column - 1, size)
+
+        start = offset(place.line, place.column)
+        end = offset(place.end_line, place.end_column)
         return start, max(start, end)
 
     @cached_property

@@ -59,7 +59,8 @@ def editor_route(path: str, find: FindWorkspace) -> Route:
 def _state_from_form(form: Mapping[str, str], from_script: bool) -> EditorState:
     if "text" not in form:
         raise HTTPException(400, "This form has no rule file in it.")
-    text, facts = (re.sub("\r\n?", "\n", form.get(name, "")) for name in ("text", "facts"))
+    text = re.sub("\r\n?", "\n", form["text"])
+    facts = re.sub("\r\n?", "\n", form.get("facts", ""))
     if len(text.encode()) > MAX_BYTES:
         raise HTTPException(413, f"A rule file may be up to {MAX_BYTES // 2**20} MiB.")
     given = form.get("cursor" if from_script else "line", "")
@@ -68,8 +69,15 @@ def _state_from_form(form: Mapping[str, str], from_script: bool) -> EditorState:
         cursor = len(text.encode("utf-16-le")[: 2 * number].decode("utf-16-le", "ignore"))
     else:
         cursor = end_of_line(text, number)
-    pull, paths, label = (form.get(name, "") for name in ("pull", "paths", "label"))
-    return EditorState(text, form.get("version", ""), cursor, pull[:_MAX_QUERY_LENGTH], facts, paths, label)
+    return EditorState(
+        text=text,
+        version=form.get("version", ""),
+        cursor=cursor,
+        pull=form.get("pull", "")[:_MAX_QUERY_LENGTH],
+        facts=facts,
+        paths=form.get("paths", ""),
+        label=form.get("label", ""),
+    )
 
 
 def _utf16_offset(text: str, offset: int) -> int:

@@ -105,13 +105,15 @@ class _Guard(BaseHTTPMiddleware):
         only_reads = request.method in ("GET", "HEAD")
         if path.startswith("/static/") and only_reads:
             return await call_next(request)
-        visitor = request.state.visitor = await self._authenticator.visitor(request)
+        visitor = await self._authenticator.visitor(request)
+        request.state.visitor = visitor
         if visitor is None and path not in self._public_paths:
             if wants_json(request):
                 raise HTTPException(403, "You are signed out. Copy your text, and sign in again.")
             return self._authenticator.refusal(request)
         if not only_reads:
-            form = request.state.form = await _form(request, MAX_FORM_BYTES if visitor else _MAX_ANONYMOUS_FORM_BYTES)
+            form = await _form(request, MAX_FORM_BYTES if visitor else _MAX_ANONYMOUS_FORM_BYTES)
+            request.state.form = form
             if visitor and path not in self._public_paths and not is_same(form.get("csrf", ""), visitor.csrf_token):
                 raise HTTPException(403, "This form is out of date, or came from another site. Load the page again.")
         return await call_next(request)

@@ -10,6 +10,7 @@ _FILES = (".github/labeler.yml", ".github/labeler.yaml")
 
 
 def find_labeler(repository: LocalRepository) -> tuple[Source | None, LabelerOptions]:
+    """Returns the labeler file, if there is one, and the options that its workflow sets."""
     options = next((it for workflow in read_workflows(repository) for it in workflow.uses_of("actions/labeler")), {})
     named = options.get("configuration-path", "").removeprefix("./")
     found = repository.read_first((named, *_FILES) if named in repository.paths else _FILES)

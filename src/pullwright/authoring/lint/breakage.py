@@ -15,6 +15,7 @@ from pullwright.model.text import counted, in_code, some
 
 
 def check(context: LintContext, before: Project, after: Project) -> Iterator[LintResult]:
+    """Reports the conditions on paths and checks that work in `before` and no longer do in `after`."""
     yield from _paths(context, before, after)
     for use in check_uses(context):
         if (jobs := jobs_behind(context, use, before)) and not jobs_behind(context, use, after):

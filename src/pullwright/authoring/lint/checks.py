@@ -53,6 +53,7 @@ def naming(use: ConditionUse, name: str) -> str:
 
 
 def check(context: LintContext, project: Project) -> Iterator[LintResult]:
+    """Reports checks that are unknown, ambiguous, never run on pull requests, or skipped on drafts."""
     seen = sorted(project.known.checks) if project.known and project.known.checks else []
     yield from _draft_guards(context, project)
     for use in check_uses(context):

@@ -91,6 +91,7 @@ class ConditionUse:
 
 
 def condition_lists(settings: Settings) -> Iterator[ConditionList]:
+    """Yields the lists in rules, queues, priorities, protections, command restrictions and scopes."""
     yield from _of_rules(settings)
     for queue in settings.queue_rules:
         trees = [tree for tree in (queue.queue_conditions, queue.merge_conditions) if tree]

@@ -25,6 +25,7 @@ _UNDECIDED = Verdict(Unknown("the witness leaves it open"))
 
 
 def check(context: LintContext) -> Iterator[LintResult]:
+    """Reports the pairs of rules of which one adds a label and the other removes it, without end."""
     adding: dict[str, list[ConditionList]] = defaultdict(list)
     removing: dict[str, list[ConditionList]] = defaultdict(list)
     labelling = [owner for owner in context.active if "label" in owner.actions]

@@ -117,6 +117,7 @@ def _only_such_files(use: ConditionUse) -> str | None:
     it = use.comparison
     if it.operator == "*=":
         return None
-    flags, body = split_flags(it.operand) if it.operator == "~=" else ("", f"^{escape(it.operand)}$")
+    pattern = it.operand if it.operator == "~=" else f"^{escape(it.operand)}$"
+    flags, body = split_flags(pattern)
     inside = body[1:] if body.startswith("^") and len(branches(body)) == 1 else f".*{grouped(body)}"
     return f"-{use.attribute}~={flags}^(?!{inside})"

@@ -124,8 +124,11 @@ def _diagnose(context: LintContext, project: Project, target: PathCondition) -> 
     condition = target.condition
     it = target.condition.comparison
     if it.operator != "~=" and any(path.startswith(f"{it.operand}/") for path in project.paths):
-        value, operator = (f"^{escape(it.operand)}/", "~=") if it.operator in EQUALITY else (f"{it.operand}/**", "*=")
-        return Diagnosis(f"{in_code(it.operand)} is a directory.", rewritten(condition, value, operator), guess=False)
+        if it.operator in EQUALITY:
+            fix = rewritten(condition, f"^{escape(it.operand)}/", "~=")
+        else:
+            fix = rewritten(condition, f"{it.operand}/**", "*=")
+        return Diagnosis(f"{in_code(it.operand)} is a directory.", fix, guess=False)
     if fates := project.renames.fates(context.select(it, project.renames.former_paths)):
         return _from_history(context, project, target, fates)
     why = "None ever has." if project.has_whole_history else "This shallow clone cannot tell whether any ever did."

@@ -106,7 +106,8 @@ def _glob(use: ConditionUse, pattern: str) -> LintResult | None:
 
 def _split_anchors(use: ConditionUse, pattern: str) -> LintResult | None:
     flags, body = split_flags(pattern)
-    first, *others = parts = branches(body)
+    parts = branches(body)
+    first, *others = parts
     if not others or not first.startswith("^") or any("^" in tokens(part) for part in others):
         return None
     if any("$" in tokens(part) for part in parts[:-1]) or tokens(parts[-1])[-1:] != ["$"]:

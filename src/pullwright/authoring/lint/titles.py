@@ -22,6 +22,7 @@ _DISTINCTIVE_LENGTH = 5
 
 
 def check(context: LintContext, project: Project) -> Iterator[LintResult]:
+    """Reports title patterns that often start inside a word, with a fix that adds a word boundary."""
     for use in context.in_time(context.uses):
         it = use.comparison
         if use.attribute == "title" and it.operator == "~=" and use.names_values:

@@ -126,7 +126,8 @@ class DifferenceCause(NamedTuple):
 def reason(change: PullDifference, label: str, new: Replay, old: Replay) -> DifferenceCause:
     """Returns why a pull request gains or loses `label`: if possible, a condition that only one of the files has."""
     gained = label in change.gained
-    having, lacking = (new, old) if gained else (old, new)
+    having = new if gained else old
+    lacking = old if gained else new
     settled = having.settled(change.position, having.adding[label.casefold()])
     rule = next(
         (label_change.rule for label_change in settled.changes if label_change.item == ("label", label.casefold())),

@@ -51,6 +51,7 @@ class _RuleRow:
 
 
 def render(new: Replay, old: Replay | None, repository: LocalRepository) -> str:
+    """Returns the page for the replay `new`, with a comparison to `old` if that is given."""
     timeline = Timeline(new.pulls)
     rules = list(_rule_rows(new))
     changes = compare(new, old) if old else []

@@ -166,8 +166,10 @@ def _rule_groups(ruleset: Ruleset, kinds: Sequence[Kind]) -> list[tuple[Rule, ..
     leaders: dict[Hashable, Hashable] = {}
 
     def leader(member: Hashable) -> Hashable:
+        """Union-find's `find`, with path halving."""
         while (above := leaders.get(member, member)) != member:
-            leaders[member] = member = leaders.get(above, above)
+            leaders[member] = leaders.get(above, above)
+            member = leaders[member]
         return member
 
     for rule, items in touched.items():

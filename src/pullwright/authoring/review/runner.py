@@ -94,6 +94,7 @@ def _compared(current: Ruleset, proposed: Ruleset, before: Project, after: Proje
 
 
 def title(result: ChangeReview) -> str:
+    """Returns the review's result in one line."""
     if result.errors:
         return f"The new rule file has {counted(len(result.errors), 'error')}"
     warnings = sum(finding.severity == "warning" for finding in result.findings)
@@ -103,6 +104,7 @@ def title(result: ChangeReview) -> str:
 
 
 def as_markdown(result: ChangeReview) -> str:
+    """Returns the whole review as Markdown."""
     if not result.changes_rule_file and not result.findings:
         return "✅ This pull request leaves the rule file alone, and moves nothing out from under a rule."
     is_clean = all(finding.severity == "note" for finding in result.findings)

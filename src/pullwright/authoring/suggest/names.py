@@ -24,6 +24,7 @@ def _stem(word: str) -> str:
 
 
 def stems(text: str) -> list[str]:
+    """Returns the words in a text, in lower case and without their common endings."""
     return list(map(_stem, _WORD.findall(text)))
 
 

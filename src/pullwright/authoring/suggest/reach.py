@@ -30,6 +30,7 @@ class Mention:
 
 
 def mentions(node: Node, wanted: bool = True, choice: Node | None = None) -> Iterator[Mention]:
+    """Yields the conditions on paths and titles in a tree."""
     if isinstance(node, Condition):
         if is_about(node, *PATH_LISTS, "title"):
             yield Mention(node, wanted != is_inverted(node.comparison), choice or node)
@@ -40,6 +41,7 @@ def mentions(node: Node, wanted: bool = True, choice: Node | None = None) -> Ite
 
 
 def path_mentions(rule: Rule, wanted: bool) -> list[Mention]:
+    """Returns the rule's conditions on paths that help it to match if `wanted`, or else those that stop it."""
     return [m for m in mentions(rule.conditions) if m.wanted == wanted and is_about(m.condition, *PATH_LISTS)]
 
 

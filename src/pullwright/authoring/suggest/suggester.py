@@ -49,6 +49,8 @@ class Suggestion:
 
 
 class _Candidate(NamedTuple):
+    """An area that could be suggested, with the files that it would add and the evidence for it."""
+
     area: Area
     files: frozenset[str]
     term: str | None

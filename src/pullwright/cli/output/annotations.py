@@ -23,6 +23,7 @@ def _message(finding: Finding) -> str:
 
 
 def github_lines(findings: Iterable[Finding], path_of: PathOf) -> Iterator[str]:
+    """Yields one workflow command for each finding, which GitHub Actions shows as an annotation."""
     for finding in findings:
         place = finding.place
         properties = {
@@ -40,6 +41,7 @@ def github_lines(findings: Iterable[Finding], path_of: PathOf) -> Iterator[str]:
 
 
 def sarif(findings: Sequence[Finding], path_of: PathOf) -> dict[str, Any]:
+    """Returns the findings as a SARIF 2.1.0 document."""
     rules = [
         {"id": name, "shortDescription": {"text": CODES[name].doc if name in CODES else "Found in loading the file."}}
         for name in dict.fromkeys(finding.code for finding in findings)

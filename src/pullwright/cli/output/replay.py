@@ -17,15 +17,16 @@ _ASSUMED = "git cannot tell these, so they are taken as on a pull request just o
 
 
 def as_json(new: Replay, old: Replay | None = None) -> dict[str, Any]:
+    """Returns the counts for each label and rule, and the differences from `old` if that is given."""
     rules = [_rule_json(rule, new) for rule in new.ruleset.rules]
     result = {"pull_requests": len(new.pulls), "labels": new.label_counts, "rules": rules}
     return result | {"changes": [change.as_json() for change in compare(new, old)]} if old else result
 
 
 def _rule_json(rule: Rule, replay: Replay) -> dict[str, Any]:
-    matched, undecided, looping = (
-        table.get(rule, 0).bit_count() for table in (replay.matched, replay.undecided, replay.looping)
-    )
+    matched = replay.matched.get(rule, 0).bit_count()
+    undecided = replay.undecided.get(rule, 0).bit_count()
+    looping = replay.looping.get(rule, 0).bit_count()
     extras = {"undecided": undecided, "looping": looping, "assumes": beyond_git(rule)}
     return {"name": rule.name, "matched": matched} | {key: value for key, value in extras.items() if value}
 

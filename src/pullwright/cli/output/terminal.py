@@ -21,7 +21,7 @@ _SECONDS_BEFORE_A_BAR = 0.3
 
 
 class InvalidInput(InvalidFile):
-    """Mistakes in a file that is not the rule file. They give exit status 2, not 1."""
+    """Errors in a file other than the rule file, for which the exit status is 2 rather than 1."""
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:

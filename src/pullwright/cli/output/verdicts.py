@@ -13,6 +13,7 @@ from pullwright.rules.plan import RuleOutcome
 
 
 def mark(truth: Truth) -> str:
+    """Returns a coloured ✓, ✗ or ? for a verdict."""
     if isinstance(truth, Unknown):
         return styled("?", "yellow")
     return styled("✓", "green") if truth else styled("✗", "red")
