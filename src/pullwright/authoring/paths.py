@@ -1,26 +1,30 @@
-"""Paths in a tree. A directory ends in a slash, and the root is empty."""
+"""Helpers for paths in a git tree. A directory ends in a slash, and the root is the empty string."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
 
 
 def parent(entry: str) -> str:
+    """Returns the directory that contains a file or directory."""
     return entry[: entry.rfind("/", 0, -1) + 1]
 
 
 def ancestors(entry: str) -> Iterator[str]:
-    """Innermost first, and without the root."""
+    """Yields the directories above an entry, innermost first and without the root."""
     while entry := parent(entry):
         yield entry
 
 
 def name_of(entry: str) -> str:
+    """Returns the last part of a path. A directory's name keeps its slash."""
     return entry[len(parent(entry)) :]
 
 
 def directories_of(paths: list[str]) -> set[str]:
+    """Returns every directory above any of the paths, without the root."""
     return {above for own in set(map(parent, paths)) for above in (own, *ancestors(own))} - {""}
 
 
 def starting_with(prefix: str, ordered: list[str]) -> list[str]:
+    """Returns the paths in the sorted list `ordered` that start with `prefix`."""
     return ordered[bisect_left(ordered, prefix) : bisect_left(ordered, prefix + "\U0010ffff")]

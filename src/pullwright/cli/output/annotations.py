@@ -1,4 +1,4 @@
-"""Findings for CI: GitHub's workflow commands, and SARIF."""
+"""Formats findings for CI, as GitHub's workflow commands or as SARIF."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.metadata import version
@@ -15,7 +15,7 @@ _IN_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_DATA | str.maketrans({":": "%3A", ",": "%2C"})
 
 PathOf = Callable[[str], str]
-"""From a file's name to its path in the repository."""
+"""Maps a source file's name to its path in the repository."""
 
 
 def _message(finding: Finding) -> str:
@@ -23,6 +23,7 @@ def _message(finding: Finding) -> str:
 
 
 def github_lines(findings: Iterable[Finding], path_of: PathOf) -> Iterator[str]:
+    """Yields one workflow command for each finding, which GitHub Actions shows as an annotation."""
     for finding in findings:
         place = finding.place
         properties = {
@@ -40,6 +41,7 @@ def github_lines(findings: Iterable[Finding], path_of: PathOf) -> Iterator[str]:
 
 
 def sarif(findings: Sequence[Finding], path_of: PathOf) -> dict[str, Any]:
+    """Returns the findings as a SARIF 2.1.0 document."""
     rules = [
         {"id": name, "shortDescription": {"text": CODES[name].doc if name in CODES else "Found in loading the file."}}
         for name in dict.fromkeys(finding.code for finding in findings)

@@ -1,4 +1,4 @@
-"""A replay's results, for a terminal and as JSON."""
+"""Formats a replay's results, for a terminal or as JSON."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -17,15 +17,16 @@ _ASSUMED = "git cannot tell these, so they are taken as on a pull request just o
 
 
 def as_json(new: Replay, old: Replay | None = None) -> dict[str, Any]:
+    """Returns the counts for each label and rule, and the differences from `old` if that is given."""
     rules = [_rule_json(rule, new) for rule in new.ruleset.rules]
     result = {"pull_requests": len(new.pulls), "labels": new.label_counts, "rules": rules}
     return result | {"changes": [change.as_json() for change in compare(new, old)]} if old else result
 
 
 def _rule_json(rule: Rule, replay: Replay) -> dict[str, Any]:
-    matched, undecided, looping = (
-        table.get(rule, 0).bit_count() for table in (replay.matched, replay.undecided, replay.looping)
-    )
+    matched = replay.matched.get(rule, 0).bit_count()
+    undecided = replay.undecided.get(rule, 0).bit_count()
+    looping = replay.looping.get(rule, 0).bit_count()
     extras = {"undecided": undecided, "looping": looping, "assumes": beyond_git(rule)}
     return {"name": rule.name, "matched": matched} | {key: value for key, value in extras.items() if value}
 
@@ -36,6 +37,7 @@ def _heading(replay: Replay) -> str:
 
 
 def count_lines(replay: Replay) -> Iterator[str]:
+    """Yields the report of how many past pull requests each label and each rule applies to."""
     yield _heading(replay)
     if labels := replay.label_counts:
         yield from ("", styled("Labels", bold=True))
@@ -45,8 +47,8 @@ def count_lines(replay: Replay) -> Iterator[str]:
         for label, count in labels.items():
             bar = styled("█" * round(_BAR_WIDTH * count / most) or "▏", "cyan")
             yield f"  {styled(shorten(label, 40).ljust(width))} {count:>8,} {count / total:>6.1%}  {bar}"
-        bare = replay.unlabelled.bit_count()
-        yield styled(f"  {'(no label)':<{width}} {bare:>8,} {bare / total:>6.1%}", dim=True)
+        unlabelled = replay.unlabelled.bit_count()
+        yield styled(f"  {'(no label)':<{width}} {unlabelled:>8,} {unlabelled / total:>6.1%}", dim=True)
     rules = replay.ruleset.rules
     yield from ("", styled("Rules", bold=True) if rules else "The file has no `pull_request_rules`.")
     width = min(50, max((len(rule.name) for rule in rules), default=0))
@@ -71,6 +73,7 @@ def _notes(rule: Rule, replay: Replay) -> Iterator[str]:
 
 
 def change_lines(new: Replay, old: Replay, paths: Callable[[], Sequence[str]]) -> Iterator[str]:
+    """Yields the report of which labels differ between two replays, with examples."""
     changes = compare(new, old)
     other = old.ruleset.file.source.name
     yield _heading(new)
