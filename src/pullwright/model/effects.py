@@ -1,4 +1,4 @@
-"""What a plan asks the engine to do. Each effect can say what it is, for people and for JSON."""
+"""Effects, which are the writes that a plan asks the engine to make, and the steps that tie them to rules."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -11,29 +11,32 @@ from pullwright.model.text import listed, shorten
 
 
 def internal(default: Any = None) -> Any:
-    """A field that is left out of JSON results."""
+    """Declares a dataclass field that is left out of JSON results."""
     return field(default=default, metadata={"internal": True})
 
 
 @dataclass(frozen=True)
 class Effect(ABC):
+    """One write to the forge, as a value. Planning produces effects, and `engine.writer` carries them out."""
+
     as_login: str | None = field(default=None, kw_only=True, metadata={"internal": True})
     """The `bot_account` to act as."""
 
     ends_plan: ClassVar[bool] = False
-    """It moves the head, merges or closes, so nothing that was decided before it still holds."""
+    """Whether the effect makes the rest of its plan stale, as a push, a merge or a close does."""
 
     @abstractmethod
-    def describe(self) -> str: ...
+    def describe(self) -> str:
+        """Returns a short phrase for people, such as "close the pull request"."""
 
     @property
     def subject(self) -> str:
-        """Of several effects with the same subject, only the first is carried out."""
+        """The key for finding duplicates. Of several effects with one subject, only the first is carried out."""
         return repr(self)
 
     @property
     def long_text(self) -> str:
-        """The message that it writes, unless `describe` gives all of it."""
+        """The message that the effect posts. Empty if there is none, or if `describe` already shows all of it."""
         message = (getattr(self, "message", None) or "").strip()
         return "" if message in self.describe() else message
 
@@ -44,6 +47,8 @@ class Effect(ABC):
 
 @dataclass(frozen=True)
 class ChangeLabels(Effect):
+    """Adds and removes labels."""
+
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
 
@@ -53,6 +58,8 @@ class ChangeLabels(Effect):
 
 @dataclass(frozen=True)
 class ChangeAssignees(Effect):
+    """Adds and removes assignees."""
+
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
 
@@ -66,10 +73,12 @@ def _both(adding: str, add: tuple[str, ...], removing: str, remove: tuple[str, .
 
 @dataclass(frozen=True)
 class PostComment(Effect):
+    """Posts a comment with a hidden marker (see `rules.markers`), or rewrites one of our earlier comments."""
+
     message: str
     marker: Mapping[str, Any] = internal()
     replaces: int | None = internal()
-    """The comment of ours to rewrite, in place of posting a new one."""
+    """The id of our comment to rewrite. None posts a new one."""
 
     @property
     def subject(self) -> str:
@@ -85,14 +94,14 @@ class PostComment(Effect):
 
 @dataclass(frozen=True)
 class GiveCommand(PostComment):
-    """A rule's comment that is a command to us. The command runs before the rest of the plan."""
+    """Posts a rule's comment that is a command to us. The command runs before the rest of the plan."""
 
     ends_plan = True
 
 
 @dataclass(frozen=True)
 class Alarm(PostComment):
-    """A comment on something that has gone wrong, of which the operator has to hear too."""
+    """Posts a comment about something that has gone wrong, which is reported to the operator too."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +116,8 @@ class DeleteComment(Effect):
 
 @dataclass(frozen=True)
 class React(Effect):
+    """Adds an emoji reaction to a comment."""
+
     reaction: str
     comment: CommentRef = internal()
 
@@ -116,11 +127,15 @@ class React(Effect):
 
 @dataclass(frozen=True)
 class MoveHead(Effect):
+    """The base class of the effects that push to the head branch."""
+
     ends_plan = True
 
 
 @dataclass(frozen=True)
 class Rebase(MoveHead):
+    """Rebases the head branch onto the base branch."""
+
     autosquash: bool = internal(False)
 
     def describe(self) -> str:
@@ -129,12 +144,16 @@ class Rebase(MoveHead):
 
 @dataclass(frozen=True)
 class Update(MoveHead):
+    """Merges the base branch into the head branch."""
+
     def describe(self) -> str:
         return "merge the base branch into the head branch"
 
 
 @dataclass(frozen=True)
 class Squash(MoveHead):
+    """Replaces the head branch's commits with a single commit."""
+
     message: str
 
     def describe(self) -> str:
@@ -143,9 +162,11 @@ class Squash(MoveHead):
 
 @dataclass(frozen=True)
 class Merge(Effect):
+    """Merges the pull request. It cannot be built without a `Permit`."""
+
     method: str
     title: str | None = None
-    """None leaves it to the forge, as for `body`."""
+    """The title of the commit. None, here or in `body`, leaves the text to the forge."""
     body: str | None = None
     permit: Permit = field(kw_only=True, repr=False, metadata={"internal": True})
     ends_plan = True
@@ -166,7 +187,10 @@ class MarkMerged(Effect):
 
 @dataclass(frozen=True)
 class Enqueue(Effect):
-    """Only ever listed. The server's queue is told of a pull request in another way: see `rules.queueing`."""
+    """Shows in a preview that the pull request would be queued.
+
+    It is never carried out: the server's queue is given a `QueueIntent` instead (see `rules.queue`).
+    """
 
     name: str
 
@@ -176,6 +200,8 @@ class Enqueue(Effect):
 
 @dataclass(frozen=True)
 class Close(Effect):
+    """Closes the pull request without merging it."""
+
     ends_plan = True
 
     def describe(self) -> str:
@@ -191,11 +217,11 @@ class Copy(Effect):
     labels: tuple[str, ...]
     assignees: tuple[str, ...]
     conflict_label: str | None = internal()
-    """None if a conflict is a failure."""
+    """The label for a copy that has conflicts. None makes a conflict a failure."""
     conflict_style: str = internal("merge")
     onto: str = internal("")
     texts: Callable[[str, str], tuple[str, str]] = field(kw_only=True, repr=False, metadata={"internal": True})
-    """The title and description, given `cherry_pick_error` and `cherry_picked_commits`."""
+    """A function from `cherry_pick_error` and `cherry_picked_commits` to the copy's title and description."""
 
     @property
     def subject(self) -> str:
@@ -207,7 +233,7 @@ class Copy(Effect):
 
 @dataclass(frozen=True)
 class FinishCopy(Effect):
-    """Gives a copy the labels and assignees that a crash kept from it."""
+    """Adds the labels and assignees to a copy that was opened just before a crash."""
 
     number: int
     labels: tuple[str, ...]
@@ -224,6 +250,8 @@ class FinishCopy(Effect):
 
 @dataclass(frozen=True)
 class PostReview(Effect):
+    """Approves, requests changes, or reviews with a comment."""
+
     type: str
     message: str
 
@@ -237,6 +265,8 @@ class PostReview(Effect):
 
 @dataclass(frozen=True)
 class RequestReviews(Effect):
+    """Asks users and teams for a review."""
+
     users: tuple[str, ...]
     teams: tuple[str, ...]
 
@@ -246,6 +276,8 @@ class RequestReviews(Effect):
 
 @dataclass(frozen=True)
 class DismissReview(Effect):
+    """Dismisses one review."""
+
     reviewer: str
     message: str
     id: int = internal(0)
@@ -260,6 +292,8 @@ class DismissReview(Effect):
 
 @dataclass(frozen=True)
 class SetDraft(Effect):
+    """Turns the pull request into a draft, or marks it as ready for review."""
+
     draft: bool
 
     def describe(self) -> str:
@@ -268,6 +302,8 @@ class SetDraft(Effect):
 
 @dataclass(frozen=True)
 class DeleteBranch(Effect):
+    """Deletes a branch of the repository."""
+
     branch: str
 
     def describe(self) -> str:
@@ -276,6 +312,8 @@ class DeleteBranch(Effect):
 
 @dataclass(frozen=True)
 class PostCheck(Effect):
+    """Posts a check run, or a commit status, on the head commit."""
+
     name: str
     state: str
     title: str
@@ -287,15 +325,17 @@ class PostCheck(Effect):
 
 @dataclass(frozen=True)
 class Dispatch(Effect):
+    """Starts a workflow through `workflow_dispatch`."""
+
     workflow: str
     ref: str
     inputs: Mapping[str, str]
     note: str = internal("")
-    """Recorded once it has been sent."""
+    """The note to record in our markers after the dispatch has been sent."""
     intent: str = field(default="", repr=False, metadata={"internal": True})
-    """Recorded before it is sent, because nothing tells afterwards whether a dispatch happened."""
+    """The note to record before sending, because nothing shows afterwards whether a dispatch happened."""
     is_in_doubt: bool = field(default=False, repr=False, metadata={"internal": True})
-    """An earlier try was recorded, and its outcome was not."""
+    """Whether an earlier try was recorded without its outcome."""
 
     def describe(self) -> str:
         return f"start the workflow {self.workflow} on {self.ref}"
@@ -303,20 +343,25 @@ class Dispatch(Effect):
 
 @dataclass(frozen=True)
 class Step:
+    """One effect in a plan, with the rule and the action that asked for it."""
+
     rule: str
     """The rule's name, or the command's."""
     action: str
     effect: Effect
     needs_labels: bool = field(default=False, repr=False)
-    """Its rule matches only once this plan's labels and assignees are written."""
+    """Whether the step's rule matches only once this plan's labels and assignees are written."""
     follows_ending: bool = field(default=False, repr=False)
-    """It follows its own rule's merge, close or push, after which the rule may no longer match."""
+    """Whether the step comes after its own rule's merge, close or push, which may stop the rule from matching."""
     attempt: str | None = field(default=None, repr=False)
-    """If set, a refusal is remembered under it, and the step is not tried again until it changes."""
+    """A fingerprint of all that could change the forge's answer.
+
+    If set, a refused step is retried only once it changes.
+    """
 
     @property
     def key(self) -> str:
-        """The same for the same step in another plan."""
+        """A text that identifies the step across plans."""
         return repr(self)
 
     def as_json(self) -> dict[str, Any]:
@@ -324,8 +369,10 @@ class Step:
 
 
 class Failure(NamedTuple):
+    """A step that could not be carried out, and why."""
+
     step: Step
     reason: str
-    """Markdown that ends with a full stop."""
+    """The reason, as Markdown that ends with a full stop."""
     is_refusal: bool = False
-    """Trying again would fail again."""
+    """Whether the write was refused, so that trying again would fail again."""

@@ -8,6 +8,7 @@ class PullwrightError(Exception):
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """Returns the known name that is most like `word`, ignoring case, or None if none is close enough."""
     from difflib import get_close_matches
 
     by_folded = {name.casefold(): name for name in known}
@@ -16,6 +17,6 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """The end of a sentence that refuses `word`."""
+    """Returns the end of a sentence that rejects `word`: a suggestion if there is one, or else a full stop."""
     match = nearest(word, known)
     return f"; did you mean `{match}`?" if match else "."

@@ -1,4 +1,4 @@
-"""Places in a user's file, and what is wrong at them."""
+"""Findings, which are errors, warnings and notes about a user's file, and their positions in it."""
 
 import json
 import re
@@ -14,7 +14,7 @@ Severity = Literal["error", "warning", "note"]
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A file's text with LF line ends, and what it takes to save it again as it was."""
+    """A file's text with LF line ends, and the encoding and line end with which to save it again."""
 
     name: str
     text: str
@@ -23,6 +23,7 @@ class Source:
 
     @classmethod
     def decode(cls, name: str, data: bytes) -> "Source":
+        """Reads a file's bytes, detecting the encoding. Raises InvalidFile if they are not text."""
         encoding = json.detect_encoding(data)
         try:
             text = data.decode(encoding)
@@ -42,13 +43,14 @@ class Source:
         return re.split("[\n\x85\u2028\u2029]", self.text)
 
     def place_at(self, offset: int) -> "Span":
+        """Returns the span of the one character at this offset in the text."""
         line = self.text.count("\n", 0, offset) + 1
         column = offset - self.text.rfind("\n", 0, offset)
         return Span(self, line, column, line, column + 1)
 
 
 class Span(NamedTuple):
-    """Lines and columns count from 1. The end is the first position after the text."""
+    """A range of text in a file. Lines and columns count from 1. The end is the first position after the text."""
 
     source: Source
     line: int
@@ -67,6 +69,8 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """An error, a warning or a note about one place in a file."""
+
     code: str
     severity: Severity
     place: Span
@@ -74,7 +78,7 @@ class Finding:
     rule: str | None = None
     condition: str | None = None
     fix: str | None = None
-    """The text that replaces the condition."""
+    """The suggested replacement for the condition, if there is one."""
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -91,7 +95,7 @@ class Finding:
 
 
 def in_file_order(findings: Iterable[Finding]) -> list[Finding]:
-    """Sorted, and with a mistake in an anchor reported once however often the anchor is used."""
+    """Sorts findings by position and drops repeats, such as a mistake in a YAML anchor that is used twice."""
     distinct: dict[tuple[str, int, int, str], Finding] = {}
     for finding in findings:
         place = finding.place

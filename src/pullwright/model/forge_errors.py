@@ -1,4 +1,4 @@
-"""The ways in which a forge says no."""
+"""The errors that a request to a forge can end in."""
 
 from datetime import datetime
 
@@ -6,11 +6,11 @@ from pullwright.model.errors import PullwrightError
 
 
 class ForgeError(PullwrightError):
-    pass
+    """The base class of all failures of a request to a forge."""
 
 
 class Refused(ForgeError):
-    """The forge understood, and will not. Asking again gives the same answer until something changes."""
+    """The forge understood the request and rejected it. Asking again gets the same answer until something changes."""
 
     def __init__(self, reason: str, status: int = 422) -> None:
         super().__init__(reason)
@@ -18,7 +18,7 @@ class Refused(ForgeError):
 
 
 class StaleHead(ForgeError):
-    """The pull request changed after we read it, so the write did not happen. Look again."""
+    """The pull request changed after we read it, so the write did not happen. It has to be evaluated again."""
 
 
 class PutOff(StaleHead):
@@ -26,18 +26,20 @@ class PutOff(StaleHead):
 
 
 class BadToken(ForgeError):
-    pass
+    """The forge does not accept our credentials."""
 
 
 class ForgeDown(ForgeError):
-    """No usable answer. A write may or may not have happened."""
+    """The forge sent no usable answer. A write may or may not have happened."""
 
 
 class OutOfReach(ForgeDown):
-    """The repository is archived, has another name, or cannot be seen. That may pass, and is nobody's refusal."""
+    """The repository is archived, renamed or hidden from us. That may pass, so it does not count as a refusal."""
 
 
 class RateLimited(ForgeError):
+    """The forge's rate limit is used up until the time in `until`."""
+
     def __init__(self, host: str, until: datetime) -> None:
         super().__init__(f"The rate limit of {host} is used up until {until:%H:%M:%S} UTC. Run this again then.")
         self.until = until

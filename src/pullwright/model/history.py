@@ -1,4 +1,4 @@
-"""What a forge remembers of the time before a pull request was read."""
+"""Values that describe a pull request's past: its pushes, earlier checks, and what we have done to it."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -11,11 +11,11 @@ class Push(NamedTuple):
     """A push to a pull request's head branch."""
 
     pusher: str | None
-    """Whom the forge reports, which need not be the committer. None if it reports nobody."""
+    """The login that the forge reports for the push, which need not be the committer. None if it reports nobody."""
     head_sha: str
     is_by_bot: bool = False
     may_be_earlier: bool = False
-    """It has the same time as the comment that it is compared with, and the forge does not tell their order."""
+    """Whether the push may precede the comment it is compared with: their times are equal, and the order unknown."""
 
 
 class Changes(NamedTuple):
@@ -38,25 +38,25 @@ class RecentHead(NamedTuple):
 
 
 class EarlierChecks(NamedTuple):
-    """What CI reported on earlier commits, from which follows what it should report on this head."""
+    """The checks that CI reported on earlier commits, which predict the checks to expect on this head."""
 
     previous: frozenset[NamedCheck]
-    """On the last head before this one that had any."""
+    """The checks on this pull request's last earlier head that had any."""
     recent: tuple[RecentHead, ...]
     since: datetime
     """When CI could first have started on this head."""
 
 
 class BranchUse(NamedTuple):
-    """What pull requests have made of a branch."""
+    """How pull requests have used a branch, which shows whether it is a finished topic branch."""
 
     ended_pull: PullRef | None = None
-    """A merged or closed pull request from it, unless another is still open."""
+    """A merged or closed pull request from the branch. None if there is none, or if another is still open."""
     has_taken_merges: bool = False
 
 
 class Trace(NamedTuple):
-    """What our own account has left on one pull request."""
+    """The comments and checks that our own account has left on one pull request."""
 
     pull: PullRef
     comments: tuple[Comment, ...]

@@ -1,4 +1,7 @@
-"""What the rules ask about things other than the pull request, and only when they need to know."""
+"""Lookups: requests for data beyond the pull request itself, made only when a plan needs it.
+
+Planning does no I/O. It records each lookup that has no result yet, and the engine fetches those and plans again.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,11 +17,13 @@ Answer = TypeVar("Answer")
 
 @dataclass(frozen=True)
 class Lookup(Generic[Answer]):
+    """A request for one piece of data. The type parameter is the type of its result."""
+
     offline: ClassVar[Any]
-    """The answer where there is no forge to ask."""
+    """The result to use where there is no forge, as in `simulate`."""
 
     def is_lasting(self, answer: Answer) -> bool:
-        """Whether this answer stays true, so that the question need not be asked again."""
+        """Whether this result stays true, so that the lookup need not be repeated."""
         return False
 
 
@@ -27,7 +32,7 @@ _NO_FORGE = Unknown("there is no forge to ask")
 
 @dataclass(frozen=True)
 class Team(Lookup[tuple[str, ...]]):
-    """Its members."""
+    """The logins of a team's members."""
 
     name: str
     offline = _NO_FORGE
@@ -35,32 +40,36 @@ class Team(Lookup[tuple[str, ...]]):
 
 @dataclass(frozen=True)
 class Permission(Lookup[str]):
+    """A user's permission on the repository."""
+
     login: str
     offline = _NO_FORGE
 
 
 @dataclass(frozen=True)
 class DefaultBranch(Lookup[str]):
+    """The name of the repository's default branch."""
+
     offline = "main"
 
 
 @dataclass(frozen=True)
 class MergeMethods(Lookup[tuple[str, ...]]):
-    """Those that the repository allows."""
+    """The merge methods that the repository allows."""
 
     offline = ("merge", "squash", "rebase")
 
 
 @dataclass(frozen=True)
 class Branches(Lookup[Mapping[str, str]]):
-    """Each branch's commit."""
+    """The commit at the tip of each branch, by the branch's name."""
 
     offline = _NO_FORGE
 
 
 @dataclass(frozen=True)
 class BranchTip(Lookup[str | None]):
-    """None if there is no such branch."""
+    """The commit at the tip of a branch, or None if there is no such branch."""
 
     branch: str
     offline = ""
@@ -68,6 +77,8 @@ class BranchTip(Lookup[str | None]):
 
 @dataclass(frozen=True)
 class PullsFrom(Lookup[Sequence[PullRef]]):
+    """The pull requests, open or not, from `branch` into `base`."""
+
     branch: str
     base: str
     offline = ()
@@ -75,11 +86,15 @@ class PullsFrom(Lookup[Sequence[PullRef]]):
 
 @dataclass(frozen=True)
 class OpenPulls(Lookup[Sequence[PullRef]]):
+    """The repository's open pull requests."""
+
     offline = ()
 
 
 @dataclass(frozen=True)
 class IsMerged(Lookup[bool]):
+    """Whether a pull request, in this repository or another, has been merged."""
+
     repository: str
     number: int
     offline = _NO_FORGE
@@ -105,7 +120,7 @@ class IsSameChange(Lookup[bool]):
 
 @dataclass(frozen=True)
 class CurrentComment(Lookup[tuple[Comment, str | None] | None]):
-    """The comment as it is now and who last edited it, or None if it is gone."""
+    """A comment as it is now and who last edited it, or None if it is gone."""
 
     id: int
     in_review: bool
@@ -114,7 +129,7 @@ class CurrentComment(Lookup[tuple[Comment, str | None] | None]):
 
 @dataclass(frozen=True)
 class RuleReview(Lookup[str]):
-    """What the pull request does to the rules, as Markdown."""
+    """A review, in Markdown, of what the pull request changes in the rules."""
 
     head_sha: str
     offline = _NO_FORGE
@@ -144,7 +159,7 @@ class ChecksExpected(Lookup[ExpectedChecks | None]):
 
 @dataclass(frozen=True)
 class OtherCheckRuns(Lookup[tuple[CheckRun, ...]]):
-    """The runs on the head that the forge leaves out when a pull request is read."""
+    """The check runs on the head that the forge leaves out when a pull request is read."""
 
     head_sha: str
     offline = ()
@@ -152,6 +167,8 @@ class OtherCheckRuns(Lookup[tuple[CheckRun, ...]]):
 
 @dataclass(frozen=True)
 class UseOfBranch(Lookup[BranchUse]):
+    """How pull requests have used a branch, as their head or as their base."""
+
     branch: str
     offline = BranchUse()
 

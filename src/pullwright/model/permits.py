@@ -1,4 +1,4 @@
-"""The two answers to "may this land?": a permit, or a refusal with its reason. `rules.merge_decision` gives them."""
+"""The two results of `rules.merge_decision`: a permit to merge, or a refusal with its reason."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +8,7 @@ from pullwright.model.verdict import Unknown
 
 
 class Promise(StrEnum):
-    """What holds for everything that we merge."""
+    """A guarantee that holds for every merge we make. docs/merging.md explains each."""
 
     ASKED_FOR = "asked-for"
     STILL_WANTED = "still-wanted"
@@ -45,15 +45,15 @@ class Reason(Enum):
 
 @dataclass(frozen=True)
 class Refusal:
-    """A pull request may not land now."""
+    """The decision that a pull request may not be merged now, and why."""
 
     reason: Reason
     text: str
-    """A clause that follows "because". It is plain text, with users' text in backticks."""
+    """The reason, as a clause that follows "because". It is plain text, with users' text in backticks."""
     advice: str = ""
-    """Whole sentences on what a person can do about it, written like `text`."""
+    """What a person can do about the refusal, in whole sentences that are marked up like `text`."""
     unknowns: tuple[Unknown, ...] = ()
-    """The unknown facts that it rests on. Without any, only a change on the forge or a lifted hold ends it."""
+    """The unknown facts behind the refusal. Without any, only a change on the forge or a lifted hold ends it."""
     since: datetime | None = None
 
     def as_json(self) -> dict[str, str]:
@@ -62,7 +62,7 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Permit:
-    """One head of one pull request may land on one base. Nothing is merged without one."""
+    """Permission to merge one head of one pull request into one base. Nothing is merged without one."""
 
     number: int
     head_sha: str

@@ -12,7 +12,7 @@ NOT_READ = Unknown("it was not read from the forge")
 
 
 class PullFields(Flag):
-    """A part of a pull request that costs something to read, and so is read only for rules that use it."""
+    """The parts of a pull request that cost something to read, and so are read only for rules that use them."""
 
     NOTHING = 0
     FILES = auto()
@@ -32,17 +32,21 @@ class PullFields(Flag):
     HISTORY = auto()
     """The timeline's events."""
     SAME_HEAD = auto()
-    """The other open pull requests with this head commit, where the forge tells them at no cost."""
+    """The other open pull requests with this head commit, where the forge reports them at no cost."""
 
 
 @dataclass(frozen=True, slots=True)
 class FileChange:
+    """A path that the pull request adds, modifies or removes."""
+
     path: str
     status: Literal["added", "modified", "removed"]
 
 
 @dataclass(frozen=True, slots=True)
 class Commit:
+    """A commit of the pull request. Conditions and templates read its fields by these names."""
+
     sha: str = ""
     parents: tuple[str, ...] = ()
     commit_message: str = ""
@@ -62,6 +66,8 @@ class Commit:
 
 @dataclass(frozen=True, slots=True)
 class Person:
+    """A git identity, such as a commit's co-author."""
+
     name: str | None = None
     email: str | None = None
 
@@ -77,7 +83,7 @@ class CheckRun:
     state: str
     """`pending`, or a conclusion in lower case as GitHub spells it."""
     order: int
-    """Greater for a newer run."""
+    """The run's position in time, which is greater for a newer run."""
     app: str | None = None
     workflow: str | None = None
     workflow_name: str | None = None
@@ -88,6 +94,8 @@ class CheckRun:
 
 @dataclass(frozen=True, slots=True)
 class Review:
+    """A submitted review. `by_writer` says whether its author may write to the repository."""
+
     id: int
     login: str
     state: Literal["approved", "changes-requested", "commented", "dismissed"]
@@ -98,6 +106,8 @@ class Review:
 
 @dataclass(frozen=True, slots=True)
 class Comment:
+    """A comment on the pull request."""
+
     id: int
     login: str
     body: str
@@ -122,7 +132,7 @@ class Protection:
     """What branch protection and rulesets ask of a pull request."""
 
     checks: tuple[str, ...] = ()
-    """Names, or globs if `checks_are_globs`."""
+    """The required checks: names, or globs if `checks_are_globs`."""
     checks_are_globs: bool = False
     up_to_date: bool = False
     approvals: int = 0
@@ -130,7 +140,7 @@ class Protection:
     resolved_threads: bool = False
     linear_history: bool = False
     is_protected: bool = False
-    """Some rule covers the branch, even if it asks for none of the above."""
+    """Whether any protection rule covers the branch, even one that asks for none of the above."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,14 +151,14 @@ class PostedCheck:
     state: str
     title: str
     digest: str = ""
-    """Of a check run's text, which saves reading it."""
+    """A fingerprint of a check run's text, which saves reading the text to compare it."""
     run_id: int | None = None
-    """None for a commit status."""
+    """The id of the check run. None for a commit status."""
 
 
 @dataclass(frozen=True, slots=True)
 class PullRef:
-    """A pull request in a list."""
+    """The few fields of a pull request that a listing returns."""
 
     number: int
     head_sha: str
@@ -162,31 +172,31 @@ class PullRef:
 
 @dataclass(frozen=True, slots=True)
 class CommentRef:
-    """A comment that an event told of."""
+    """A reference to a comment, with its sender and text if a webhook event supplied them."""
 
     id: int
     in_review: bool = False
     sender: str | None = None
-    """Who wrote or edited it in that event."""
+    """Who wrote or edited the comment in that event."""
     body: str | None = None
 
 
 class InBase(NamedTuple):
-    """The base branch already has all that an open pull request changes."""
+    """Evidence that the base branch already has all that an open pull request changes."""
 
     has_commits: bool
-    """It has the very commits, and not only their changes."""
+    """Whether the base branch has the very commits, and not only their changes."""
     commit: str | None
-    """The commit that brought them, if that can be told."""
+    """The commit that brought the changes into the base branch, if it is known."""
 
 
 @dataclass(frozen=True, slots=True)
 class Pull:
-    """Lists are oldest first."""
+    """A snapshot of one pull request. Lists are oldest first, and a part that was not read is `NOT_READ`."""
 
     repository: str = ""
     repository_id: str = ""
-    """It stays the same through a rename or a transfer, and is new for a new repository of the same name."""
+    """The repository's id, which survives a rename or a transfer, and differs for a new repository of that name."""
     number: int = 0
     id: str = ""
     url: str = ""
@@ -198,7 +208,7 @@ class Pull:
     head: str = ""
     head_sha: str = ""
     head_repository: str | None = ""
-    """None once a fork has been deleted."""
+    """The repository that holds the head branch. None once a fork has been deleted."""
     head_exists: bool = True
     maintainer_can_edit: bool = False
     draft: bool = False
@@ -216,7 +226,7 @@ class Pull:
     assignees: tuple[str, ...] = ()
     rules_version: str = ""
     is_ready_to_merge: bool = True
-    """False while the forge would put a merge off."""
+    """Whether the forge would take a merge now, and not put it off."""
     in_base: InBase | None = None
     same_head: tuple[int, ...] | None = None
     """The other open pull requests with this head commit. None if they have to be looked up."""
@@ -227,7 +237,7 @@ class Pull:
     posted: tuple[PostedCheck, ...] = ()
     conflict: bool | Unknown = NOT_READ
     files: tuple[FileChange, ...] | Incomplete | Unknown = NOT_READ
-    """A renamed file is removed at one path and added at another."""
+    """The changed files. A renamed file is removed at one path and added at another."""
     file_count: int | Unknown = NOT_READ
     added_lines: int | Unknown = NOT_READ
     deleted_lines: int | Unknown = NOT_READ
@@ -237,7 +247,7 @@ class Pull:
     checks: tuple[CheckRun, ...] | Unknown = NOT_READ
     reviews: tuple[Review, ...] | Unknown = NOT_READ
     requested_reviewers: tuple[str, ...] | Unknown = NOT_READ
-    """Logins, and teams as `@org/slug`."""
+    """Who is asked for a review: logins, and teams as `@org/slug`."""
     review_decision: str | Unknown | None = NOT_READ
     threads: Mapping[str, bool] | Unknown = NOT_READ
     """Whether each review thread is resolved."""

@@ -1,4 +1,4 @@
-"""Small pieces of English, and users' text made safe to show."""
+"""Helpers that build English phrases, and that make users' text safe to show."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _CODE_OR_ESCAPE = re.compile(r"(`+).*?\1|\\(\W|_)|&lt;")
 
 
 def printable(text: str) -> str:
-    """One line of text in which nothing is invisible."""
+    """Returns the text on one line, with control and bidirectional characters written as escapes."""
     return _INVISIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
@@ -20,7 +20,7 @@ def shorten(text: str, limit: int = 80) -> str:
 
 
 def code(text: str) -> str:
-    """A Markdown code span that `text` cannot break out of."""
+    """Returns a Markdown code span that `text` cannot break out of."""
     text = printable(text)
     if "`" not in text:
         return f"`{text or ' '}`"
@@ -29,39 +29,43 @@ def code(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Markdown that shows `text` as it is."""
+    """Returns Markdown that shows `text` literally."""
     return _MARKUP.sub(r"\\\g<0>", printable(text)).replace("<", "&lt;")
 
 
 def markdown(message: str) -> str:
-    """One of our messages, which quotes users' text in backticks. Nothing else in it is markup."""
+    """Converts one of our messages to Markdown. Text in backticks becomes code, and the rest is escaped."""
     return "".join(code(part) if index % 2 else plain(part) for index, part in enumerate(message.split("`")))
 
 
 def unescaped(text: str) -> str:
-    """Our own Markdown without the escapes that `plain` gave it. Code keeps its backticks."""
+    """Removes the escapes that `plain` added to our own Markdown. Code keeps its backticks."""
     return _CODE_OR_ESCAPE.sub(lambda match: match[0] if match[1] else match[2] or "<", text)
 
 
 def in_code(text: str) -> str:
+    """Returns the text, shortened, as a Markdown code span."""
     return code(shorten(text, 120))
 
 
 def some(texts: Iterable[str], most: int = 4, joiner: str = "and") -> str:
-    """The first few, as code."""
+    """Lists the first few texts as code, and counts the rest: "`a`, `b` and 3 more"."""
     texts = list(texts)
     rest = [f"{len(texts) - most:,} more"] if len(texts) > most else []
     return listed([*map(in_code, texts[:most]), *rest], joiner)
 
 
 def listed(words: Iterable[str], joiner: str = "and") -> str:
+    """Joins words as an English list: "a, b and c"."""
     *most, last = list(words) or [""]
     return f"{', '.join(most)} {joiner} {last}" if most else last
 
 
 def counted(number: int, noun: str) -> str:
+    """Returns a number with its noun: "1 rule", "2 rules"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def moment(time: datetime) -> str:
+    """Formats a time in UTC, to the minute."""
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

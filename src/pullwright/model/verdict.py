@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, NoReturn
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
-    """Stands for a fact or a verdict that nobody can tell."""
+    """A fact or a verdict that could not be determined, with the reason. Using it as a bool raises TypeError."""
 
     reason: str
     computing: bool = False
-    """The forge is still working it out, so another look in a few seconds may know."""
+    """Whether the forge is still working the value out, so that an evaluation in a few seconds may know it."""
     until: datetime | None = None
-    """It will be known at this time."""
+    """The time at which the value will be known, if there is one."""
 
     def __bool__(self) -> NoReturn:
         raise TypeError("unknown is neither true nor false")
@@ -30,13 +30,15 @@ class Incomplete:
     certain: tuple[Any, ...]
     why: Unknown
     possible: tuple[Any, ...] | None = None
-    """What else may be in the list. None: anything."""
+    """The other items that may be in the list. None means that anything may be."""
 
 
 class Verdict(NamedTuple):
+    """The result of a condition: true, false or unknown, with the evidence for it."""
+
     truth: Truth
     evidence: str | None = None
-    """The file, label or words that decided it."""
+    """The file, label or words that decided the condition."""
 
 
 def negate(truth: Truth) -> Truth:
@@ -44,6 +46,7 @@ def negate(truth: Truth) -> Truth:
 
 
 def all_of(truths: Iterable[Truth]) -> Truth:
+    """Three-valued `and`: False if any is false, otherwise the first unknown, otherwise True."""
     result: Truth = True
     for truth in truths:
         if truth is False:
@@ -54,6 +57,7 @@ def all_of(truths: Iterable[Truth]) -> Truth:
 
 
 def any_of(truths: Iterable[Truth]) -> Truth:
+    """Three-valued `or`: True if any is true, otherwise the first unknown, otherwise False."""
     result: Truth = False
     for truth in truths:
         if truth is True:

@@ -1,4 +1,4 @@
-"""From all the runs on a commit to one state for each check."""
+"""Reduces the runs on a commit to one state for each check, and compares our own checks with what is posted."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,13 +8,13 @@ from typing import Any
 
 from pullwright.language.attributes import CHECK_LISTS
 from pullwright.language.facts import UNREPORTED, Check
+from pullwright.model.check_names import PROTECTIONS_CHECK
 from pullwright.model.effects import PostCheck
 from pullwright.model.pull import CheckRun, PostedCheck, Protection, Pull, PullFields
 from pullwright.model.text import shorten
 from pullwright.model.verdict import Incomplete, Unknown
 from pullwright.rules.markers import fingerprint
 from pullwright.rules.plan_input import Identity
-from pullwright.rules.queue.types import PROTECTIONS_CHECK
 
 GRACE = timedelta(minutes=2)
 """How long a cancelled run may wait for its replacement before it counts as a failure."""
@@ -37,6 +37,7 @@ _NAMES = [name for name in CHECK_LISTS if name != "check-success-or-neutral"]
 
 
 def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
+    """Returns the values of the `check-*` attributes for a pull request's head."""
     if isinstance(pull.checks, Unknown):
         return dict.fromkeys(_NAMES, pull.checks)
     neutral = {check.name for check in pull.posted if check.run_id is None and check.title.startswith(_NEUTRAL)}
@@ -50,13 +51,14 @@ def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
             waiting[check] = run.ended_at + GRACE
             continue
         state = "neutral" if run.app is None and run.name in neutral else run.state
-        # It is pending to stop people. A freeze holds our own merges by itself, and must not empty the queue.
+        # In a freeze this check is pending only to stop people from merging, and must not empty the queue.
         if run.name == PROTECTIONS_CHECK and is_shown_frozen(pull):
             state = "success"
         for name in _LISTS.get(state, ()):
             certain[name][check] = None
     for check in _unreported(pull.protection, {run.name for run in pull.checks}):
-        certain["check-pending"][check] = certain["check"][check] = None
+        certain["check-pending"][check] = None
+        certain["check"][check] = None
     facts: dict[str, Any] = {name: tuple(checks) for name, checks in certain.items()}
     if PullFields.PROTECTION in pull.parts and isinstance(pull.protection, Unknown):
         facts |= {name: Incomplete(facts[name], UNREPORTED) for name in ("check", "check-pending")}
@@ -67,9 +69,10 @@ def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
 
 
 def current_runs(runs: Iterable[CheckRun]) -> list[CheckRun]:
-    """The newest for each app, workflow, event and name. A skipped run does not stand in for a cancelled one."""
+    """Returns the newest run for each app, workflow, event and name. A skipped run never hides a cancelled one."""
     newest: dict[object, CheckRun] = {}
-    for run in (in_order := sorted(runs, key=lambda run: run.order)):
+    in_order = sorted(runs, key=lambda run: run.order)
+    for run in in_order:
         key = (run.app, run.workflow, run.event, run.name)
         if not (run.state == "skipped" and key in newest and newest[key].state == "cancelled"):
             newest[key] = run
@@ -83,23 +86,30 @@ def current_runs(runs: Iterable[CheckRun]) -> list[CheckRun]:
 
 
 def _unreported(protection: Protection | Unknown, reported: set[str]) -> list[Check]:
+    """Returns the required checks that have not reported yet."""
     if isinstance(protection, Unknown):
         return []
     return [Check(name) for name in protection.checks if name not in reported and not is_glob(name, protection)]
 
 
 def is_glob(name: str, protection: Protection) -> bool:
+    """Whether the name of a required check is a pattern."""
     return protection.checks_are_globs and re.search(r"[*?\[{]", name) is not None
 
 
 def our_job(runs: Sequence[CheckRun], me: Identity) -> set[CheckRun]:
-    """CI tells a job its id, and the check carries its display name. So it is also found by elimination."""
+    """Returns the runs of the CI job that we are running in.
+
+    CI tells a job its id, but the check carries its display name, so the job is also found by elimination.
+    """
     if me.job is None:
         return set()
     in_workflow = [run for run in runs if run.app == "github-actions" and run.workflow_name in (me.workflow, None)]
     running = [run.name for run in in_workflow if run.run_id == me.run_id and run.state == "pending"]
     earlier = [run for run in in_workflow if run.workflow_name is not None]
-    names = {me.job, *(running if len(running) == 1 else ())}
+    names = {me.job}
+    if len(running) == 1:
+        names.add(running[0])
     # Started by a comment or another workflow, we have no check here, but earlier runs for the pull request do.
     if len({run.name for run in earlier}) == 1 and all(run.event == "pull_request_target" for run in earlier):
         names.add(earlier[0].name)
@@ -108,11 +118,15 @@ def our_job(runs: Sequence[CheckRun], me: Identity) -> set[CheckRun]:
 
 
 def as_check_run(check: PostCheck) -> PostedCheck:
+    """Returns the check as it reads back once it is posted as a check run."""
     return PostedCheck(check.name, check.state, shorten(check.title, 250), fingerprint(check.title, check.summary))
 
 
 def as_status(check: PostCheck) -> PostedCheck:
-    """A commit status cannot be neutral. It passes instead, and its text keeps the difference for our own rules."""
+    """Returns the check as it reads back once it is posted as a commit status.
+
+    A status cannot be neutral. It passes instead, and its text keeps the difference for our own rules.
+    """
     # GitHub refuses characters beyond the basic plane in a status.
     title = " ".join(re.sub("[\U00010000-\U0010ffff]", "", check.title).split())
     if check.state == "neutral":
@@ -121,10 +135,12 @@ def as_status(check: PostCheck) -> PostedCheck:
 
 
 def posted(pull: Pull, name: str) -> PostedCheck | None:
+    """Returns our latest check of this name on the head, if there is one."""
     return next((check for check in reversed(pull.posted) if check.name == name), None)
 
 
 def is_posted(pull: Pull, check: PostCheck) -> bool:
+    """Whether the head already has this check, with the same state and text."""
     if (earlier := posted(pull, check.name)) is None:
         return False
     return replace(earlier, run_id=None) == (as_check_run(check) if earlier.run_id else as_status(check))

@@ -1,4 +1,4 @@
-"""Whose review `CODEOWNERS` still asks for."""
+"""Works out whether the owners in `CODEOWNERS` have approved a pull request."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from pullwright.rules.plan_input import PlanInput
 
 
 def owners_have_approved(inputs: PlanInput) -> Verdict:
-    """The evidence names the first file that lacks an owner's approval."""
+    """Returns whether each owned file has an owner's approval. The evidence names a file that lacks one."""
     facts = inputs.facts
     text = inputs.pull.code_owners
     # GitHub's own decision covers owners whom we cannot resolve, such as teams that the token may not read.
@@ -42,7 +42,7 @@ def _approved(owner: str, approvers: set[str], inputs: PlanInput) -> Truth:
 
 
 def _owners_by_file(text: str, paths: Sequence[str]) -> dict[tuple[str, ...], str]:
-    """Each set of owners, with one of its files. The last line that matches a file decides."""
+    """Returns each set of owners, with one of its files. The last line that matches a file decides."""
     groups: dict[tuple[str, ...], str] = {}
     left = list(paths)
     budget = TimeBudget()
@@ -53,12 +53,16 @@ def _owners_by_file(text: str, paths: Sequence[str]) -> dict[tuple[str, ...], st
             continue  # GitHub skips a line that it cannot read
         if owned and owners:
             groups.setdefault(owners, owned[0])
-        left = sorted(set(left).difference(owned)) if owned else left
+        if owned:
+            left = sorted(set(left).difference(owned))
     return groups
 
 
 def _lines(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Each line's pattern as a glob. As in .gitignore, but with no `[…]`, and `dir/*` takes no subdirectories."""
+    """Yields each line's pattern as a glob, with its owners.
+
+    Patterns are as in .gitignore, but with no `[…]`, and `dir/*` takes no subdirectories.
+    """
     for line in text.splitlines():
         if words := re.findall(r"(?:\\.|\S)+", re.sub(r"(^|\s)#.*", "", line)):
             written = re.sub(r"[\[\]{},]", r"\\\g<0>", words[0])

@@ -1,4 +1,4 @@
-"""Keeps the pull request's text as text when a template copies it into something that we post."""
+"""Escapes the pull request's text when a template copies it into something that we post."""
 
 import re
 
@@ -8,6 +8,9 @@ _TAG = re.compile(r"<(?=[A-Za-z/!?])")
 
 
 def quoted(attribute: str, text: str) -> str:
-    """A description is Markdown and keeps its HTML. Nothing keeps a hidden comment, or a command to us."""
+    """Returns an attribute's text with hidden comments, HTML tags and commands to us made harmless.
+
+    A description is Markdown, and keeps its HTML tags.
+    """
     text = text.replace("<!--", "&lt;!--") if attribute in ("body", "body-raw") else _TAG.sub("&lt;", text)
     return _CALL.sub("@\N{ZERO WIDTH SPACE}", text)

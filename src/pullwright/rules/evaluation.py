@@ -1,4 +1,4 @@
-"""Verdicts of condition trees on one set of facts, each worked out once."""
+"""Evaluates condition trees on one set of facts."""
 
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
@@ -14,6 +14,8 @@ _FED_BACK = frozenset({"label", "assignee", "updated-at"})
 
 
 class Evaluation:
+    """The verdicts of conditions on one set of facts. Each is worked out when first needed, and cached."""
+
     def __init__(
         self, facts: Facts, volatile: Container[Node | Comparison] = (), known: Verdicts | None = None
     ) -> None:
@@ -25,7 +27,7 @@ class Evaluation:
         self._budget = TimeBudget()
 
     def after(self, changes: Mapping[str, Any]) -> "Evaluation":
-        """The same pull request, with the labels or assignees that the rules give it. Writing those is an update."""
+        """Returns an evaluation with other labels or assignees. Writing those is an update, so `updated-at` is now."""
         later = Evaluation(self.facts.changed({**changes, "updated-at": self.facts.now}), self._volatile, self._stable)
         later._budget = self._budget
         return later
@@ -49,7 +51,7 @@ class Evaluation:
         return verdict
 
     def deciding(self, node: Node) -> Iterator[Condition]:
-        """The conditions that give a tree its verdict."""
+        """Yields the conditions that are responsible for a tree's verdict."""
         if isinstance(node, Condition):
             yield node
             return
@@ -59,4 +61,5 @@ class Evaluation:
 
 
 def same_verdict(one: Truth, other: Truth) -> bool:
+    """Whether both are true, both are false, or both are unknown for any reason."""
     return one is other or (isinstance(one, Unknown) and isinstance(other, Unknown))

@@ -29,7 +29,7 @@ def is_of_ci(leaf: Condition) -> bool:
 
 
 def about(comparison: Comparison, checks: Sequence[Check]) -> list[Check]:
-    """The checks that the condition could be about, whatever their state."""
+    """Returns the checks that a condition could refer to, whatever their state. Our own checks are left out."""
     theirs = [check for check in checks if not check.is_ours]
     if comparison.counted or comparison.value is None:
         return theirs
@@ -41,19 +41,19 @@ def about(comparison: Comparison, checks: Sequence[Check]) -> list[Check]:
 
 
 def with_verdicts(tree: Node, evaluation: Evaluation, changed: Verdicts) -> Evaluation:
-    """An evaluation of the tree in which some of its conditions have other verdicts."""
+    """Returns an evaluation of the tree in which some of its conditions have other verdicts."""
     known: Verdicts = {leaf.comparison: evaluation.verdict(leaf) for leaf in leaves(tree)}
     return Evaluation(evaluation.facts, known=known | changed)
 
 
 def absences(tree: Node, evaluation: Evaluation) -> list[Comparison]:
-    """The conditions that one more check could turn, if the tree holds only by their help. Otherwise none."""
+    """Returns the conditions that one more check could flip, if the tree holds only thanks to them. Otherwise none."""
     may_turn = [leaf.comparison for leaf in leaves(tree) if is_of_ci(leaf) and _may_turn(leaf, evaluation.truth(leaf))]
     return may_turn if may_turn and not _holds_without(tree, evaluation, may_turn) else []
 
 
 def awaited(tree: Node, evaluation: Evaluation, missing: Collection[NamedCheck]) -> list[str]:
-    """The names of the missing checks whose failure would keep the tree from holding."""
+    """Returns the names of the missing checks whose failure would keep the tree from holding."""
     checks = [Check(*check) for check in sorted(missing, key=str)]
     concerned = {comparison: about(comparison, checks) for comparison in absences(tree, evaluation)}
     if _holds_without(tree, evaluation, (comparison for comparison, found in concerned.items() if found)):
@@ -62,12 +62,13 @@ def awaited(tree: Node, evaluation: Evaluation, missing: Collection[NamedCheck])
 
 
 def missing_from(pull: Pull, expected: Iterable[NamedCheck]) -> set[NamedCheck]:
+    """Returns the expected checks that have not appeared on the pull request."""
     present = set() if isinstance(pull.checks, Unknown) else {run.name for run in pull.checks}
     return {check for check in expected if check[0] not in present}
 
 
 def with_runs(pull: Pull, others: Iterable[CheckRun]) -> Pull:
-    """The pull request with further check runs. Where both have a run, the pull request's is the fresher."""
+    """Returns the pull request with further check runs. Where both have a run, the pull request's is kept."""
     if isinstance(pull.checks, Unknown):
         return pull
     known = {run.order for run in pull.checks}
@@ -75,7 +76,7 @@ def with_runs(pull: Pull, others: Iterable[CheckRun]) -> Pull:
 
 
 def expected_on(pull: Pull, earlier: EarlierChecks, me: Identity, now: datetime) -> ExpectedChecks:
-    """The checks of the previous head, and those that every recent pull request had."""
+    """Returns the checks to expect: those of the previous head, and those that every recent pull request had."""
     # CI may still be starting on a young head, so its checks tell less.
     old = [head.checks for head in earlier.recent if now - head.updated_at >= ABSENCE_LIMIT]
     recent = old or [head.checks for head in earlier.recent if head.checks]
@@ -86,10 +87,12 @@ def expected_on(pull: Pull, earlier: EarlierChecks, me: Identity, now: datetime)
 
 
 def dropped_remark(names: Sequence[str]) -> str:
+    """Returns the sentence that says a merge has stopped waiting for these checks."""
     return f"{some(names)} did not start within {MAX_ABSENT_MINUTES} minutes, so the merge does not wait for it."
 
 
 def _may_turn(leaf: Condition, truth: Truth) -> bool:
+    """Whether one more check could change this condition's verdict."""
     comparison = leaf.comparison
     has_found_some = truth is not is_inverted(comparison)
     if comparison.counted:
@@ -98,4 +101,5 @@ def _may_turn(leaf: Condition, truth: Truth) -> bool:
 
 
 def _holds_without(tree: Node, evaluation: Evaluation, comparisons: Iterable[Comparison]) -> bool:
+    """Whether the tree still holds when these comparisons are taken as unknown."""
     return with_verdicts(tree, evaluation, dict.fromkeys(comparisons, _MAY_APPEAR)).truth(tree) is True

@@ -1,4 +1,4 @@
-"""A write that the forge refused is reported once, in a comment, and not tried again until something changes."""
+"""Reports a write that the forge refused in one comment, and keeps it from being retried until something changes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +13,7 @@ from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.stored_forms import stored_form, stored_subject
 
-# These are cheap and safe to try at every look, and the Summary reports them.
+# These are cheap and safe to try at every evaluation, and the Summary reports them.
 _ALWAYS_RETRIED = (effects.ChangeLabels, effects.ChangeAssignees, PostComment, effects.PostCheck)
 IN_DOUBT = "it is not known whether the workflow was started, because the forge's reply was lost."
 _DISPATCH_ENDING = "If no run of it has begun, comment `@pullwright refresh`, which starts it while the rule matches."
@@ -21,7 +21,7 @@ _ENDING = "It is tried again when the pull request changes, or on `@pullwright r
 
 
 def with_attempt(step: Step, ruleset: Ruleset, inputs: PlanInput) -> Step:
-    """Stamps a step with all that could make the forge answer differently."""
+    """Returns the step with `attempt` set to a fingerprint of all that could make the forge answer differently."""
     if isinstance(step.effect, _ALWAYS_RETRIED):
         return step
     if isinstance(step.effect, effects.Dispatch):
@@ -47,6 +47,7 @@ def _report_on(subject: str, markers: Markers | Unknown) -> MarkedComment | None
 
 
 def earlier_refusal(step: Step, inputs: PlanInput) -> str | None:
+    """Returns the reason that our comment records, if the forge refused this step and nothing has changed since."""
     report = _report_on(_subject(step), inputs.markers) if step.attempt else None
     if report is None or report.marker.get("attempt") != step.attempt:
         return None
@@ -54,7 +55,7 @@ def earlier_refusal(step: Step, inputs: PlanInput) -> str | None:
 
 
 def report(step: Step, reason: str, inputs: PlanInput) -> Iterator[Step]:
-    """A later refusal of the same thing rewrites the comment."""
+    """Yields the comment that reports a refusal. A later refusal of the same thing rewrites that comment."""
     if step.attempt is not None and earlier_refusal(step, inputs) is None:
         earlier = _report_on(_subject(step), inputs.markers)
         marker = {"kind": "refusal", "of": _subject(step), "attempt": step.attempt, "why": reason}
@@ -64,7 +65,7 @@ def report(step: Step, reason: str, inputs: PlanInput) -> Iterator[Step]:
 
 
 def parting_report(rule: str, action: str, reason: str, inputs: PlanInput) -> Iterator[Step]:
-    """For a failure that the Summary will not show, since its rule is about to stop matching."""
+    """Yields a comment on a failure that the Summary will not show, since its rule is about to stop matching."""
     markers = inputs.markers
     subject = fingerprint(action, reason)
     if inputs.lookups and not isinstance(markers, Unknown) and _report_on(subject, markers) is None:

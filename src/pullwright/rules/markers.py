@@ -1,4 +1,4 @@
-"""What we remember about a pull request, read from the markers in our own comments.
+"""Markers: hidden records in our own comments of what we have already done on a pull request.
 
 A marker is the first line of a comment: `<!-- pullwright {"v":1,"kind":"comment",…} -->`. Anything that a template
 copies from the pull request comes after it, so it cannot pass for one. The account may be shared with other tools,
@@ -21,6 +21,8 @@ _CLOSE = " -->"
 
 @dataclass(frozen=True)
 class MarkedComment:
+    """One of our comments, split into its marker and its visible text."""
+
     id: int
     login: str
     marker: Mapping[str, Any]
@@ -30,16 +32,18 @@ class MarkedComment:
 
 
 def fingerprint(*parts: object) -> str:
+    """Returns a short hash of the parts' texts. Markers store it, so it must never change."""
     return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:12]
 
 
 def with_marker(marker: Mapping[str, Any], text: str) -> str:
+    """Returns a comment's body: the marker on a hidden first line, and then the text."""
     encoded = json.dumps({"v": VERSION, **marker}, separators=(",", ":"), sort_keys=True)
     return _OPEN + encoded.replace(">", "\\u003e").replace("<", "\\u003c") + _CLOSE + "\n" + text
 
 
 def split_marker(body: str) -> tuple[dict[str, Any], str]:
-    """The marker, empty if there is none, and the text."""
+    """Splits a comment's body into its marker, which is empty if there is none, and its text."""
     first, _, text = body.replace("\r\n", "\n").partition("\n")
     if first.startswith(_OPEN) and first.endswith(_CLOSE):
         try:
@@ -52,6 +56,8 @@ def split_marker(body: str) -> tuple[dict[str, Any], str]:
 
 
 class Markers:
+    """A pull request's comments, divided into our marked ones (`comments`) and all the rest (`others`)."""
+
     def __init__(self, comments: Iterable[Comment], logins: Iterable[str], previous_bots: Iterable[str] = ()) -> None:
         own = set(logins)
         self.previous_bots = set(previous_bots)
@@ -68,7 +74,7 @@ class Markers:
 
     @property
     def notes(self) -> frozenset[str]:
-        """Short records that belong to no comment in particular, such as "this comment's rule has been false since"."""
+        """The notes in all markers: short records such as "comment 12 is reset", which any comment may carry."""
         return frozenset(note for comment in self.comments for note in notes_in(comment.marker))
 
     def of_kind(self, kind: str) -> list[MarkedComment]:

@@ -33,36 +33,39 @@ LOST_REPLY_SECONDS = 10
 """Seconds for which the base branch is watched after a merge got no reply, before Gitea is asked again."""
 
 _COPY_BRANCH = re.compile(r"mergify/(bp|copy)/.+/pr-\d+")
-_TELLS_OF_CONFLICTS = re.compile(r"^(# Conflicts:|Unresolved-Conflict: )", re.MULTILINE)
+_MENTIONS_CONFLICTS = re.compile(r"^(# Conflicts:|Unresolved-Conflict: )", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A pull request that something wants to land, with all that the decision rests on."""
+    """A request to merge a pull request, with all that the decision depends on."""
 
     ruleset: Ruleset
     inputs: PlanInput
     evaluation: Evaluation
-    """Of the facts as a merge must see them: see `rules.merge_facts`."""
+    """The evaluation of the facts as a merge must see them: see `rules.merge_facts`."""
     request: Group
-    """The conditions of the rule that asks for it. Empty for a command that stands."""
+    """The conditions of the rule that asks for the merge. Empty for a command that still stands."""
     requirements: Group
-    """What the action, the branch and the merge protections add."""
+    """The conditions that the action, the branch and the merge protections add."""
     method: str | None
-    """None leaves it to the repository."""
+    """The merge method. None leaves it to the repository."""
     holds: tuple[Node, ...] = ()
-    """The queue's conditions that hold the merge and not the test."""
+    """The queue's conditions that hold back the merge, but not the build."""
     facts_in_queue: Facts | None = None
-    """The facts for those conditions, and for the build's, with the name of the queue that it is in."""
+    """The facts for `holds` and `build_conditions`, with `queue-name` set."""
     build: ci.BuildSnapshot | None = None
-    """The queue's build that it is to land on. None for the `merge` action, and before there is one."""
+    """The queue's build that has to pass. None for the `merge` action, and before there is a build."""
     build_conditions: Group = Group("and", ())  # noqa: RUF009
     may_skip_other_runs: bool = False
-    """The decision is made again before anything rests on it, so the runs that cost a request can wait until then."""
+    """Whether reading `OtherCheckRuns` can wait, because the decision is made again before any merge."""
 
 
 def may_land(proposal: Proposal) -> Permit | Refusal:
-    """A permit, or the first reason against. Reasons that keep it out of a queue come before those that only hold."""
+    """Returns a permit to merge, or the first refusal that applies.
+
+    Reasons that keep a pull request out of a queue are tried before those that only hold its merge.
+    """
     decision = _Decision(proposal)
     promises = (
         decision.asked_for,
@@ -85,12 +88,13 @@ def may_land(proposal: Proposal) -> Permit | Refusal:
 
 
 def already_landed(in_base: InBase, base: str) -> Refusal:
+    """Returns the refusal for a pull request whose changes are in the base branch already."""
     text = f"its {'commits' if in_base.has_commits else 'changes'} are in {in_code(base)} already"
     return Refusal(Reason.ALREADY_LANDED, text, "There is nothing left to merge, so it can be closed.")
 
 
 def untested(conditions: Group, evaluation: Evaluation, inputs: PlanInput) -> Iterator[str]:
-    """Sentences on what a merge under these conditions leaves untested. They stay true once it is merged."""
+    """Yields sentences on what a merge under these conditions leaves untested. They stay true once it is merged."""
     if not any(map(is_of_ci, leaves(conditions))):
         yield NOTHING_TESTED
     elif expected_checks.absences(conditions, evaluation):
@@ -102,7 +106,7 @@ def untested(conditions: Group, evaluation: Evaluation, inputs: PlanInput) -> It
 
 
 class _Decision:
-    """Each method gives a refusal or None, and raises Undecided for a lookup that has no answer."""
+    """The steps of `may_land`. Each returns a refusal or None, and raises Undecided if a lookup has no result."""
 
     def __init__(self, proposal: Proposal) -> None:
         self.proposal = proposal
@@ -113,6 +117,7 @@ class _Decision:
         self.remarks: list[str] = []
 
     def asked_for(self) -> Refusal | None:
+        """Refuses if the rule does not match, or the head is not the one that was queued."""
         build = self.proposal.build
         if self.evaluation.truth(self.proposal.request) is False:
             return _unmet(Reason.NOT_ASKED, self.proposal.request, self.evaluation)
@@ -121,11 +126,13 @@ class _Decision:
         return None
 
     def conditions_hold(self) -> Refusal | None:
+        """Refuses unless the rule's conditions and all requirements are known to hold."""
         if self.evaluation.truth(self.conditions) is True:
             return None
         return _unmet(Reason.CONDITION_UNMET, self.conditions, self.evaluation)
 
     def in_the_right_place(self) -> Refusal | None:
+        """Refuses if the base is not the build's, or is the topic branch of a pull request that has ended."""
         pull = self.pull
         build = self.proposal.build
         ask = self.inputs.ask
@@ -150,6 +157,7 @@ class _Decision:
         )
 
     def whole(self) -> Refusal | None:
+        """Refuses a backport or copy that lacks its labels, or that has an unresolved conflict."""
         pull = self.pull
         if split_marker(pull.body)[0].get("kind") == "unfinished":
             return Refusal(
@@ -160,7 +168,7 @@ class _Decision:
         # git is asked only where a conflict of ours is possible, so an ordinary merge needs no clone.
         messages = (commit.commit_message for commit in certain_part(pull.commits))
         is_listed = isinstance(pull.commits, tuple)
-        if is_listed and not _COPY_BRANCH.fullmatch(pull.head) and not any(map(_TELLS_OF_CONFLICTS.search, messages)):
+        if is_listed and not _COPY_BRANCH.fullmatch(pull.head) and not any(map(_MENTIONS_CONFLICTS.search, messages)):
             return None
         if not (paths := require_known(self.inputs.ask(lookups.UnresolvedPaths(pull.base_sha, pull.head_sha)))):
             return None
@@ -172,6 +180,7 @@ class _Decision:
         )
 
     def once(self) -> Refusal | None:
+        """Refuses if the changes are in the base already, or an earlier merge request may still go through."""
         pull = self.pull
         sent = self.inputs.unanswered_merge
         # A merge commit is worth making even if it changes nothing, as when a release is merged back.
@@ -188,7 +197,7 @@ class _Decision:
         return self.proposal.method or next(iter(require_known(self.inputs.ask(lookups.MergeMethods()))), None)
 
     def head_is_tested(self) -> Refusal | None:
-        """The conditions hold. This asks whether they hold only because a check is not in sight."""
+        """Refuses if the conditions hold only because a check has not started, or is not shown by the forge."""
         pull = self.pull
         inputs = self.inputs
         conditions = self.conditions
@@ -201,8 +210,8 @@ class _Decision:
                 text = f"it waits for {some(names)} to start, until {moment(until)} at most"
                 why = Unknown(text, until=until)
                 return Refusal(Reason.CHECKS_EXPECTED, text, unknowns=(why,), since=expected.since)
-        question = lookups.OtherCheckRuns(pull.head_sha)
-        others = require_known(inputs.ask_last(question) if self.proposal.may_skip_other_runs else inputs.ask(question))
+        lookup = lookups.OtherCheckRuns(pull.head_sha)
+        others = require_known(inputs.ask_last(lookup) if self.proposal.may_skip_other_runs else inputs.ask(lookup))
         if not others:
             return None
         now = inputs.facts.now
@@ -216,6 +225,7 @@ class _Decision:
         return Refusal(unmet.reason, unmet.text, f"{advice} Look at the checks of its last commit.", unmet.unknowns)
 
     def nothing_holds_it(self) -> Refusal | None:
+        """Refuses during a freeze or a pause, or while the queue's merge conditions do not hold."""
         view = self.inputs.queue
         for freeze in view.freezes:
             if self.evaluation.truth(freeze.covers) is not False:
@@ -230,6 +240,7 @@ class _Decision:
         return None
 
     def build_has_passed(self) -> Refusal | None:
+        """Refuses if there is a queue build, and it has not passed all that this pull request needs."""
         build = self.proposal.build
         inputs = self.inputs
         if build is None:
@@ -237,12 +248,13 @@ class _Decision:
         result = ci.result_of(self.proposal.build_conditions, build, inputs.me, self.proposal.facts_in_queue)
         if result is None or result.verdict != "passed":
             return Refusal(Reason.BUILD_NOT_PASSED, "the build has not passed all that this pull request needs")
-        self.remarks += [result.detail] if result.detail else []
+        if result.detail:
+            self.remarks.append(result.detail)
         return None
 
 
 def _unmet(reason: Reason, tree: Group, evaluation: Evaluation) -> Refusal:
-    """For a tree that does not hold, which is no refusal for `reason` if it is only unknown."""
+    """Returns the refusal for a tree that does not hold: `reason` if it is false, and UNDECIDED if it is unknown."""
     deciding = list(evaluation.deciding(tree))
     unknown = [(leaf, truth) for leaf in deciding if isinstance(truth := evaluation.truth(leaf), Unknown)]
     if evaluation.truth(tree) is not False and unknown:
@@ -251,7 +263,10 @@ def _unmet(reason: Reason, tree: Group, evaluation: Evaluation) -> Refusal:
 
 
 def _held(holds: Sequence[Node], *views: Facts) -> Refusal | None:
-    """They must hold with the labels as they are, and as the rules will leave them. Checks are the build's."""
+    """Returns a refusal for the first of `holds` that is unmet on any of these facts. Checks are left to the build.
+
+    The conditions must hold both with the labels as they are, and as the rules will leave them.
+    """
     running = ci.undecided(Group("and", tuple(holds)), None)
     evaluations = [Evaluation(facts, known=dict(running)) for facts in views]
     for node in holds:
@@ -268,8 +283,6 @@ def _held(holds: Sequence[Node], *views: Facts) -> Refusal | None:
 def _waits_for(node: Node, leaf: Condition | None) -> str:
     if leaf is None:
         return "it waits for a condition that never holds"
-    return (
-        f"{OUT_OF_HOURS}: {shorten(leaf.text)}"
-        if "schedule" in node.attributes
-        else f"it waits for {shorten(leaf.text)}"
-    )
+    if "schedule" in node.attributes:
+        return f"{OUT_OF_HOURS}: {shorten(leaf.text)}"
+    return f"it waits for {shorten(leaf.text)}"

@@ -13,7 +13,10 @@ from pullwright.rules.ruleset import Rule, Ruleset
 def merge_facts(
     ruleset: Ruleset, rule: Rule, test: Group, settled: Evaluation, unsteady: Mapping[str, Rule]
 ) -> Evaluation:
-    """`settled` leaves out `rule`'s own label changes. `unsteady` has the attributes that other actions may change."""
+    """Returns an evaluation in which all that a rule other than `rule` could still change is unknown.
+
+    `settled` leaves out `rule`'s own label changes. `unsteady` has the attributes that other actions may change.
+    """
     doubts: dict[str, Any] = {name: _because_of(other) for name, other in unsteady.items()}
     # A requirement that its action has decided does not read the facts again.
     decided = [leaf.comparison for leaf in leaves(test) if leaf.comparison.given]
@@ -24,10 +27,10 @@ def merge_facts(
     # One doubtful label can leave further rules undecided.
     while True:
         for kind in kinds:
-            if wanted_changes := [change for change in open_changes.values() if change.kind == kind]:
+            if changes := [change for change in open_changes.values() if change.kind == kind]:
                 certain = tuple(name for item, name in state.items() if item[0] == kind and item not in open_changes)
-                possible = tuple(state.get(change.item, change.name) for change in wanted_changes)
-                doubts[kind] = Incomplete(certain, _because_of(wanted_changes[0].rule), possible)
+                possible = tuple(state.get(change.item, change.name) for change in changes)
+                doubts[kind] = Incomplete(certain, _because_of(changes[0].rule), possible)
         evaluation = Evaluation(settled.facts.changed(doubts), known=dict(undone)) if doubts else settled
         others = (other for other in ruleset.rules if other is not rule)
         new = {change.item: change for change in _unmet(others, evaluation, state) if change.item not in open_changes}
@@ -37,13 +40,13 @@ def merge_facts(
 
 
 def _unmet(rules: Iterable[Rule], evaluation: Evaluation, state: Mapping[Item, str]) -> Iterator[LabelChange]:
-    """What rules want, or may want, and have not got: they are undecided, looping, failing or held back."""
+    """Yields the label changes that have not been made because a rule is undecided, looping, failing or overridden."""
     for rule in rules:
         truth = evaluation.truth(rule.test)
-        wanted_changes = [] if truth is False else list(changes_if_matched(rule, evaluation, state))
+        changes = [] if truth is False else list(changes_if_matched(rule, evaluation, state))
         if truth is not True and "label" in rule.actions:
-            wanted_changes += [LabelChange(rule, "label", name, False) for name in rule.actions["label"].toggle]
-        yield from (change for change in wanted_changes if change.present != (change.item in state))
+            changes += [LabelChange(rule, "label", name, False) for name in rule.actions["label"].toggle]
+        yield from (change for change in changes if change.present != (change.item in state))
 
 
 def _because_of(rule: Rule) -> Unknown:

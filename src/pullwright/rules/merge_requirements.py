@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from pullwright.language.conditions import Group, Node, decided_requirement, named_requirement, requirement
 from pullwright.language.times import parse_timestamp
+from pullwright.model.check_names import SUMMARY_CHECK
 from pullwright.model.lookups import DefaultBranch, IsMerged, RuleFileErrors
 from pullwright.model.pull import Protection
 from pullwright.model.text import counted, shorten
@@ -20,8 +21,10 @@ _PASSING = ("check-success", "check-neutral", "check-skipped")
 
 
 def required_checks(action: str, protection: Protection) -> Iterator[Node]:
-    # The Summary is posted just before the merge, and would otherwise wait for itself.
-    for name in (name for name in protection.checks if name != "Summary"):
+    """Yields the conditions that the checks which the branch requires have passed."""
+    for name in protection.checks:
+        if name == SUMMARY_CHECK:
+            continue  # it is posted just before the merge, which would otherwise wait for itself
         if is_glob(name, protection):
             pattern = "^" + fnmatch.translate(name)
             yield Group("or", tuple(requirement(action, f"{state} ~= {pattern}") for state in _PASSING))
@@ -31,6 +34,7 @@ def required_checks(action: str, protection: Protection) -> Iterator[Node]:
 
 
 def required_reviews(action: str, protection: Protection, inputs: PlanInput) -> Iterator[Node]:
+    """Yields the conditions for the approvals and resolved threads that the branch requires."""
     if protection.approvals:
         yield requirement(action, f"#approved-reviews-by >= {protection.approvals}")
         yield requirement(action, "#changes-requested-reviews-by = 0")
@@ -46,7 +50,7 @@ def required_reviews(action: str, protection: Protection, inputs: PlanInput) -> 
 
 
 def built_in_protections(action: str, inputs: PlanInput) -> Iterator[Node]:
-    """`Depends-On:`, `Merge-After:` and a valid rule file."""
+    """Yields the conditions for `Depends-On:`, for `Merge-After:`, and that the rule file stays valid."""
     facts = inputs.facts
     if isinstance(body := facts["body"], Unknown):
         yield decided_requirement(action, "body", "the description asks for no wait", Verdict(body))
@@ -92,8 +96,6 @@ def _rule_file_is_valid(inputs: PlanInput, changed: Truth) -> Verdict:
     if isinstance(changed, Unknown) and changed.computing:
         return Verdict(changed)
     errors = inputs.ask(RuleFileErrors(inputs.pull.base_sha, inputs.pull.head_sha))
-    return (
-        Verdict(errors)
-        if isinstance(errors, Unknown)
-        else Verdict(not errors, counted(errors, "error") if errors else None)
-    )
+    if isinstance(errors, Unknown):
+        return Verdict(errors)
+    return Verdict(False, counted(errors, "error")) if errors else Verdict(True)

@@ -1,4 +1,4 @@
-"""A plan: what became of each rule, and the effects that would change something."""
+"""The result of planning: each rule's outcome, and the steps that would change something."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -29,20 +29,21 @@ _SHOWN_AS = {
 
 @dataclass
 class RuleOutcome:
-    """What became of one rule."""
+    """One rule's verdict in a plan, with the remarks and failures that the Summary shows for it."""
 
     rule: Rule
     truth: Truth
     """The verdict of the user's conditions on the facts as given."""
     conditions: Group
-    """Those conditions and the ones that its actions add."""
+    """The user's conditions, together with the requirements that the rule's actions add."""
     remarks: list[str] = field(default_factory=list)
     failures: list[tuple[str, str]] = field(default_factory=list)
-    """An action's name, and why it failed."""
+    """The name of each action that failed, with the reason."""
     refusal: Refusal | None = None
-    """Why its merge may not land, if the conditions do not show that."""
+    """Why the rule's merge is refused, if the conditions do not show that."""
 
     def hold(self, refusal: Refusal, action: str) -> None:
+        """Records a refusal of the rule's merge, unless an unmet condition already shows it."""
         if refusal.reason in (Reason.NOT_ASKED, Reason.CONDITION_UNMET):
             return
         self.refusal = refusal
@@ -54,44 +55,49 @@ class RuleOutcome:
 
 @dataclass
 class Plan:
+    """All that one evaluation of a pull request decided. The engine carries out its steps."""
+
     inputs: PlanInput
     given: Evaluation
+    """The evaluation of the pull request as it is."""
     settled: Evaluation
-    """With the plan's labels and assignees in place."""
+    """The evaluation with the plan's labels and assignees in place."""
     commands: CommandPlan
     outcomes: list[RuleOutcome] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    """In the order in which to carry them out. After one that ends the plan, only what `is_owed` is."""
+    """The steps, in order. After one that ends the plan, only those with `follows_ending` are carried out."""
     notes: list[str] = field(default_factory=list)
-    """To be added to our memory of the pull request."""
+    """The notes to add to our markers on the pull request."""
     waiting: list[Unknown] = field(default_factory=list)
     """Unknown facts that an action depends on."""
     must_replan: bool = False
-    """Carrying out the plan stops a rule from matching, which has to be seen to be recorded."""
+    """Whether to plan again afterwards: the steps change a verdict, and only a new plan can record that."""
     next_flip: datetime | None = None
     """When time alone could next change a verdict."""
     queue_decision: QueueDecision | None = None
-    """What the merge queue is to be told, on the server."""
+    """The decision to pass to the merge queue. Only the server has one."""
     watched: list[Group] = field(default_factory=list)
     """The conditions of queues, protections and freezes that were consulted."""
     is_queue_draft: bool = False
-    """No rule runs on it, and it gets no Summary."""
+    """Whether the pull request is one of the queue's own drafts, which get no rules and no Summary."""
     waits: list[Wait] = field(default_factory=list)
     """What keeps a merge that has been asked for from happening."""
 
     @property
     def awaits_forge(self) -> bool:
-        """An action depends on something that the forge is still working out."""
+        """Whether an action depends on something that the forge is still working out."""
         return any(unknown.computing for unknown in self.waiting)
 
     def remark_on(self, wait: Wait, since: datetime | None) -> None:
-        """Adds to the Summary what only carrying out the plan can tell of a wait."""
-        for outcome in (outcome for outcome in self.outcomes if outcome.rule.name == wait.rule):
+        """Adds to the Summary what is known only once the plan has run: a merge was put off, and since when."""
+        for outcome in self.outcomes:
+            if outcome.rule.name != wait.rule:
+                continue
             if wait.is_put_off:
                 outcome.remarks.append(waits.as_remark(wait.text, wait.advice))
             if since and wait.report_after >= waits.PUT_OFF:
                 outcome.remarks.append(f"It has waited since {moment(since)}.")
 
     def matches(self, outcome: RuleOutcome) -> bool:
-        """As the pull request is, or with the plan's labels and assignees."""
+        """Whether the rule matches, on the pull request as it is or with the plan's labels and assignees."""
         return outcome.truth is True or self.settled.truth(outcome.rule.test) is True

@@ -29,6 +29,8 @@ _NO_FORGE = Pull(
 
 @dataclass(frozen=True)
 class Identity:
+    """The accounts that we act as, and the CI job that we run in, if any."""
+
     login: str = ""
     bot_accounts: frozenset[str] = frozenset()
     """The other logins, in lower case, that the operator has given us a token for."""
@@ -40,78 +42,84 @@ class Identity:
 
     @property
     def is_app(self) -> bool:
-        """An App of our own, as opposed to an account that other tools share."""
+        """Whether we are an App of our own, as opposed to an account that other tools share."""
         return self.login.endswith("[bot]") and self.login != ACTIONS_LOGIN
 
     def took_over_from(self, login: str) -> bool:
-        """It may have run these rules before us. What it said and added is not said or added again."""
+        """Whether this login may have run the rules before us. Its comments and labels are not repeated."""
         return login in (self.previous_bot, MERGIFY_LOGIN, ACTIONS_LOGIN)
 
     def owns(self, login: str) -> bool:
+        """Whether this login is ours, or one of our bot accounts."""
         return login == self.login or login.casefold() in self.bot_accounts
 
 
 @dataclass
 class LookupResults:
-    """What has been looked up beside the pull request, and what a plan missed, to be read before the next plan."""
+    """The results of lookups so far, and what a plan lacked, which the engine reads before it plans again."""
 
     answers: dict[Lookup[Any], Any] = field(default_factory=dict)
     unanswered: dict[Lookup[Any], None] = field(default_factory=dict)
     unread: PullFields = PullFields.NOTHING
     is_first_plan: bool = False
-    """Another look confirms this one before anything is merged."""
+    """Whether another evaluation will confirm this one before anything is merged."""
     left_for_last: dict[Lookup[Any], None] = field(default_factory=dict)
-    """What a first look has left for the look that confirms it."""
+    """The lookups that the first evaluation has left to the one that confirms it."""
     came_after_read: bool = False
-    """Something was looked up after the pull request was read, which is then no longer the freshest fact."""
+    """Whether a lookup was made after the pull request was read, so that the pull request may be staler."""
 
-    def ask(self, question: Lookup[Answer]) -> Answer | Unknown:
-        if question not in self.answers:
-            self.unanswered[question] = None
-        return cast("Answer | Unknown", self.answers.get(question, NOT_READ))
+    def ask(self, lookup: Lookup[Answer]) -> Answer | Unknown:
+        """Returns a lookup's result. If there is none yet, records that it is needed and returns `NOT_READ`."""
+        if lookup not in self.answers:
+            self.unanswered[lookup] = None
+        return cast("Answer | Unknown", self.answers.get(lookup, NOT_READ))
 
 
 @dataclass(frozen=True)
 class PlanInput:
+    """All that planning knows about one pull request."""
+
     facts: Facts
     pull: Pull = _NO_FORGE
     me: Identity = field(default_factory=Identity)
     lookups: LookupResults | None = None
-    """None where there is no forge."""
+    """The results of lookups. None where there is no forge."""
     failed: tuple[Failure, ...] = ()
-    """What has failed since the event that we are handling. It is not planned again."""
+    """The steps that have failed since the event that we are handling. They are not planned again."""
     comments: tuple[CommentRef, ...] = ()
     """New comments, which may be commands."""
     queue: QueueView = field(default_factory=QueueView)
     sent_merge: SentMerge | None = None
     """The last merge of this pull request that we asked for."""
     unanswered_merge: SentMerge | None = None
-    """The same, if it may still be under way on a forge that would carry out a second one too."""
+    """Our last merge, if it may still be under way on a forge that would carry out a second one too."""
     is_alone: bool = False
-    """Other pull requests with the same head are left out of account."""
+    """Whether to plan as if no other pull request had the same head commit."""
     wanted_checks: dict[str, PostCheck] = field(default_factory=dict)
-    """Filled in by planning: the checks that this pull request's own rules come to."""
+    """The checks that this pull request's own rules result in, by name. Planning fills it in."""
 
     @cached_property
     def markers(self) -> Markers | Unknown:
+        """The markers in our comments, or Unknown if the comments could not be read."""
         comments = self.pull.comments
         if isinstance(comments, Unknown):
             return comments
         logins = {comment.login for comment in comments}
         return Markers(comments, filter(self.me.owns, logins), filter(self.me.took_over_from, logins))
 
-    def ask(self, question: Lookup[Answer]) -> Answer | Unknown:
-        return self.lookups.ask(question) if self.lookups else cast("Answer | Unknown", question.offline)
+    def ask(self, lookup: Lookup[Answer]) -> Answer | Unknown:
+        """Returns a lookup's result, which is unknown until the engine has fetched it."""
+        return self.lookups.ask(lookup) if self.lookups else cast("Answer | Unknown", lookup.offline)
 
-    def ask_last(self, question: Lookup[Answer]) -> Answer | Unknown:
-        """As `ask`, but a first look makes do with the answer for no forge, which saves a request."""
-        if self.lookups and self.lookups.is_first_plan and question not in self.lookups.answers:
-            self.lookups.left_for_last[question] = None
-            return cast("Answer", question.offline)
-        return self.ask(question)
+    def ask_last(self, lookup: Lookup[Answer]) -> Answer | Unknown:
+        """Like `ask`, but a first evaluation uses the lookup's offline result, which saves a request."""
+        if self.lookups and self.lookups.is_first_plan and lookup not in self.lookups.answers:
+            self.lookups.left_for_last[lookup] = None
+            return cast("Answer", lookup.offline)
+        return self.ask(lookup)
 
     def has_read(self, needs: PullFields) -> bool:
-        """Asks for these parts of the pull request if it has not."""
+        """Whether these parts of the pull request have been read. If not, asks for them to be read."""
         if self.lookups and needs not in self.pull.parts:
             self.lookups.unread |= needs
             return False

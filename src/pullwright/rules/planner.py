@@ -1,5 +1,6 @@
-"""From rules and a situation to a plan: every verdict, and the effects that would change something."""
+"""Makes the plan for one pull request: each rule's verdict, and the effects that would change something."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -30,20 +31,22 @@ from pullwright.rules.ruleset import Rule, Ruleset, needs_of
 from pullwright.rules.scopes import with_scopes
 from pullwright.rules.step_order import in_order, without_duplicates
 
-_FED_BACK = tuple(ACTION_OF.values())
-_ONCE = (*comment_once.KINDS, "github_actions")
+_LABEL_ACTIONS = tuple(ACTION_OF.values())
+_ONCE_PER_MATCH = (*comment_once.KINDS, "github_actions")
 _DEQUEUED = "Someone has taken it out of the queue. It stays out until someone comments `@pullwright queue`."
 _ENDED_BY_A_MERGE = frozenset({"closed", "merged", "conflict", "commits-behind", "label", "updated-at"})
 
 
 def needs(ruleset: Ruleset) -> PullFields:
-    """All that has to be read for these rules."""
+    """Returns the parts of a pull request that have to be read for these rules."""
     names = {name for rule in ruleset.acting_rules for name in rule.actions}
-    names |= {"merge"} if ruleset.has_queue or ruleset.protections else set()
+    if ruleset.has_queue or ruleset.protections:
+        names.add("merge")
     return reduce(or_, (ACTIONS[name].needs for name in names), needs_of(ruleset.attributes))
 
 
 def make_plan(ruleset: Ruleset, inputs: PlanInput) -> Plan:
+    """Evaluates the rules on one pull request and returns the plan. No rule runs on the queue's own drafts."""
     if is_queue_draft(ruleset, inputs.pull, inputs.me):
         as_it_is = Evaluation(inputs.facts)
         return Plan(inputs, as_it_is, as_it_is, CommandPlan(), is_queue_draft=True)
@@ -51,24 +54,28 @@ def make_plan(ruleset: Ruleset, inputs: PlanInput) -> Plan:
 
 
 def preview(ruleset: Ruleset, facts: Facts) -> Plan:
-    """The plan where there is no forge."""
+    """Returns the plan for these facts alone, without a forge."""
     return make_plan(ruleset, PlanInput(with_scopes(facts, ruleset.settings)))
 
 
 class _Planner:
+    """The working state while one plan is made."""
+
     def __init__(self, ruleset: Ruleset, inputs: PlanInput) -> None:
         self.ruleset = ruleset
         self.inputs = inputs
         self.start = Evaluation(inputs.facts, ruleset.volatile)
         self.overrides = ManualOverrides(ruleset, inputs, self.start)
         self.failed = {failure.step.key: failure for failure in inputs.failed}
-        self.stuck = {(f.step.rule, f.step.action) for f in inputs.failed if f.step.action in _FED_BACK}
-        self.settled = settle(ruleset, self.start, self.overrides, skipped=self.stuck)
+        self.failed_label_actions = {
+            (f.step.rule, f.step.action) for f in inputs.failed if f.step.action in _LABEL_ACTIONS
+        }
+        self.settled = settle(ruleset, self.start, self.overrides, skipped=self.failed_label_actions)
         self.plan = Plan(inputs, self.start, self.settled.rounds[-1], plan_commands(ruleset, inputs, self.start))
         self.unsteady: dict[str, Rule] = {}
-        """Attributes that some action may yet change."""
+        """The attributes that some action may yet change, each with that action's rule."""
         self.holds_labels = any(unknown.computing for unknown in self.plan.commands.waiting)
-        """The labels would end a match before the forge has told whether its action can run."""
+        """Whether label changes wait, as they would end a match whose action still waits for the forge."""
 
     def plan_all(self) -> Plan:
         plan = self.plan
@@ -78,10 +85,12 @@ class _Planner:
         plan.outcomes = [self._outcome(rule, required[rule]) for rule in rules]
         # Merges last, since they have to know what every other action is about to do.
         for outcome in plan.outcomes:
-            for name in (name for name in outcome.rule.actions if name != "merge"):
-                self._act(outcome, name, required[outcome.rule].get(name, ()))
-        for outcome in (outcome for outcome in plan.outcomes if "merge" in outcome.rule.actions):
-            self._merge(outcome, required[outcome.rule]["merge"])
+            for name in outcome.rule.actions:
+                if name != "merge":
+                    self._plan_action(outcome, name, required[outcome.rule].get(name, ()))
+        for outcome in plan.outcomes:
+            if "merge" in outcome.rule.actions:
+                self._plan_merge(outcome, required[outcome.rule]["merge"])
         plan.steps = self._in_order()
         self._plan_queue()
         self._repair()
@@ -97,6 +106,7 @@ class _Planner:
         return plan
 
     def _requirements(self, rule: Rule) -> dict[str, tuple[Node, ...]]:
+        """Returns the conditions that each of the rule's actions adds, by the action's name."""
         actions = rule.actions.items()
         required = {name: tuple(ACTIONS[name].requires(options, self.inputs)) for name, options in actions}
         if "merge" in required:
@@ -106,30 +116,33 @@ class _Planner:
         return required
 
     def _plan_queue(self) -> None:
+        """Adds the queue's decision, the queue's status and the merge protections' check to the plan."""
+
         def merge_view(rule: Rule, test: Group) -> Evaluation:
             return merge_facts(self.ruleset, rule, test, plan.settled, self.unsteady)
 
         plan = self.plan
-        kept = plan_queue_and_protections(
+        queue_plan = plan_queue_and_protections(
             self.ruleset, self.inputs, self.start, plan.settled, merge_view, plan.commands
         )
-        plan.queue_decision = kept.queue_decision
-        plan.watched = kept.watched
-        plan.waits += kept.waits
+        plan.queue_decision = queue_plan.queue_decision
+        plan.watched = queue_plan.watched
+        plan.waits += queue_plan.waits
         for outcome in (each for each in plan.outcomes if "queue" in each.rule.actions and plan.matches(each)):
-            if kept.queue_decision and kept.queue_decision.refusal:
-                outcome.hold(kept.queue_decision.refusal, "queue")
-            elif kept.queue_decision and kept.queue_decision.intent.kind == "dequeued":
+            if queue_plan.queue_decision and queue_plan.queue_decision.refusal:
+                outcome.hold(queue_plan.queue_decision.refusal, "queue")
+            elif queue_plan.queue_decision and queue_plan.queue_decision.intent.kind == "dequeued":
                 outcome.remarks.append(_DEQUEUED)
-        plan.waiting += kept.waiting
-        plan.must_replan |= kept.must_replan
-        failures = [self.failed[step.key] for step in kept.steps if step.key in self.failed]
+        plan.waiting += queue_plan.waiting
+        plan.must_replan |= queue_plan.must_replan
+        failures = [self.failed[step.key] for step in queue_plan.steps if step.key in self.failed]
         plan.commands.failures += [(failure.step.rule, failure.step.action, failure.reason) for failure in failures]
         # Before a merge, which branch protection may refuse without the protections' check.
         end = next((index for index, step in enumerate(plan.steps) if step.effect.ends_plan), len(plan.steps))
-        plan.steps[end:end] = [step for step in kept.steps if step.key not in self.failed]
+        plan.steps[end:end] = self._not_failed(queue_plan.steps)
 
     def _repair(self) -> None:
+        """Adds the steps that clean up after a crash or a race, and the note that a later clean-up would need."""
         plan = self.plan
         inputs = self.inputs
         alarms = [Step("Merge", "merge", alarm) for alarm in waits.misplaced_merge(inputs)]
@@ -139,31 +152,36 @@ class _Planner:
         pull = inputs.pull
         if inputs.sent_merge and pull.in_base and not any(wait.is_landed for wait in plan.waits):
             # Our merge went through and the forge did not record it, and nothing asks for the merge any more.
-            plan.waits += filter(None, [waits.wait_for(merge_decision.already_landed(pull.in_base, pull.base), inputs)])
+            refusal = merge_decision.already_landed(pull.in_base, pull.base)
+            if landed := waits.wait_for(refusal, inputs):
+                plan.waits.append(landed)
         planned = {(step.rule, step.action) for step in plan.steps}
-        owed = [step for step in repairs.owed_labels(self.ruleset, inputs) if (step.rule, "label") not in planned]
-        plan.must_replan |= bool(owed)
-        steps = (*alarms, *repairs.doubled_comments(inputs), *owed)
-        plan.steps[:0] = [step for step in steps if step.key not in self.failed]
+        pending = [step for step in repairs.pending_labels(self.ruleset, inputs) if (step.rule, "label") not in planned]
+        plan.must_replan |= bool(pending)
+        steps = (*alarms, *repairs.doubled_comments(inputs), *pending)
+        plan.steps[:0] = self._not_failed(steps)
         last = next((step for step in plan.steps if step.effect.ends_plan), None)
         if last and any(step.follows_ending for step in plan.steps):
             rule = next(outcome.rule for outcome in plan.outcomes if outcome.rule.name == last.rule)
-            plan.notes += filter(None, [repairs.note_before_ending(rule, last.action, inputs)])
+            if note := repairs.note_before_ending(rule, last.action, inputs):
+                plan.notes.append(note)
 
     def _outcome(self, rule: Rule, required: dict[str, tuple[Node, ...]]) -> RuleOutcome:
         added = tuple(node for nodes in required.values() for node in nodes)
-        added += tuple(not_frozen(self.inputs)) if "merge" in required else ()
+        if "merge" in required:
+            added += tuple(not_frozen(self.inputs))
         conditions = Group("and", rule.conditions.members + added) if added else rule.conditions
         outcome = RuleOutcome(rule, self.start.truth(rule.test), conditions)
         if rule in self.settled.looping:
             outcome.remarks.append(_loop_remark(rule, self.settled))
         elif self.settled.ever(rule) is True:
             outcome.remarks += self.overrides.remarks(rule, self.settled)
-        failures = (f for f in self.inputs.failed if f.step.rule == rule.name and f.step.action in _FED_BACK)
+        failures = (f for f in self.inputs.failed if f.step.rule == rule.name and f.step.action in _LABEL_ACTIONS)
         outcome.failures += [(failure.step.action, failure.reason) for failure in failures]
         return outcome
 
-    def _act(self, outcome: RuleOutcome, name: str, required: tuple[Node, ...]) -> None:
+    def _plan_action(self, outcome: RuleOutcome, name: str, required: tuple[Node, ...]) -> None:
+        """Plans one of a rule's actions, other than `merge`."""
         rule = outcome.rule
         plan = self.plan
         rounds = self.settled.rounds
@@ -188,28 +206,28 @@ class _Planner:
             and self._is_kept_out(outcome, context, required)
         ):
             return
-        acted = plan_action(name, action.plan if matching else action.otherwise, context)
-        if acted.steps or acted.failures or acted.waiting is not None:
+        result = plan_action(name, action.plan if matching else action.otherwise, context)
+        if result.steps or result.failures or result.waiting is not None:
             self.unsteady |= dict.fromkeys(action.changes, rule)
-        self._take(acted, outcome, name, needs_labels=bool(matching) and self.start.truth(test) is not True)
+        self._add_result(result, outcome, name, needs_labels=bool(matching) and self.start.truth(test) is not True)
         if matching and truths[-1] is False:
-            plan.must_replan |= name in _ONCE or bool(outcome.remarks or outcome.failures)
-            reports = (
-                s for why in acted.failures for s in failed_writes.parting_report(rule.name, name, why, context.inputs)
-            )
-            plan.steps += [report for report in reports if report.key not in self.failed]
+            plan.must_replan |= name in _ONCE_PER_MATCH or bool(outcome.remarks or outcome.failures)
+            for why in result.failures:
+                plan.steps += self._not_failed(failed_writes.parting_report(rule.name, name, why, self.inputs))
         if not matching:
             try:
                 plan.notes += action.notes(rule.actions[name], context)
             except Undecided:
-                return  # unknown re-arms nothing
+                return  # an unknown fact resets nothing
 
     def _wait(self, rule: Rule, unknowns: list[Unknown]) -> None:
+        """Records the unknown facts that keep a rule from acting."""
         self.plan.waiting += unknowns
         if any(unknown.computing for unknown in unknowns):
             self.holds_labels |= self.start.truth(rule.test) is True and self.plan.settled.truth(rule.test) is False
 
-    def _merge(self, outcome: RuleOutcome, required: tuple[Node, ...]) -> None:
+    def _plan_merge(self, outcome: RuleOutcome, required: tuple[Node, ...]) -> None:
+        """Plans a rule's merge if `merge_decision` permits it, and otherwise records why not."""
         rule = outcome.rule
         inputs = self.inputs
         test = Group("and", (rule.test, *required))
@@ -220,18 +238,19 @@ class _Planner:
         if isinstance(decision, Refusal):
             self._wait(rule, list(decision.unknowns))
             outcome.hold(decision, "merge")
-            self.plan.waits += filter(None, [waits.wait_for(decision, inputs, rule.name)])
+            if wait := waits.wait_for(decision, inputs, rule.name):
+                self.plan.waits.append(wait)
         elif rule not in self.settled.looping:
             context = ActionContext(self.ruleset, rule, inputs, merge_view, outcome.remarks, permit=decision)
-            acted = plan_action("merge", ACTIONS["merge"].plan, context)
-            self._take(acted, outcome, "merge", needs_labels=self.start.truth(test) is not True)
+            result = plan_action("merge", ACTIONS["merge"].plan, context)
+            self._add_result(result, outcome, "merge", needs_labels=self.start.truth(test) is not True)
         if inputs.lookups and (isinstance(decision, Permit) or inputs.me.owns(inputs.pull.merged_by or "")):
             lasting = Group("and", tuple(node for node in conjuncts([test]) if not _ends_with_the_merge(node)))
             if merge_view.truth(lasting) is True:
                 outcome.remarks += map(markdown, merge_decision.untested(lasting, merge_view, inputs))
 
     def _is_kept_out(self, outcome: RuleOutcome, context: ActionContext, required: tuple[Node, ...]) -> bool:
-        """Where there is no queue to ask, as in `simulate`."""
+        """Whether `merge_decision` would keep the pull request out of the queue, in a preview such as `simulate`."""
         proposal = merge_decision.Proposal(
             self.ruleset, self.inputs, context.evaluation, outcome.rule.test, Group("and", required), None
         )
@@ -241,52 +260,53 @@ class _Planner:
         return isinstance(decision, Refusal)
 
     def _merge_view(self, rule: Rule, test: Group) -> Evaluation:
+        """Returns the evaluation that a merge by this rule may rely on: see `rules.merge_facts`."""
         settled = self.settled
         # The rule may remove the very label that set it off.
-        if any(name in rule.actions for name in _FED_BACK):
-            own = {(rule.name, name) for name in _FED_BACK}
-            settled = settle(self.ruleset, self.start, self.overrides, skipped=self.stuck | own)
+        if any(name in rule.actions for name in _LABEL_ACTIONS):
+            own = {(rule.name, name) for name in _LABEL_ACTIONS}
+            settled = settle(self.ruleset, self.start, self.overrides, skipped=self.failed_label_actions | own)
         if settled.rounds[-1].truth(test) is not True:
             return settled.rounds[-1]
         return merge_facts(self.ruleset, rule, test, settled.rounds[-1], self.unsteady)
 
-    def _take(self, acted: ActionResult, outcome: RuleOutcome, name: str, needs_labels: bool) -> None:
+    def _add_result(self, result: ActionResult, outcome: RuleOutcome, name: str, needs_labels: bool) -> None:
+        """Adds an action's steps to the plan. A step that has already failed is reported instead."""
         plan = self.plan
-        reasons = list(acted.failures)
-        if acted.waiting is not None:
-            self._wait(outcome.rule, [acted.waiting])
-            outcome.remarks.append(f"{code(name)} waits for something unknown: {plain(acted.waiting.reason)}.")
-        for step in acted.steps:
+        reasons = list(result.failures)
+        if result.waiting is not None:
+            self._wait(outcome.rule, [result.waiting])
+            outcome.remarks.append(f"{code(name)} waits for something unknown: {plain(result.waiting.reason)}.")
+        for step in result.steps:
             step = failed_writes.with_attempt(replace(step, needs_labels=needs_labels), self.ruleset, self.inputs)
             if failure := self._failure_of(step):
                 reasons.append(failure.reason)
-                reports = failed_writes.report(step, failure.reason, self.inputs) if failure.is_refusal else ()
-                plan.steps += [report for report in reports if report.key not in self.failed]
+                if failure.is_refusal:
+                    plan.steps += self._not_failed(failed_writes.report(step, failure.reason, self.inputs))
                 # A close is not carried out without its message.
                 if name == "close":
                     break
             elif isinstance(step.effect, Dispatch) and step.effect.is_in_doubt:
                 reasons.append(failed_writes.earlier_refusal(step, self.inputs) or failed_writes.IN_DOUBT)
-                plan.steps += [
-                    r
-                    for r in failed_writes.report(step, failed_writes.IN_DOUBT, self.inputs)
-                    if r.key not in self.failed
-                ]
+                plan.steps += self._not_failed(failed_writes.report(step, failed_writes.IN_DOUBT, self.inputs))
             elif not plan.commands.refresh and (reason := failed_writes.earlier_refusal(step, self.inputs)):
                 reasons.append(reason)
             else:
                 plan.steps.append(step)
         outcome.failures += [(name, reason) for reason in reasons]
 
+    def _not_failed(self, steps: Iterable[Step]) -> list[Step]:
+        return [step for step in steps if step.key not in self.failed]
+
     def _failure_of(self, step: Step) -> Failure | None:
-        """A refusal says nothing about a pull request that has changed since."""
+        """Returns this step's earlier failure, unless the pull request has changed since."""
         failure = self.failed.get(step.key)
         has_changed = failure and failure.step.attempt not in (None, step.attempt)
         return None if has_changed else failure
 
     def _in_order(self) -> list[Step]:
         of_rules = in_order(self.ruleset, self.settled, self.plan.steps, self.holds_labels)
-        commands = [step for step in self.plan.commands.steps if step.key not in self.failed]
+        commands = self._not_failed(self.plan.commands.steps)
         # Were `refresh` answered first, a crash could leave its retries undone.
         return list(without_duplicates(of_rules + commands if self.plan.commands.refresh else commands + of_rules))
 
@@ -296,10 +316,10 @@ def _ends_with_the_merge(node: Node) -> bool:
 
 
 def _loop_remark(rule: Rule, settled: Settled) -> str:
-    wishes = settled.looping[rule]
-    items = {wish.item for wish in wishes}
-    others = [other for other, theirs in settled.looping.items() if items & {wish.item for wish in theirs}]
-    names = listed(dict.fromkeys(code(wish.name) for wish in wishes))
+    changes = settled.looping[rule]
+    items = {change.item for change in changes}
+    others = [other for other, theirs in settled.looping.items() if items & {change.item for change in theirs}]
+    names = listed(dict.fromkeys(code(change.name) for change in changes))
     partners = listed(code(other.name) for other in others[:6] if other is not rule)
     who = f"This rule and {partners}" if partners else "This rule"
     return f"🔁 {who} would add and remove {names} for ever, in a loop, so nothing is done."

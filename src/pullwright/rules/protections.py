@@ -1,4 +1,4 @@
-"""`merge_protections`, the built-in protections and freezes, as one check and one comment."""
+"""Reports `merge_protections`, the built-in protections and freezes in one check and one comment."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pullwright.language.attributes import CHECK_LISTS
 from pullwright.language.conditions import Group, Node, decided_requirement, leaves
 from pullwright.language.facts import Facts, mapped
+from pullwright.model.check_names import PROTECTIONS_CHECK
 from pullwright.model.effects import Effect, PostCheck, PostComment
 from pullwright.model.text import counted, markdown, plain, shorten
 from pullwright.model.verdict import Truth, Unknown, Verdict, any_of, negate
@@ -16,7 +17,7 @@ from pullwright.rules.output.explanation import as_markdown, explain
 from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.queue.ci import undecided
 from pullwright.rules.queue.status import is_required
-from pullwright.rules.queue.types import PROTECTIONS_CHECK, ActiveFreeze
+from pullwright.rules.queue.types import ActiveFreeze
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.shared_checks import to_post
 
@@ -24,24 +25,29 @@ _SIGNS = {"success": "🟢", "pending": "🟠", "failure": "🔴"}
 
 
 class _Part(NamedTuple):
+    """The state and the Markdown of one protection or freeze."""
+
     state: str
     text: str
 
 
 class Protections(NamedTuple):
+    """The effects that report the protections, the conditions consulted, and the unknown facts awaited."""
+
     effects: list[Effect]
     watched: list[Group]
     waiting: list[Unknown]
 
 
 def not_frozen(inputs: PlanInput) -> Iterator[Node]:
-    """Each freeze as a condition, for the Summary of a `merge` action. `rules.merge_decision` is what obeys them."""
+    """Yields each freeze as a condition, for the Summary of a `merge` action. `merge_decision` enforces them."""
     for freeze in inputs.queue.freezes:
         named = decided_requirement("merge", "base", f"not frozen: {shorten(freeze.reason)}", Verdict(False))
         yield Group("or", (named, Group("not", (freeze.covers,))))
 
 
 def report(ruleset: Ruleset, inputs: PlanInput, facts: Facts) -> Protections:
+    """Evaluates the protections and freezes, and returns the effects that bring their check and comment up to date."""
     pull = inputs.pull
     settings = ruleset.settings
     is_used = settings.merge_protections or inputs.queue.freezes or is_required(pull, PROTECTIONS_CHECK)
@@ -52,7 +58,8 @@ def report(ruleset: Ruleset, inputs: PlanInput, facts: Facts) -> Protections:
     evaluation = Evaluation(_without_own_check(facts))
     built_in = Group("and", tuple(built_in_protections("merge", inputs)))
     listed = [(p.name, p.description, p.if_, p.success_conditions) for p in settings.merge_protections]
-    listed += [("Built-in protections", None, Group("and", ()), built_in)] * bool(built_in.members)
+    if built_in.members:
+        listed.append(("Built-in protections", None, Group("and", ()), built_in))
     parts = [part for each in listed if (part := _protection(*each, evaluation))]
     freezes = [f for f in inputs.queue.freezes if evaluation.truth(f.covers) is not False and not pull.draft]
     parts += map(_freeze, freezes)
@@ -67,7 +74,7 @@ def report(ruleset: Ruleset, inputs: PlanInput, facts: Facts) -> Protections:
 
 
 def _without_own_check(facts: Facts) -> Facts:
-    """Or `#check-failure = 0` would never let it pass again."""
+    """Removes the protections' own check from the facts, or `#check-failure = 0` would never pass again."""
     lists = (name for name in CHECK_LISTS if name in facts.given)
     return facts.changed(
         {n: mapped(facts.given[n], lambda some: (c for c in some if str(c) != PROTECTIONS_CHECK)) for n in lists}
@@ -75,12 +82,18 @@ def _without_own_check(facts: Facts) -> Facts:
 
 
 def _protection(name: str, about: str | None, test: Group, success: Group, evaluation: Evaluation) -> _Part | None:
+    """Evaluates one protection. Returns None if it does not apply."""
     if (active := evaluation.truth(test)) is False:
         return None
     truth: Truth = any_of((negate(active), evaluation.truth(success)))
     hopeful = Evaluation(evaluation.facts, known=undecided(success, evaluation.facts))
     is_waiting = any(leaf.required_by for leaf in leaves(success)) or hopeful.truth(success) is not False
-    state = "success" if truth is True else "failure" if truth is False and not is_waiting else "pending"
+    if truth is True:
+        state = "success"
+    elif truth is False and not is_waiting:
+        state = "failure"
+    else:
+        state = "pending"
     shown = Group("and", (*test.members, *success.members)) if isinstance(active, Unknown) else success
     lines = "\n".join(map(as_markdown, explain(shown, evaluation)))
     return _Part(state, "\n\n".join(filter(None, [f"### {_SIGNS[state]} {plain(name)}", plain(about or ""), lines])))
@@ -94,7 +107,12 @@ def _freeze(freeze: ActiveFreeze) -> _Part:
 
 def _check(parts: list[_Part], freezes: int) -> PostCheck:
     unmet = [part for part in parts if part.state != "success"]
-    state = "failure" if any(part.state == "failure" for part in unmet) else "pending" if unmet else "success"
+    if any(part.state == "failure" for part in unmet):
+        state = "failure"
+    elif unmet:
+        state = "pending"
+    else:
+        state = "success"
     title = f"{len(parts) - len(unmet)} of {counted(len(parts), 'protection')} met" if parts else "None applies"
     text = "\n\n".join(part.text for part in sorted(parts, key=lambda part: part.state == "success"))
     text = shorten(text, 16_000) or "No merge protection applies to this pull request."
@@ -108,5 +126,7 @@ def _comment(check: PostCheck, inputs: PlanInput, is_wanted: bool) -> Iterator[E
     if not isinstance(markers := inputs.markers, Unknown):
         earlier = next(iter(markers.of_kind("protections")), None)
         text = f"## Merge protections\n\n{check.summary}"
-        if earlier.text.strip() != text.strip() if earlier else is_wanted:
-            yield PostComment(text, {"kind": "protections"}, earlier.id if earlier else None)
+        if earlier is None and is_wanted:
+            yield PostComment(text, {"kind": "protections"})
+        elif earlier and earlier.text.strip() != text.strip():
+            yield PostComment(text, {"kind": "protections"}, earlier.id)

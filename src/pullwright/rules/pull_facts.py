@@ -1,4 +1,4 @@
-"""From a pull request as the forge reports it to the facts that conditions read."""
+"""Turns a pull request, as the forge reports it, into the facts that conditions read."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -26,6 +26,7 @@ _LOGINS = [name for name, row in ATTRIBUTES.items() if row.kind is Kind.LOGIN]
 def facts_of(
     pull: Pull, ruleset: Ruleset, me: Identity, now: datetime, lookups: LookupResults, queue: QueueView | None = None
 ) -> Facts:
+    """Returns the value of every attribute of a pull request, and asks for the teams that conditions name."""
     given = {
         "number": pull.number,
         "title": pull.title,
@@ -87,7 +88,7 @@ def _file_facts(pull: Pull) -> dict[str, Any]:
 
 
 def latest_reviews(reviews: Iterable[Review]) -> list[Review]:
-    """Each writer's last verdict, and their last review without one: commenting cancels no verdict."""
+    """Returns each writer's last verdict and their last commenting review, since commenting cancels no verdict."""
     # The review that carries our inline fixes is no opinion, and must not trip `#commented-reviews-by = 0`.
     counted = (r for r in reviews if r.by_writer and not (r.state == "commented" and split_marker(r.body)[0]))
     return list({(review.login, review.state == "commented"): review for review in counted}.values())
@@ -101,7 +102,10 @@ def _review_facts(reviews: Sequence[Review] | Unknown) -> dict[str, Any]:
 
 
 def _as_mergify(pull: Pull, me: Identity) -> dict[str, str]:
-    """Rules merge `mergify[bot]`'s pull requests unreviewed, so a shared account passes for it only on copies."""
+    """Returns the attributes in which our login counts as `mergify[bot]`, each with that login.
+
+    Rules merge `mergify[bot]`'s pull requests unreviewed, so a shared account passes for it only on copies.
+    """
     if me.is_app:
         return dict.fromkeys(_LOGINS, me.login)
     is_copy = re.fullmatch(rf"mergify/(bp|copy)/{re.escape(pull.base)}/pr-\d+", pull.head)
@@ -109,7 +113,10 @@ def _as_mergify(pull: Pull, me: Identity) -> dict[str, str]:
 
 
 def last_activity(pull: Pull, me: Identity) -> datetime | None:
-    """Rewriting the Summary comment counts as an update, and would keep a pull request from ever growing stale."""
+    """Returns when the pull request was last updated, ignoring edits of our Summary comment.
+
+    The forge counts such an edit as an update, which would keep a pull request from ever growing stale.
+    """
     comments = () if isinstance(pull.comments, Unknown) else pull.comments
     for summary in Markers(comments, [me.login]).of_kind("summary"):
         if pull.updated_at and summary.updated_at and abs(pull.updated_at - summary.updated_at) <= _SAME_MOMENT:

@@ -1,8 +1,9 @@
-"""Makes good what an interrupted run, or two runs at once, left on a pull request."""
+"""Cleans up what an interrupted run, or two runs at once, left on a pull request."""
 
 from collections.abc import Iterator
 from datetime import timedelta
 
+from pullwright.model.check_names import SUMMARY_CHECK
 from pullwright.model.effects import ChangeLabels, DeleteComment, Step
 from pullwright.model.verdict import Unknown
 from pullwright.rules.markers import MarkedComment, fingerprint
@@ -18,7 +19,10 @@ _KEPT_BY_A_PUSH = frozenset({"label", "base", "head", "author", "title", "body",
 
 
 def doubled_comments(inputs: PlanInput) -> Iterator[Step]:
-    """No forge lets two runs agree on who comments, so the second of two like comments is deleted afterwards."""
+    """Yields a step that deletes the second of two like comments that were posted at the same moment.
+
+    No forge lets two runs agree beforehand on which of them comments.
+    """
     markers = inputs.markers
     if isinstance(markers, Unknown):
         return
@@ -33,33 +37,33 @@ def doubled_comments(inputs: PlanInput) -> Iterator[Step]:
         if earlier is comment or "notes" in comment.marker or not (earlier.created_at and comment.created_at):
             continue
         if comment.created_at - earlier.created_at <= _SAME_MOMENT:
-            yield Step("Summary", "comment", DeleteComment(comment.id))
+            yield Step(SUMMARY_CHECK, "comment", DeleteComment(comment.id))
 
 
 def note_before_ending(rule: Rule, action: str, inputs: PlanInput) -> str | None:
-    """A note that the rule's labels are still to be changed, if its own merge, close or push may end its match."""
+    """Returns a note that the rule's label changes are pending, if its merge, close or push may end its match."""
     attributes = rule.test.attributes
-    may_end = (
-        attributes & (_CHANGED_BY_ANY | _CHANGED_BY_ENDING)
-        if action in ("merge", "close")
-        else attributes - _KEPT_BY_A_PUSH
-    )
+    if action in ("merge", "close"):
+        may_end = attributes & (_CHANGED_BY_ANY | _CHANGED_BY_ENDING)
+    else:
+        may_end = attributes - _KEPT_BY_A_PUSH
     prefix = _note_prefix(rule, inputs)
     return f"{prefix}{inputs.pull.head_sha[:12]}" if may_end and prefix else None
 
 
-def owed_labels(ruleset: Ruleset, inputs: PlanInput) -> Iterator[Step]:
-    """The label changes of a rule whose merge, close or push was made by a run that died right after it."""
+def pending_labels(ruleset: Ruleset, inputs: PlanInput) -> Iterator[Step]:
+    """Yields the label changes that a run left pending when it died right after a rule's merge, close or push."""
     pull = inputs.pull
     markers = inputs.markers
     notes = [] if isinstance(markers, Unknown) else [note for note in markers.notes if note.startswith("owed:")]
+    if not notes:
+        return
     present = {name.casefold(): name for name in pull.labels}
-    for rule in ruleset.rules if notes else ():
+    for rule in ruleset.rules:
         prefix = _note_prefix(rule, inputs)
         heads = [note.removeprefix(prefix) for note in notes if prefix and note.startswith(prefix)]
-        has_moved = pull.head_sha[:12] not in heads and not rule.actions.keys().isdisjoint(
-            ("rebase", "update", "squash")
-        )
+        pushes = any(name in rule.actions for name in ("rebase", "update", "squash"))
+        has_moved = pushes and pull.head_sha[:12] not in heads
         has_ended = (pull.merged and "merge" in rule.actions) or (pull.closed and "close" in rule.actions)
         if heads and (has_moved or has_ended):
             add = tuple(name for name in rule.actions["label"].add if name.casefold() not in present)
@@ -68,13 +72,17 @@ def owed_labels(ruleset: Ruleset, inputs: PlanInput) -> Iterator[Step]:
 
 def _to_remove(rule: Rule, inputs: PlanInput) -> list[str]:
     options = rule.actions["label"]
-    kept, removed = ({name.casefold() for name in names} for names in (options.added, options.remove))
+    kept = {name.casefold() for name in options.added}
+    removed = {name.casefold() for name in options.remove}
     labels = (name for name in inputs.pull.labels if name.casefold() not in kept)
     return [name for name in labels if options.remove_all or name.casefold() in removed]
 
 
 def _note_prefix(rule: Rule, inputs: PlanInput) -> str | None:
-    """It names the event that last added a label which the rule removes, so a label that is added again stays."""
+    """Returns the start of the note for a rule's pending label changes, or None if it has no label to remove.
+
+    It names the event that last added a label which the rule removes, so a label that is added again stays.
+    """
     history = inputs.pull.history
     if "label" not in rule.actions or isinstance(history, Unknown):
         return None

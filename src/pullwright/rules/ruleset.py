@@ -23,17 +23,19 @@ _NEVER = Group("or", ())
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """One pull request rule: its name, its conditions and its actions."""
+
     name: str
     conditions: Group
     actions: dict[str, Any]
     """Each action's options, by the action's name, sorted."""
     disabled: str | None
-    """The reason, if it is."""
+    """Why the rule is disabled. None if it is enabled."""
     place: Span | None = None
 
     @cached_property
     def id(self) -> str:
-        """Stands for the name in markers."""
+        """The fingerprint of the rule's name, which identifies the rule in markers."""
         return fingerprint(self.name)
 
     @property
@@ -42,11 +44,13 @@ class Rule:
 
     @cached_property
     def test(self) -> Group:
-        """What decides whether it matches."""
+        """The tree that decides whether the rule matches: its conditions, or a false tree if it is disabled."""
         return self.conditions if self.disabled is None else _NEVER
 
 
 class Ruleset:
+    """A rule file's rules and settings, with cached analyses of what they read and change."""
+
     def __init__(self, file: RuleFile) -> None:
         self.file = file
         self.settings = file.settings
@@ -77,18 +81,18 @@ class Ruleset:
 
     @property
     def default_queue(self) -> str | None:
-        """For a command that names none."""
+        """The queue for a `queue` command that names none."""
         name: str | None = self.usual_options("queue", actions.QueueOptions).name
         return name
 
     @property
     def takes_scopes(self) -> bool:
-        """They are sent in, and do not follow from files."""
+        """Whether scopes are sent in from outside, and not derived from the changed files."""
         scopes = self.settings.scopes
         return bool(scopes and scopes.source and scopes.source.files is None)
 
     def usual_options(self, action: str, kind: type[Options]) -> Any:
-        """Where no rule gives any: those of `defaults`."""
+        """Returns an action's options for use outside a rule: those under `defaults`, or the built-in ones."""
         defaults = self.settings.defaults
         return (defaults.actions.by_name().get(action) if defaults and defaults.actions else None) or kind()
 
@@ -149,7 +153,7 @@ class Ruleset:
 
     @cached_property
     def volatile(self) -> frozenset[Node | Comparison]:
-        """All whose verdict can change when the rules' own labels and assignees are fed back."""
+        """The comparisons and trees whose verdict can change when the rules change labels or assignees."""
         named = {name.casefold() for a in self.label_actions for name in a.named}
         clears = any(action.remove_all for action in self.label_actions)
         assigns = any("assign" in rule.actions for rule in self.rules)
@@ -164,14 +168,16 @@ class Ruleset:
 
         found: set[Node | Comparison] = {comparison for comparison in self.comparisons if is_volatile(comparison)}
 
-        def visit(node: Node) -> bool:
-            inside = [node.comparison in found] if isinstance(node, Condition) else list(map(visit, node.members))
+        def mark_volatile(node: Node) -> bool:
+            inside = (
+                [node.comparison in found] if isinstance(node, Condition) else list(map(mark_volatile, node.members))
+            )
             if any(inside):
                 found.add(node)
             return any(inside)
 
         for tree in self._trees:
-            visit(tree)
+            mark_volatile(tree)
         return frozenset(found)
 
     def controls_label(self, label: str) -> bool:
@@ -204,11 +210,12 @@ class Ruleset:
 
     @cached_property
     def merges(self) -> bool:
+        """Whether the rule file can merge anything, by an action or through a queue."""
         return self.has_queue or any("merge" in rule.actions for rule in self.acting_rules)
 
     @cached_property
     def written_conditions(self) -> list[Condition]:
-        """From the whole file: those of queues, protections and commands too."""
+        """Every condition in the file, including those of queues, protections and command restrictions."""
         return [leaf for part in parts_of([self.settings]) if isinstance(part, Group) for leaf in leaves(part)]
 
     @cached_property
@@ -216,7 +223,7 @@ class Ruleset:
         return frozenset(leaf.comparison for leaf in self.written_conditions)
 
     def only(self, rules: Iterable[Rule]) -> "Ruleset":
-        """For settling some of the rules apart from the others."""
+        """Returns a copy with only these rules, so that their labels can be worked out apart from the others'."""
         part = copy(self)
         part.rules = tuple(rules)
         part.volatile = self.volatile
@@ -224,7 +231,7 @@ class Ruleset:
 
 
 def parts_of(values: Iterable[object]) -> Iterator[object]:
-    """Every value inside some options, however deep: their templates and conditions among them."""
+    """Yields every value inside some options, however deep, including their templates and conditions."""
     for value in values:
         if isinstance(value, Options):
             yield from parts_of(part for name, part in value if name != "shared")
@@ -235,9 +242,10 @@ def parts_of(values: Iterable[object]) -> Iterator[object]:
 
 
 def attributes_in(values: Iterable[object]) -> frozenset[str]:
-    """Those that the conditions and templates inside some options name."""
+    """Returns the attributes that the conditions and templates inside some options name."""
     return frozenset().union(*(part.attributes for part in parts_of(values) if isinstance(part, Group | Template)))
 
 
 def needs_of(attributes: Iterable[str]) -> PullFields:
+    """Returns the parts of a pull request that have to be read to know these attributes."""
     return reduce(or_, (ATTRIBUTES[name].need for name in attributes), PullFields.NOTHING)

@@ -10,6 +10,7 @@ from pullwright.model.verdict import Incomplete, Unknown
 
 
 def with_scopes(facts: Facts, settings: Settings) -> Facts:
+    """Returns the facts with `scope` added, unless they have it already or the rule file defines no scopes."""
     source = settings.scopes.source if settings.scopes else None
     if source is None or "scope" in facts.given:
         return facts
@@ -30,6 +31,7 @@ def with_scopes(facts: Facts, settings: Settings) -> Facts:
 
 
 def selects_any(wanted: FileFilter, paths: Sequence[str], budget: TimeBudget) -> bool:
+    """Whether the filter includes, and does not exclude, at least one of the paths."""
     included = (path for pattern in wanted.include for path in pattern.select(paths, budget))
     return any(
         not any(pattern.search(path, budget) for pattern in wanted.exclude)

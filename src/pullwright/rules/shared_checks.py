@@ -1,4 +1,7 @@
-"""A check belongs to a commit, and two pull requests can have the same head commit. They then share one result."""
+"""Decides which check to post when several pull requests have the same head commit.
+
+A check belongs to a commit, so such pull requests share one result.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +16,7 @@ _WORST_FIRST = ("failure", "pending", "success", "neutral")
 
 
 def to_post(check: PostCheck, inputs: PlanInput) -> Iterator[PostCheck]:
-    """The check, unless it is there already. On a shared head it is the worst result, the same whoever posts it."""
+    """Yields the check, unless it is already posted. On a shared head it yields the worst result of any of them."""
     pull = inputs.pull
     inputs.wanted_checks[check.name] = check
     if is_posted(pull, check):
@@ -21,7 +24,8 @@ def to_post(check: PostCheck, inputs: PlanInput) -> Iterator[PostCheck]:
     results = _results_of_others(check.name, inputs)
     if results is None:
         # Another pull request may fail it, so a pass is not known to be true.
-        yield from [check] if check.state in ("failure", "pending") else ()
+        if check.state in ("failure", "pending"):
+            yield check
         return
     if not (pull.closed and results):
         results[pull.number] = check
@@ -35,7 +39,7 @@ def to_post(check: PostCheck, inputs: PlanInput) -> Iterator[PostCheck]:
 
 
 def _results_of_others(name: str, inputs: PlanInput) -> dict[int, PostCheck] | None:
-    """By the number of each other open pull request with this head. None if that is unknown."""
+    """Returns this check's result on each other open pull request with this head, or None if one is unknown."""
     pull = inputs.pull
     if inputs.is_alone:
         return {}

@@ -1,4 +1,4 @@
-"""The order of a plan's steps, such that a crash or a failure between any two of them loses nothing.
+"""Orders a plan's steps so that a crash or a failure between any two of them loses nothing.
 
 A label may be all that keeps a rule matching, and an action may end its own rule's match. What would not be planned
 again afterwards goes first.
@@ -14,7 +14,10 @@ from pullwright.rules.ruleset import Rule, Ruleset
 
 
 def in_order(ruleset: Ruleset, settled: Settled, steps: Sequence[Step], holds_labels: bool) -> list[Step]:
-    """With `holds_labels`, labels and all that needs them are left for a later look."""
+    """Returns the actions' steps and the label changes in a safe order, with at most one step that ends the plan.
+
+    With `holds_labels`, the label changes and the steps that need them are left for a later evaluation.
+    """
     rules = {rule.name: rule for rule in ruleset.acting_rules}
     position = {name: index for index, name in enumerate(rules)}
     steps = sorted(without_duplicates(steps), key=lambda step: position[step.rule])
@@ -34,12 +37,12 @@ def in_order(ruleset: Ruleset, settled: Settled, steps: Sequence[Step], holds_la
     if last is None or can_follow_labels(last):
         return [*first, *labels, *later, *filter(None, [last])]
     # A command has to be answered while its rule still matches.
-    owed = () if isinstance(last.effect, GiveCommand) else (last.rule,)
-    return [*first, last, *(replace(step, follows_ending=step.rule in owed) for step in labels), *later]
+    ending_rules = () if isinstance(last.effect, GiveCommand) else (last.rule,)
+    return [*first, last, *(replace(step, follows_ending=step.rule in ending_rules) for step in labels), *later]
 
 
 def without_duplicates(steps: Iterable[Step]) -> Iterator[Step]:
-    """Two rules or commands that ask for the same thing get it once."""
+    """Yields the first step for each subject, so that what two rules or commands ask for is done once."""
     seen: set[str] = set()
     for step in steps:
         if (subject := step.effect.subject) not in seen:
@@ -51,14 +54,17 @@ def _label_steps(ruleset: Ruleset, settled: Settled) -> list[Step]:
     grouped: dict[tuple[Rule, str], list[LabelChange]] = {}
     for change in settled.changes:
         grouped.setdefault((change.rule, change.kind), []).append(change)
+    if not grouped:
+        return []
     steps = []
     changes = [("assignee", "assign", ChangeAssignees), ("label", "label", ChangeLabels)]
     # What conditions read goes last: it may end the match that a retry after a crash would need.
-    for kind, action, effect_class in reversed(changes) if "assignee" in ruleset.attributes else changes:
-        for rule in ruleset.rules if grouped else ():
-            if wanted_changes := grouped.get((rule, kind)):
-                add, remove = (
-                    tuple(w.name for w in wanted_changes if w.present is present) for present in (True, False)
-                )
+    if "assignee" in ruleset.attributes:
+        changes.reverse()
+    for kind, action, effect_class in changes:
+        for rule in ruleset.rules:
+            if own_changes := grouped.get((rule, kind)):
+                add = tuple(change.name for change in own_changes if change.present)
+                remove = tuple(change.name for change in own_changes if not change.present)
                 steps.append(Step(rule.name, action, effect_class(add, remove)))
     return steps

@@ -1,4 +1,4 @@
-"""The texts that markers hold the fingerprints of.
+"""Fixed text encodings of the values whose fingerprints are stored in markers.
 
 Markers outlive a release, so these texts never change, whatever the classes and fields behind them are called.
 tests/stored has the first release's values.
@@ -64,7 +64,7 @@ _SUBJECTS: dict[type, str] = {
 
 
 def stored_form(value: object) -> str:
-    """The text that stands for a value. An effect that is not listed here is known by its JSON, which is public."""
+    """Returns the text that stands for a value. An effect that is not listed here uses its public JSON."""
     if type(value) in _FORMS:
         return _FORMS[type(value)].format(value)
     if isinstance(value, effects.Effect):
@@ -76,7 +76,7 @@ def stored_form(value: object) -> str:
 
 
 def stored_subject(effect: effects.Effect) -> str:
-    """The text that stands for what an effect is about. Refusals with one subject share one comment."""
+    """Returns the text that stands for what an effect is about. Refusals with one subject share one comment."""
     match effect:
         case effects.PostReview(verdict):
             return {"APPROVE": "approve", "REQUEST_CHANGES": "request changes"}.get(verdict, "review with a comment")

@@ -1,4 +1,4 @@
-"""What a merge waits for, and the one comment that says so once the wait has gone on for too long."""
+"""Describes what a merge waits for, and reports it in one comment once the wait has gone on for too long."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _REPORT_AFTER = {
     Reason.UNFINISHED_COPY: UNKNOWN,
     Reason.FROZEN: HELD,
 }
-"""Other refusals end by themselves, or are conditions that the Summary shows as unmet."""
+"""How long each refusal may last before it is reported. The others end by themselves, or show in the Summary."""
 
 
 @dataclass(frozen=True)
@@ -35,29 +35,30 @@ class Wait:
     """Something that keeps a merge from happening, though it has been asked for."""
 
     key: str
-    """The same for as long as it is the same wait. Each key is reported once."""
+    """A text that identifies the wait for as long as it lasts. Each key is reported once."""
     text: str
-    """As in `Refusal`, and so is `advice`."""
+    """The reason for the wait. It and `advice` are written as in `Refusal`."""
     advice: str
     report_after: timedelta
-    """How long it may last before it is reported."""
+    """How long the wait may last before it is reported."""
     since: datetime | None = None
-    """None if the forge does not tell. It then counts from when we first saw it."""
+    """When the wait began. If the forge does not say, this is None and it counts from when we first saw it."""
     rule: str | None = None
-    """The one whose merge waits. None for the queue."""
+    """The name of the rule whose merge waits. None for the queue."""
     is_landed: bool = False
-    """The base branch has its commits, and the forge may be about to notice."""
+    """Whether the base branch already has the changes, which the forge may be about to notice."""
     is_put_off: bool = False
 
 
-def put_off(said: str, pull: Pull, rule: str | None) -> Wait:
-    """For a merge that we ask for, and that the forge is not ready for."""
+def put_off(reason: str, pull: Pull, rule: str | None) -> Wait:
+    """Returns the wait for a merge that we ask for, and that the forge is not ready for."""
     advice = "It is tried again, at growing intervals of up to 15 minutes. A push makes the forge look at it anew."
-    text = f"the forge keeps putting the merge off ({said})"
+    text = f"the forge keeps putting the merge off ({reason})"
     return Wait(f"put off {pull.head_sha}", text, advice, PUT_OFF, rule=rule, is_put_off=True)
 
 
 def wait_for(refusal: Refusal, inputs: PlanInput, rule: str | None = None) -> Wait | None:
+    """Returns the wait that a refusal causes, or None if that kind of refusal is never reported in a comment."""
     if refusal.reason not in _REPORT_AFTER:
         return None
     pull = inputs.pull
@@ -68,34 +69,39 @@ def wait_for(refusal: Refusal, inputs: PlanInput, rule: str | None = None) -> Wa
 
 
 def is_reported(key: str, inputs: PlanInput) -> bool:
-    """Where the comments cannot be read it counts as reported, or it would be said at every look."""
+    """Whether the wait has its comment. True if comments cannot be read, or every evaluation would post one."""
     markers = inputs.markers
     return isinstance(markers, Unknown) or any(c.marker.get("of") == fingerprint(key) for c in markers.of_kind("hold"))
 
 
 def comment_on_wait(key: str, text: str, inputs: PlanInput) -> Iterator[PostComment]:
-    """`text` is Markdown."""
+    """Yields a comment with this Markdown, unless the wait with this key has been reported."""
     if not is_reported(key, inputs):
         yield PostComment(text, {"kind": "hold", "of": fingerprint(key)})
 
 
 def as_comment(wait: Wait, since: datetime) -> str:
+    """Returns the Markdown of the comment that reports a wait."""
     when = f" It has waited since {moment(since)}." if wait.report_after >= PUT_OFF else ""
     text = f"⏸️ This pull request is not merged, because {as_markdown(wait.text).rstrip('.')}.{when}"
     return f"{text}\n\n{markdown(wait.advice)}".strip()
 
 
 def as_remark(text: str, advice: str) -> str:
+    """Returns the Markdown that explains a wait in the Summary."""
     return f"It is not merged yet, because {as_markdown(text).rstrip('.')}. {markdown(advice)}".strip()
 
 
 def as_markdown(text: str) -> str:
-    """One of our clauses, which may quote a check's name or the reason for a freeze."""
+    """Converts one of our clauses to safe Markdown. It may quote a check's name or the reason for a freeze."""
     return quoted("detail", markdown(text))
 
 
 def misplaced_merge(inputs: PlanInput) -> Iterator[Alarm]:
-    """No forge lets a merge name its base, so a new base in the last instant can only be noticed afterwards."""
+    """Yields an alarm if our merge went into another base branch than the one that the rules allowed.
+
+    No forge lets a merge name its base, so a change of base in the last instant can only be noticed afterwards.
+    """
     pull = inputs.pull
     sent = inputs.sent_merge
     is_ours = pull.merged and inputs.me.owns(pull.merged_by or "")

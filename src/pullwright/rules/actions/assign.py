@@ -1,4 +1,8 @@
-"""`assign`. Its changes come from `settling`, together with the labels; this only reports a template that fails."""
+"""The `assign` action, which adds and removes assignees.
+
+`rules.labels.fixed_point` works out the changes, together with the labels. This module only reports a template that
+fails.
+"""
 
 from collections.abc import Iterable
 

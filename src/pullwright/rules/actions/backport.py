@@ -1,4 +1,7 @@
-"""`copy` and `backport`. The new branch has a fixed name, so its pull request is the record that the work is done."""
+"""The `backport` and `copy` actions, which open pull requests with the same commits on other branches.
+
+The new branch has a fixed name, so its pull request is the record that the work is done.
+"""
 
 from collections.abc import Iterator
 
@@ -29,6 +32,7 @@ def _kind_of(options: actions.CopyOptions) -> str:
 
 
 def _branches(options: actions.CopyOptions, context: ActionContext) -> list[str]:
+    """Returns the target branches: those that are named, taken from labels, or matched by a regex."""
     found = list(options.branches)
     budget = TimeBudget()
     try:
@@ -38,9 +42,9 @@ def _branches(options: actions.CopyOptions, context: ActionContext) -> list[str]
         # Without a forge the named branches are still worth showing.
         if options.regexes and (context.inputs.lookups or not found):
             own = (context.fact("base"), None if context.fact("from-fork") else context.fact("head"))
-            for name in (
-                name for name in context.ask(Branches()) if name not in own and not name.startswith("mergify/")
-            ):
+            for name in context.ask(Branches()):
+                if name in own or name.startswith("mergify/"):
+                    continue
                 if any(match.start() == 0 for pattern in options.regexes if (match := pattern.search(name, budget))):
                     found.append(name)
     except TooSlow:
@@ -54,8 +58,9 @@ def _plan(options: actions.CopyOptions, context: ActionContext) -> Iterator[Effe
     if len(branches) > MAX_TARGETS:
         context.fail(f"{len(branches)} branches match, and the limit is {MAX_TARGETS}.")
         return
-    heads = {b: f"mergify/{'bp' if kind == 'backport' else 'copy'}/{b}/pr-{context.fact('number')}" for b in branches}
-    # All at once: each question that is missed costs another plan.
+    prefix = "mergify/bp" if kind == "backport" else "mergify/copy"
+    heads = {branch: f"{prefix}/{branch}/pr-{context.fact('number')}" for branch in branches}
+    # Ask for all at once: each lookup that is missed costs another plan.
     copies = {b: context.inputs.ask(PullsFrom(head, b)) for b, head in heads.items() if is_branch_name(b)}
     opened: list[str] = []
     effects: list[Effect] = []
@@ -79,6 +84,7 @@ def _plan(options: actions.CopyOptions, context: ActionContext) -> Iterator[Effe
 
 
 def missing_branch(branch: str, context: ActionContext) -> str | None:
+    """Returns why there is no such branch, or None if it exists."""
     if not is_branch_name(branch):
         return f"{code(branch)} is not a branch name."
     if context.ask(BranchTip(branch)) is not None:
@@ -92,8 +98,9 @@ def _copy(options: actions.CopyOptions, branch: str, head: str, tip: str, contex
     def texts(error: str, commits: str) -> tuple[str, str]:
         extra = {"destination_branch": branch, "cherry_pick_error": error, "cherry_picked_commits": commits}
         body = context.markdown(options.body, extra)
-        # The end is kept, since that is where the phrase stands that rules match on.
-        body = body if len(body) <= MAX_BODY else f"{body[: MAX_BODY - 2000]}\n\n…\n\n{body[-1990:]}"
+        if len(body) > MAX_BODY:
+            # Keep the end, which has the phrase that rules match on.
+            body = f"{body[: MAX_BODY - 2000]}\n\n…\n\n{body[-1990:]}"
         shown = "cherry_pick_error" in options.body.source
         ending = f"\n\n---\n\n{error[:4000]}" if error and not shown else ""
         return shorten(" ".join(context.text(options.title, extra).split()), 255), body + ending
@@ -111,15 +118,19 @@ def _assignees(options: actions.CopyOptions, context: ActionContext) -> tuple[st
     return tuple(dict.fromkeys(login for template in options.assignees for login in logins_in(context.text(template))))
 
 
-def _unfinished(options: actions.CopyOptions, link: PullRef, context: ActionContext) -> list[Effect]:
-    marker, body = split_marker(link.body)
-    if marker.get("kind") != "unfinished" or not context.inputs.me.owns(link.author):
+def _unfinished(options: actions.CopyOptions, copy: PullRef, context: ActionContext) -> list[Effect]:
+    """Returns the effect that finishes a copy of ours, if a crash left it without its labels and assignees."""
+    marker, body = split_marker(copy.body)
+    if marker.get("kind") != "unfinished" or not context.inputs.me.owns(copy.author):
         return []
-    labels = (*options.labels, *([options.label_conflicts] if marker.get("conflicts") else []))
-    return [FinishCopy(link.number, labels, _assignees(options, context), body)]
+    labels = tuple(options.labels)
+    if marker.get("conflicts"):
+        labels += (options.label_conflicts,)
+    return [FinishCopy(copy.number, labels, _assignees(options, context), body)]
 
 
 def _report(kind: str, text: str, context: ActionContext) -> Iterator[Effect]:
+    """Yields the comment that lists the copies, or an edit of this rule's earlier one."""
     marker = {"kind": kind, "rule": context.rule.id}
     reports = context.markers.of_kind(kind)
     if not any(report.text.strip() == text for report in reports):

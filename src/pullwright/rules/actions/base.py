@@ -1,4 +1,4 @@
-"""What an action is, and what it is given."""
+"""The `Action` type, the context that an action plans in, and the function that runs its planning."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -25,37 +25,22 @@ T = TypeVar("T")
 
 
 class Undecided(Exception):
-    """The action needs a fact that is unknown, and so does nothing."""
+    """Raised when planning needs a fact that is unknown. The action or command then does nothing for now."""
 
     def __init__(self, why: Unknown) -> None:
         self.why = why
 
 
 class ActionFailed(Exception):
-    """The action cannot be carried out as written. The message is Markdown, and ends with a full stop."""
-
-
-def require_known(value: T | Incomplete | Unknown) -> T:
-    if isinstance(value, Unknown | Incomplete):
-        raise Undecided(value if isinstance(value, Unknown) else value.why)
-    return value
-
-
-def account_in(text: str) -> str | None:
-    """The login in a rendered `bot_account`. None stands for ourselves, as `mergify[bot]` does."""
-    login = text.strip().removeprefix("@")
-    return None if login.casefold() in ("", MERGIFY_LOGIN) else login
-
-
-def require_fields(inputs: PlanInput, needs: PullFields) -> None:
-    """Parts of the pull request that no rule needs are read on demand."""
-    if not inputs.has_read(needs):
-        raise Undecided(NOT_READ)
+    """Raised when an action cannot be carried out as written. The message is Markdown, with a full stop."""
 
 
 @dataclass
 class ActionContext:
-    """One rule's turn to act."""
+    """What an action can read while it plans for one rule, and where it leaves its remarks and failures.
+
+    The methods that read something raise Undecided if it is unknown.
+    """
 
     ruleset: Ruleset
     rule: Rule
@@ -65,12 +50,12 @@ class ActionContext:
     """Markdown for the rule's part of the Summary."""
     failures: list[str] = field(default_factory=list)
     permit: Permit | None = None
-    """For an action that merges."""
+    """The permit to merge, which only an action that merges is given."""
     refresh: int | None = None
-    """The comment of a `refresh` command that is being carried out."""
+    """The comment id of the `refresh` command that is being carried out, if there is one."""
 
     def fail(self, reason: str) -> None:
-        """One part of the action cannot be done, and the rest goes on. See ActionFailed."""
+        """Records that one part of the action failed, and lets the rest go on. `reason` is as for ActionFailed."""
         self.failures.append(reason)
 
     @property
@@ -86,18 +71,23 @@ class ActionContext:
         return require_known(self.inputs.markers)
 
     def fact(self, name: str) -> Any:
+        """Returns the value of an attribute, such as `author`."""
         return require_known(self.facts[name])
 
-    def ask(self, question: Lookup[Answer]) -> Answer:
-        return require_known(self.inputs.ask(question))
+    def ask(self, lookup: Lookup[Answer]) -> Answer:
+        """Returns the result of a lookup."""
+        return require_known(self.inputs.ask(lookup))
 
     def text(self, template: Template, extra: Mapping[str, Any] | None = None) -> str:
+        """Renders a template as plain text."""
         return require_known(template.render(self.facts, extra))
 
     def markdown(self, template: Template, extra: Mapping[str, Any] | None = None) -> str:
+        """Renders a template for posting, with the pull request's own text escaped (see `rules.escape`)."""
         return require_known(template.render(self.facts, extra, quoted))
 
     def login(self, bot_account: Template | None) -> str | None:
+        """Returns the login that a `bot_account` option names, or None for our own account."""
         return None if bot_account is None else account_in(self.text(bot_account))
 
 
@@ -107,26 +97,35 @@ def _nothing(*_: Any) -> tuple[()]:
 
 @dataclass(frozen=True)
 class Action:
+    """The declaration of one action: how it plans, and all that other modules need to know about it.
+
+    Each function takes the action's options from the rule file as its first argument.
+    """
+
     plan: Callable[[Any, ActionContext], Iterable[Effect]] = _nothing
-    """What would change, given the options, now that the rule matches and the requirements hold."""
+    """Returns the effects that are still needed, when the rule matches and the requirements hold."""
     otherwise: Callable[[Any, ActionContext], Iterable[Effect]] = _nothing
-    """The same, for a rule that does not match."""
+    """Returns the effects that are needed when the rule does not match."""
     requires: Callable[[Any, PlanInput], Iterable[Node]] = _nothing
+    """Returns the conditions that the action adds to its rule's, such as `-closed`."""
     needs: PullFields = PullFields.NOTHING
+    """The parts of the pull request that have to be read for the action."""
     changes: tuple[str, ...] = ()
-    """Attributes that it changes. Nothing is merged on them while the action is undecided, due or failing."""
+    """The attributes that the action changes. No merge relies on them while it is undecided, due or failing."""
     notes: Callable[[Any, ActionContext], Iterable[str]] = _nothing
-    """What to remember when the rule does not match."""
+    """Returns the notes to record in our markers when the rule does not match."""
     description: str = field(kw_only=True)
-    """What it does to a pull request, as Markdown that follows "it now" in the review of a rule change."""
+    """What the action does, as Markdown that follows "it now" in the review of a rule change."""
     triggers: Trigger = Trigger.NEVER
-    """The events that can change what it does, beyond those that its rule's conditions depend on."""
+    """The events that can change what the action does, beyond those that its rule's conditions depend on."""
     depends_on_base: bool = False
-    """Whether a push to the base branch can let it succeed after it has failed."""
+    """Whether a push to the base branch can let the action succeed after it has failed."""
 
 
 @dataclass
 class ActionResult:
+    """The result of planning one action: its steps, its failures, or the unknown fact that it waits for."""
+
     steps: list[Step] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     waiting: Unknown | None = None
@@ -135,6 +134,7 @@ class ActionResult:
 def plan_action(
     name: str, plan: Callable[[Any, ActionContext], Iterable[Effect]], context: ActionContext
 ) -> ActionResult:
+    """Runs one of an action's planning functions, and returns its effects or its exception as a result."""
     try:
         effects = list(plan(context.rule.actions[name], context))
     except Undecided as undecided:
@@ -144,14 +144,28 @@ def plan_action(
     except ActionFailed as error:
         return ActionResult(failures=[str(error)])
     inputs = context.inputs
-    strangers = [e.as_login for e in effects if e.as_login and inputs.lookups and not inputs.me.owns(e.as_login)]
-    if strangers:
-        missing = f"there is no token for the `bot_account` {code(strangers[0])}."
+    without_token = [e.as_login for e in effects if e.as_login and inputs.lookups and not inputs.me.owns(e.as_login)]
+    if without_token:
+        missing = f"there is no token for the `bot_account` {code(without_token[0])}."
         return ActionResult(failures=[f"{missing} The operator sets it in `PULLWRIGHT_BOT_TOKENS`."])
     return ActionResult([Step(context.rule.name, name, effect) for effect in effects], context.failures)
 
 
+def require_known(value: T | Incomplete | Unknown) -> T:
+    """Returns the value, or raises Undecided if it is unknown or incomplete."""
+    if isinstance(value, Unknown | Incomplete):
+        raise Undecided(value if isinstance(value, Unknown) else value.why)
+    return value
+
+
+def require_fields(inputs: PlanInput, needs: PullFields) -> None:
+    """Raises Undecided unless these parts of the pull request have been read, and asks for them to be read."""
+    if not inputs.has_read(needs):
+        raise Undecided(NOT_READ)
+
+
 def check_head_can_move(context: ActionContext, rewrites: bool) -> None:
+    """Raises ActionFailed if we may not push to the head branch. `rewrites` means a force push."""
     pull = context.pull
     if pull.head_repository is None or not pull.head_exists:
         raise ActionFailed("the head branch, or the fork that held it, has been deleted.")
@@ -159,3 +173,9 @@ def check_head_can_move(context: ActionContext, rewrites: bool) -> None:
         raise ActionFailed("the branch is in a fork, and its author has not allowed edits from maintainers.")
     if rewrites and not pull.from_fork and pull.head == context.ask(DefaultBranch()):
         raise ActionFailed("the head is the repository's default branch, whose history is never rewritten.")
+
+
+def account_in(text: str) -> str | None:
+    """Returns the login in a rendered `bot_account`, or None for our own account, which `mergify[bot]` means too."""
+    login = text.strip().removeprefix("@")
+    return None if login.casefold() in ("", MERGIFY_LOGIN) else login

@@ -1,7 +1,8 @@
-"""Whether a message has been said, and when it may be said again.
+"""Keeps a rule from posting the same comment twice, until the rule has stopped matching in between.
 
-A comment counts for every rule with its rule's name or its message. It stops counting once all of those have been seen
-false, which is recorded as a note. So neither a renamed rule nor a reworded message repeats it.
+A comment counts as already posted for every rule that has its rule's name or its message, so neither renaming a rule
+nor rewording a message repeats it. Once all of those rules have been seen not to match, a note in our markers resets
+the comment, and it may be posted again.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,11 +24,12 @@ KINDS = ("comment", "close")
 
 
 def marker_for(kind: str, rule: Rule, message: Template) -> dict[str, Any]:
+    """Returns the marker that identifies a rule's comment, by the rule's name and by the message's template."""
     return {"kind": kind, "rule": rule.id, "text": fingerprint(message.source.strip())}
 
 
-def _spoken(kind: str, markers: Markers) -> list[MarkedComment]:
-    """Our comments of this kind, and those of a bot that we took over from, which have only their text."""
+def _posted_comments(kind: str, markers: Markers) -> list[MarkedComment]:
+    """Returns our comments of this kind, and those of a previous bot, which have only their text to go by."""
     inherited = [
         MarkedComment(c.id, c.login, {}, c.body, c.created_at)
         for c in markers.others
@@ -36,7 +38,8 @@ def _spoken(kind: str, markers: Markers) -> list[MarkedComment]:
     return markers.of_kind(kind) + (inherited if kind == "comment" else [])
 
 
-def _says(comment: MarkedComment, marker: dict[str, Any], text: str | None) -> bool:
+def _is_same_message(comment: MarkedComment, marker: dict[str, Any], text: str | None) -> bool:
+    """Whether a comment is from this rule, from this template, or has these very words."""
     if comment.marker.get("rule") == marker["rule"] or comment.marker.get("text") == marker["text"]:
         return True
     return text is not None and _words(comment.text) == _words(text) != []
@@ -46,24 +49,29 @@ def _words(text: str) -> list[str]:
     return without_comments(text).split()
 
 
-def _over(comment: MarkedComment) -> str:
+def _reset_note(comment: MarkedComment) -> str:
     return f"over:{comment.id}"
 
 
 def active_comments(kind: str, message: Template, text: str, context: ActionContext) -> list[MarkedComment]:
-    """The comments that have said this, and still count."""
+    """Returns the comments that have already posted this message and have not been reset."""
     marker = marker_for(kind, context.rule, message)
     notes = context.markers.notes
-    return [c for c in _spoken(kind, context.markers) if _says(c, marker, text) and _over(c) not in notes]
+    return [
+        c
+        for c in _posted_comments(kind, context.markers)
+        if _is_same_message(c, marker, text) and _reset_note(c) not in notes
+    ]
 
 
 def comment_once(
     kind: str, message: Template, text: str, context: ActionContext, as_login: str | None = None
 ) -> Iterator[PostComment]:
+    """Yields the comment, unless it is already posted or has been repeated too often within an hour."""
     if active_comments(kind, message, text, context):
         return
     marker = marker_for(kind, context.rule, message)
-    times = [c.created_at for c in context.markers.of_kind(kind) if _says(c, marker, text)]
+    times = [c.created_at for c in context.markers.of_kind(kind) if _is_same_message(c, marker, text)]
     if sum(at is not None and context.facts.now - at < WINDOW for at in times) >= MAX_REPEATS:
         context.remarks.append(f"The comment is held back: it has been posted {MAX_REPEATS} times within an hour.")
     else:
@@ -71,24 +79,25 @@ def comment_once(
 
 
 def reset_notes(ruleset: Ruleset, inputs: PlanInput, ever: Callable[[Rule], Truth]) -> Iterator[str]:
-    """A note for each comment whose rules are all false."""
+    """Yields a note that resets each comment whose rules are all false. `ever` returns a rule's verdict."""
     markers = inputs.markers
     if isinstance(markers, Unknown):
         return
     for kind in KINDS:
         notes = markers.notes
-        comments = [comment for comment in _spoken(kind, markers) if _over(comment) not in notes]
+        comments = [comment for comment in _posted_comments(kind, markers) if _reset_note(comment) not in notes]
         if not comments:
             continue
         messages = [(rule, rule.actions[kind].message) for rule in ruleset.rules if kind in rule.actions]
-        claims = [(rule, marker_for(kind, rule, m), rendered(m, inputs)) for rule, m in messages if m is not None]
+        candidates = [(rule, marker_for(kind, rule, m), rendered(m, inputs)) for rule, m in messages if m is not None]
         for comment in comments:
-            truths = [ever(rule) for rule, marker, text in claims if _says(comment, marker, text)]
+            truths = [ever(rule) for rule, marker, text in candidates if _is_same_message(comment, marker, text)]
             if truths and all(truth is False for truth in truths):
-                yield _over(comment)
+                yield _reset_note(comment)
 
 
 def rendered(message: Template, inputs: PlanInput) -> str | None:
+    """Returns the message as it would be posted, or None if its template fails or needs an unknown fact."""
     try:
         text = message.render(inputs.facts, quote=quoted)
     except TemplateFailed:

@@ -1,4 +1,4 @@
-"""`delete_head_branch`."""
+"""The `delete_head_branch` action, which deletes a closed pull request's branch unless it is still in use."""
 
 from collections.abc import Iterator
 
@@ -32,8 +32,8 @@ def _plan(options: actions.DeleteHeadBranchOptions, context: ActionContext) -> I
 
 
 def _pulls_using(branch: str, context: ActionContext) -> list[str]:
-    links = context.ask(OpenPulls())
-    return [f"#{link.number}" for link in links if link.base == branch or (link.head == branch and not link.from_fork)]
+    pulls = context.ask(OpenPulls())
+    return [f"#{pull.number}" for pull in pulls if pull.base == branch or (pull.head == branch and not pull.from_fork)]
 
 
 ACTION = Action(_plan, requires=_requires, needs=PullFields.HISTORY, description="deletes its branch")

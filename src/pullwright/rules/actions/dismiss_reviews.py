@@ -1,4 +1,7 @@
-"""`dismiss_reviews`. A review is stale if it is of another commit than the head, so no event has to be caught."""
+"""The `dismiss_reviews` action, which dismisses approvals and requests for changes.
+
+A review is stale if it is of another commit than the head, so no push event has to be caught.
+"""
 
 from collections.abc import Iterator
 

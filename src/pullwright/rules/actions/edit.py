@@ -1,4 +1,4 @@
-"""`edit`."""
+"""The `edit` action, which turns a pull request into a draft or marks it as ready for review."""
 
 from collections.abc import Iterator
 

@@ -1,7 +1,7 @@
-"""`github_actions`: once for each time the rule comes to match.
+"""The `github_actions` action, which starts workflows once each time that its rule begins to match.
 
-A dispatch leaves no trace that could be read back, so it is noted before it is sent and again afterwards. With only
-the first note, nobody knows whether it happened: that is reported, and only `refresh` sends it again.
+A dispatch leaves no trace that could be read back, so it is noted before it is sent and again afterwards. With only the
+first note, nobody knows whether it happened: that is reported, and only `refresh` sends it again.
 """
 
 from collections.abc import Iterator
@@ -14,11 +14,12 @@ from pullwright.rules.markers import fingerprint
 
 
 def _identity(dispatch: actions.DispatchOptions) -> str:
-    """Not the rule's name, so that renaming the rule starts nothing."""
+    """Returns a dispatch's fingerprint. It leaves out the rule's name, so that renaming the rule starts nothing."""
     return fingerprint(dispatch.workflow, dispatch.ref, sorted((key, t.source) for key, t in dispatch.inputs.items()))
 
 
 def _current_note(dispatch: actions.DispatchOptions, context: ActionContext) -> str:
+    """Returns the note that marks the dispatch as sent. It ends with the number of resets so far."""
     prefix = f"sent:{_identity(dispatch)}:"
     return prefix + str(sum(note.startswith(f"over:{prefix}") for note in context.markers.notes))
 
@@ -39,6 +40,7 @@ def _plan(options: actions.GithubActionsOptions, context: ActionContext) -> Iter
 
 
 def _notes(options: actions.GithubActionsOptions, context: ActionContext) -> Iterator[str]:
+    """Yields a note that resets each dispatch which was tried, and which no rule may still ask for."""
     rules = [rule for rule in context.ruleset.rules if context.evaluation.truth(rule.test) is not False]
     others = [rule.actions["github_actions"] for rule in rules if "github_actions" in rule.actions]
     still_wanted = {_identity(dispatch) for other in others for dispatch in other.workflow.dispatch}

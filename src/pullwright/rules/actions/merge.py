@@ -1,4 +1,7 @@
-"""`merge`: all that must hold first, as conditions that the Summary shows, and the commit message."""
+"""The `merge` action: the requirements that it adds to its rule, its merge method and its commit message.
+
+Whether a merge is allowed is decided in `rules.merge_decision`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -33,6 +36,7 @@ def _plan(options: actions.MergeOptions, context: ActionContext) -> Iterator[Eff
 
 
 def merge_effect(options: actions.CommonMergeOptions, method: str | None, context: ActionContext) -> Merge:
+    """Returns the merge, for this action or for the queue. With no `method`, it takes the first that is allowed."""
     if method is None:
         linear = require_known(context.pull.protection).linear_history
         method = next((name for name in context.ask(MergeMethods()) if name != "merge" or not linear), None)
@@ -44,6 +48,7 @@ def merge_effect(options: actions.CommonMergeOptions, method: str | None, contex
 
 
 def _message(options: actions.CommonMergeOptions, context: ActionContext) -> tuple[str | None, str | None]:
+    """Returns the commit's title and body. None leaves that part to the forge."""
     if options.commit_message_template:
         title, _, body = context.text(options.commit_message_template).strip().partition("\n")
         return title.strip() or None, body.strip()
@@ -54,7 +59,9 @@ def _message(options: actions.CommonMergeOptions, context: ActionContext) -> tup
     if form.body == "inherit":
         return title_line, None
     trailers = "\n".join(line for kind in form.trailers for line in _trailers(kind, context))
-    return title_line, "\n\n".join(filter(None, [context.fact("body").strip() * (form.body == "pr-body"), trailers]))
+    description = context.fact("body").strip()
+    paragraphs = [description, trailers] if form.body == "pr-body" else [trailers]
+    return title_line, "\n\n".join(filter(None, paragraphs))
 
 
 def _trailers(kind: str, context: ActionContext) -> list[str]:
@@ -73,8 +80,11 @@ NEEDS = (
     | PullFields.PROTECTION
     | PullFields.CODE_OWNERS
     | PullFields.COMMITS
+    | PullFields.REVIEWS
+    | PullFields.REVIEW_DECISION
+    | PullFields.THREADS
+    | PullFields.SAME_HEAD
 )
-NEEDS |= PullFields.REVIEWS | PullFields.REVIEW_DECISION | PullFields.THREADS | PullFields.SAME_HEAD
 TRIGGERS = Trigger.CHECK | Trigger.REVIEW | Trigger.EDIT | Trigger.BASE_PUSH
 """The events that can change what branch protection and `Depends-On:` ask for."""
 ACTION = Action(

@@ -1,4 +1,4 @@
-"""`post_check`."""
+"""The `post_check` action, which posts a check whose result follows from conditions."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from pullwright.rules.checks import posted
 from pullwright.rules.output.explanation import as_markdown, explain
 from pullwright.rules.shared_checks import to_post
 
-_AUDIENCE = frozenset({"author", "base", "head"})
+_APPLICABILITY_ATTRIBUTES = frozenset({"author", "base", "head"})
 
 
 def _plan(options: actions.PostCheckOptions, context: ActionContext) -> Iterator[Effect]:
@@ -28,7 +28,10 @@ def _plan(options: actions.PostCheckOptions, context: ActionContext) -> Iterator
 def _otherwise(options: actions.PostCheckOptions, context: ActionContext) -> Iterator[Effect]:
     rule = context.rule
     # A rule for other branches or authors does not fail this pull request.
-    ruled_out = any(m.attributes <= _AUDIENCE and context.evaluation.truth(m) is False for m in rule.conditions.members)
+    ruled_out = any(
+        m.attributes <= _APPLICABILITY_ATTRIBUTES and context.evaluation.truth(m) is False
+        for m in rule.conditions.members
+    )
     if (
         options.success_conditions is None
         and options.neutral_conditions is None

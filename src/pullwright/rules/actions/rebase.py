@@ -1,4 +1,4 @@
-"""`rebase`."""
+"""The `rebase` action, which rebases a head branch that is behind its base or has merge commits."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""`request_reviews`."""
+"""The `request_reviews` action, which asks each of its users and teams for a review once."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ def _team(name: str) -> str:
 
 
 def _candidates(options: actions.RequestReviewsOptions, context: ActionContext) -> dict[str, int]:
-    """Logins and `@teams`, with their weights."""
+    """Returns the logins and `@teams` that may be asked, with their weights."""
     found: dict[str, int] = {}
     for team, weight in _weights(options.users_from_teams).items():
         members = context.facts.team(_team(team))
@@ -37,7 +37,10 @@ def _candidates(options: actions.RequestReviewsOptions, context: ActionContext) 
 
 
 def _draw(weights: Mapping[str, int], count: int, number: int) -> list[str]:
-    """Weighted rendezvous hashing: the same for a pull request each time, and hardly changed by a new candidate."""
+    """Picks `count` reviewers for a pull request by weighted rendezvous hashing.
+
+    The pick is the same each time, and is hardly changed by a new candidate.
+    """
 
     def rank(name: str) -> float:
         return -math.log((int(fingerprint(number, name.casefold()), 16) + 1) / (16**12 + 1)) / weights[name]

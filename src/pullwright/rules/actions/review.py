@@ -1,4 +1,4 @@
-"""`review`."""
+"""The `review` action, which approves, requests changes or comments, unless that review is already there."""
 
 from collections.abc import Iterator
 
@@ -35,7 +35,7 @@ def _plan(options: actions.ReviewOptions, context: ActionContext) -> Iterator[Ef
 
 
 def _another_rule_objects(as_login: str | None, context: ActionContext) -> bool:
-    """One account has one verdict, so two rules would overwrite each other's for ever."""
+    """Whether a rule may request changes as this account. Two such rules would overwrite each other for ever."""
     return any(
         review.type == "REQUEST_CHANGES"
         and context.evaluation.truth(rule.test) is not False

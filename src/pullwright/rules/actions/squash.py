@@ -1,4 +1,4 @@
-"""`squash`."""
+"""The `squash` action, which replaces the head branch's commits with a single commit."""
 
 from collections.abc import Iterator
 

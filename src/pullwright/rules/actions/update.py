@@ -1,4 +1,4 @@
-"""`update`."""
+"""The `update` action, which merges the base branch into a head branch that is behind it."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What each command does: first its effects, and once none are left its answer."""
+"""Plans what each command does: first its effects, and once none are left its answer."""
 
 from dataclasses import dataclass, field
 from typing import Any, get_args
@@ -41,7 +41,7 @@ _WORK = frozenset({"commits-behind", "linear-history", "commits"})
 
 @dataclass
 class CommandHandler:
-    """One command that may run. Raises Undecided."""
+    """Plans one command that its sender is allowed to give."""
 
     call: ParsedCommand
     ruleset: Ruleset
@@ -50,6 +50,7 @@ class CommandHandler:
     failures: list[str] = field(default_factory=list)
 
     def next(self) -> Answer | list[Step]:
+        """Returns the steps that the command still needs or, if there are none, its answer. Raises Undecided."""
         match self.call.name:
             case "help":
                 return Answer(help_text())
@@ -66,6 +67,7 @@ class CommandHandler:
         return self._as_action()
 
     def _as_action(self) -> Answer | list[Step]:
+        """Plans a command that runs the action of the same name."""
         name = self.call.name
         inputs = self.inputs
         if mistake := _mistake_in(self.call):
@@ -89,6 +91,7 @@ class CommandHandler:
         return Answer("\n".join(lines))
 
     def _unmet(self, required: Group, context: ActionContext) -> Answer:
+        """Returns the answer when the action's requirements do not hold: it is done, cannot run, or has to wait."""
         truths = [(m, self.evaluation.truth(m)) for m in required.members if not m.attributes <= _WORK]
         blocking = tuple(member for member, truth in truths if not isinstance(truth, Unknown) and not truth)
         if not blocking:
@@ -103,6 +106,7 @@ class CommandHandler:
 
 
 def _mistake_in(call: ParsedCommand) -> str | None:
+    """Returns a sentence on what is wrong with the command's arguments, or None."""
     if call.name in ("backport", "copy"):
         if not 0 < len(call.arguments) <= 30:
             return "It takes 30 branches at most." if call.arguments else "It needs a branch."
@@ -114,7 +118,7 @@ def _mistake_in(call: ParsedCommand) -> str | None:
 
 
 def _options(ruleset: Ruleset, call: ParsedCommand) -> Any:
-    """The action's options, from `defaults` and the arguments."""
+    """Returns the action's options, from `defaults` and the command's arguments."""
     given: dict[str, Any] = {}
     if call.name in ("backport", "copy"):
         given = {"branches": call.arguments, "regexes": (), "from_labels": None, "report_mode": ("check",)}

@@ -1,4 +1,4 @@
-"""Whether a `queue` command still stands. It is about one base and one head: those that its sender saw."""
+"""Decides whether a `queue` command still stands. It applies to the base and the head that its sender saw."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -23,7 +23,7 @@ _DELETED = "its comment was deleted"
 
 
 def state_of(inputs: PlanInput) -> str:
-    """Changes with the head and with each close or new base, so that a command is examined again only then."""
+    """Returns a fingerprint that changes with each push, close or new base. Only then is a command examined again."""
     require_fields(inputs, PullFields.HISTORY)
     pull = inputs.pull
     breaks = [event.id for event in require_known(pull.history) if event.kind in ("closed", "retargeted")]
@@ -31,7 +31,7 @@ def state_of(inputs: PlanInput) -> str:
 
 
 def why_lapsed(request: QueueCommand, ruleset: Ruleset, inputs: PlanInput) -> str | None:
-    """A clause that says why the command has lapsed, or None while it stands. Raises Undecided."""
+    """Returns a clause that says why the command has lapsed, or None while it stands. Raises Undecided."""
     pull = inputs.pull
     link = request.link
     if pull.closed:
@@ -53,13 +53,13 @@ def why_lapsed(request: QueueCommand, ruleset: Ruleset, inputs: PlanInput) -> st
     for push in _not_covered(changes.pushes, request):
         if push.pusher is None:
             return "somebody whom the forge does not name pushed to it"
-        if not _may_keep_it(push, push.pusher, ruleset, inputs):
+        if not _survives_push(push, push.pusher, ruleset, inputs):
             return f"{in_code(push.pusher)} pushed to it, and may not give that command"
     return None
 
 
 def why_not_allowed(request: QueueCommand, ruleset: Ruleset, inputs: PlanInput) -> str | None:
-    """A clause that says why its sender could not give the command now, or None. Raises Undecided."""
+    """Returns a clause that says why the sender could not give the command now, or None. Raises Undecided."""
     comment = _comment_of(request, inputs)
     if comment is None or (inputs.me.owns(comment.login) and split_marker(comment.body)[0]):
         return None  # restrictions do not apply to a rule
@@ -69,7 +69,7 @@ def why_not_allowed(request: QueueCommand, ruleset: Ruleset, inputs: PlanInput) 
 
 
 def rule_behind(request: QueueCommand, ruleset: Ruleset, inputs: PlanInput) -> Rule | None:
-    """The rule whose comment the command is, whether or not it still matches. Raises Undecided."""
+    """Returns the rule that posted the command, whether or not it still matches, or None. Raises Undecided."""
     link = request.link
     ours = (comment for comment in require_known(inputs.markers).of_kind("comment") if link and comment.id == link.id)
     if (comment := next(ours, None)) is None:
@@ -92,7 +92,10 @@ def _comment_of(request: QueueCommand, inputs: PlanInput) -> Comment | None:
 
 
 def _not_covered(pushes: Sequence[Push], request: QueueCommand) -> Sequence[Push]:
-    """Until a command has been examined, its head only tells the order of what happened within one second."""
+    """Returns the pushes after the last head that the command covers.
+
+    Until a command has been examined, its head only settles the order of what happened within one second.
+    """
     is_examined = request.covers is not None
     covered = [
         n for n, push in enumerate(pushes) if push.head_sha == request.head and (is_examined or push.may_be_earlier)
@@ -100,7 +103,8 @@ def _not_covered(pushes: Sequence[Push], request: QueueCommand) -> Sequence[Push
     return pushes[covered[-1] + 1 :] if covered else pushes
 
 
-def _may_keep_it(push: Push, pusher: str, ruleset: Ruleset, inputs: PlanInput) -> bool:
+def _survives_push(push: Push, pusher: str, ruleset: Ruleset, inputs: PlanInput) -> bool:
+    """Whether the command still stands after a push by this account."""
     # A bot that pushes to a fork answers to the fork's owner.
     if inputs.me.owns(pusher) or (push.is_by_bot and not inputs.pull.from_fork):
         return True
@@ -108,6 +112,7 @@ def _may_keep_it(push: Push, pusher: str, ruleset: Ruleset, inputs: PlanInput) -
 
 
 def _without_pushers(request: QueueCommand, why: Unknown, inputs: PlanInput) -> str | None:
+    """Returns why the command has lapsed, or None, when the forge does not say who pushed."""
     pull = inputs.pull
     if request.head == pull.head_sha or (request.head and is_our_update_of(request.head, inputs)):
         return None

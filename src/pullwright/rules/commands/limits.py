@@ -23,12 +23,12 @@ class AnswerCounter:
         self._counts = Counter(str(answer.marker.get("by")) for answer in recent)
         self._comments = {comment.id: comment for comment in markers.others}
 
-    def with_author(self, link: CommentRef) -> CommentRef:
-        """Fills in who wrote what for a comment that no event told of. That is good enough to limit by."""
-        comment = None if link.in_review or link.sender else self._comments.get(link.id)
-        return CommentRef(link.id, False, comment.login, comment.body) if comment else link
+    def with_author(self, ref: CommentRef) -> CommentRef:
+        """Adds the author and text to a comment that came with no event. They are good enough for counting."""
+        comment = None if ref.in_review or ref.sender else self._comments.get(ref.id)
+        return CommentRef(ref.id, False, comment.login, comment.body) if comment else ref
 
     def count(self, sender: str | None) -> int:
-        """Counts one more answer to this person, and gives how many that makes."""
+        """Counts one more answer to this person, and returns their total."""
         self._counts[fingerprint(sender)] += 1
         return self._counts[fingerprint(sender)]

@@ -9,11 +9,14 @@ _CALL = re.compile(rf"(?:[ \t]*\r?\n)*+ {{0,3}}@(?:{BOT_NAMES})[ \t\xa0]+(\S+)(.
 
 
 class ParsedCommand(NamedTuple):
+    """A command's name in lower case, and its arguments."""
+
     name: str
     arguments: tuple[str, ...]
 
 
 def parse_command(text: str) -> ParsedCommand | None:
+    """Returns the command that opens a comment, or None. The name need not be that of a known command."""
     match = _CALL.match(text)
     if match is None:
         return None
@@ -23,7 +26,7 @@ def parse_command(text: str) -> ParsedCommand | None:
 
 
 def given_by(template: str, text: str) -> ParsedCommand | None:
-    """The command in a rule's rendered message. The template itself must name it, whatever fills in its arguments."""
+    """Returns the command in a rule's rendered message, provided that the template itself spells its name."""
     written = parse_command(template)
     call = parse_command(text)
     return call if written and call and re.split(r"\{[{%#]", written.name)[0] == call.name else None

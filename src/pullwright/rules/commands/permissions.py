@@ -1,4 +1,4 @@
-"""Who gave a command, and whether they may."""
+"""Works out who gave a command, and whether they may."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +19,10 @@ from pullwright.rules.ruleset import Ruleset, needs_of
 def given_by_rules(
     ruleset: Ruleset, inputs: PlanInput, evaluation: Evaluation
 ) -> Iterator[tuple[CommentRef, ParsedCommand]]:
-    """A rule's message may be a command. The rule is its authority: it must match now, and the words are its own."""
+    """Yields the commands that rules have posted as comments.
+
+    The rule is the command's authority, so it must match now, and its own template must name the command.
+    """
     for rule in ruleset.rules:
         message = rule.actions["comment"].message if "comment" in rule.actions else None
         if message and parse_command(message.source) and evaluation.truth(rule.test) is True:
@@ -31,25 +34,26 @@ def given_by_rules(
                 yield from ((CommentRef(comment.id), call) for comment in comments if comment.marker)
 
 
-def given_by_person(link: CommentRef, inputs: PlanInput) -> tuple[ParsedCommand, str] | None:
-    """The command in the comment as it is now, and its author, provided that the words are the author's own."""
-    if link.body is not None and parse_command(link.body) is None:
+def given_by_person(ref: CommentRef, inputs: PlanInput) -> tuple[ParsedCommand, str] | None:
+    """Returns the command that a comment holds now and its author, or None if someone else may have edited it."""
+    if ref.body is not None and parse_command(ref.body) is None:
         return None
-    current = require_known(inputs.ask(CurrentComment(link.id, link.in_review)))
+    current = require_known(inputs.ask(CurrentComment(ref.id, ref.in_review)))
     if current is None:
         return None
     comment, editor = current
     call = parse_command(comment.body)
     # Gitea does not tell who edited a comment, nor of an edit in its first second. The event does, for its own text.
-    if not editor and link.body is not None and link.body != comment.body:
-        editor = None if editor is None and parse_command(link.body) == call else ""
+    if not editor and ref.body is not None and ref.body != comment.body:
+        editor = None if editor is None and parse_command(ref.body) == call else ""
     elif editor == "":
-        editor = link.sender or ""
-    is_own = editor in (None, comment.login) and link.sender in (None, comment.login)
+        editor = ref.sender or ""
+    is_own = editor in (None, comment.login) and ref.sender in (None, comment.login)
     return (call, comment.login) if call and is_own else None
 
 
 def refusal(name: str, sender: str, ruleset: Ruleset, inputs: PlanInput) -> Answer | None:
+    """Returns the answer that refuses this command to this sender, or None if they may give it. Raises Undecided."""
     conditions = restriction(ruleset, name)
     require_fields(inputs, needs_of(conditions.attributes))
     permission = inputs.ask(Permission(sender)) if "sender-permission" in conditions.attributes else "none"

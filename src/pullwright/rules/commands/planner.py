@@ -1,4 +1,4 @@
-"""Commands in comments.
+"""Plans the commands in a pull request's comments.
 
 A command is planned from the pull request's state, like a rule: first its effects, and once none are left its answer.
 The answer is the record that it ran. One that waits is read again, and its sender checked again, when it can run.
@@ -31,26 +31,29 @@ _WITHDRAWN = "❌ The command did not run: it has been edited or deleted, or the
 
 @dataclass
 class CommandPlan:
+    """The part of a plan that comes from commands."""
+
     steps: list[Step] = field(default_factory=list)
     failures: list[tuple[str, str, str]] = field(default_factory=list)
     waiting: list[Unknown] = field(default_factory=list)
     postponements: list[Step] = field(default_factory=list)
-    """Answers that say "later", for when the forge is not waited for any longer."""
+    """Answers that say a command will run later, to be posted if the engine stops waiting for the forge."""
     refresh: int | None = None
-    """The comment of a `refresh` that is being carried out."""
+    """The comment id of the `refresh` command that is being carried out, if there is one."""
     requests: list[QueueCommand] = field(default_factory=list)
     """The commands to the queue that were accepted."""
     of_rules: frozenset[CommentRef] = frozenset()
-    """The commands that rules have given, and that they still match."""
+    """The commands that were given by rules which still match."""
 
     @property
     def to_store(self) -> list[QueueCommand]:
-        """Of several `queue` and `dequeue` commands, the last one counts."""
+        """The queue commands to store: the last `resume`, and the last of any `queue` and `dequeue` commands."""
         resumes = [request for request in self.requests if request.command == "resume"]
         return resumes[-1:] + [request for request in self.requests if request.command != "resume"][-1:]
 
 
 def plan_commands(ruleset: Ruleset, inputs: PlanInput, evaluation: Evaluation) -> CommandPlan:
+    """Plans each new command, and each earlier one that was waiting and may now run."""
     markers = inputs.markers
     if isinstance(markers, Unknown):
         return CommandPlan()
@@ -59,24 +62,24 @@ def plan_commands(ruleset: Ruleset, inputs: PlanInput, evaluation: Evaluation) -
     of_rules = dict(permissions.given_by_rules(ruleset, inputs, evaluation))
     planner.result.of_rules = frozenset(of_rules)
     due = ("forge", "merge") if inputs.pull.closed else ("forge",)
-    waiting = [link for link, answer in answers.items() if answer.marker.get("waits") in due]
-    new = [link for link in (*inputs.comments, *of_rules) if bare(link) not in answers]
-    for key, link in {bare(link): link for link in (*waiting, *new)}.items():
-        planner.plan(link, answers.get(key), of_rules.get(key))
+    waiting = [ref for ref, answer in answers.items() if answer.marker.get("waits") in due]
+    new = [ref for ref in (*inputs.comments, *of_rules) if bare(ref) not in answers]
+    for key, ref in {bare(ref): ref for ref in (*waiting, *new)}.items():
+        planner.plan(ref, answers.get(key), of_rules.get(key))
     return planner.result
 
 
 def answers_without_rules(inputs: PlanInput) -> Iterator[Step]:
-    """With a broken rule file nobody can tell who may give a command, so none runs."""
+    """Yields a refusal for each new command while the rule file is broken, as nobody's permission can be checked."""
     markers = inputs.markers
     if isinstance(markers, Unknown):
         return
     answers = AnswerCounter(markers, inputs)
-    for link in inputs.comments:
-        is_command = bare(link) not in answers_in(markers) and (call := parse_command(link.body or ""))
-        if is_command and answers.count(link.sender) <= MAX_ANSWERS:
+    for ref in inputs.comments:
+        is_command = bare(ref) not in answers_in(markers) and (call := parse_command(ref.body or ""))
+        if is_command and answers.count(ref.sender) <= MAX_ANSWERS:
             text = "❌ It did not run, because the rule file has errors. The Summary lists them."
-            yield from CommandReply(link, call, sender=link.sender).answer(Answer(text, accepted=False))
+            yield from CommandReply(ref, call, sender=ref.sender).answer(Answer(text, accepted=False))
 
 
 @dataclass
@@ -87,30 +90,33 @@ class _CommandPlanner:
     answers: AnswerCounter
     result: CommandPlan = field(default_factory=CommandPlan)
 
-    def plan(self, link: CommentRef, earlier: MarkedComment | None, of_rule: ParsedCommand | None) -> None:
-        seen = self.answers.with_author(link)
+    def plan(self, ref: CommentRef, earlier: MarkedComment | None, of_rule: ParsedCommand | None) -> None:
+        """Plans the command in one comment. `earlier` is our answer so far, and `of_rule` is set if a rule gave it."""
+        seen = self.answers.with_author(ref)
         is_counted = not (earlier or of_rule) and parse_command(seen.body or "") is not None
         count = self.answers.count(seen.sender) if is_counted else 0
         try:
             if count > MAX_ANSWERS and self._would_only_answer(seen):
                 return
-            given = (of_rule, None) if of_rule else permissions.given_by_person(link, self.inputs)
+            given = (of_rule, None) if of_rule else permissions.given_by_person(ref, self.inputs)
         except Undecided as undecided:
             self.result.waiting.append(undecided.why)
             return
         # What runs later is what was answered, whoever may have edited it since.
         if given is None or (earlier and earlier.marker.get("call") != fingerprint(stored_form(given[0]))):
-            self.result.steps += CommandReply(link, None, earlier).answer(Answer(_WITHDRAWN)) if earlier else ()
+            if earlier:
+                self.result.steps += CommandReply(ref, None, earlier).answer(Answer(_WITHDRAWN))
             return
-        reply = CommandReply(link, given[0], earlier, given[1])
+        call, sender = given
+        reply = CommandReply(ref, call, earlier, sender)
         try:
-            outcome = self._next(link, *given)
+            outcome = self._next(ref, call, sender)
         except Undecided as undecided:
             self._wait(reply, undecided.why)
             return
-        if isinstance(outcome, Answer) and outcome.accepted and given[0].name in queue.NAMES:
-            comment = f"{'review' if link.in_review else 'comment'} {link.id}"
-            self.result.requests.append(queue.queue_command_in(given[0])._replace(comment=comment))
+        if isinstance(outcome, Answer) and outcome.accepted and call.name in queue.NAMES:
+            comment = f"{'review' if ref.in_review else 'comment'} {ref.id}"
+            self.result.requests.append(queue.queue_command_in(call)._replace(comment=comment))
         if not isinstance(outcome, Answer):
             self.result.steps += [*reply.reaction(), *outcome]
         elif count == MAX_ANSWERS and not outcome.waits_for:
@@ -118,29 +124,29 @@ class _CommandPlanner:
         elif count < MAX_ANSWERS or outcome.waits_for:  # an answer that waits is the command's only record
             self.result.steps += reply.answer(outcome)
 
-    def _would_only_answer(self, link: CommentRef) -> bool:
-        """Told without reading the comment again, so that a flood of them costs no requests."""
-        call = parse_command(link.body or "")
+    def _would_only_answer(self, ref: CommentRef) -> bool:
+        """Whether the command would only answer. It reads no comment, so a flood costs no requests."""
+        call = parse_command(ref.body or "")
         if call is None or call.name not in COMMANDS or call.name in ("help", "summary", "review"):
             return True
-        return permissions.refusal(call.name, link.sender or "", self.ruleset, self.inputs) is not None
+        return permissions.refusal(call.name, ref.sender or "", self.ruleset, self.inputs) is not None
 
-    def _next(self, link: CommentRef, call: ParsedCommand, sender: str | None) -> Answer | list[Step]:
+    def _next(self, ref: CommentRef, call: ParsedCommand, sender: str | None) -> Answer | list[Step]:
         if call.name not in COMMANDS:
             name = shorten(call.name, 40).replace("`", "")
             text = f"❌ {code(name)} is not a command{did_you_mean(name, COMMANDS)} `@pullwright help` lists them."
             return Answer(text, accepted=False)
         if sender is not None and (refusal := permissions.refusal(call.name, sender, self.ruleset, self.inputs)):
             return refusal
-        running = CommandHandler(call, self.ruleset, self.inputs, self.evaluation)
-        outcome = running.next()
+        handler = CommandHandler(call, self.ruleset, self.inputs, self.evaluation)
+        outcome = handler.next()
         if call.name == "refresh":
-            self.result.refresh = link.id
-        self.result.failures += [(f"@pullwright {call.name}", call.name, reason) for reason in running.failures]
+            self.result.refresh = ref.id
+        self.result.failures += [(f"@pullwright {call.name}", call.name, reason) for reason in handler.failures]
         return outcome
 
     def _wait(self, reply: CommandReply, why: Unknown) -> None:
-        """What is unread or being computed gets another look. Anything else would leave the sender in silence."""
+        """Makes a command wait for an unknown fact that may become known, and otherwise refuses the command."""
         self.result.waiting.append(why)
         lookups = self.inputs.lookups
         if why.computing or why.until:

@@ -1,4 +1,4 @@
-"""`queue`, `requeue`, `dequeue` and `resume`. The server stores the request before the answer is posted."""
+"""The `queue`, `requeue`, `dequeue` and `resume` commands. The server stores each before its answer is posted."""
 
 from pullwright.language.conditions import Group
 from pullwright.model.errors import did_you_mean
@@ -16,18 +16,22 @@ NAMES = ("queue", "requeue", "dequeue", "resume")
 
 
 def queue_command_in(call: ParsedCommand) -> QueueCommand:
+    """Converts a parsed command to the form that the queue stores, in which `requeue` is `queue`."""
     if call.name in ("dequeue", "resume"):
         return QueueCommand(call.name)
     return QueueCommand("queue", " ".join(call.arguments) or None)
 
 
 def answer(call: ParsedCommand, ruleset: Ruleset, inputs: PlanInput, evaluation: Evaluation) -> Answer:
+    """Returns the answer to a queue command, which also says whether the command is accepted."""
     request = queue_command_in(call)
     if inputs.queue.mode != "served":
         return Answer(f"❌ {NEEDS_SERVER}", accepted=False)
     if request.command == "resume":
-        others = " A pause or a freeze that a person set stays." * bool(inputs.queue.freezes or inputs.queue.paused)
-        return Answer(f"✅ Merges in this repository are no longer held for a lost record of the queue.{others}")
+        text = "✅ Merges in this repository are no longer held for a lost record of the queue."
+        if inputs.queue.freezes or inputs.queue.paused:
+            text += " A pause or a freeze that a person set stays."
+        return Answer(text)
     if not ruleset.has_queue:
         return Answer("❌ The rule file has no merge queue. Add one under `queue_rules`.", accepted=False)
     if inputs.pull.closed:

@@ -1,4 +1,4 @@
-"""A command's reaction and its one answer, which is also the record that it ran."""
+"""Plans the reaction to a command and its one answer, which is also the record that it ran."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,32 +16,38 @@ from pullwright.rules.stored_forms import stored_form
 
 
 class Answer(NamedTuple):
+    """The text that answers a command, whether the command was accepted, and what it still waits for."""
+
     text: str
     waits_for: Literal["merge", "forge"] | None = None
     accepted: bool = True
 
 
 def needing(sentence: str, conditions: Group, evaluation: Evaluation) -> str:
+    """Returns the Markdown of a refusal: the sentence, and then the conditions with their verdicts."""
     return f"❌ {sentence} It needs:\n\n" + "\n".join(map(as_markdown, explain(conditions, evaluation)))
 
 
 def answers_in(markers: Markers) -> dict[CommentRef, MarkedComment]:
+    """Returns our answers, by the comment that each one answers."""
     answers = (answer for answer in markers.of_kind("answer") if isinstance(answer.marker.get("to"), int))
     return {CommentRef(answer.marker["to"], bool(answer.marker.get("review"))): answer for answer in answers}
 
 
 def bare(link: CommentRef) -> CommentRef:
-    """Without what its event told."""
+    """Returns the reference without the sender and text from its event, so that it can serve as a key."""
     return CommentRef(link.id, link.in_review)
 
 
 @dataclass(frozen=True)
 class CommandReply:
+    """Builds the steps that react to, and answer, one command's comment."""
+
     link: CommentRef
     call: ParsedCommand | None
-    """None once the comment is no longer that command."""
+    """The command. None once the comment no longer holds that command."""
     earlier: MarkedComment | None = None
-    """The answer that said it waits."""
+    """Our earlier answer, which said that the command waits."""
     sender: str | None = None
 
     @property

@@ -16,27 +16,32 @@ _MOST_RULES = 40
 
 
 def overview(ruleset: Ruleset, evaluation: Evaluation) -> str:
+    """Returns the Markdown that answers the `summary` command."""
     rules = [(rule, evaluation.truth(rule.test)) for rule in ruleset.rules]
     lines = [*_touches(evaluation)]
     for heading, wanted in (("Rules that apply", bool), ("Rules that are undecided", Unknown)):
         chosen = [rule for rule, truth in rules if truth is not False and isinstance(truth, wanted)]
-        lines += ["", f"**{heading}**"] if chosen else []
+        if chosen:
+            lines += ["", f"**{heading}**"]
         for rule in chosen[:_MOST_RULES]:
             reasons = listed(_reasons(rule.conditions, evaluation)) or "it has no conditions"
             lines.append(f"- {plain(shorten(rule.name))} ({', '.join(rule.actions)}): {reasons}")
     others = sum(truth is False for _, truth in rules)
-    return "\n".join(
-        [*lines, "", f"The Summary shows why {counted(others, 'other rule')} did not match."][: None if others else -2]
-    )
+    if others:
+        lines += ["", f"The Summary shows why {counted(others, 'other rule')} did not match."]
+    return "\n".join(lines)
 
 
 def _areas(evaluation: Evaluation) -> list[tuple[str, int]]:
+    """Returns the changed directories, two levels deep, and top-level files, with the most changed first."""
     paths = certain_part(evaluation.facts["files"])
     return Counter("/".join(path.split("/")[:-1][:2]) + "/" if "/" in path else path for path in paths).most_common()
 
 
 def _touches(evaluation: Evaluation) -> Iterator[str]:
-    files, added, deleted = (evaluation.facts.count(name) for name in ("files", "added-lines", "deleted-lines"))
+    files = evaluation.facts.count("files")
+    added = evaluation.facts.count("added-lines")
+    deleted = evaluation.facts.count("deleted-lines")
     lines = f" (+{added:,} −{deleted:,})" if isinstance(added, int) and isinstance(deleted, int) else ""
     yield f"**It changes {counted(files, 'file') if isinstance(files, int) else 'files that cannot be listed'}{lines}**"
     for area, count in _areas(evaluation)[:_MOST_AREAS]:

@@ -1,14 +1,18 @@
-"""The commands that there are, and who may give each unless the rule file says otherwise."""
+"""The table of commands, and who may give each unless the rule file says otherwise."""
 
 from typing import NamedTuple
 
 from pullwright.language.conditions import Condition, Group, Node, parse_comparison
 from pullwright.rules.ruleset import Ruleset
 
-_WRITER, _AUTHOR, _FORK = (
-    Condition(text, parse_comparison(text))
-    for text in ("sender-permission >= write", "sender = {{author}}", "from-fork")
-)
+
+def _condition(text: str) -> Condition:
+    return Condition(text, parse_comparison(text))
+
+
+_WRITER = _condition("sender-permission >= write")
+_AUTHOR = _condition("sender = {{author}}")
+_FORK = _condition("from-fork")
 WRITERS = (_WRITER,)
 # A reader can open a pull request from any branch of the repository, and must not get it rewritten.
 WRITERS_AND_FORK_AUTHOR = (Group("or", (_WRITER, Group("and", (_AUTHOR, _FORK)))),)
@@ -16,6 +20,8 @@ WRITERS_AND_AUTHOR = (Group("or", (_WRITER, _AUTHOR)),)
 
 
 class Command(NamedTuple):
+    """A command's arguments and description for `help`, and the default conditions on who may give it."""
+
     usage: str
     doc: str
     who: tuple[Node, ...]
@@ -52,8 +58,9 @@ def commands_line() -> str:
 
 
 def restriction(ruleset: Ruleset, name: str) -> Group:
+    """Returns the conditions on who may give a command: the rule file's, or else the default ones."""
     own = getattr(ruleset.settings.commands_restrictions, "copy_" if name == "copy" else name, None)
-    # Or the older spelling would be a way round the restriction on `queue`.
+    # `requeue` inherits the restriction on `queue`, which it could otherwise bypass.
     if name == "requeue" and (own is None or own.conditions is None):
         return restriction(ruleset, "queue")
     return own.conditions if own and own.conditions is not None else Group("and", COMMANDS[name].who)

@@ -1,1 +1,1 @@
-"""Works out which labels and assignees the rules come to."""
+"""Works out which labels and assignees the rules add and remove."""

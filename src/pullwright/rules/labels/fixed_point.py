@@ -19,6 +19,8 @@ Item = tuple[Kind, str]
 
 
 class LabelChange(NamedTuple):
+    """A rule's request that one label or assignee be present, or absent."""
+
     rule: Rule
     kind: Kind
     name: str
@@ -31,15 +33,20 @@ class LabelChange(NamedTuple):
 
 @dataclass
 class Settled:
+    """The result of applying the rules' label and assignee changes until nothing changes."""
+
     rounds: list[Evaluation]
-    """The first is the pull request as it is, the last as it will be. Rounds that no rule can tell apart are one."""
+    """An evaluation for each round, from the pull request as it is to how it will be.
+
+    Rounds that no rule can tell apart are one.
+    """
     changes: list[LabelChange]
-    """The net difference."""
+    """The net changes from the first round to the last."""
     looping: dict[Rule, list[LabelChange]] = field(default_factory=dict)
-    """Rules that never settle, and so do nothing, with what they disagree on."""
+    """The rules that never settle, and so do nothing, with the changes that they disagree on."""
 
     def ever(self, rule: Rule) -> Truth:
-        """A rule acts if it matches in any round: it may be the one that removes the label which set it off."""
+        """Returns whether the rule matches in any round. That is enough to act, as it may remove its own trigger."""
         return any_of(evaluation.truth(rule.test) for evaluation in self.rounds)
 
 
@@ -50,7 +57,11 @@ def settle(
     kinds: Sequence[Kind] = KINDS,
     skipped: Container[tuple[str, str]] = (),
 ) -> Settled:
-    """`held` lists what may not be added (True) or removed (False); `skipped`, rules' actions that do nothing."""
+    """Applies the rules' label and assignee changes until nothing changes, leaving out rules that loop.
+
+    `held` has the items that may not be added (True) or removed (False). `skipped` has the actions to ignore, as pairs
+    of a rule's name and an action's.
+    """
     kinds = [kind for kind in kinds if isinstance(start.facts[kind], tuple)]
 
     def may_be_granted(change: LabelChange) -> bool:
@@ -73,14 +84,14 @@ def _run(
     kinds: Sequence[Kind],
     feeds_back: bool,
 ) -> tuple[list[Evaluation], list[LabelChange], list[LabelChange]]:
-    """The rounds, the net changes, and the wishes that keep something flipping."""
+    """Returns the rounds, the net changes, and the changes that keep something flipping."""
     before = {(kind, name.casefold()): name for kind in kinds for name in start.facts[kind]}
     state = dict(before)
     rounds = [start]
     history: list[tuple[frozenset[Item], list[LabelChange]]] = []
     while True:
-        wanted_changes = [change for rule in rules for change in _changes_of(rule, rounds[-1], state, kinds)]
-        granted, contested = _grant(list(filter(may_be_granted, wanted_changes)), state)
+        requested = [change for rule in rules for change in _changes_of(rule, rounds[-1], state, kinds)]
+        granted, contested = _grant(list(filter(may_be_granted, requested)), state)
         if not granted:
             last = {change.item: change for _, some in history for change in some}
             changes = [
@@ -104,13 +115,14 @@ def _run(
 
 
 def as_facts(state: Mapping[Item, str], kinds: Iterable[Kind]) -> dict[str, tuple[str, ...]]:
+    """Returns a set of labels and assignees as the values of the `label` and `assignee` attributes."""
     return {kind: tuple(name for (of, _), name in state.items() if of == kind) for kind in kinds}
 
 
-def _grant(wanted_changes: list[LabelChange], state: Mapping[Item, str]) -> tuple[list[LabelChange], list[LabelChange]]:
-    """The first wish for each item that would change, and all wishes for items that rules disagree on."""
+def _grant(requested: list[LabelChange], state: Mapping[Item, str]) -> tuple[list[LabelChange], list[LabelChange]]:
+    """Returns the first change for each item that would change, and all changes for items that rules disagree on."""
     by_item: dict[Item, list[LabelChange]] = {}
-    for change in wanted_changes:
+    for change in requested:
         by_item.setdefault(change.item, []).append(change)
     granted = []
     contested = []
@@ -140,6 +152,7 @@ def _changes_of(
 def changes_if_matched(
     rule: Rule, evaluation: Evaluation, state: Mapping[Item, str], with_assignees: bool = True
 ) -> Iterator[LabelChange]:
+    """Yields the label and assignee changes that a rule asks for when it matches."""
     if label := rule.actions.get("label"):
         yield from (LabelChange(rule, "label", name, True) for name in label.added)
         yield from (LabelChange(rule, "label", name, False) for name in label.remove)

@@ -1,4 +1,4 @@
-"""A condition tree with its verdicts, in the order that explains it best. The Summary and the terminal both show it."""
+"""Lists a condition tree with its verdicts, in the order that explains it best, for the Summary and the terminal."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +13,8 @@ GROUP_TITLES = {"and": "all of:", "or": "any of:", "not": "not:"}
 
 
 class ExplanationLine(NamedTuple):
+    """One condition or group in an explanation, with its depth in the tree and its verdict."""
+
     depth: int
     node: Node
     truth: Truth
@@ -20,7 +22,10 @@ class ExplanationLine(NamedTuple):
 
 
 def explain(group: Group, evaluation: Evaluation, depth: int = 0) -> Iterator[ExplanationLine]:
-    """Members whose verdict is the group's own come first, since they explain it."""
+    """Yields a line for each node under a group.
+
+    Members with the group's own verdict come first, as they explain it.
+    """
     truth = evaluation.truth(group)
 
     def order(member: Node) -> tuple[bool, bool, str, str]:
@@ -40,6 +45,7 @@ def why_unknown(condition: Condition, unknown: Unknown) -> str:
 
 
 def as_markdown(line: ExplanationLine) -> str:
+    """Returns the line as an item of a Markdown task list."""
     start = f"{'  ' * line.depth}- [{'X' if line.truth is True else ' '}] "
     node = line.node
     if isinstance(node, Group):
@@ -51,7 +57,7 @@ def as_markdown(line: ExplanationLine) -> str:
 
 
 def telling(group: Group, evaluation: Evaluation, most: int = 4) -> list[Condition]:
-    """The few conditions that say most about a verdict. What was found says more than all that was not."""
+    """Returns the few conditions that best explain a verdict, preferring what was found to what was absent."""
 
     def is_absence(leaf: Condition) -> bool:
         return evaluation.truth(leaf) is True and is_inverted(leaf.comparison)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pullwright.model.check_names import SUMMARY_CHECK
 from pullwright.model.finding import Finding
 from pullwright.model.pull import Pull
 from pullwright.model.text import code, counted, markdown, plain, printable, shorten
@@ -11,13 +12,15 @@ from pullwright.rules.commands.table import commands_line
 from pullwright.rules.output.explanation import as_markdown, explain
 from pullwright.rules.plan import Plan, RuleOutcome
 
-NAME = "Summary"
+NAME = SUMMARY_CHECK
 MAX_BYTES = 58_000
 """GitHub takes 65,535 bytes in a check run and 65,536 characters in a comment. The rest is room for our marker."""
 
 
 @dataclass(frozen=True)
 class Summary:
+    """The title and the Markdown of the Summary check or comment."""
+
     title: str
     text: str
     failed: bool = False
@@ -25,27 +28,37 @@ class Summary:
 
 @dataclass
 class _Section:
+    """The part of the Summary for one rule or one error."""
+
     forms: list[str]
-    """From the shortest to the whole."""
+    """The section's text at each length, from the shortest to the whole."""
     importance: int
+    """The section's rank when room is short, from 0 (it has remarks or failures) to 3 (its rule is false)."""
 
 
 def summarise(plan: Plan, page: str | None = None) -> Summary:
-    """Depends only on the pull request as the plan leaves it, so that a second look writes nothing."""
+    """Returns the Summary of a plan. `page` is the pull request's address in the dashboard.
+
+    It depends only on the pull request as the plan leaves it, so that a second evaluation writes nothing.
+    """
     truths = [plan.settled.truth(o.conditions) if o.rule.disabled is None else False for o in plan.outcomes]
     matching = sum(t is True for t in truths)
     undecided = sum(isinstance(t, Unknown) for t in truths)
     failures = sum(len(outcome.failures) for outcome in plan.outcomes)
     title = f"{matching} of {counted(len(truths), 'rule')} {'matches' if matching == 1 else 'match'}"
-    title += f", {undecided} undecided" * bool(undecided) + f", {counted(failures, 'action')} failed" * bool(failures)
+    if undecided:
+        title += f", {undecided} undecided"
+    if failures:
+        title += f", {counted(failures, 'action')} failed"
     sections = [_section(outcome, plan, truth) for outcome, truth in zip(plan.outcomes, truths, strict=True)]
-    return Summary(title, _fit(_notices(plan), sections, "rule", page))
+    return Summary(title, _fit(_banners(plan), sections, "rule", page))
 
 
 def summarise_errors(errors: Sequence[Finding]) -> Summary:
-    notice = "❌ The rule file has errors, so no rule runs until it is fixed."
+    """Returns the Summary for a rule file that has errors."""
+    banner = "❌ The rule file has errors, so no rule runs until it is fixed."
     sections = [_Section([finding_as_markdown(error)], 0) for error in errors]
-    return Summary(f"The rule file has {counted(len(errors), 'error')}", _fit([notice], sections, "error"), failed=True)
+    return Summary(f"The rule file has {counted(len(errors), 'error')}", _fit([banner], sections, "error"), failed=True)
 
 
 def finding_as_markdown(finding: Finding) -> str:
@@ -53,7 +66,7 @@ def finding_as_markdown(finding: Finding) -> str:
     return f"- {code(str(finding.place))}: {markdown(finding.message)}" + (f"\n\n  {code(line)}" if line else "")
 
 
-def _notices(plan: Plan) -> list[str]:
+def _banners(plan: Plan) -> list[str]:
     facts = plan.given.facts
     if facts["merged"] is not True:
         return []
@@ -65,7 +78,14 @@ def _section(outcome: RuleOutcome, plan: Plan, truth: bool | Unknown) -> _Sectio
     rule = outcome.rule
     heading = f"### {'✅ ' if truth is True else ''}Rule: {plain(rule.name)} ({', '.join(rule.actions)})"
     notes = [f"❌ {code(action)} failed: {why}" for action, why in outcome.failures] + outcome.remarks
-    importance = 0 if notes else 1 if truth is True else 2 if isinstance(truth, Unknown) else 3
+    if notes:
+        importance = 0
+    elif truth is True:
+        importance = 1
+    elif isinstance(truth, Unknown):
+        importance = 2
+    else:
+        importance = 3
     if rule.disabled is not None:
         notes = [f"⏸️ Disabled: {plain(shorten(rule.disabled, 500))}", *notes]
     ending = "".join(f"\n\n> {note}" for note in notes)
@@ -87,9 +107,9 @@ def _footer(page: str | None) -> str:
     return f"<sub>Evaluated by Pullwright.{link} {commands_line()}</sub>"
 
 
-def _fit(notices: list[str], sections: list[_Section], noun: str, page: str | None = None) -> str:
-    """Gives every section its shortest form, the most useful first, then longer forms while there is room."""
-    room = MAX_BYTES - sum(_size(text) for text in (*notices, _footer(page))) - 300
+def _fit(banners: list[str], sections: list[_Section], noun: str, page: str | None = None) -> str:
+    """Joins the sections within the size limit: first their shortest forms, then longer ones while there is room."""
+    room = MAX_BYTES - sum(_size(text) for text in (*banners, _footer(page))) - 300
     chosen = [""] * len(sections)
     reached = [-1] * len(sections)
     by_use = sorted(range(len(sections)), key=lambda index: sections[index].importance)
@@ -100,10 +120,10 @@ def _fit(notices: list[str], sections: list[_Section], noun: str, page: str | No
             if level > reached[index] and (extra := _size(form) - _size(chosen[index])) <= room:
                 chosen[index] = form
                 reached[index] = level
-                room = room - extra
+                room -= extra
     cut = sum(text != section.forms[-1] for text, section in zip(chosen, sections, strict=True))
     folded = [f"_To fit the forge's size limit, {counted(cut, noun)} had to be folded or left out._"] if cut else []
-    return "\n\n".join([*notices, *filter(None, chosen), *folded, "---", _footer(page)]) + "\n"
+    return "\n\n".join([*banners, *filter(None, chosen), *folded, "---", _footer(page)]) + "\n"
 
 
 def _size(text: str) -> int:
@@ -111,7 +131,10 @@ def _size(text: str) -> int:
 
 
 def name_on(pull: Pull) -> str:
-    """A check belongs to a commit. Of the pull requests that share one, the oldest has the plain name."""
+    """Returns the name of this pull request's Summary check.
+
+    A check belongs to a commit. Of the pull requests that share one, the oldest has the plain name.
+    """
     own = f"{NAME} of #{pull.number}"
     is_shared = any(other < pull.number or pull.closed for other in pull.same_head or ())
-    return own if is_shared or {own, NAME} <= {check.name for check in pull.posted} else NAME
+    return own if is_shared or {own, SUMMARY_CHECK} <= {check.name for check in pull.posted} else SUMMARY_CHECK

@@ -1,4 +1,4 @@
-"""Whether the checks on a build meet a queue's conditions, have failed them for good, or may yet meet them."""
+"""Decides whether the checks on a build meet a queue's conditions, have failed them for good, or may yet meet them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ RUNNING = Unknown("its checks have not ended")
 NOTHING_TESTED = "Nothing was tested: neither the rule file nor the branch asks for a check."
 _FAILURES = ("check-failure", "check-cancelled", "check-timed-out")
 _HAVE_RUN = ("check-success", "check-failure", "check-neutral")
-_GUARD = (
+_DRAFT_ADVICE = (
     "A job that leaves out drafts, as with `if: !github.event.pull_request.draft`, is skipped on the queue's."
     " Add `|| startsWith(github.head_ref, '{}')` to its `if`"
 )
@@ -32,13 +32,13 @@ _GUARD = (
 
 @dataclass(frozen=True)
 class BuildSnapshot:
-    """A commit that the queue has CI test, as it was just read."""
+    """A queue build as it was just read from the forge: the commit that CI tests, and its checks."""
 
     pull: Pull
     """The draft, or the pull request that is tested in place."""
     base: str
     heads: Mapping[int, str]
-    """The head of each pull request that it holds."""
+    """The head commit of each pull request in the build, by number."""
     now: datetime
     started_at: datetime
     recent: Sequence[frozenset[str]] = ()
@@ -46,10 +46,11 @@ class BuildSnapshot:
     absent: frozenset[str] = frozenset()
     """Checks of pull requests that earlier builds have waited for in vain."""
     other_runs: tuple[CheckRun, ...] | None = None
-    """See `questions.OtherCheckRuns`. None until they have been read."""
+    """The result of `lookups.OtherCheckRuns` for the build. None until it has been read."""
 
     @property
     def is_in_place(self) -> bool:
+        """Whether the build runs on the queued pull request itself, and not on a draft."""
         return self.pull.number in self.heads
 
     @cached_property
@@ -60,9 +61,11 @@ class BuildSnapshot:
 
 
 class BuildResult(NamedTuple):
+    """What a build's checks amount to under a queue's conditions."""
+
     verdict: Literal["pending", "passed", "failed", "interrupted", "unknown"]
     detail: str = ""
-    """What it waits for, why it has failed, or what a pass left untested."""
+    """What the build waits for, why it has failed, or what a pass left untested."""
     until: datetime | None = None
     """When the verdict may change without any event."""
     dropped: tuple[str, ...] = ()
@@ -70,20 +73,25 @@ class BuildResult(NamedTuple):
 
 
 def conjuncts(nodes: Iterable[Node]) -> Iterator[Node]:
+    """Yields the nodes with every `and` group replaced by its members."""
     for node in nodes:
-        yield from conjuncts(node.members) if isinstance(node, Group) and node.word == "and" else (node,)
+        if isinstance(node, Group) and node.word == "and":
+            yield from conjuncts(node.members)
+        else:
+            yield node
 
 
 def undecided(tree: Node, facts: Facts | None) -> Verdicts:
-    """The conditions on checks that have not ended, each as unknown. Without facts, no check has."""
+    """Returns an unknown verdict for each condition on checks that have not ended. Without facts, none has ended."""
     comparisons = (leaf.comparison for leaf in leaves(tree) if is_of_ci(leaf))
     return {c: Verdict(RUNNING) for c in comparisons if facts is None or _may_change(c, facts)}
 
 
 def result_of(tree: Group, build: BuildSnapshot, me: Identity, pull: Facts | None) -> BuildResult | None:
-    """The checks are those of the build, and all else in the conditions is about `pull`.
+    """Returns a build's result under these conditions, or None if more has to be read first.
 
-    None asks for more to be read: first `pull`, then `build.other_runs`. Most results need neither.
+    Conditions on checks are about the build, and all others are about `pull`. After None, the caller supplies first
+    `pull`, then `build.other_runs`. Most results need neither.
     """
     if not tree.members:
         return BuildResult("passed", NOTHING_TESTED)
@@ -116,7 +124,10 @@ def result_of(tree: Group, build: BuildSnapshot, me: Identity, pull: Facts | Non
 
 
 def _with_checks_of_ci(build: BuildSnapshot) -> Pull:
-    """A required check of our own is not pending on a draft: we post it there only to merge."""
+    """Returns the build's pull request with all its runs, and with only CI's checks as required.
+
+    A required check of our own is not pending on a draft: we post it there only to merge.
+    """
     pull = expected_checks.with_runs(build.pull, build.other_runs or ())
     if isinstance(pull.protection, Unknown):
         return pull
@@ -127,7 +138,7 @@ def _with_checks_of_ci(build: BuildSnapshot) -> Pull:
 def _if_really_tested(
     tree: Group, now: Evaluation, tested: Facts, build: BuildSnapshot, pull: Facts | None
 ) -> BuildResult | None:
-    """The conditions hold. That is no pass if CI has yet to start, or skipped all that they ask for."""
+    """Returns the result of a build whose conditions hold. It is no pass if CI has yet to start, or skipped it all."""
     if Evaluation(now.facts, known=undecided(tree, None)).truth(tree) is True:
         return BuildResult(
             "passed", "Nothing was tested: the queue's conditions ask for no check on this pull request."
@@ -149,7 +160,7 @@ def _if_really_tested(
         if any(run.state == "pending" for run in build.runs if _is_about(comparisons, run)):
             return BuildResult("pending", "a check that really runs")
         return BuildResult(
-            "failed", f"{_named(skipped)} ran on the pull request, and was skipped on the draft. {_guard(build)}"
+            "failed", f"{_named(skipped)} ran on the pull request, and was skipped on the draft. {_draft_advice(build)}"
         )
     if rests_on_absence and build.other_runs is None:
         return None
@@ -158,14 +169,14 @@ def _if_really_tested(
 
 
 def _skipped_only_here(comparisons: Sequence[Comparison], tested: Facts, pull: Facts | None) -> str:
-    """A remark for a build that passes though some of its checks did not run."""
+    """Returns a remark on the checks that ran on the pull request and were skipped on the build, if any."""
     ran = _among(comparisons, pull, *_HAVE_RUN) if pull else []
     names = [name for name in _among(comparisons, tested, "check-skipped") if name in ran]
     return f"{_named(names)} ran on the pull request, and was skipped on the draft." if names else ""
 
 
 def _expected(build: BuildSnapshot, pull: Facts) -> set[NamedCheck]:
-    """The checks on every recent build, and those on the pull request, unless builds are known not to get them."""
+    """Returns the checks on every recent build, and those on the pull request unless builds never get them."""
     on_pull = {(check.name, check.app) for check in certain_part(pull["check"]) if check.is_of_ci}
     absent = build.absent.difference(*build.recent)
     on_all = frozenset.intersection(*build.recent) if build.recent else frozenset()
@@ -176,35 +187,43 @@ def _is_about(comparisons: Sequence[Comparison], run: CheckRun) -> bool:
     return any(about(comparison, [Check(run.name, run.app)]) for comparison in comparisons)
 
 
-def _guard(build: BuildSnapshot) -> str:
-    return _GUARD.format(build.pull.head[:-10])
+def _draft_advice(build: BuildSnapshot) -> str:
+    """Returns advice on making a job that skips drafts run on the queue's drafts."""
+    return _DRAFT_ADVICE.format(build.pull.head[:-10])
 
 
 def _among(comparisons: Sequence[Comparison], facts: Facts, *attributes: str) -> list[str]:
-    """The names of the checks in these states that the conditions are about."""
+    """Returns the names of CI's checks in these states that the conditions refer to."""
     found = (check for name in attributes for c in comparisons for check in about(c, certain_part(facts[name])))
     return list(dict.fromkeys(check.name for check in found if check.is_of_ci))
 
 
 def _failure(deciding: Sequence[Comparison], facts: Facts, build: BuildSnapshot) -> BuildResult | None:
+    """Returns the result for checks that ended without meeting the conditions, or None if there are no such checks."""
     cancelled = _among(deciding, facts, "check-cancelled")
     if failed := [name for name in _among(deciding, facts, "check-failure") if name not in cancelled]:
         return BuildResult("failed", f"{_named(failed)} failed")
     if cancelled:
         return BuildResult("interrupted", f"{_named(cancelled)} did not finish, and was not run again")
     if others := _among(deciding, facts, "check-skipped", "check-neutral", "check-stale"):
-        may_be_guarded = not build.is_in_place and _among(deciding, facts, "check-skipped")
+        may_skip_drafts = not build.is_in_place and _among(deciding, facts, "check-skipped")
         return BuildResult(
-            "failed", f"{_named(others)} ended without success" + (f". {_guard(build)}" if may_be_guarded else "")
+            "failed",
+            f"{_named(others)} ended without success" + (f". {_draft_advice(build)}" if may_skip_drafts else ""),
         )
     return None
 
 
 def _named(names: Sequence[str]) -> str:
-    return listed([*map(shorten, names[:10]), *["others"] * (len(names) > 10)])
+    shown = [shorten(name) for name in names[:10]]
+    if len(names) > 10:
+        shown.append("others")
+    return listed(shown)
 
 
 def _may_change(comparison: Comparison, facts: Facts) -> bool:
+    """Whether a check that is running, or yet to report, could still change this condition's verdict."""
+
     def has(attribute: str) -> bool:
         return bool(about(comparison, certain_part(facts[attribute])))
 

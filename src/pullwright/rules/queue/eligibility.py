@@ -1,4 +1,4 @@
-"""Whether a pull request wants to be in a queue, in which, and what holds its merge."""
+"""Decides whether a pull request is eligible for a merge queue, for which one, and what holds its merge."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -34,26 +34,28 @@ _ALWAYS = Group("and", ())
 _NOT_QUEUED = {name: row.default for name, row in ATTRIBUTES.items() if Trigger.QUEUE in row.changed_by}
 _DIRECTORIES = 5
 _ONLY_HOLD = (Reason.FROZEN, Reason.STATE_LOST, Reason.HELD)
-"""A pull request that is refused for one of these is tested all the same."""
+"""The refusals that hold only the merge. A pull request with one of them is still queued and tested."""
 
 
 @dataclass
 class QueueDecision:
+    """What one evaluation decided about a pull request and the queue: its intent, and the grounds for it."""
+
     intent: QueueIntent
     facts: Facts
-    """As a merge must see them."""
+    """The facts as a merge must see them: see `rules.merge_facts`."""
     watched: list[Group] = field(default_factory=list)
-    """The conditions that the wish rests on."""
+    """The conditions that the intent depends on."""
     waiting: list[Unknown] = field(default_factory=list)
     proposal: Proposal | None = None
-    """For the decision on its merge, which lacks only the build."""
+    """The input for the merge decision, which lacks only the build."""
     refusal: Refusal | None = None
     lapsed: str | None = None
-    """Why its `queue` command has lapsed, if this look found that it has."""
+    """Why the `queue` command has lapsed, if this evaluation found that it has."""
     covers: str | None = None
-    """See `Request.covers`, if this look found that its `queue` command stands."""
+    """The new value for `QueueCommand.covers`, if this evaluation found that the `queue` command stands."""
     awaits_labels: bool = False
-    """It is wanted once the plan's labels are written."""
+    """Whether the decision has to be made again once the plan's labels are written."""
 
 
 def decide_eligibility(
@@ -63,7 +65,10 @@ def decide_eligibility(
     merge_view: Callable[[Rule, Group], Evaluation],
     commands: CommandPlan,
 ) -> QueueDecision:
-    """`gate` gives the facts as a merge under that rule and those conditions must see them."""
+    """Decides whether the pull request belongs in a queue, by the rules and by any `queue` command.
+
+    `merge_view` returns the facts as a merge under a given rule and conditions must see them.
+    """
     pull = inputs.pull
     view = inputs.queue
     is_strict = isinstance(pull.protection, Protection) and pull.protection.up_to_date
@@ -85,7 +90,7 @@ def decide_eligibility(
 
 
 def how_to_merge(proposal: Proposal, queue: QueueDefaults, permit: Permit) -> ActionResult:
-    """The merge with its method, its message and its account."""
+    """Plans the queue's merge of a pull request, with its method, its message and its account."""
     rule = Rule("Merge queue", _ALWAYS, {"queue": queue}, None)
     return plan_action(
         "queue", _merging, ActionContext(proposal.ruleset, rule, proposal.inputs, proposal.evaluation, permit=permit)
@@ -93,14 +98,14 @@ def how_to_merge(proposal: Proposal, queue: QueueDefaults, permit: Permit) -> Ac
 
 
 class _QueueCommandState(NamedTuple):
-    """What has become of a `queue` command. Nothing is set where there is none."""
+    """Whether a `queue` command still stands. No field is set if there is no command."""
 
     test: Group | None = None
-    """It holds while the command stands, and is unknown while that is."""
+    """A tree that holds while the command stands, and is unknown while that is unknown."""
     lapsed: str | None = None
     covers: str | None = None
     rule: str | None = None
-    """The rule that gave it, whose checks count as if it had the `queue` action."""
+    """The rule that gave the command, whose checks count as if it had the `queue` action."""
 
 
 def _examine_command(ruleset: Ruleset, inputs: PlanInput, commands: CommandPlan) -> _QueueCommandState:
@@ -108,7 +113,7 @@ def _examine_command(ruleset: Ruleset, inputs: PlanInput, commands: CommandPlan)
     if request is None or request.command != "queue" or inputs.pull.merged:
         return _QueueCommandState()
     try:
-        # A rule that gave the command vouches for each head that it matches.
+        # A rule that gave the command covers each head that it matches.
         if request.link not in commands.of_rules and (lapsed := lapse.why_lapsed(request, ruleset, inputs)):
             return _QueueCommandState(lapsed=lapsed)
         if rule := lapse.rule_behind(request, ruleset, inputs):
@@ -119,7 +124,7 @@ def _examine_command(ruleset: Ruleset, inputs: PlanInput, commands: CommandPlan)
 
 
 def _check_sender(command: _QueueCommandState, ruleset: Ruleset, inputs: PlanInput) -> _QueueCommandState:
-    """A command may have waited for days before it lets the pull request in, so its sender is checked again then."""
+    """Checks again that the sender may give the command, which may have waited for days to take effect."""
     assert inputs.queue.request
     try:
         lapsed = lapse.why_not_allowed(inputs.queue.request, ruleset, inputs)
@@ -135,11 +140,11 @@ def _undecided_command(why: Unknown) -> _QueueCommandState:
 
 @dataclass(frozen=True)
 class _Route:
-    """One way into one queue."""
+    """A rule or a command that asks for one queue, with the conditions for entering it."""
 
     queue: str
     rule: str | None
-    """None for a command."""
+    """The name of the rule. None for a command."""
     request: Group
     requirements: Group
 
@@ -149,6 +154,8 @@ class _Route:
 
 
 class _Eligibility:
+    """Chooses an open pull request's route into a queue, and builds its queue intent."""
+
     def __init__(
         self,
         ruleset: Ruleset,
@@ -164,14 +171,14 @@ class _Eligibility:
         self.view = inputs.queue
         self.blank = blank
         self.given = given
-        self.ways = list(self._ways())
+        self.routes = list(self._routes())
         self.holds = {name: conditions.holding(queue, inputs) for name, queue in ruleset.queues.items()}
-        self.tree = Group("or", tuple(way.test for way in self.ways))
+        self.tree = Group("or", tuple(route.test for route in self.routes))
         everything = Group("and", (self.tree, *(node for nodes in self.holds.values() for node in nodes)))
         self.merge_view = merge_view(Rule("Merge queue", _ALWAYS, {}, None), everything)
 
-    def _ways(self) -> Iterator[_Route]:
-        """In the order in which they are tried: a command before the rules, and queues as the file lists them."""
+    def _routes(self) -> Iterator[_Route]:
+        """Yields the routes in the order to try them: a command before the rules, and queues in the file's order."""
         ruleset = self.ruleset
         request = self.view.request
         common = conditions.for_any_queue(ruleset, self.inputs)
@@ -181,24 +188,29 @@ class _Eligibility:
             asks.append((request.queue or ruleset.default_queue, self.command.test, None))
         asks += [(r.actions["queue"].name, r.test, r.name) for r in ruleset.acting_rules if "queue" in r.actions]
         for wanted, test, rule in asks:
-            for name in (name for name in entries if wanted in (None, name)):
-                yield _Route(name, rule, test, Group("and", (*common, entries[name])))
+            for name in entries:
+                if wanted in (None, name):
+                    yield _Route(name, rule, test, Group("and", (*common, entries[name])))
 
     def _choose(self, evaluation: Evaluation) -> _Route | Unknown | None:
+        """Returns the first route that holds, or None. Unknown if an undecided route could change the queue."""
         unqueued = self._as_unqueued(evaluation) if self.view.queue else None
         doubt = None
-        for way in self.ways:
-            truth = evaluation.truth(way.test)
+        for route in self.routes:
+            truth = evaluation.truth(route.test)
             if truth is False and unqueued:
-                truth = unqueued.truth(way.test)
+                truth = unqueued.truth(route.test)
             if truth is True:
-                return way if doubt is None or doubt[0] == way.queue else doubt[1]
+                return route if doubt is None or doubt[0] == route.queue else doubt[1]
             if isinstance(truth, Unknown) and doubt is None:
-                doubt = way.queue, truth
+                doubt = route.queue, truth
         return None if doubt is None else doubt[1]
 
     def _as_unqueued(self, evaluation: Evaluation) -> Evaluation:
-        """A rule that asks for `queue-position = -1`, or for no `queued` label, must not undo itself."""
+        """Returns the evaluation as if the pull request were not queued.
+
+        A rule that asks for `queue-position = -1`, or for no `queued` label, must not undo itself.
+        """
         shared = self.ruleset.merge_queue
         ours = (shared.queued_label, shared.checking_label)
         labels = mapped(evaluation.facts["label"], lambda names: (name for name in names if name not in ours))
@@ -207,58 +219,68 @@ class _Eligibility:
         return Evaluation(facts, known={leaf.comparison: evaluation.verdict(leaf) for leaf in kept})
 
     def decide(self) -> QueueDecision:
-        result = QueueDecision(self.blank, self.merge_view.facts, [way.test for way in self.ways])
-        way = self._choose(self.merge_view)
-        if self.view.queue and not (isinstance(way, _Route) and way.queue == self.view.queue):
+        result = QueueDecision(self.blank, self.merge_view.facts, [route.test for route in self.routes])
+        route = self._choose(self.merge_view)
+        if self.view.queue and not (isinstance(route, _Route) and route.queue == self.view.queue):
             # Checks that are running again, after our own update or not, take nobody out.
             running = ci.undecided(self.tree, None if self.view.is_tested_in_place else self.merge_view.facts)
-            if isinstance(hope := self._choose(Evaluation(self.merge_view.facts, known=running)), Unknown):
-                way = way if isinstance(way, Unknown) else hope
-        if isinstance(way, _Route) and (found := self._choose(self.given)) != way and not self._is_same(found, way):
-            way = Unknown("its labels are about to change")
+            while_running = self._choose(Evaluation(self.merge_view.facts, known=running))
+            if isinstance(while_running, Unknown) and not isinstance(route, Unknown):
+                route = while_running
+        if (
+            isinstance(route, _Route)
+            and (found := self._choose(self.given)) != route
+            and not self._is_same_queue(found, route)
+        ):
+            route = Unknown("its labels are about to change")
             result.awaits_labels = True
-        if way is None:
+        if route is None:
             result.intent = replace(self.blank, detail=self._why_not())
-        elif isinstance(way, Unknown):
+        elif isinstance(route, Unknown):
             truths = (self.merge_view.truth(leaf) for leaf in self.merge_view.deciding(self.tree))
-            result.intent = replace(self.blank, kind="unsure", detail=way.reason)
+            result.intent = replace(self.blank, kind="unsure", detail=route.reason)
             result.waiting = [truth for truth in truths if isinstance(truth, Unknown)]
             if result.waiting:
-                result.refusal = Refusal(Reason.UNDECIDED, way.reason, unknowns=tuple(result.waiting))
+                result.refusal = Refusal(Reason.UNDECIDED, route.reason, unknowns=tuple(result.waiting))
         else:
-            self._ask_to_land(way.queue, result)
+            self._decide_for_queue(route.queue, result)
         return result
 
     @staticmethod
-    def _is_same(found: _Route | Unknown | None, way: _Route) -> bool:
-        return isinstance(found, _Route) and found.queue == way.queue
+    def _is_same_queue(found: _Route | Unknown | None, route: _Route) -> bool:
+        return isinstance(found, _Route) and found.queue == route.queue
 
     def _why_not(self) -> str:
+        """Returns a clause that says why the pull request is ineligible."""
         if self.command.lapsed:
             return f"the `queue` command has lapsed, because {self.command.lapsed}"
-        tests = [way.test for way in self.ways if self.view.queue in (None, way.queue)]
+        tests = [route.test for route in self.routes if self.view.queue in (None, route.queue)]
         unmet = list(dict.fromkeys(shorten(leaf.text) for test in tests for leaf in self.merge_view.deciding(test)))
         return f"it no longer meets {listed(unmet[:5])}" if unmet else "no rule or command asks for it any more"
 
-    def _ask_to_land(self, name: str, result: QueueDecision) -> None:
-        """It is wanted in this queue if, by some way into it, only holds and its build stand before its merge."""
+    def _decide_for_queue(self, name: str, result: QueueDecision) -> None:
+        """Fills in the result for this queue. It is eligible if, on some route, only holds and a build remain."""
         pull = self.inputs.pull
         queue = self.ruleset.queues[name]
         unqueued = self._as_unqueued(self.merge_view) if self.view.queue else self.merge_view
         holds = tuple(node for node in self.holds[name] if not self._dependency(node))
-        ways = [(way, self.merge_view if self.merge_view.truth(way.test) is True else unqueued) for way in self.ways]
-        ways = [
-            (way, evaluation) for way, evaluation in ways if way.queue == name and evaluation.truth(way.test) is True
+        routes = [
+            (route, self.merge_view if self.merge_view.truth(route.test) is True else unqueued) for route in self.routes
+        ]
+        routes = [
+            (route, evaluation)
+            for route, evaluation in routes
+            if route.queue == name and evaluation.truth(route.test) is True
         ]
         # A rule's checks count on the build even where a command asks for the same.
-        rule = next((way.rule for way, _ in ways if way.rule), self.command.rule)
-        for way, evaluation in ways:
+        rule = next((route.rule for route, _ in routes if route.rule), self.command.rule)
+        for route, evaluation in routes:
             result.proposal = Proposal(
                 self.ruleset,
                 self.inputs,
                 evaluation,
-                way.request,
-                way.requirements,
+                route.request,
+                route.requirements,
                 "merge" if queue.method == "merge-batch" else queue.method,
                 holds,
                 self.merge_view.facts.changed({"queue-name": name}),
@@ -269,19 +291,20 @@ class _Eligibility:
             result.refusal = decision if isinstance(decision, Refusal) else None
             result.waiting = list(result.refusal.unknowns) if result.refusal else []
             if result.refusal is None or result.refusal.reason in _ONLY_HOLD:
-                self._want(way, rule, holds, result)
+                self._set_eligible(route, rule, holds, result)
                 return
         assert result.refusal
         kind: Literal["unsure", "withdrawn"] = "unsure" if result.refusal.unknowns else "withdrawn"
         result.intent = replace(self.blank, kind=kind, detail=result.refusal.text, refusal=result.refusal.reason.code)
 
-    def _want(self, way: _Route, rule: str | None, holds: Sequence[Node], result: QueueDecision) -> None:
+    def _set_eligible(self, route: _Route, rule: str | None, holds: Sequence[Node], result: QueueDecision) -> None:
+        """Fills in the intent of an eligible pull request: its queue, priority, scopes and dependencies."""
         pull = self.inputs.pull
         refusal = result.refusal
-        named = Evaluation(self.merge_view.facts.changed({"queue-name": way.queue}))
+        named = Evaluation(self.merge_view.facts.changed({"queue-name": route.queue}))
         ranks = self.ruleset.settings.priority_rules
         rank = next((each for each in ranks if named.truth(each.conditions) is True), None)
-        dependencies = [number for node in self.holds[way.queue] if (number := self._dependency(node))]
+        dependencies = [number for node in self.holds[route.queue] if (number := self._dependency(node))]
         result.awaits_labels |= any(named.truth(node) is True and self.given.truth(node) is False for node in holds)
         result.watched += [Group("and", (node,)) for node in holds]
         result.watched += [*(each.conditions for each in ranks), *(freeze.covers for freeze in self.view.freezes)]
@@ -289,8 +312,8 @@ class _Eligibility:
         result.intent = replace(
             self.blank,
             kind="wanted",
-            by_command=way.rule is None,
-            queue=way.queue,
+            by_command=route.rule is None,
+            queue=route.queue,
             priority=rank.priority if rank else self.blank.priority,
             interrupts=bool(rank and rank.allow_checks_interruption),
             depends_on=tuple(dependencies),
@@ -307,7 +330,10 @@ class _Eligibility:
             self.inputs.ask(MergeMethods())
 
     def _dependency(self, node: Node) -> int | None:
-        """An unmerged pull request of this repository, which the queue itself waits for."""
+        """Returns the number of the unmerged pull request of this repository that a `Depends-On:` node names.
+
+        The queue itself waits for such a dependency. Any other node returns None.
+        """
         if isinstance(node, Condition) and node.text.startswith("depends-on = ") and node.comparison.given:
             repository, _, number = node.text.removeprefix("depends-on = ").rpartition("#")
             if self.merge_view.truth(node) is False and repository.casefold() == self.inputs.pull.repository.casefold():
@@ -315,6 +341,7 @@ class _Eligibility:
         return None
 
     def _is_barrier(self) -> bool:
+        """Whether the pull request has to be taken as touching every scope."""
         scopes = self.ruleset.settings.scopes
         facts = self.merge_view.facts
         if self.view.has_all_scopes:

@@ -1,4 +1,4 @@
-"""The part of a plan that belongs to no rule: the queue's wish and notices, and the protections' check."""
+"""Plans what belongs to no rule: the queue intent, the queue's status, and the merge protections' check."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ from pullwright.rules.waits import Wait
 
 @dataclass
 class QueuePlan:
+    """What the queue and the merge protections add to a `Plan`, whose fields of the same names it feeds."""
+
     queue_decision: QueueDecision | None = None
     steps: list[Step] = field(default_factory=list)
     watched: list[Group] = field(default_factory=list)
@@ -34,6 +36,7 @@ def plan_queue_and_protections(
     merge_view: Callable[[Rule, Group], Evaluation],
     commands: CommandPlan,
 ) -> QueuePlan:
+    """Plans the merge protections' check and, on the server, the queue's part. A preview gets neither."""
     view = inputs.queue
     result = QueuePlan()
     if view.mode == "preview":
@@ -42,7 +45,8 @@ def plan_queue_and_protections(
     effects, result.watched, result.waiting = protections.report(ruleset, inputs, settled.facts)
     result.steps = [Step("Merge protections", "merge_protections", effect) for effect in effects]
     if view.mode == "served" and (ruleset.has_queue or view.status or view.request):
-        result.queue_decision = queue_decision = decide_eligibility(ruleset, inputs, given, merge_view, commands)
+        queue_decision = decide_eligibility(ruleset, inputs, given, merge_view, commands)
+        result.queue_decision = queue_decision
         effects = list(status_effects(ruleset.merge_queue, inputs, queue_decision))
         result.waits = list(waits_of(inputs, queue_decision))
         result.steps += [Step("Merge queue", "queue", effect) for effect in effects]

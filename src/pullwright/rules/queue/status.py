@@ -1,9 +1,10 @@
-"""What the queue shows on a pull request: its labels, its comment and its check."""
+"""Plans what the queue shows on a pull request: its labels, its comment and its check."""
 
 from collections.abc import Iterator
 
 from pullwright.config.schema import MergeQueue
 from pullwright.language.conditions import leaves
+from pullwright.model.check_names import QUEUE_CHECK
 from pullwright.model.effects import ChangeLabels, Effect, PostCheck, PostComment
 from pullwright.model.permits import Reason
 from pullwright.model.pull import Protection, Pull
@@ -15,7 +16,7 @@ from pullwright.rules.expected_checks import is_of_ci
 from pullwright.rules.markers import Markers
 from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.queue.eligibility import QueueDecision
-from pullwright.rules.queue.types import QUEUE_CHECK, QueueStatusUpdate
+from pullwright.rules.queue.types import QueueStatusUpdate
 from pullwright.rules.shared_checks import to_post
 from pullwright.rules.waits import Wait
 
@@ -25,11 +26,15 @@ _ENDED = "This stay in the merge queue has ended. A later comment says why."
 
 
 def is_required(pull: Pull, check: str) -> bool:
+    """Whether branch protection is known to require this check."""
     return isinstance(pull.protection, Protection) and check in pull.protection.checks
 
 
 def status_effects(shared: MergeQueue, inputs: PlanInput, queue_decision: QueueDecision) -> Iterator[Effect]:
-    """Labels and comments follow each notice once, so that people and rules may remove them."""
+    """Yields the effects that bring the queue's labels, comments and check up to date.
+
+    Labels and comments follow each status update only once, so that people and rules may remove them.
+    """
     view = inputs.queue
     markers = inputs.markers
     if view.status and view.unreported is not None:
@@ -38,7 +43,7 @@ def status_effects(shared: MergeQueue, inputs: PlanInput, queue_decision: QueueD
         yield from _labels(view.status, shared, inputs.pull)
     for warning in view.warnings:
         yield from waits.comment_on_wait(warning.key, f"⚠️ {_sentence(warning.text)}", inputs)
-    # One that is closed while it is queued is told so by the queue.
+    # If it was closed while it was queued, the queue's own status update says so.
     if queue_decision.lapsed and view.request and not (view.queue and inputs.pull.closed):
         text = f"❌ The `queue` command has lapsed, because {_sentence(queue_decision.lapsed)}"
         advice = (
@@ -54,7 +59,10 @@ def status_effects(shared: MergeQueue, inputs: PlanInput, queue_decision: QueueD
 
 
 def waits_of(inputs: PlanInput, queue_decision: QueueDecision) -> Iterator[Wait]:
-    """A hold in the queue is reported after a day. A test has limits of its own: see `queue.warnings`."""
+    """Yields what the pull request waits for in the queue, to be reported if it lasts.
+
+    A hold is reported after a day. A build has limits of its own: see `queue.warnings`.
+    """
     refusal = queue_decision.refusal
     view = inputs.queue
     if refusal and (wait := waits.wait_for(refusal, inputs)):
@@ -93,20 +101,20 @@ def _labels(update: QueueStatusUpdate, shared: MergeQueue, pull: Pull) -> Iterat
         yield ChangeLabels(tuple(add), tuple(remove))
 
 
-def _comments(update: QueueStatusUpdate, markers: Markers, tells_progress: bool) -> Iterator[Effect]:
-    """One for each stay. A failure gets its own, because an edit notifies nobody."""
+def _comments(update: QueueStatusUpdate, markers: Markers, reports_progress: bool) -> Iterator[Effect]:
+    """Yields the changes to the queue entry's one comment. A failure gets a new one, as an edit notifies nobody."""
     ours = markers.of_kind("queue")
-    text = "**{}**\n\n{}".format(*_words(update)).strip()
+    text = "**{}**\n\n{}".format(*_title_and_text(update)).strip()
     live = next((comment for comment in ours if "end" not in comment.marker), None)
     if update.phase not in ("merged", "dequeued"):
-        if tells_progress and (live is None or live.text.strip() != text):
+        if reports_progress and (live is None or live.text.strip() != text):
             yield PostComment(text, {"kind": "queue"}, live.id if live else None)
         return
-    is_told = any(comment.marker.get("end") == update.id for comment in ours)
-    if live and (is_told or _is_failure(update)):
+    is_reported = any(comment.marker.get("end") == update.id for comment in ours)
+    if live and (is_reported or _is_failure(update)):
         yield PostComment(_ENDED, {"kind": "queue", "end": ""}, live.id)
         live = None
-    if not is_told:
+    if not is_reported:
         yield PostComment(text, {"kind": "queue", "end": update.id}, live.id if live else None)
 
 
@@ -115,12 +123,12 @@ def _is_failure(update: QueueStatusUpdate) -> bool:
 
 
 def _sentence(detail: str) -> str:
-    """A check's name may start with a small letter, so the detail follows a lead-in."""
+    """Returns a detail as the Markdown end of a sentence. It needs a lead-in, as it may start in lower case."""
     return waits.as_markdown(shorten(detail, 2000)).rstrip(".") + "."
 
 
-def _words(update: QueueStatusUpdate) -> tuple[str, str]:
-    """A title, and Markdown."""
+def _title_and_text(update: QueueStatusUpdate) -> tuple[str, str]:
+    """Returns the title and the Markdown text for a status update."""
     note = f"Note: {_sentence(update.detail)}" if update.detail else ""
     match update.phase:
         case "merged":
@@ -136,12 +144,13 @@ def _words(update: QueueStatusUpdate) -> tuple[str, str]:
 
 
 def _check(inputs: PlanInput, queue_decision: QueueDecision) -> PostCheck | None:
+    """Returns the queue's check as it should be now, or None if none should be posted."""
     pull = inputs.pull
     update = inputs.queue.status
     required = is_required(pull, QUEUE_CHECK)
     if isinstance(pull.checks, Unknown):
         return None
-    # A closed one writes only news, and not even that if an open one shows the same commit's check.
+    # A closed pull request only updates its check for a new status, and not if an open one shares its head.
     if pull.closed and (pull.same_head or inputs.queue.unreported is None or not posted(pull, QUEUE_CHECK)):
         return None
     refusal = queue_decision.refusal
@@ -152,9 +161,11 @@ def _check(inputs: PlanInput, queue_decision: QueueDecision) -> PostCheck | None
         earlier = posted(pull, QUEUE_CHECK)
         was_kept_out = earlier is not None and f"{_NOT_QUEUED};" in earlier.title
         return PostCheck(QUEUE_CHECK, "neutral", _NOT_QUEUED, "") if required or was_kept_out else None
-    title, text = _words(update)
-    if update.phase in ("merged", "dequeued"):
-        state = "success" if update.phase == "merged" else "failure" if _is_failure(update) else "neutral"
+    title, text = _title_and_text(update)
+    if update.phase == "merged":
+        state = "success"
+    elif update.phase == "dequeued":
+        state = "failure" if _is_failure(update) else "neutral"
     else:
         # Were it pending where the branch requires it, the forge would refuse the queue's own merge.
         state = "neutral" if required else "pending"

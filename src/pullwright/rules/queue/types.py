@@ -1,4 +1,4 @@
-"""What a plan is told about the merge queue, and what it tells the queue in return."""
+"""The values that pass between planning and the merge queue: `QueueView` comes in, and `QueueIntent` goes out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,23 +6,26 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from pullwright.language.conditions import Group
+from pullwright.model import check_names
 from pullwright.model.pull import CommentRef
 
-QUEUE_CHECK = "Mergify Merge Queue"
-PROTECTIONS_CHECK = "Mergify Merge Protections"
+QUEUE_CHECK = check_names.QUEUE_CHECK
+PROTECTIONS_CHECK = check_names.PROTECTIONS_CHECK
 NEEDS_SERVER = "The merge queue needs the server, `pullwright serve`, so nothing was queued."
 FROZEN = "merges are frozen"
 OUT_OF_HOURS = "it is outside the schedule"
-"""How the holds begin that start and end for many pull requests at once."""
+"""This and `FROZEN` begin the texts of the holds that start and end for many pull requests at once."""
 
 
 class ActiveFreeze(NamedTuple):
+    """A freeze that is in force. It holds the merge of each pull request that meets `covers`."""
+
     reason: str
     covers: Group
     until: str | None = None
     since: datetime | None = None
     is_for_lost_state: bool = False
-    """The server set it itself, because it found traces of a queue of which it has no record."""
+    """Whether the server set the freeze itself, on finding traces of a queue of which it has no record."""
 
     @property
     def advice(self) -> str:
@@ -32,7 +35,7 @@ class ActiveFreeze(NamedTuple):
 
 
 class QueueStatusUpdate(NamedTuple):
-    """What the queue last announced of a pull request."""
+    """The queue's latest status for a pull request, which its labels, comment and check show."""
 
     id: str
     phase: str
@@ -41,7 +44,7 @@ class QueueStatusUpdate(NamedTuple):
     draft: int | None
 
     def as_json(self) -> list[Any]:
-        """Its stored form."""
+        """Returns the stored form, whose order must not change."""
         return [self.id, self.phase, self.reason, self.detail, self.draft]
 
     @classmethod
@@ -55,11 +58,11 @@ class QueueCommand(NamedTuple):
     command: str
     queue: str | None = None
     comment: str = ""
-    """`comment ID` or `review ID`."""
+    """The comment that gave the command, as `comment ID` or `review ID`."""
     head: str | None = None
     """The last head that the command was found to cover. At first, the one that we knew of when it came."""
     covers: str | None = None
-    """See `commands.standing.state_of`. None until the command has been examined."""
+    """The value of `commands.lapse.state_of` when the command was last found to stand. None before that."""
 
     @property
     def link(self) -> CommentRef | None:
@@ -76,7 +79,7 @@ class RunningBuild(NamedTuple):
 
 
 class QueueWarning(NamedTuple):
-    """Something that the queue has to say in a comment of its own, once for each key."""
+    """A warning from the queue, which is posted in a comment of its own, once for each key."""
 
     key: str
     text: str
@@ -84,37 +87,43 @@ class QueueWarning(NamedTuple):
 
 @dataclass(frozen=True)
 class QueueView:
+    """What planning knows about the merge queue's state for one pull request."""
+
     mode: Literal["preview", "absent", "served"] = "preview"
-    """`preview` where nothing is written, and `absent` where the rules act without the server."""
+    """`served` on the server, `absent` where the rules act without it, and `preview` where nothing is written."""
     read_at: float = 0.0
     """When the reading of the pull request began."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """The `queue-*` attributes, and `scope` if scopes were sent in."""
     has_all_scopes: bool = False
     freezes: tuple[ActiveFreeze, ...] = ()
-    """The active ones."""
+    """The freezes that are in force."""
     request: QueueCommand | None = None
     request_number: int = 0
     is_tested_in_place: bool = False
-    """The checks on its head are the queue's own run, which has not ended."""
+    """Whether the checks on the head are the queue's own build, which has not ended."""
     status: QueueStatusUpdate | None = None
     unreported: int | None = None
-    """The notice's serial, while the labels and the comment have yet to follow it."""
+    """The serial number of the status update, while the labels and the comment do not show it yet."""
     paused: str | None = None
     build: RunningBuild | None = None
     warnings: tuple[QueueWarning, ...] = ()
     may_share_head: bool = False
-    """The server knows of another open pull request with this head, on a forge that does not tell of them."""
+    """Whether the server knows of another open pull request with this head, which the forge does not report."""
 
     @property
     def queue(self) -> str | None:
-        """The one that holds it."""
+        """The name of the queue that the pull request is in, if any."""
         return self.facts.get("queue-name")
 
 
 @dataclass(frozen=True)
 class QueueIntent:
-    """What one look at a pull request found. `queue.observations.Wanted` explains the last fields."""
+    """What one evaluation found about a pull request's place in the queue.
+
+    The kind `wanted` means eligible, and `withdrawn` ineligible. `queue.observations.Eligible` explains the last
+    fields.
+    """
 
     kind: Literal["wanted", "unsure", "withdrawn", "dequeued", "closed", "merged"]
     number: int
@@ -123,7 +132,7 @@ class QueueIntent:
     request: int = 0
     by_command: bool = False
     is_strict: bool = False
-    """Branch protection wants it up to date."""
+    """Whether branch protection requires the head to be up to date with the base."""
     queue: str = "default"
     priority: int = 2000
     interrupts: bool = False
