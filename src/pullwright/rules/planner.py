@@ -128,10 +128,13 @@ class _Planner:
         plan.queue_decision = queue_plan.queue_decision
         plan.watched = queue_plan.watched
         plan.waits += queue_plan.waits
-        for outcome in (each for each in plan.outcomes if "queue" in each.rule.actions and plan.matches(each)):
-            if queue_plan.queue_decision and queue_plan.queue_decision.refusal:
-                outcome.hold(queue_plan.queue_decision.refusal, "queue")
-            elif queue_plan.queue_decision and queue_plan.queue_decision.intent.kind == "dequeued":
+        decision = queue_plan.queue_decision
+        for outcome in plan.outcomes:
+            if decision is None or "queue" not in outcome.rule.actions or not plan.matches(outcome):
+                continue
+            if decision.refusal:
+                outcome.hold(decision.refusal, "queue")
+            elif decision.intent.kind == "dequeued":
                 outcome.remarks.append(_DEQUEUED)
         plan.waiting += queue_plan.waiting
         plan.must_replan |= queue_plan.must_replan

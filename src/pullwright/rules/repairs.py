@@ -10,6 +10,8 @@ from pullwright.rules.markers import MarkedComment, fingerprint
 from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.ruleset import Rule, Ruleset
 
+_PENDING_NOTE = "owed:"
+"""The start of a note that label changes are pending. Markers store it, so it must not change."""
 _SAME_MOMENT = timedelta(minutes=1)
 _ONE_OF_A_KIND = ("summary", "protections", "review", "sticky")
 _ONE_OF_A_TEXT = ("comment", "close", "answer", "refusal", "hold", "backport", "copy")
@@ -55,7 +57,9 @@ def pending_labels(ruleset: Ruleset, inputs: PlanInput) -> Iterator[Step]:
     """Yields the label changes that a run left pending when it died right after a rule's merge, close or push."""
     pull = inputs.pull
     markers = inputs.markers
-    notes = [] if isinstance(markers, Unknown) else [note for note in markers.notes if note.startswith("owed:")]
+    if isinstance(markers, Unknown):
+        return
+    notes = [note for note in markers.notes if note.startswith(_PENDING_NOTE)]
     if not notes:
         return
     present = {name.casefold(): name for name in pull.labels}
@@ -88,4 +92,4 @@ def _note_prefix(rule: Rule, inputs: PlanInput) -> str | None:
         return None
     names = {name.casefold() for name in _to_remove(rule, inputs)}
     added = [event.id for event in history if event.kind == "label" and event.added and event.name.casefold() in names]
-    return f"owed:{fingerprint(rule.id, added[-1])}:" if added else None
+    return f"{_PENDING_NOTE}{fingerprint(rule.id, added[-1])}:" if added else None

@@ -100,10 +100,12 @@ class Ruleset:
     def acting_rules(self) -> tuple[Rule, ...]:
         """The rules, and those that `autoqueue` and `auto_merge_conditions` amount to."""
         always = Group("and", ())
-        wanted = self.settings.merge_protections_settings
+        options = self.settings.merge_protections_settings
         named = (name for name, queue in self.queues.items() if queue.autoqueue)
         rules = [Rule(f"autoqueue: {name}", always, {"queue": actions.QueueOptions(name=name)}, None) for name in named]
-        test = wanted and (wanted.auto_merge_conditions or (always if wanted.auto_merge else None))
+        test = options.auto_merge_conditions if options else None
+        if options and options.auto_merge and not test:
+            test = always
         if test and self.has_queue:
             rules.append(Rule("auto_merge_conditions", test, {"queue": actions.QueueOptions(name=None)}, None))
         elif test:

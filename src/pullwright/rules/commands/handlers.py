@@ -111,7 +111,7 @@ def _mistake_in(call: ParsedCommand) -> str | None:
         if not 0 < len(call.arguments) <= 30:
             return "It takes 30 branches at most." if call.arguments else "It needs a branch."
         wrong = next((name for name in call.arguments if not is_branch_name(name)), None)
-        return wrong and f"{code(shorten(wrong))} is not a branch name."
+        return f"{code(shorten(wrong))} is not a branch name." if wrong else None
     if call.name == "squash" and call.arguments and call.arguments[0] not in get_args(actions.SquashMessage):
         return f"{code(shorten(call.arguments[0]))} is not a kind of commit message."
     return None

@@ -76,14 +76,18 @@ def answers_without_rules(inputs: PlanInput) -> Iterator[Step]:
         return
     answers = AnswerCounter(markers, inputs)
     for ref in inputs.comments:
-        is_command = bare(ref) not in answers_in(markers) and (call := parse_command(ref.body or ""))
-        if is_command and answers.count(ref.sender) <= MAX_ANSWERS:
+        if bare(ref) in answers_in(markers):
+            continue
+        call = parse_command(ref.body or "")
+        if call and answers.count(ref.sender) <= MAX_ANSWERS:
             text = "❌ It did not run, because the rule file has errors. The Summary lists them."
             yield from CommandReply(ref, call, sender=ref.sender).answer(Answer(text, accepted=False))
 
 
 @dataclass
 class _CommandPlanner:
+    """Plans commands one comment at a time, and collects the outcome in `result`."""
+
     ruleset: Ruleset
     inputs: PlanInput
     evaluation: Evaluation
