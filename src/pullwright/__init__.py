@@ -11,7 +11,7 @@ __all__ = ["Finding", "InvalidFile", "Result", "Rules", "load", "loads"]
 
 
 def __getattr__(name: str) -> object:
-    """The rule language is imported on first use, so that `pullwright --help` does not pay for it."""
+    """Imports the API on first use, so that `pullwright --help` does not pay for loading the rule language."""
     if name not in __all__:
         raise AttributeError(f"module 'pullwright' has no attribute {name!r}")
     from pullwright import api

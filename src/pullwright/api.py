@@ -23,7 +23,7 @@ from pullwright.rules.ruleset import Ruleset
 
 @dataclass(frozen=True)
 class Result:
-    """What `pullwright simulate` would print."""
+    """The outcome of evaluating rules on one pull request's facts: what `pullwright simulate` would print."""
 
     matched: list[str]
     undecided: list[str]
@@ -51,20 +51,30 @@ class Rules:
         return [rule.name for rule in self._ruleset.rules]
 
     def check(self) -> list[Finding]:
-        """The warnings and notes that `pullwright check` gives for the file alone."""
+        """Returns the warnings and notes that `pullwright check` reports for the file alone."""
         from pullwright.authoring.lint import lint
 
         return [*self._ruleset.file.warnings, *lint(self._ruleset, None)]
 
     def evaluate(self, facts: Mapping[str, Any], now: datetime | str | None = None) -> Result:
-        """Raises InvalidFile for an unknown key or a value of the wrong type. A time without a zone is in UTC."""
-        now = parse_timestamp(now) if isinstance(now, str) else now
+        """Evaluates the rules on the facts (attribute values) of one pull request.
+
+        Raises InvalidFile for an unknown key or a value of the wrong type. A time without a zone is in UTC.
+        """
+        if isinstance(now, str):
+            now = parse_timestamp(now)
         now = now.replace(tzinfo=now.tzinfo or UTC) if now else datetime.now(UTC)
         (given,) = read_facts(Source("facts", json.dumps(dict(facts), default=_as_json)), now)
         plan = preview(self._ruleset, given)
         found = Report.without_acting(plan).as_json()
-        verdicts = found["matched"], found["undecided"]
-        return Result(*verdicts, found["actions"], found.get("failed", []), plan.next_flip, plan)
+        return Result(
+            matched=found["matched"],
+            undecided=found["undecided"],
+            actions=found["actions"],
+            failed=found.get("failed", []),
+            next_change=plan.next_flip,
+            _plan=plan,
+        )
 
 
 def _as_json(value: object) -> object:
@@ -77,11 +87,11 @@ def _as_json(value: object) -> object:
 
 def load(path: str | PathLike[str], extends: str | PathLike[str] | None = None) -> Rules:
     """Reads a rule file. `extends` is the file that its `extends` key stands for. Raises InvalidFile and OSError."""
-    source, base = (None if file is None else decode(str(file), Path(file).read_bytes()) for file in (path, extends))
-    assert source
+    source = decode(str(path), Path(path).read_bytes())
+    base = None if extends is None else decode(str(extends), Path(extends).read_bytes())
     return Rules(source, base)
 
 
 def loads(text: str, extends: str | None = None) -> Rules:
-    """As `load`, from text."""
+    """Reads a rule file from text. `extends` is the text of the file that it extends. Raises InvalidFile."""
     return Rules(decode("rules", text.encode()), None if extends is None else decode("extends", extends.encode()))

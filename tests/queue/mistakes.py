@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from pullwright.queue import batching, bisection, builds, entries, machine, merges, state, transitions
-from pullwright.queue import observations as seen
+from pullwright.queue import batching, bisection, builds, entries, machine, merges, observations, state, transitions
 from tests.queue.disturbances import disturb
 
 
@@ -18,22 +17,22 @@ def ignore_a_moved_base(patch):
 
         return call
 
-    patch.setitem(machine._HANDLERS, seen.Base, without_reset(merges.on_base))
+    patch.setitem(machine._HANDLERS, observations.Base, without_reset(merges.on_base))
     patch.setattr(merges, "choose_merge", without_reset(merges.choose_merge))
 
 
 def reuse_the_pass_of_another_tree(patch):
-    def on_composed(queue, batch, build, fact, original=builds._on_composed):
+    def on_composed(queue, batch, build, observation, original=builds._on_composed):
         if earlier := next(iter(queue.passed_in.values()), None):
-            queue.passed += [(batch.queue, fact.trees[-1])]
-            queue.passed_in = {**queue.passed_in, fact.trees[-1]: earlier}
-        original(queue, batch, build, fact)
+            queue.passed += [(batch.queue, observation.trees[-1])]
+            queue.passed_in = {**queue.passed_in, observation.trees[-1]: earlier}
+        original(queue, batch, build, observation)
 
     patch.setattr(builds, "_on_composed", on_composed)
 
 
 def ignore_the_dequeue_command(patch):
-    patch.setitem(machine._HANDLERS, seen.Dequeued, lambda *arguments: None)
+    patch.setitem(machine._HANDLERS, observations.Dequeued, lambda *arguments: None)
 
 
 def ignore_priority(patch):
@@ -46,7 +45,9 @@ def ignore_dependencies(patch):
 
 
 def blame_a_whole_batch(patch):
-    patch.setattr(bisection, "_split", lambda queue, batch: transitions.dequeue(queue, batch.pulls, "CHECKS_FAILED"))
+    patch.setattr(
+        bisection, "_split_batch", lambda queue, batch: transitions.dequeue(queue, batch.pulls, "CHECKS_FAILED")
+    )
 
 
 def never_release_a_held_one(patch):

@@ -1,4 +1,7 @@
-"""Who is tested next, with whom, and on top of what."""
+"""Forms batches: which waiting pull requests are tested next, with which others, and on top of which batches.
+
+A batch that fails is split in `bisection`.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -12,11 +15,11 @@ from pullwright.queue.timing import wake_by
 from pullwright.queue.transitions import report_status, reset, with_stacked
 
 _LOOK_AHEAD = 64
-"""How far beyond a batch's size similar pull requests are looked for."""
+"""How many waiting pull requests beyond a batch's size are searched for similar ones."""
 
 
 def let_unblocked_pass(state: QueueState) -> None:
-    """One that is blocked, as by a freeze, must not hold back one that is not."""
+    """Resets each blocked batch (by a freeze, for example) that holds back a pull request that is not blocked."""
     blocked = [batch for batch in state.batches if state.is_blocked(batch)]
     for batch in blocked:
         behind = (number for other in with_stacked(state, [batch]) for number in other.pulls)
@@ -25,7 +28,10 @@ def let_unblocked_pass(state: QueueState) -> None:
 
 
 def release_held(state: QueueState) -> None:
-    """Once one that it conflicts with has merged or left, composing it again tells whether the conflict remains."""
+    """Releases each pull request held for a conflict, once one that it conflicts with is no longer in a batch.
+
+    Its next build shows whether the conflict remains.
+    """
     testing = {number for batch in state.batches for number in batch.pulls}
     for number in [number for number, ahead in state.held.items() if not testing.issuperset(ahead)]:
         del state.held[number]
@@ -33,7 +39,7 @@ def release_held(state: QueueState) -> None:
 
 
 def start_parts(state: QueueState) -> None:
-    """Batches that were made but have no attempt yet: the parts of a split, or what a conflict left."""
+    """Starts builds for the batches that have none: the parts of a split batch, or what a conflict left of one."""
     for batch in state.batches:
         if batch.build is None:
             parents = state.parents_of(batch)
@@ -46,6 +52,7 @@ def _can_build_on(parents: Sequence[Batch]) -> bool:
 
 
 def _has_room(state: QueueState, scopes: Sequence[str], batches: Sequence[Batch]) -> bool:
+    """Whether a batch with these scopes can start beside `batches`, within the overall and per-scope limits."""
     settings = state.settings
     running = [batch for batch in batches if batch.holds_slot]
     for scope in scopes:
@@ -56,12 +63,16 @@ def _has_room(state: QueueState, scopes: Sequence[str], batches: Sequence[Batch]
 
 
 def form_batches(state: QueueState) -> None:
-    while state.waiting and _form_next(state):
+    """Forms and starts batches from the waiting pull requests, for as long as there is room."""
+    while state.waiting and _form_next_batch(state):
         pass
 
 
-def _form_next(state: QueueState) -> bool:
-    """Whether anything changed. Nobody passes one that waits for room in the same lane."""
+def _form_next_batch(state: QueueState) -> bool:
+    """Tries to form one batch, and returns whether the state changed.
+
+    No pull request overtakes one that waits for room in the same lane.
+    """
     reserved: set[str] = set()
     is_full = not _has_room(state, (), state.batches)
     for number in state.waiting:
@@ -83,24 +94,34 @@ def _form_next(state: QueueState) -> bool:
 
 
 def _interrupt_for_later(state: QueueState, first: Eligible) -> bool:
-    """The first in line may not interrupt, and nobody passes it. It must not stop one behind it that may."""
+    """Interrupts batches for a pull request behind `first`, and returns whether it did.
+
+    `first` is at the front of the line and cannot be overtaken. If it may not interrupt, that must not stop a later
+    pull request that may.
+    """
     if not any(_outranks(state, first, batch) for batch in state.batches):
         return False
     for number in state.waiting[state.waiting.index(first.number) + 1 :]:
         pull = state.entries[number].pull
-        if pull.interrupts and _is_ready(state, pull, ()) and (victims := _victims(state, pull)):
-            reset(state, victims, "PR_WITH_HIGHER_PRIORITY_QUEUED")
+        if pull.interrupts and _is_ready(state, pull, ()) and (interrupted := _batches_to_interrupt(state, pull)):
+            reset(state, interrupted, "PR_WITH_HIGHER_PRIORITY_QUEUED")
             return True
     return False
 
 
 def _lanes(state: QueueState, scopes: Sequence[str]) -> Sequence[str]:
-    """Batches that share a lane are tested on top of each other. Those with no scope share one too."""
+    """Returns the lanes of a batch with these scopes. Batches that share a lane are tested on top of each other.
+
+    Serial mode has one lane, and isolated mode none. Parallel mode has one for each scope, and one for no scope.
+    """
     mode = state.settings.mode
-    return () if mode == "isolated" else (scopes or ("",)) if mode == "parallel" else ("",)
+    if mode == "isolated":
+        return ()
+    return scopes if mode == "parallel" and scopes else ("",)
 
 
 def _is_ready(state: QueueState, pull: Eligible, chosen: Sequence[int]) -> bool:
+    """Whether `pull` can join a batch: no conflict holds it, and its dependencies are in a batch or in `chosen`."""
     for number in pull.depends_on:
         if number not in chosen and not state.batch_of(number):
             return False
@@ -110,12 +131,13 @@ def _is_ready(state: QueueState, pull: Eligible, chosen: Sequence[int]) -> bool:
 
 
 def _outranks(state: QueueState, pull: Eligible, batch: Batch) -> bool:
+    """Whether `pull` ranks above every pull request of a batch that has not begun to merge."""
     rank = (pull.blocked is not None, -pull.priority)
     return not batch.landing and all(rank < state.entries[number].rank[:2] for number in batch.pulls)
 
 
-def _victims(state: QueueState, pull: Eligible) -> list[Batch]:
-    """The batches that must give way to it: those in its lane, and the last other one if it needs the slot."""
+def _batches_to_interrupt(state: QueueState, pull: Eligible) -> list[Batch]:
+    """Returns the batches that must give way to `pull`: those in its lane, then the newest others until it fits."""
     yielding = [
         batch
         for batch in state.batches
@@ -128,34 +150,41 @@ def _victims(state: QueueState, pull: Eligible) -> list[Batch]:
     yielding = [batch for batch in yielding if all(other.id in ids for other in state.stacked_on(batch))]
     lanes = set(_lanes(state, pull.scopes))
     in_lane = (b for b in yielding if pull.barrier or b.barrier or not lanes.isdisjoint(_lanes(state, b.scopes)))
-    victims = with_stacked(state, in_lane)
-    for batch in [*reversed(yielding), None]:
-        if _has_room(state, pull.scopes, [other for other in state.batches if other not in victims]) or not batch:
+    interrupted = with_stacked(state, in_lane)
+    for batch in reversed(yielding):
+        if _has_room(state, pull.scopes, [other for other in state.batches if other not in interrupted]):
             break
-        victims = with_stacked(state, [*victims, batch])
-    return victims
+        interrupted = with_stacked(state, [*interrupted, batch])
+    return interrupted
 
 
 def _try_to_form(state: QueueState, pull: Eligible) -> bool:
-    """Running checks are interrupted only at the moment at which the new batch can start."""
-    victims = _victims(state, pull)
-    staying = [batch for batch in state.batches if batch not in victims] if victims else state.batches
+    """Forms and starts a batch that begins with `pull`, if it can start now. Returns whether it did.
+
+    Running builds are interrupted only at the moment at which the new batch starts.
+    """
+    interrupted = _batches_to_interrupt(state, pull)
+    staying = [batch for batch in state.batches if batch not in interrupted] if interrupted else state.batches
     if (staying and (pull.barrier or staying[0].barrier)) or not _has_room(state, pull.scopes, staying):
         return False
-    if not _can_build_on(_parents(state, [pull], staying)):
+    if not _can_build_on(_parents_for(state, [pull], staying)):
         return False
     queue = state.settings.queues[pull.queue]
-    members = _members(state, pull, staying)
+    members = _choose_members(state, pull, staying)
     if len(members) < queue.min_batch and not pull.barrier:
         due = min(state.entries[member.number].queued_at for member in members) + queue.batch_wait
         if state.now < due:
             wake_by(state, due)
             return False
-    if victims:
-        reset(state, victims, "PR_WITH_HIGHER_PRIORITY_QUEUED" if pull.interrupts else "SCHEDULE_BLOCKED_AHEAD_YIELDED")
-        members = _members(state, pull, staying)
+    if interrupted:
+        reset(
+            state,
+            interrupted,
+            "PR_WITH_HIGHER_PRIORITY_QUEUED" if pull.interrupts else "SCHEDULE_BLOCKED_AHEAD_YIELDED",
+        )
+        members = _choose_members(state, pull, staying)
     numbers = tuple([member.number for member in members])
-    parents = tuple([parent.id for parent in _parents(state, members, staying)])
+    parents = tuple([parent.id for parent in _parents_for(state, members, staying)])
     batch = Batch(state.next_serial(), pull.queue, queue.merge_method, numbers, parents, retries_left=queue.retries)
     batch.scopes = tuple(sorted({scope for m in members for scope in m.scopes}))
     batch.barrier = pull.barrier
@@ -166,7 +195,8 @@ def _try_to_form(state: QueueState, pull: Eligible) -> bool:
     return True
 
 
-def _parents(state: QueueState, members: Sequence[Eligible], batches: Sequence[Batch]) -> Sequence[Batch]:
+def _parents_for(state: QueueState, members: Sequence[Eligible], batches: Sequence[Batch]) -> Sequence[Batch]:
+    """Returns those of `batches` that a new batch of `members` must be tested on top of."""
     if state.settings.mode == "serial":
         return batches
     lanes = set(_lanes(state, members[0].scopes))
@@ -176,8 +206,11 @@ def _parents(state: QueueState, members: Sequence[Eligible], batches: Sequence[B
     return [batch for batch in batches if batch.id in ids]
 
 
-def _members(state: QueueState, seed: Eligible, staying: Sequence[Batch]) -> list[Eligible]:
-    """By priority, then those that depend on a member, then shared scopes, shared directories and arrival."""
+def _choose_members(state: QueueState, seed: Eligible, staying: Sequence[Batch]) -> list[Eligible]:
+    """Returns the pull requests of a new batch that begins with `seed`.
+
+    They are chosen by priority, then by depending on a member, then by shared scopes, shared directories and arrival.
+    """
     queue = state.settings.queues[seed.queue]
     members = [seed]
     if queue.max_batch == 1 or seed.barrier:
@@ -191,13 +224,13 @@ def _members(state: QueueState, seed: Eligible, staying: Sequence[Batch]) -> lis
     scopes = set(seed.scopes)
     directories = set(seed.directories)
 
-    def likeness(pull: Eligible) -> tuple[int, bool, int, int]:
+    def similarity(pull: Eligible) -> tuple[int, bool, int, int]:
         follows = bool(pull.depends_on) and any(number in chosen for number in pull.depends_on)
         shared_directories = len(directories.intersection(pull.directories))
         return pull.priority, follows, len(scopes.intersection(pull.scopes)), shared_directories
 
     while len(members) < size and (ready := [pull for pull in candidates if _is_ready(state, pull, chosen)]):
-        best = max(ready, key=likeness)
+        best = max(ready, key=similarity)
         candidates = [pull for pull in candidates if pull is not best]
         members.append(best)
         chosen.append(best.number)
@@ -207,6 +240,7 @@ def _members(state: QueueState, seed: Eligible, staying: Sequence[Batch]) -> lis
 
 
 def _candidates(state: QueueState, seed: Eligible, staying: Sequence[Batch]) -> Iterator[Eligible]:
+    """Yields the waiting pull requests that could share a batch with `seed`, in order of rank."""
     mode = state.settings.mode
     scopes = set(seed.scopes)
     for number in state.waiting:
@@ -220,5 +254,5 @@ def _candidates(state: QueueState, seed: Eligible, staying: Sequence[Batch]) -> 
         # Other scopes can be full, and a dependency can bring a parent that the first member does not have.
         if mode == "isolated" and not _has_room(state, pull.scopes, staying):
             continue
-        if not pull.depends_on or _can_build_on(_parents(state, [pull], staying)):
+        if not pull.depends_on or _can_build_on(_parents_for(state, [pull], staying)):
             yield pull

@@ -1,4 +1,8 @@
-"""What the machine asks for. Any effect on an attempt may also be answered with `Refused` or `Outdated`."""
+"""Effects: the work that the state machine asks its executor to do, and how that work follows from the state.
+
+Each effect names the observations that answer it. An effect on a build may also be answered with `ForgeRefused` or
+`Outdated`. The effects `Remove` and `ReportStatus` are stored, so they are defined in `state`.
+"""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,10 +12,11 @@ from pullwright.queue.state import Batch, Build, Head, QueueState, Remove, Repor
 
 
 class Compose(NamedTuple):
-    """Merge `ahead` and then `pulls` onto `base`, in order, writing nothing to the forge.
+    """An effect: make a build's commit by merging `ahead` and then `pulls` onto `base`, writing nothing to the forge.
 
-    Put the attempt's id in the last commit's message, so that a retry has no old checks. Answer `Composed` or
-    `Conflicted`. Where a batch ahead will land as a branch, `ahead` has its commit, under its last number.
+    Put the build's id in the last commit's message, so that a retry has no old checks. Answer `Composed` or
+    `Conflicted`. If a batch ahead will be merged as a branch, `ahead` has that batch's commit, under the number of its
+    last pull request.
     """
 
     build_id: str
@@ -22,7 +27,7 @@ class Compose(NamedTuple):
 
 
 class Publish(NamedTuple):
-    """Push the commit as a new branch and open a draft from it, each unless done already.
+    """An effect: push a build's commit as a new branch and open a draft from it, skipping what is already done.
 
     Answer `Published`, or `Outdated` if the commit is neither in the clone nor on that branch.
     """
@@ -36,10 +41,10 @@ class Publish(NamedTuple):
 
 
 class UpdateInPlace(NamedTuple):
-    """Test in place: bring the pull request up to date with `base`, with a lease on its head.
+    """An effect: bring a pull request's own branch up to date with `base`, so that it is tested without a draft.
 
-    Answer `Composed` with the new head, also if the head is already that update, or `Conflicted`. If someone else has
-    moved the head, answer `Outdated` and then the pull request's own fact.
+    Push with a lease on its head. Answer `Composed` with the new head (also if the head is already that update), or
+    `Conflicted`. If someone else has moved the head, answer `Outdated` and then an observation of the pull request.
     """
 
     build_id: str
@@ -48,16 +53,16 @@ class UpdateInPlace(NamedTuple):
     pull: Head
     method: str
     is_up_to_date: bool
-    """It is known to need no write."""
+    """Whether the head is known to contain `base` already, so that nothing need be written."""
 
 
 class MergeBuild(NamedTuple):
-    """Merge one pull request at its head; or with `fast-forward` and `merge-batch`, `commit` for all of `pulls`.
+    """An effect: merge one pull request at its head or, with `fast-forward` and `merge-batch`, merge `commit`.
 
-    In this order: if it is merged already, answer `Merged`. If the base's tip is not `base`, answer `Base` with
-    `stopped_merge`. Read the verdict of `proof` and `pulls` afresh, and unless `landing`, also `following`; if any
-    has changed, answer with that. If `commit` cannot be fast-forwarded to, answer `Outdated`.
-    Then merge, and answer `Merged` with the tree that came of it.
+    Follow this order. If it is merged already, answer `Merged`. If the base's tip is not `base`, answer `Base` with
+    `stopped_merge`. Read again the verdict of `passing_build`, the pull requests in `pulls` and, unless `landing`,
+    those in `following`; if any has changed, answer with that change. If `commit` cannot be fast-forwarded to, answer
+    `Outdated`. Then merge, and answer `Merged` with the resulting tree.
     """
 
     build_id: str
@@ -66,15 +71,15 @@ class MergeBuild(NamedTuple):
     pulls: tuple[Head, ...]
     base: str
     tree: str | None
-    """What must come of it. None where the settings allow merging onto another tree than the tested one."""
+    """The tree that the merge must produce. None if the settings allow merging onto an untested base."""
     commit: str
     draft: int | None
     landing: bool
-    """Some that were tested with it are merged already."""
+    """Whether some pull requests that were tested with these are merged already."""
     passing_build: str
-    """The attempt whose pass allows this. With `skip_intermediate_results` it can be a later one."""
+    """The id of the build whose pass allows this merge. With `skip_intermediate_results` it can be a later batch's."""
     following: tuple[Head, ...]
-    """Those that must be merged next for the base to be a tree that passed."""
+    """The pull requests that must be merged next, for the base branch to reach a tree that passed."""
 
 
 Work = Compose | Publish | UpdateInPlace | MergeBuild
@@ -82,13 +87,17 @@ QueueEffect = Work | Remove | ReportStatus
 
 
 def pending_effects(state: QueueState) -> list[QueueEffect]:
-    """Voided attempts are closed before new ones start, so that CI is never asked for more than its share."""
+    """Returns every effect that is still to be carried out, most urgent first.
+
+    Builds that were reset are removed before new ones start, so that CI never runs more than its share.
+    """
     todo = work(state)
     merges = 0 if state.merging is None else 1
     return [*todo[:merges], *state.to_remove.values(), *todo[merges:], *state.to_report.values()]
 
 
 def work(state: QueueState) -> list[Work]:
+    """Returns the pending effects on builds: the merge first, if there is one, and then the builds to prepare."""
     todo: list[Work] = []
     for batch in state.batches:
         if batch.id == state.merging:
@@ -110,6 +119,7 @@ def _preparation(state: QueueState, batch: Batch, build: Build) -> Work:
 
 
 def merge_of(state: QueueState, batch: Batch) -> MergeBuild:
+    """Returns the effect for the next merge of a batch, which must have a passing build."""
     build = batch.build
     method = batch.merge_method
     passing_build = passing_build_of(state, batch)
@@ -123,12 +133,23 @@ def merge_of(state: QueueState, batch: Batch) -> MergeBuild:
         for head in state.heads(part)
     )
     heads = (*state.heads(batch), *later)
-    what = (method, heads[:count], state.base, tree, build.commit, build.draft)
-    return MergeBuild(build.id, batch.queue, *what, batch.landing, passing_build.build.id, heads[count:])
+    return MergeBuild(
+        build_id=build.id,
+        queue=batch.queue,
+        method=method,
+        pulls=heads[:count],
+        base=state.base,
+        tree=tree,
+        commit=build.commit,
+        draft=build.draft,
+        landing=batch.landing,
+        passing_build=passing_build.build.id,
+        following=heads[count:],
+    )
 
 
 def passing_build_of(state: QueueState, batch: Batch) -> Batch | None:
-    """The batch whose pass lets this one merge: itself, or a later one that can follow at once."""
+    """Returns the batch whose passing build allows `batch` to merge: itself, or a later batch that covers it."""
     if batch.is_passed:
         return batch
     if state.settings.skip_intermediate_results or batch.landing:
@@ -139,7 +160,7 @@ def passing_build_of(state: QueueState, batch: Batch) -> Batch | None:
 
 
 def may_cover(state: QueueState, batch: Batch) -> bool:
-    """Whether, if it passes, those ahead and then itself could all be merged without a stop halfway."""
+    """Whether a pass of this batch would cover the batches ahead, so that all could merge without a stop halfway."""
     if (
         not state.settings.skip_intermediate_results
         or batch.build is None
@@ -158,6 +179,7 @@ def may_cover(state: QueueState, batch: Batch) -> bool:
 
 
 def _covers_now(state: QueueState, batch: Batch) -> bool:
+    """Whether this batch may cover the batches ahead, and nothing holds any of their merges now."""
     if not may_cover(state, batch):
         return False
     parents = state.parents_of(batch)
@@ -166,7 +188,10 @@ def _covers_now(state: QueueState, batch: Batch) -> bool:
 
 
 def pending_merge(state: QueueState) -> MergeBuild | None:
-    """Within a step, an earlier fact may have taken away the pass that the merge was chosen on."""
+    """Returns the merge that the executor has been asked for, if it is still allowed.
+
+    Within a step, an earlier observation may have taken away the passing build that the merge relied on.
+    """
     for batch in state.batches:
         if batch.id == state.merging and passing_build_of(state, batch):
             return merge_of(state, batch)

@@ -1,4 +1,4 @@
-"""Entering and leaving."""
+"""How pull requests enter the queue, change while in it, and leave it."""
 
 from dataclasses import replace
 
@@ -9,19 +9,20 @@ from pullwright.queue.transitions import depart, dequeue, finish, line_up, repor
 
 
 def on_eligible(state: QueueState, pull: Eligible, read_at: float) -> None:
+    """Queues an eligible pull request, or updates its entry. A new head sends it to the back of the line."""
     entry = state.entries.get(pull.number)
     if entry and read_at < entry.read_at:
         return
     if entry and entry.pull.head != pull.head:
         if is_being_updated(state.batch_of(pull.number)):
-            return  # It may be our own push. The answer to `Update` tells.
+            return  # It may be our own push. The answer to `UpdateInPlace` will say.
         dequeue(state, [pull.number], "PULL_REQUEST_UPDATED", "its head changed", may_return=True)
     elif not entry and not _may_enter(state, pull, read_at):
         return
     if pull.depends_on:
         pull = replace(pull, depends_on=tuple(n for n in pull.depends_on if _must_wait_for(state, pull.number, n)))
     if pull.number in state.entries:
-        _change(state, state.entries[pull.number], pull, read_at)
+        _update_entry(state, state.entries[pull.number], pull, read_at)
         return
     state.dequeued.pop(pull.number, None)
     state.finished.pop(pull.number, None)
@@ -38,24 +39,26 @@ def drop_if_queue_is_missing(state: QueueState, number: int) -> None:
 
 
 def is_being_updated(batch: Batch | None) -> bool:
+    """Whether an `UpdateInPlace` is pending for this batch, so that a new head may be our own push."""
     return bool(batch and batch.build and batch.build.branch is None and batch.build.stage == "composing")
 
 
 def _may_enter(state: QueueState, pull: Eligible, read_at: float) -> bool:
-    left = state.departure(pull.number)
-    if left is None:
+    """Whether a pull request that is not in the queue may enter, given how it last left."""
+    departure = state.departure(pull.number)
+    if departure is None:
         return True
-    if left.is_merged:
+    if departure.is_merged:
         return False
-    if pull.request > left.request:
+    if pull.request > departure.request:
         return True
-    if read_at < left.at or left.reason == "PR_MANUALLY_DEQUEUED":
+    if read_at < departure.at or departure.reason == "PR_MANUALLY_DEQUEUED":
         return False
-    if left.reason == "QUEUE_RULE_MISSING":
+    if departure.reason == "QUEUE_RULE_MISSING":
         return pull.queue in state.settings.queues
-    if left.reason == "STACK_PREDECESSOR_DEQUEUED":
+    if departure.reason == "STACK_PREDECESSOR_DEQUEUED":
         return not any(number in state.dequeued for number in pull.depends_on)
-    return left.may_return or pull.head != left.head
+    return departure.may_return or pull.head != departure.head
 
 
 def _is_merged(state: QueueState, number: int) -> bool:
@@ -63,7 +66,7 @@ def _is_merged(state: QueueState, number: int) -> bool:
 
 
 def _must_wait_for(state: QueueState, number: int, dependency: int) -> bool:
-    """Not for one that is merged, nor for one that waits for this one in turn: cycles are ignored."""
+    """Whether a dependency still counts. It does not if it is merged, or depends on `number` in turn (a cycle)."""
     if _is_merged(state, dependency):
         return False
     seen = {dependency}
@@ -75,12 +78,13 @@ def _must_wait_for(state: QueueState, number: int, dependency: int) -> bool:
     return number not in seen
 
 
-def _change(state: QueueState, entry: QueueEntry, pull: Eligible, read_at: float) -> None:
+def _update_entry(state: QueueState, entry: QueueEntry, pull: Eligible, read_at: float) -> None:
     before = entry.pull
     number = pull.number
     if pull.request < before.request:
         pull = replace(pull, request=before.request)
-    state.entries[number] = changed = QueueEntry(pull, entry.ticket, entry.queued_at, read_at)
+    changed = QueueEntry(pull, entry.ticket, entry.queued_at, read_at)
+    state.entries[number] = changed
     batch = state.batch_of(number)
     if batch is None and changed.rank != entry.rank:
         state.waiting.remove(number)
@@ -92,6 +96,7 @@ def _change(state: QueueState, entry: QueueEntry, pull: Eligible, read_at: float
 
 
 def _why_retest(state: QueueState, batch: Batch, before: Eligible, pull: Eligible) -> str | None:
+    """Returns the reason to reset a batch after one of its pull requests changed, or None if the build still holds."""
     if pull == before:
         return None
     ahead = [number for parent in state.parents_of(batch) for number in parent.pulls]
@@ -106,27 +111,32 @@ def _why_retest(state: QueueState, batch: Batch, before: Eligible, pull: Eligibl
     return None
 
 
-def on_ineligible(state: QueueState, fact: Ineligible, read_at: float) -> None:
-    if (entry := state.entries.get(fact.number)) and read_at >= entry.read_at:
-        dequeue(state, [fact.number], fact.reason, fact.detail, may_return=True)
+def on_ineligible(state: QueueState, observation: Ineligible, read_at: float) -> None:
+    if (entry := state.entries.get(observation.number)) and read_at >= entry.read_at:
+        dequeue(state, [observation.number], observation.reason, observation.detail, may_return=True)
 
 
-def on_dequeued(state: QueueState, fact: Dequeued, read_at: float) -> None:
-    """Remembered even for one that is not queued, since the request that it cancels may still be on its way."""
-    number = fact.number
+def on_dequeued(state: QueueState, observation: Dequeued, read_at: float) -> None:
+    """Applies the `dequeue` command.
+
+    It is recorded even if the pull request is not queued, since the request that it cancels may arrive later.
+    """
+    number = observation.number
     reason = "PR_MANUALLY_DEQUEUED"
     known = state.entries[number].pull if number in state.entries else state.dequeued.get(number)
-    if _is_merged(state, number) or (known and known.request > fact.request):
+    if _is_merged(state, number) or (known and known.request > observation.request):
         return
-    dequeue(state, [number], reason, fact.detail)
-    state.dequeued[number] = Departure(reason, fact.detail, known.head if known else "", fact.request, state.now)
+    dequeue(state, [number], reason, observation.detail)
+    state.dequeued[number] = Departure(
+        reason, observation.detail, known.head if known else "", observation.request, state.now
+    )
 
 
-def on_closed(state: QueueState, fact: Closed, read_at: float) -> None:
-    number = fact.number
-    if fact.merged:
+def on_closed(state: QueueState, observation: Closed, read_at: float) -> None:
+    number = observation.number
+    if observation.merged:
         merge = pending_merge(state)
-        # The answer to our own `Merge` says more.
+        # If the merge is our own, wait for `Merged`, which says more.
         if not (merge and number in dict(merge.pulls)):
             note_merged(state, number, "PR_MANUALLY_MERGED")
     elif number not in state.entries or read_at >= state.entries[number].read_at:
@@ -136,12 +146,12 @@ def on_closed(state: QueueState, fact: Closed, read_at: float) -> None:
 
 
 def note_merged(state: QueueState, number: int, reason: str) -> None:
-    """It was merged, though not as the next step of a batch."""
+    """Records that a pull request was merged, other than by the pending merge of a batch."""
     if number in state.entries:
         take_out(state, number)
         finish(state, number, depart(state, number, reason))
-    elif (left := state.departure(number)) and not left.is_merged:
-        finish(state, number, Departure(reason, "", left.head, left.request, state.now))
+    elif (departure := state.departure(number)) and not departure.is_merged:
+        finish(state, number, Departure(reason, "", departure.head, departure.request, state.now))
         report_status(state, number, "merged", reason)
-    elif not left and any(number in entry.pull.depends_on for entry in state.entries.values()):
+    elif not departure and any(number in entry.pull.depends_on for entry in state.entries.values()):
         finish(state, number, Departure(reason, "", "", 0, state.now))

@@ -1,10 +1,9 @@
-"""One step of the queue. The package's docstring has the contract."""
+"""The state machine's entry point: apply observations, then decide what to do. `__init__.py` has the contract."""
 
 from collections.abc import Callable
 from typing import Any, get_args
 
-from pullwright.queue import batching, entries, merges
-from pullwright.queue import observations as seen
+from pullwright.queue import batching, entries, merges, observations
 from pullwright.queue.bisection import resolve_failures
 from pullwright.queue.builds import on_build
 from pullwright.queue.effects import QueueEffect, pending_effects
@@ -14,23 +13,24 @@ from pullwright.queue.transitions import dequeue, reset
 from pullwright.queue.warnings import watch_warnings
 
 
-def step(state: QueueState, observation: seen.Tick) -> tuple[QueueState, list[QueueEffect]]:
-    """Leaves `state` as it was."""
+def step(state: QueueState, tick: observations.Tick) -> tuple[QueueState, list[QueueEffect]]:
+    """Returns the state after one tick, and the effects that are then pending. Does not change `state`."""
     state = state.copy()
-    advance(state, observation)
+    advance(state, tick)
     return state, pending_effects(state)
 
 
-def advance(state: QueueState, observation: seen.Tick) -> None:
-    """`step` in place, for a caller that keeps no old states."""
-    if observation.now < state.now - MAX_CLOCK_SKEW:
-        turn_back(state, observation.now)
-    state.now = max(state.now, observation.now)
+def advance(state: QueueState, tick: observations.Tick) -> None:
+    """Applies one tick to `state` in place. This is `step` for a caller that keeps no old states."""
+    if tick.now < state.now - MAX_CLOCK_SKEW:
+        turn_back(state, tick.now)
+    state.now = max(state.now, tick.now)
     state.wake_at = None
-    read_at = state.now if observation.read_at is None else observation.read_at
-    read_at = state.now if read_at > state.now + MAX_CLOCK_SKEW else read_at
-    for fact in observation.facts:
-        _HANDLERS[type(fact)](state, fact, read_at)
+    read_at = tick.read_at
+    if read_at is None or read_at > state.now + MAX_CLOCK_SKEW:
+        read_at = state.now
+    for observation in tick.facts:
+        _HANDLERS[type(observation)](state, observation, read_at)
     if state.batches:
         merges.stop_untested_merges(state)
         batching.let_unblocked_pass(state)
@@ -48,18 +48,18 @@ def advance(state: QueueState, observation: seen.Tick) -> None:
     watch_warnings(state)
 
 
-def _on_configured(state: QueueState, fact: seen.Configured, read_at: float) -> None:
-    if fact.settings == state.settings:
+def _on_configured(state: QueueState, observation: observations.Configured, read_at: float) -> None:
+    if observation.settings == state.settings:
         return
-    state.settings = fact.settings
+    state.settings = observation.settings
     state.passed = []
-    state.durations = {name: times for name, times in state.durations.items() if name in fact.settings.queues}
+    state.durations = {name: times for name, times in state.durations.items() if name in observation.settings.queues}
     reset(state, state.batches, "CONFIGURATION_CHANGED")
     for number in state.waiting[:]:
         entries.drop_if_queue_is_missing(state, number)
 
 
-def _on_base_deleted(state: QueueState, fact: seen.BaseDeleted, read_at: float) -> None:
+def _on_base_deleted(state: QueueState, observation: observations.BaseDeleted, read_at: float) -> None:
     if read_at >= state.base_read_at:
         state.base = None
         state.base_tree = None
@@ -67,30 +67,30 @@ def _on_base_deleted(state: QueueState, fact: seen.BaseDeleted, read_at: float) 
         dequeue(state, list(state.entries), "BASE_BRANCH_MISSING", "the base branch no longer exists")
 
 
-def _on_paused(state: QueueState, fact: seen.Paused, read_at: float) -> None:
-    state.paused = fact.reason
+def _on_paused(state: QueueState, observation: observations.Paused, read_at: float) -> None:
+    state.paused = observation.reason
 
 
-def _on_removed(state: QueueState, fact: seen.Removed, read_at: float) -> None:
-    state.to_remove.pop(fact.branch, None)
+def _on_removed(state: QueueState, observation: observations.Removed, read_at: float) -> None:
+    state.to_remove.pop(observation.branch, None)
 
 
-def _on_announced(state: QueueState, fact: seen.StatusReported, read_at: float) -> None:
-    if (update := state.to_report.get(fact.number)) and update.serial == fact.serial:
-        del state.to_report[fact.number]
+def _on_status_reported(state: QueueState, observation: observations.StatusReported, read_at: float) -> None:
+    if (update := state.to_report.get(observation.number)) and update.serial == observation.serial:
+        del state.to_report[observation.number]
 
 
 _HANDLERS: dict[type, Callable[[QueueState, Any, float], None]] = {
-    seen.Configured: _on_configured,
-    seen.Base: merges.on_base,
-    seen.BaseDeleted: _on_base_deleted,
-    seen.Paused: _on_paused,
-    seen.Eligible: entries.on_eligible,
-    seen.Ineligible: entries.on_ineligible,
-    seen.Dequeued: entries.on_dequeued,
-    seen.Closed: entries.on_closed,
-    seen.Merged: merges.on_merged,
-    seen.Removed: _on_removed,
-    seen.StatusReported: _on_announced,
-    **dict.fromkeys(get_args(seen.BuildObservation), on_build),
+    observations.Configured: _on_configured,
+    observations.Base: merges.on_base,
+    observations.BaseDeleted: _on_base_deleted,
+    observations.Paused: _on_paused,
+    observations.Eligible: entries.on_eligible,
+    observations.Ineligible: entries.on_ineligible,
+    observations.Dequeued: entries.on_dequeued,
+    observations.Closed: entries.on_closed,
+    observations.Merged: merges.on_merged,
+    observations.Removed: _on_removed,
+    observations.StatusReported: _on_status_reported,
+    **dict.fromkeys(get_args(observations.BuildObservation), on_build),
 }

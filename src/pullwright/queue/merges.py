@@ -1,4 +1,4 @@
-"""Merging what has passed, and following the base branch."""
+"""Chooses the next batch to merge, records merges, and follows the base branch when it moves."""
 
 from pullwright.queue.effects import passing_build_of, pending_merge
 from pullwright.queue.entries import note_merged
@@ -7,44 +7,47 @@ from pullwright.queue.state import Batch, HalfMerged, QueueState
 from pullwright.queue.transitions import close_build, depart, finish, report_status, reset, stop_landing
 
 
-def on_base(state: QueueState, fact: Base, read_at: float) -> None:
+def on_base(state: QueueState, observation: Base, read_at: float) -> None:
+    """Records the base branch's tip. With `reset_on_external_merge`, someone else's change resets every batch."""
     if read_at < state.base_read_at:
         return
-    if fact.commit != state.base and not fact.stopped_merge:
+    if observation.commit != state.base and not observation.stopped_merge:
         merge = pending_merge(state)
-        if merge and merge.tree in (fact.tree, None):
+        if merge and merge.tree in (observation.tree, None):
             return  # It may be our own merge, whose answer is still to come.
-    if fact.tree != state.base_tree and state.settings.reset_on_external_merge:
+    if observation.tree != state.base_tree and state.settings.reset_on_external_merge:
         reset(state, state.batches, "MERGE_QUEUE_RESET")
-    state.base = fact.commit
-    state.base_tree = fact.tree
+    state.base = observation.commit
+    state.base_tree = observation.tree
     state.base_read_at = read_at
-    if state.half_merged and state.half_merged.tree != fact.tree:
+    if state.half_merged and state.half_merged.tree != observation.tree:
         state.half_merged = None
 
 
-def on_merged(state: QueueState, fact: Merged, read_at: float) -> None:
+def on_merged(state: QueueState, observation: Merged, read_at: float) -> None:
+    """Records a merge. With `reset_on_external_merge`, an unexpected result resets every batch."""
     merge = pending_merge(state)
-    if merge is None or fact.numbers != tuple([head.number for head in merge.pulls]):
-        for number in fact.numbers:
+    if merge is None or observation.numbers != tuple([head.number for head in merge.pulls]):
+        for number in observation.numbers:
             note_merged(state, number, "PR_MERGED")
         return
-    batch = state.batch_of(fact.numbers[0])
+    batch = state.batch_of(observation.numbers[0])
     assert batch
-    merged = (*(state.half_merged.merged if state.half_merged else ()), *fact.numbers)
+    merged = (*(state.half_merged.merged if state.half_merged else ()), *observation.numbers)
     rest = tuple(head.number for head in merge.following)
-    has_passed = any(tree == fact.tree for _, tree in state.passed)
-    state.half_merged = HalfMerged(fact.tree, merged, rest) if rest and not has_passed else None
-    _advance(state, batch, len(fact.numbers))
-    state.base = fact.commit
-    state.base_tree = fact.tree
+    has_passed = any(tree == observation.tree for _, tree in state.passed)
+    state.half_merged = HalfMerged(observation.tree, merged, rest) if rest and not has_passed else None
+    _record_merge(state, batch, len(observation.numbers))
+    state.base = observation.commit
+    state.base_tree = observation.tree
     state.base_read_at = state.now
-    is_as_expected = fact.tree == merge.tree if merge.tree else fact.onto in (merge.base, None)
+    is_as_expected = observation.tree == merge.tree if merge.tree else observation.onto in (merge.base, None)
     if not is_as_expected and state.settings.reset_on_external_merge:
         reset(state, state.batches, "MERGE_QUEUE_RESET")
 
 
-def _advance(state: QueueState, batch: Batch, count: int) -> None:
+def _record_merge(state: QueueState, batch: Batch, count: int) -> None:
+    """Takes the first `count` pull requests out of the batch as merged, and removes the batch once it is empty."""
     passing_build = passing_build_of(state, batch)
     assert passing_build and passing_build.build and batch.build
     for part in (*state.parents_of(passing_build), passing_build):
@@ -65,14 +68,15 @@ def _advance(state: QueueState, batch: Batch, count: int) -> None:
 
 
 def stop_untested_merges(state: QueueState) -> None:
-    """A half-merged batch stops for a hold as any other does, and is tested again if it has lost its pass."""
+    """Stops a half-merged batch if it is paused or blocked, and resets it if it has lost its passing build."""
     if any(batch.landing and (state.paused is not None or state.is_blocked(batch)) for batch in state.batches):
         stop_landing(state)
-    if unproven := [batch for batch in state.batches if batch.landing and not passing_build_of(state, batch)]:
-        reset(state, unproven, "MERGE_QUEUE_RESET")
+    if untested := [batch for batch in state.batches if batch.landing and not passing_build_of(state, batch)]:
+        reset(state, untested, "MERGE_QUEUE_RESET")
 
 
 def choose_merge(state: QueueState) -> None:
+    """Sets `state.merging` to a batch that has no parents, has a passing build, and is neither paused nor blocked."""
     ready = [
         batch
         for batch in state.batches

@@ -1,4 +1,7 @@
-"""What the machine is told. `attempt` is always the id that an effect or the state gave."""
+"""Observations: what the executor tells the state machine about the forge, and its answers to effects.
+
+A `build_id` is always an id taken from an effect or from the state.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +13,10 @@ BuildVerdict = Literal["pending", "passed", "failed", "interrupted", "unknown"]
 
 
 class Configured(NamedTuple):
-    """Any change voids every attempt. While the rule file is broken, say nothing or pause."""
+    """The queue's current settings.
+
+    Any change resets every build. While the rule file is broken, omit this or pause.
+    """
 
     settings: QueueSettings
 
@@ -21,51 +27,56 @@ class Base(NamedTuple):
     commit: str
     tree: str
     stopped_merge: bool = False
-    """This answers a `Merge` that was not made, because the tip was not the expected one."""
+    """Whether this answers a `MergeBuild` that was not carried out, because the tip was not the expected one."""
 
 
 class BaseDeleted(NamedTuple):
-    pass
+    """The base branch no longer exists."""
 
 
 class Paused(NamedTuple):
+    """The queue is paused or resumed."""
+
     reason: str | None
-    """None resumes."""
+    """Why the queue is paused. None resumes it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Eligible:
-    """A pull request asks to be in a queue. After a failure it comes back only with a new head or a new `request`."""
+    """A pull request is requested for a queue, and meets the queue's conditions.
+
+    After a failure, it is queued again only with a new head or a new `request`.
+    """
 
     number: int
     head: str
     queue: str = "default"
     priority: int = 2000
     interrupts: bool = False
-    """`allow_checks_interruption` of its priority rule."""
+    """Whether it may interrupt builds of lower priority: `allow_checks_interruption` of its priority rule."""
     request: int = 0
-    """Grows with each `queue`, `requeue` and `dequeue` command, as a comment's id does. 0 if there was none."""
+    """A number that grows with each `queue`, `requeue` and `dequeue` command, as comment ids do. 0 if none."""
     depends_on: tuple[int, ...] = ()
     """The unmerged pull requests into the same branch that must go first."""
     stacked: bool = False
-    """It is built on those, and so leaves the queue with them."""
+    """Whether its branch is built on those of `depends_on`, so that it leaves the queue with them."""
     scopes: tuple[str, ...] = ()
     barrier: bool = False
-    """It affects every scope. In parallel mode, set it too where the scopes are unknown."""
+    """Whether it affects every scope. In parallel mode, also set this if its scopes are unknown."""
     directories: tuple[str, ...] = ()
-    """A few that it changes, for batching like with like."""
+    """A few of the directories that it changes, used to batch similar pull requests together."""
     up_to_date_with: str | None = None
     """The base's tip, if the head is known to contain it."""
     blocked: str | None = None
-    """Why it may be tested but not yet merged. Those that are not blocked go past it."""
+    """Why it may be tested but not yet merged. Pull requests that are not blocked overtake it."""
     refusal: str | None = None
-    """The same, as the code of a `model.permits.Reason`."""
+    """The reason in `blocked`, as the code of a `model.permits.Reason`."""
     rule: str | None = None
-    """The rule that asks for it, whose checks may count on its build."""
+    """The name of the rule that queues it. That rule's checks may count on its build."""
 
 
 class Ineligible(NamedTuple):
-    """It no longer asks to be queued. It may come back at any time."""
+    """A pull request is no longer requested, or no longer meets the conditions. It may come back at any time."""
 
     number: int
     detail: str = ""
@@ -73,7 +84,7 @@ class Ineligible(NamedTuple):
 
 
 class Dequeued(NamedTuple):
-    """The `dequeue` command. Only a later `request` brings it back."""
+    """Someone gave the `dequeue` command. Only a later `request` brings the pull request back."""
 
     number: int
     request: int
@@ -81,11 +92,15 @@ class Dequeued(NamedTuple):
 
 
 class Closed(NamedTuple):
+    """A pull request is closed, with or without a merge."""
+
     number: int
     merged: bool = False
 
 
 class Composed(NamedTuple):
+    """A build's commit has been made. Answers `Compose` and `UpdateInPlace`."""
+
     build_id: str
     commit: str
     trees: tuple[str, ...]
@@ -93,52 +108,60 @@ class Composed(NamedTuple):
 
 
 class Conflicted(NamedTuple):
+    """A build's commit could not be made, because of a merge conflict. Answers `Compose` and `UpdateInPlace`."""
+
     build_id: str
     number: int
-    """The first that does not merge, which may be one of those ahead."""
+    """The first pull request that does not merge. It may belong to a batch ahead."""
     with_base: bool
-    """It does not merge into the base alone either."""
+    """Whether that pull request also conflicts with the base branch alone."""
     against: tuple[int, ...] = ()
-    """Those before it that it conflicts with. Empty: any of them."""
+    """The earlier pull requests that it conflicts with. Empty means that it may be any of them."""
 
 
 class Published(NamedTuple):
+    """A build's branch is pushed, and its draft is open. Answers `Publish`."""
+
     build_id: str
     draft: int
 
 
 class Checked(NamedTuple):
-    """`interrupted`: cancelled and not replaced, with no failure. `unknown` neither merges, fails nor times out."""
+    """The current verdict of CI on a build's commit.
+
+    `interrupted` means that a check was cancelled and not replaced, and none failed. With `unknown`, the build neither
+    merges, fails nor times out.
+    """
 
     build_id: str
     commit: str
     verdict: BuildVerdict
     detail: str = ""
-    """For the author: which checks it waits for or has failed, or what a pass left untested."""
+    """Text for the author: which checks are awaited or have failed, or what a pass left untested."""
     checks: tuple[str, ...] = ()
     """The names of all of CI's checks on the commit."""
     is_running: bool = True
-    """Some check on the commit has started and not ended."""
+    """Whether some check on the commit has started and not ended."""
     dropped: tuple[str, ...] = ()
     """The expected checks that never started."""
 
 
 class PassRevoked(NamedTuple):
-    """Answers a `Merge`: the pass that it was to rest on does not meet the conditions of these pull requests."""
+    """A passing build does not meet the conditions of the pull requests to be merged. Answers `MergeBuild`."""
 
     build_id: str
 
 
 class Stalled(NamedTuple):
-    """The forge has not been ready for this attempt's next effect for so long that people should know."""
+    """The forge has not been ready for a build's next effect for so long that people should be warned."""
 
     build_id: str
     detail: str | None
-    """None once it is over."""
+    """The warning's text. None once the stall is over."""
 
 
 class DraftEdited(NamedTuple):
-    """The queue's branch is at a commit that we did not push."""
+    """Someone else pushed to a build's branch."""
 
     build_id: str
     commit: str
@@ -146,26 +169,30 @@ class DraftEdited(NamedTuple):
 
 
 class DraftClosed(NamedTuple):
+    """Someone closed a build's draft pull request."""
+
     build_id: str
 
 
 class Merged(NamedTuple):
+    """Pull requests have been merged. Answers `MergeBuild`."""
+
     numbers: tuple[int, ...]
     commit: str
-    """What that merge left on the base branch, which need no longer be its tip."""
+    """The commit that the merge left on the base branch. It need no longer be the tip."""
     tree: str
     onto: str | None = None
-    """The base's tip just before it, if that can be told."""
+    """The base's tip just before the merge, if it is known."""
 
 
 class Outdated(NamedTuple):
-    """The attempt cannot go on, through nobody's fault. Its pull requests keep their places and are tested again."""
+    """A build cannot go on, through nobody's fault. Its pull requests keep their places and are tested again."""
 
     build_id: str
 
 
 class ForgeRefused(NamedTuple):
-    """The forge will not do it, and asking again would not help. The pull requests concerned leave the queue."""
+    """The forge refused an effect, and asking again would not help. The pull requests concerned leave the queue."""
 
     build_id: str
     detail: str
@@ -174,15 +201,19 @@ class ForgeRefused(NamedTuple):
 
 
 class Removed(NamedTuple):
+    """A build's branch and draft are gone. Answers `Remove`."""
+
     branch: str
 
 
 class StatusReported(NamedTuple):
+    """A pull request's status update has been published. Answers `ReportStatus`."""
+
     number: int
     serial: int
 
 
-PullFact = Eligible | Ineligible | Dequeued | Closed
+PullObservation = Eligible | Ineligible | Dequeued | Closed
 BuildObservation = (
     Composed
     | Conflicted
@@ -195,11 +226,15 @@ BuildObservation = (
     | PassRevoked
     | Stalled
 )
-Observation = Configured | Base | BaseDeleted | Paused | PullFact | BuildObservation | Merged | Removed | StatusReported
+Observation = (
+    Configured | Base | BaseDeleted | Paused | PullObservation | BuildObservation | Merged | Removed | StatusReported
+)
 
 
 class Tick(NamedTuple):
+    """The input of one step: the time, and what has been observed since the last step."""
+
     now: float
     facts: Sequence[Observation] = ()
     read_at: float | None = None
-    """When the reading of these facts began. By default, now."""
+    """When the reading of these observations began. By default, `now`."""

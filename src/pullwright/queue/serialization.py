@@ -1,4 +1,4 @@
-"""The stored JSON of a queue's state, and of what a pull request last told its queue.
+"""The stored JSON of a queue's state, and of a pull request's latest queue intent.
 
 Each field's key is listed here, so renaming a field cannot change what is stored. A new field needs a default and a
 key. Any other change raises `VERSION`, and converts older data in `load`.
@@ -26,7 +26,7 @@ _KEYS = """
     branch_prefix allow_branch_edit
 """
 _RENAMED_FIELDS = {"build": "attempt", "to_report": "to_announce", "cannot_cover": "cannot_vouch"}
-"""The key of each field that no longer has its key's name."""
+"""The stored key of each field whose name differs from its key."""
 
 
 def _key_of(field: str) -> str:
@@ -42,12 +42,16 @@ _WITH_KEYS = ConfigDict(alias_generator=_key_of)
 @with_config(_WITH_KEYS)
 @dataclass
 class _StoredState:
+    """The whole stored document."""
+
     version: int
     state: QueueState
 
 
 @dataclass
 class _Header:
+    """The part of the stored document that every version can read."""
+
     version: int
 
 
@@ -67,6 +71,7 @@ def dump(state: QueueState) -> str:
 
 
 def load(text: str) -> QueueState:
+    """Returns the state that `dump` stored. Raises PullwrightError if it is damaged or from a newer version."""
     header, whole = _adapters()
     try:
         if header.validate_json(text).version > VERSION:

@@ -1,4 +1,4 @@
-"""All that the queue of one base branch remembers. These fields are the stored format: see `storage`."""
+"""The state of one base branch's queue. These fields are stored as JSON: read `serialization` before changing one."""
 
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -11,25 +11,33 @@ Phase = Literal["queued", "held", "checking", "merged", "dequeued"]
 
 
 class Head(NamedTuple):
+    """A pull request's number, and its head commit."""
+
     number: int
     commit: str
 
 
 @dataclass(frozen=True, slots=True)
 class QueueEntry:
+    """A pull request that is in the queue, whether waiting or in a batch."""
+
     pull: Eligible
     ticket: int
-    """The order of arrival."""
+    """A number that grows with the order of arrival."""
     queued_at: float
     read_at: float
+    """When `pull` was read. Older observations are ignored."""
 
     @property
     def rank(self) -> tuple[bool, int, int]:
+        """The sort key of the waiting line: unblocked first, then by priority, then by arrival."""
         return self.pull.blocked is not None, -self.pull.priority, self.ticket
 
 
 @dataclass(frozen=True, slots=True)
 class Departure:
+    """A record of why and when a pull request left the queue."""
+
     reason: str
     """One of `language.attributes.DEQUEUE_REASONS`."""
     detail: str
@@ -37,7 +45,7 @@ class Departure:
     request: int
     at: float
     may_return: bool = False
-    """Without a new head or a new request."""
+    """Whether the pull request may be queued again without a new head or a new request."""
 
     @property
     def is_merged(self) -> bool:
@@ -46,44 +54,47 @@ class Departure:
 
 @dataclass(slots=True)
 class Build:
-    """One run of CI. Its id comes from the base, the ordered heads and the rule file, and is never used again."""
+    """One run of CI on a batch. Its id is a hash of the base, the heads and the rule file, and is never reused."""
 
     id: str
     base: str
     ahead: tuple[Head, ...]
+    """The heads of the batches ahead, which are merged onto `base` before the batch's own."""
     branch: str | None
-    """None when it is tested in place."""
+    """The temporary branch that CI runs on. None when the pull request is tested in place, on its own branch."""
     stage: Literal["composing", "publishing", "checking", "closed"] = "composing"
     commit: str | None = None
     trees: tuple[str, ...] = ()
     """The tree beneath the batch's unmerged pull requests, then the tree after each of them."""
     draft: int | None = None
+    """The number of the draft pull request that was opened from `branch`."""
     started_at: float | None = None
-    """None if we started no CI: it has not come to that, or an earlier run counts."""
+    """When we started CI. None if we have not yet, or if an earlier run's result is used."""
     deadline: float | None = None
     read_at: float = 0.0
     verdict: BuildVerdict = "pending"
     has_passed: bool = False
+    """Whether the verdict has ever been `passed`. Running a check again can change `verdict` back."""
     is_edited: bool = False
-    """Someone pushed to its branch, so it need not hold those ahead any more, and cannot vouch for them."""
+    """Whether someone pushed to the branch. It may then lack the batches ahead, so it cannot cover them."""
     failure: str | None = None
-    """A dequeue reason. Unlike a pass, this is final."""
+    """The dequeue reason, if the build failed. Unlike a pass, a failure is final."""
     detail: str = ""
     cannot_cover: bool = False
-    """Its pass does not meet the conditions of those ahead."""
+    """Whether this build's pass was found not to meet the conditions of the pull requests ahead."""
     passed_in: Head | None = None
-    """The earlier draft and its commit, if the same tree had passed there."""
+    """The earlier draft and commit in which the same tree passed, if that result is reused."""
     waiting_since: float | None = None
-    """When it last began to wait for checks."""
+    """When the build last began to wait for checks."""
     idle_since: float | None = None
-    """Since when no check has been running while it waits, or its checks could not be read."""
+    """Since when the build has waited with no check running, or with checks that could not be read."""
     stall: str | None = None
-    """What the forge is not ready for, once that has lasted too long."""
+    """A message on what the forge is not ready for, set once that has lasted too long."""
 
 
 @dataclass(frozen=True, slots=True)
 class HalfMerged:
-    """The base branch is at a tree between two merges of pull requests that were tested only together."""
+    """A record that the base branch is untested: only some of the pull requests that passed together are merged."""
 
     tree: str
     merged: tuple[int, ...]
@@ -92,23 +103,26 @@ class HalfMerged:
 
 @dataclass(slots=True, eq=False)
 class Batch:
+    """A group of pull requests that are tested together."""
+
     id: int
     queue: str
     merge_method: str | None
     pulls: tuple[int, ...]
     parents: tuple[int, ...]
-    """Every unmerged batch that it is tested on top of, however far down, in order."""
+    """The ids of all the unmerged batches that this one is tested on top of, directly or not, in order."""
     scopes: tuple[str, ...] = ()
     barrier: bool = False
+    """Whether the batch affects every scope, and so runs alone."""
     build: Build | None = None
     retries_left: int = 0
     retried: int = 0
     splits: int = 0
-    """How many failed batches it descends from."""
+    """How many times a failed batch was split to make this one."""
     eliminated: bool = False
-    """It is the last part of a failed batch, and has that one's result."""
+    """Whether this is the last part of a split batch, which inherits the failed build and is not tested again."""
     landing: bool = False
-    """A part of what was tested with it is already merged, so no higher priority interrupts it."""
+    """Whether some pull requests that were tested with this batch are merged. No priority interrupts it then."""
 
     @property
     def has_failed(self) -> bool:
@@ -120,13 +134,19 @@ class Batch:
 
     @property
     def holds_slot(self) -> bool:
-        """A passed batch keeps its slot, which bounds the open drafts. So does one that will be retried."""
+        """Whether the batch counts towards `max_parallel_checks`.
+
+        A passed batch still counts, which bounds the number of open drafts. So does a batch that will be retried.
+        """
         return self.build is not None and (self.build.failure is None or self.retries_left > 0)
 
 
 @dataclass(frozen=True, slots=True)
 class ReportStatus:
-    """Bring a pull request's labels, comment and check in line with this. Answer `Announced`, even if refused."""
+    """An effect: update a pull request's labels, comment and check to show this status.
+
+    Answer `StatusReported`, even if the forge refuses.
+    """
 
     number: int
     serial: int
@@ -139,53 +159,57 @@ class ReportStatus:
 
 @dataclass(frozen=True, slots=True)
 class Remove:
-    """Close any open pull request from this branch of ours, and delete it if it exists. Answer `Removed`."""
+    """An effect: delete one of the queue's branches, and close any open pull request from it. Answer `Removed`."""
 
     branch: str
     draft: int | None
-    """None if we never learnt of one. There may be one all the same."""
+    """The draft's number. None if we never learnt of a draft, though one may exist."""
     reason: str
 
 
 @dataclass(slots=True)
 class QueueState:
+    """Everything that the queue of one base branch remembers between steps."""
+
     settings: QueueSettings = field(default_factory=QueueSettings)
     now: float = 0.0
     wake_at: float | None = None
+    """When the machine needs its next step, even if no event comes."""
     serial: int = 0
     base: str | None = None
     base_tree: str | None = None
     base_read_at: float = 0.0
     paused: str | None = None
+    """The reason for which the queue is paused. None while it runs."""
     entries: dict[int, QueueEntry] = field(default_factory=dict)
     waiting: list[int] = field(default_factory=list)
-    """Those in no batch, by rank."""
+    """The numbers of the pull requests that are in no batch, sorted by rank."""
     held: dict[int, tuple[int, ...]] = field(default_factory=dict)
-    """For each that waits because of a conflict, those ahead that it conflicts with."""
+    """For each pull request that waits because of a conflict, the ones ahead that it conflicts with."""
     batches: list[Batch] = field(default_factory=list)
-    """Each comes after its parents."""
+    """The unmerged batches, each after its parents."""
     merging: int | None = None
-    """The batch for which a `Merge` is owed."""
+    """The id of the batch for which a `MergeBuild` is pending."""
     dequeued: dict[int, Departure] = field(default_factory=dict)
-    """Kept for as long as the pull request is open."""
+    """The pull requests that left unmerged. Each is kept for as long as it is open."""
     finished: dict[int, Departure] = field(default_factory=dict)
-    """The latest that were merged or closed."""
+    """The pull requests that were most recently merged or closed."""
     passed: list[tuple[str, str]] = field(default_factory=list)
-    """The latest trees that passed under these settings, each with its queue."""
+    """The (queue, tree) pairs that most recently passed under these settings."""
     passed_in: dict[str, Head] = field(default_factory=dict)
-    """For each of those trees, the draft that it passed in, and that draft's commit. Never changed in place."""
+    """For each tree in `passed`, the draft that it passed in and that draft's commit. Never changed in place."""
     recent_checks: tuple[tuple[str, ...], ...] = ()
     """The names of the checks on the latest builds that passed."""
     absent_checks: tuple[str, ...] = ()
     """Checks that pull requests have, and that did not start on a build on which others ran."""
     half_merged: HalfMerged | None = None
     durations: dict[str, tuple[float, ...]] = field(default_factory=dict)
-    """Each queue's latest CI times."""
+    """For each queue, how many seconds its latest builds took."""
     to_remove: dict[str, Remove] = field(default_factory=dict)
     to_report: dict[int, ReportStatus] = field(default_factory=dict)
 
     def copy(self) -> "QueueState":
-        """Shares only what cannot change."""
+        """Returns a copy that shares only immutable values with this state."""
         other = copy(self)
         for name in ("entries", "waiting", "held", "dequeued", "finished", "passed", "durations"):
             setattr(other, name, getattr(self, name).copy())
@@ -211,6 +235,7 @@ class QueueState:
         return [other for other in self.batches if other.id in batch.parents] if batch.parents else []
 
     def stacked_on(self, batch: Batch) -> list[Batch]:
+        """Returns the batches that are tested on top of `batch`."""
         return [other for other in self.batches if batch.id in other.parents]
 
     def heads(self, batch: Batch) -> tuple[Head, ...]:
@@ -220,7 +245,7 @@ class QueueState:
         return any(self.entries[number].pull.blocked is not None for number in batch.pulls)
 
     def positions(self) -> dict[int, int]:
-        """As `queue-position` counts."""
+        """Returns each pull request's position, from 0, as the `queue-position` attribute counts it."""
         order = [*(number for batch in self.batches for number in batch.pulls), *self.waiting]
         return {number: position for position, number in enumerate(order)}
 

@@ -1,4 +1,4 @@
-"""The queue as people see it. `dataclasses.asdict` gives JSON."""
+"""A view of the queue for people. `dataclasses.asdict` of it is the HTTP API's JSON, so the field names are public."""
 
 from dataclasses import dataclass
 from heapq import heappop, heappush
@@ -13,14 +13,17 @@ from pullwright.queue.warnings import warnings_of
 
 @dataclass(frozen=True)
 class BatchStatus:
+    """The progress of one batch."""
+
     queue: str
     pulls: tuple[int, ...]
     on_top_of: tuple[int, ...]
-    """The unmerged pull requests that it is tested with."""
+    """The unmerged pull requests ahead that the batch is tested with."""
     status: str
     """`preparing`, `running`, `bisecting`, `failed`, `waiting_for_previous_batches`, `frozen` or `merging`."""
     base: str | None
     attempt: str | None
+    """The id of the batch's build."""
     commit: str | None
     branch: str | None
     draft: int | None
@@ -31,23 +34,27 @@ class BatchStatus:
 
 @dataclass(frozen=True)
 class PullStatus:
+    """Where one pull request is in the queue, and what it waits for."""
+
     number: int
     position: int
-    """From 0, as `queue-position` counts."""
+    """The position from 0, as the `queue-position` attribute counts it."""
     queue: str
     priority: int
     queued_at: float
     is_checking: bool
     why: str
-    """Plain text, which may quote users."""
+    """What the pull request waits for, as plain text that may quote users."""
     expected_at: float | None
-    """When it merges if every run passes in the usual time. None before the first run, or if that cannot be told."""
+    """When it merges if every build passes in the usual time. None before the first build, or if unknown."""
     refusal: str | None
     """What holds its merge, as the code of a `model.permits.Reason`."""
 
 
 @dataclass(frozen=True)
 class Status:
+    """The whole queue of one base branch."""
+
     base: str | None
     mode: str
     paused: str | None
@@ -55,10 +62,10 @@ class Status:
     pulls: list[PullStatus]
     wake_at: float | None
     warnings: list[str]
-    """Plain text on what is overdue, and on a base branch that no test has seen."""
+    """Plain-text warnings about overdue builds and an untested base branch."""
 
 
-_WORDS = {
+_EXPLANATIONS = {
     "preparing": "its checks are about to start",
     "running": "its checks are running",
     "bisecting": "its batch failed, and is being split to find the cause",
@@ -77,7 +84,7 @@ def status(state: QueueState, now: float) -> Status:
     for number, position in state.positions().items():
         entry = state.entries[number]
         is_checking = number in testing
-        why = _WORDS[testing[number]] if is_checking else _why_waiting(state, number, testing)
+        why = _EXPLANATIONS[testing[number]] if is_checking else _why_waiting(state, number, testing)
         batch = state.batch_of(number) if is_checking else None
         if batch and batch.build and batch.build.verdict == "pending" and batch.build.detail:
             why += f", and it waits for {batch.build.detail}"
@@ -98,18 +105,34 @@ def status(state: QueueState, now: float) -> Status:
 def _batch_status(state: QueueState, batch: Batch) -> BatchStatus:
     build = batch.build
     if batch.id == state.merging or batch.landing:
-        word = "merging"
+        stage = "merging"
     elif batch.is_passed:
-        word = "frozen" if state.is_blocked(batch) or state.paused is not None else "waiting_for_previous_batches"
+        stage = "frozen" if state.is_blocked(batch) or state.paused is not None else "waiting_for_previous_batches"
     elif batch.splits:
-        word = "bisecting"
+        stage = "bisecting"
+    elif batch.has_failed:
+        stage = "failed"
+    elif build and build.stage == "checking":
+        stage = "running"
     else:
-        word = "failed" if batch.has_failed else "running" if build and build.stage == "checking" else "preparing"
+        stage = "preparing"
     ahead = tuple(number for parent in state.parents_of(batch) for number in parent.pulls)
     if build is None:
-        return BatchStatus(batch.queue, batch.pulls, ahead, word, None, None, None, None, None, None, None, 0)
-    where = (build.base, build.id, build.commit, build.branch, build.draft)
-    return BatchStatus(batch.queue, batch.pulls, ahead, word, *where, build.started_at, build.deadline, batch.retried)
+        return BatchStatus(batch.queue, batch.pulls, ahead, stage, None, None, None, None, None, None, None, 0)
+    return BatchStatus(
+        queue=batch.queue,
+        pulls=batch.pulls,
+        on_top_of=ahead,
+        status=stage,
+        base=build.base,
+        attempt=build.id,
+        commit=build.commit,
+        branch=build.branch,
+        draft=build.draft,
+        started_at=build.started_at,
+        deadline=build.deadline,
+        retried=batch.retried,
+    )
 
 
 def _why_waiting(state: QueueState, number: int, testing: dict[int, str]) -> str:
@@ -133,7 +156,7 @@ def _why_waiting(state: QueueState, number: int, testing: dict[int, str]) -> str
 
 
 def _expected_times(state: QueueState, now: float) -> dict[int, float]:
-    """Those that wait are taken to fill the largest batches, in order."""
+    """Estimates when each pull request merges, assuming that those waiting fill the largest batches in order."""
     usual = {name: usual_duration(state, name) for name in state.settings.queues}
     times: dict[int, float] = {}
     free_at = [now] * max(0, state.settings.max_parallel_checks - len(state.batches))
@@ -165,5 +188,5 @@ def _expected_times(state: QueueState, now: float) -> dict[int, float]:
             end = max(heappop(free_at) + duration, end if state.settings.mode == "serial" else now)
             heappush(free_at, end)
         times[number] = end
-        room = room - 1
+        room -= 1
     return times

@@ -1,4 +1,4 @@
-"""How long CI takes, how long it may take, and when to look again."""
+"""The queue's handling of time: how long builds take, when they time out, and when the next step is due."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ _DURATIONS_KEPT = 100
 _RUNS_BEFORE_AUTO = 20
 _AUTO_FACTOR = 1.5
 _LEAST_AUTO_MARGIN = 600.0
-_SECONDS_BETWEEN_OVERDUE_LOOKS = 60.0
+_OVERDUE_POLL_SECONDS = 60.0
 
 
 def percentile(ordered: Sequence[float], share: float) -> float:
@@ -27,11 +27,13 @@ def note_duration(state: QueueState, queue: str, seconds: float) -> None:
 
 
 def usual_duration(state: QueueState, queue: str) -> float | None:
+    """Returns the median seconds of a queue's latest builds, or None before the first."""
     durations = state.durations.get(queue)
     return percentile(sorted(durations), 0.5) if durations else None
 
 
 def timeout_of(state: QueueState, queue: str) -> float | None:
+    """Returns the seconds that a build may take, or None for no limit. `auto` follows the latest builds' times."""
     timeout = state.settings.queues[queue].timeout
     if timeout != "auto":
         return timeout
@@ -43,11 +45,13 @@ def timeout_of(state: QueueState, queue: str) -> float | None:
 
 
 def wake_by(state: QueueState, time: float) -> None:
+    """Asks for the next step to happen no later than `time`."""
     if state.wake_at is None or time < state.wake_at:
         state.wake_at = time
 
 
 def watch_deadlines(state: QueueState) -> None:
+    """Asks for a step at each running build's deadline, and at intervals once it is overdue."""
     for batch in state.batches:
         build = batch.build
         if build and build.stage == "checking" and build.waiting_since is None:
@@ -57,11 +61,11 @@ def watch_deadlines(state: QueueState) -> None:
             build.deadline = build.deadline or (None if timeout is None else state.now + timeout)
         if build and build.deadline is not None and not build.failure and build.verdict != "passed":
             is_overdue = build.deadline <= state.now
-            wake_by(state, state.now + _SECONDS_BETWEEN_OVERDUE_LOOKS if is_overdue else build.deadline)
+            wake_by(state, state.now + _OVERDUE_POLL_SECONDS if is_overdue else build.deadline)
 
 
 def turn_back(state: QueueState, now: float) -> None:
-    """The clock was fast, and has been corrected. No stored time may stay ahead of it, or all news would seem old."""
+    """Moves the stored times back after a fast clock was corrected. Otherwise every new observation would seem old."""
     long_ago = now - MAX_CLOCK_SKEW
     state.now = now
     state.base_read_at = min(state.base_read_at, long_ago)
@@ -70,7 +74,7 @@ def turn_back(state: QueueState, now: float) -> None:
             entry, queued_at=min(entry.queued_at, now), read_at=min(entry.read_at, long_ago)
         )
     for departures in (state.dequeued, state.finished):
-        departures |= {number: replace(left, at=min(left.at, long_ago)) for number, left in departures.items()}
+        departures |= {number: replace(old, at=min(old.at, long_ago)) for number, old in departures.items()}
     for build in (batch.build for batch in state.batches if batch.build):
         ahead = max(0.0, (build.waiting_since or now) - now)
         build.read_at = min(build.read_at, long_ago)
@@ -81,6 +85,7 @@ def turn_back(state: QueueState, now: float) -> None:
 
 
 def spoken(seconds: float) -> str:
+    """Returns a duration as short text, such as `45 s`, `12 min` or `2.5 h`."""
     minutes = round(seconds / 60)
     if seconds < 59.5:
         return f"{seconds:.0f} s"

@@ -1,4 +1,4 @@
-"""The few ways in which pull requests and batches change places. Everything else is built from these."""
+"""The basic changes of state, such as resetting a batch or dequeuing a pull request. The other modules use these."""
 
 from bisect import insort
 from collections.abc import Iterable, Sequence
@@ -12,15 +12,17 @@ _FINISHED_KEPT = 200
 def report_status(
     state: QueueState, number: int, phase: Phase, reason: str = "NONE", detail: str = "", draft: int | None = None
 ) -> None:
+    """Records a pending status update for a pull request, replacing any that is not yet published."""
     state.to_report[number] = ReportStatus(number, state.next_serial(), phase, reason, detail, draft)
 
 
 def line_up(state: QueueState, number: int) -> None:
+    """Inserts a pull request into the waiting line, by its rank."""
     insort(state.waiting, number, key=lambda other: state.entries[other].rank)
 
 
 def close_build(state: QueueState, batch: Batch, reason: str) -> None:
-    """Its branch is removed only from the moment at which we may have created it."""
+    """Closes the batch's build, and asks for its branch to be removed if we may have created it."""
     build = batch.build
     if build is None:
         return
@@ -30,12 +32,13 @@ def close_build(state: QueueState, batch: Batch, reason: str) -> None:
 
 
 def with_stacked(state: QueueState, batches: Iterable[Batch]) -> list[Batch]:
+    """Returns these batches and all that are stacked on them, in queue order."""
     ids = {batch.id for batch in batches}
     return [batch for batch in state.batches if batch.id in ids or not ids.isdisjoint(batch.parents)]
 
 
 def reset(state: QueueState, batches: Iterable[Batch], reason: str) -> None:
-    """Ends these batches and all that is stacked on them. Their pull requests wait again, in their old places."""
+    """Ends these batches and all that are stacked on them. Their pull requests wait again, in their old places."""
     for batch in with_stacked(state, batches):
         close_build(state, batch, reason)
         state.batches.remove(batch)
@@ -45,29 +48,33 @@ def reset(state: QueueState, batches: Iterable[Batch], reason: str) -> None:
 
 
 def stop_landing(state: QueueState) -> None:
-    """What is left of a half-merged batch goes on as any other batch."""
+    """Makes the rest of a half-merged batch an ordinary batch, which can be interrupted again."""
     for batch in state.batches:
         batch.landing = False
 
 
 def put_back(state: QueueState, numbers: Iterable[int], reason: str) -> None:
+    """Returns pull requests from a batch to the waiting line."""
     for number in numbers:
         line_up(state, number)
         report_status(state, number, "queued", reason)
 
 
 def dequeue(state: QueueState, numbers: Sequence[int], reason: str, detail: str = "", may_return: bool = False) -> None:
-    leaving = [(number, reason, detail, may_return) for number in numbers]
-    for number, why, words, returns in leaving:
+    """Removes pull requests from the queue unmerged, along with the pull requests that are stacked on them."""
+    leaving = [(number, reason, detail) for number in numbers]
+    for number, own_reason, own_detail in leaving:  # The list grows as we go.
         if number not in state.entries:
             continue
         take_out(state, number)
-        state.dequeued[number] = depart(state, number, why, words, returns)
-        above = [e.pull.number for e in state.entries.values() if e.pull.stacked and number in e.pull.depends_on]
-        leaving += [(other, "STACK_PREDECESSOR_DEQUEUED", f"#{number} left the queue", returns) for other in above]
+        state.dequeued[number] = depart(state, number, own_reason, own_detail, may_return)
+        for entry in state.entries.values():
+            if entry.pull.stacked and number in entry.pull.depends_on:
+                leaving.append((entry.pull.number, "STACK_PREDECESSOR_DEQUEUED", f"#{number} left the queue"))
 
 
 def take_out(state: QueueState, number: int) -> None:
+    """Takes a pull request out of the waiting line, first resetting its batch if it has one. Its entry remains."""
     if batch := state.batch_of(number):
         reset(state, [batch], "PR_AHEAD_DEQUEUED")
     state.waiting.remove(number)
@@ -75,7 +82,7 @@ def take_out(state: QueueState, number: int) -> None:
 
 
 def depart(state: QueueState, number: int, reason: str, detail: str = "", may_return: bool = False) -> Departure:
-    """For one that is neither in a batch nor waiting any more."""
+    """Deletes and reports the entry of a pull request that is no longer in a batch or waiting."""
     pull = state.entries.pop(number).pull
     departure = Departure(reason, detail, pull.head, pull.request, state.now, may_return)
     report_status(state, number, "merged" if departure.is_merged else "dequeued", reason, detail)
@@ -83,6 +90,7 @@ def depart(state: QueueState, number: int, reason: str, detail: str = "", may_re
 
 
 def finish(state: QueueState, number: int, departure: Departure) -> None:
+    """Records that a pull request is merged or closed. If it is merged, others stop depending on it."""
     state.dequeued.pop(number, None)
     state.finished[number] = departure
     if len(state.finished) > _FINISHED_KEPT:

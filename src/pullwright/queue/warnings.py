@@ -1,4 +1,4 @@
-"""What the queue has to tell people in a comment of its own: a wait that is overdue, and an untested base branch."""
+"""Warnings that the queue posts as separate comments: a build is overdue or stalled, or the base is untested."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -13,14 +13,15 @@ MAX_IDLE_MINUTES = 15
 
 
 def warnings_of(state: QueueState) -> dict[int, list[QueueWarning]]:
-    """By pull request. Only those in a batch have any, so a long queue makes this no slower."""
+    """Returns the current warnings by pull request. Waiting ones have none, so a long queue makes this no slower."""
     found: dict[int, list[QueueWarning]] = {}
     for batch in state.batches:
-        for warning in _of_build(batch.build, state.now) if batch.build else ():
+        for warning in _build_warnings(batch.build, state.now) if batch.build else ():
             for number in batch.pulls:
                 found.setdefault(number, []).append(warning)
     if (half := state.half_merged) and state.merging is None:
-        merged, rest = (listed(f"#{number}" for number in numbers) for numbers in (half.merged, half.rest))
+        merged = listed(f"#{number}" for number in half.merged)
+        rest = listed(f"#{number}" for number in half.rest)
         text = f"The base branch now has a tree that no test has seen: {merged} passed only together with {rest}"
         text += ", and the merges stopped in between"
         for number in (*half.merged, *half.rest):
@@ -29,12 +30,14 @@ def warnings_of(state: QueueState) -> dict[int, list[QueueWarning]]:
 
 
 def watch_warnings(state: QueueState) -> None:
+    """Asks for a step at the time at which a build would become overdue."""
     for build in (batch.build for batch in state.batches if batch.build):
         if (due := _overdue_at(build)) is not None and due > state.now:
             wake_by(state, due)
 
 
 def advice_if_idle(build: Build) -> str:
+    """Returns advice for a build on which no check is running."""
     where = f"branches such as `{build.branch}`" if build.branch else "the updated branch"
     return (
         f"No check was running. Have CI run on {where}, or list the checks that do run there in the queue's"
@@ -43,6 +46,7 @@ def advice_if_idle(build: Build) -> str:
 
 
 def _overdue_at(build: Build) -> float | None:
+    """Returns when a build that waits for checks deserves a warning, or None if it never does."""
     if build.stage != "checking" or build.verdict not in ("pending", "unknown") or build.waiting_since is None:
         return None
     if build.idle_since is not None:
@@ -51,7 +55,7 @@ def _overdue_at(build: Build) -> float | None:
     return build.waiting_since + MAX_FIRST_RUN_HOURS * 3600 if build.deadline is None else None
 
 
-def _of_build(build: Build, now: float) -> Iterator[QueueWarning]:
+def _build_warnings(build: Build, now: float) -> Iterator[QueueWarning]:
     if build.stall:
         yield QueueWarning(f"stalled {build.id}", build.stall)
     if (due := _overdue_at(build)) is None or now < due:
@@ -63,10 +67,12 @@ def _of_build(build: Build, now: float) -> Iterator[QueueWarning]:
         text = f"{test} began at {since}, and its result cannot be told: {build.detail}"
     else:
         text = f"{test} has waited for {build.detail or 'its checks'} since {since}"
-        text += f". {advice_if_idle(build)}" if build.idle_since else ""
-        text += (
-            f". It times out at {_moment(build.deadline)}" if build.deadline else ". The queue has no `checks_timeout`"
-        )
+        if build.idle_since:
+            text += f". {advice_if_idle(build)}"
+        if build.deadline:
+            text += f". It times out at {_moment(build.deadline)}"
+        else:
+            text += ". The queue has no `checks_timeout`"
     yield QueueWarning(f"overdue {build.id}", text)
 
 

@@ -1,9 +1,9 @@
-"""The least mean wait that any scheduler could reach with a given number of CI runs.
+"""A lower bound on the mean wait that any scheduler could reach with a given number of CI runs.
 
-This one knows every arrival and every failure in advance, has no flakes, and runs any number of checks at once. A pull
-request still needs a run that starts after it arrives, so the best plan cuts the arrivals into consecutive groups and
-starts a run as each group's last one arrives. Put a price on a run, and the cheapest cut can be found exactly. No plan
-with `runs` runs waits less than that cost minus `price * runs`, whatever the price.
+The ideal scheduler knows every arrival and failure in advance, has no flakes, and runs any number of checks at once. A
+pull request still needs a run that starts after it arrives, so the best plan cuts the arrivals into consecutive groups
+and starts a run as each group's last one arrives. Put a price on a run, and the cheapest cut can be found exactly. No
+plan with `runs` runs waits less than that cost minus `price * runs`, whatever the price.
 """
 
 from collections import deque
@@ -13,8 +13,10 @@ _PRICES_PER_DOUBLING = 3
 
 
 class Bound:
+    """The lower bound on the mean wait for one series of arrivals, as a function of the CI runs per merge."""
+
     def __init__(self, times: Sequence[float], ci_seconds: float) -> None:
-        """`times`: the sorted arrivals of the pull requests that merge."""
+        """`times` are the sorted arrival times of the pull requests that merge."""
         self._count = len(times)
         self._ci_seconds = ci_seconds
         self._costs = [(0.0, 0.0)]
@@ -32,7 +34,10 @@ class Bound:
 
 
 def _cheapest(times: Sequence[float], price: float) -> tuple[float, int]:
-    """The least sum of delays and prices, and its runs. Each cut is a line in time; the lowest ones are kept."""
+    """Returns the least possible sum of delays and run prices, and the number of runs that reaches it.
+
+    This is the convex hull trick: the cost of each possible cut is a line in time, and only the lowest are kept.
+    """
     lines = deque([(0, 0.0, 0)])
     total = 0.0
     cost = 0.0

@@ -1,4 +1,4 @@
-"""A dozen settings side by side, and the one to recommend."""
+"""Simulates about a dozen queue settings on the same arrivals, and recommends one."""
 
 import json
 import re
@@ -30,7 +30,7 @@ def _candidate(checks: int, least: int = 1, most: int = 1, wait: float = 30, ret
 
 
 def candidates(ci_seconds: float) -> list[QueueSettings]:
-    """From one at a time to much at once. Waiting for a batch to fill only makes sense in proportion to CI."""
+    """Returns the settings to try, from the least parallel to the most. A batch waits half a CI run to fill."""
     half = 60 * max(1, round(ci_seconds / 120))
     skipping = (_candidate(3, 1, 4), _candidate(5), _candidate(5, 4, 4, half))
     return [
@@ -49,6 +49,8 @@ def candidates(ci_seconds: float) -> list[QueueSettings]:
 
 @dataclass(frozen=True)
 class SettingsResult:
+    """The simulated waits and CI cost of one choice of settings."""
+
     settings: QueueSettings
     is_current: bool
     median: float
@@ -57,7 +59,7 @@ class SettingsResult:
     runs_per_merge: float
     thrown_out: int
     least_mean: float
-    """The bound, for as many runs."""
+    """The lower bound on the mean wait, for the same number of CI runs."""
 
     @property
     def name(self) -> str:
@@ -76,7 +78,7 @@ class SettingsResult:
         return ", ".join([*parts, *(word for word, applies in extras.items() if applies)])
 
     def yaml(self, queue_name: str) -> str:
-        """Every option that was simulated, so that none of the user's present ones stays in force unnoticed."""
+        """Returns these settings as YAML. It has every simulated option, so that no old value stays unnoticed."""
         settings = self.settings
         queue = next(iter(self.settings.queues.values()))
         size = f"{{min: {queue.min_batch}, max: {queue.max_batch}}}"
@@ -100,6 +102,8 @@ class SettingsResult:
 
 @dataclass(frozen=True)
 class SettingsComparison:
+    """The results of all the simulated settings, with the inputs that they share."""
+
     arrivals: Sequence[Arrival]
     ci: Ci
     merges: int
@@ -133,7 +137,10 @@ def compare(
     current: QueueSettings | None,
     progress: Callable[[Sequence[QueueSettings]], Iterable[QueueSettings]] = iter,
 ) -> SettingsComparison:
-    """`arrivals` are sorted. Of several queues in `current`, the one named `default` or else the last is taken."""
+    """Simulates the candidate settings and the `current` ones on the sorted `arrivals`.
+
+    If `current` has several queues, the one named `default` is simulated, or else the last.
+    """
     good = [arrival.time for arrival, broken in zip(arrivals, ci.broken(len(arrivals)), strict=True) if not broken]
     if not good:
         raise PullwrightError("Every pull request was drawn as broken. Raise `--days` or lower `--failure-rate`.")
@@ -142,18 +149,28 @@ def compare(
     if current:
         name = name if name in current.queues else list(current.queues)[-1]
         current = replace(current, queues={name: current.queues[name]})
-        tried = [current, *(settings for settings in tried if _scheduling(settings) != _scheduling(current))]
+        tried = [current, *(settings for settings in tried if _scheduling_key(settings) != _scheduling_key(current))]
     bound = Bound(good, ci.seconds)
     results = []
     plain = [Arrival(arrival.time) for arrival in arrivals]
     for settings in progress(tried):
         waits, runs, thrown_out = simulate(settings, arrivals if settings.mode != "serial" else plain, ci)
-        figures = (percentile(waits, 0.5), percentile(waits, 0.95), sum(waits) / len(waits), runs / len(waits))
-        results.append(SettingsResult(settings, settings is current, *figures, thrown_out, bound.mean_wait(figures[3])))
+        runs_per_merge = runs / len(waits)
+        result = SettingsResult(
+            settings=settings,
+            is_current=settings is current,
+            median=percentile(waits, 0.5),
+            p95=percentile(waits, 0.95),
+            mean=sum(waits) / len(waits),
+            runs_per_merge=runs_per_merge,
+            thrown_out=thrown_out,
+            least_mean=bound.mean_wait(runs_per_merge),
+        )
+        results.append(result)
     return SettingsComparison(arrivals, ci, len(good), results, bound, name)
 
 
-def _scheduling(settings: QueueSettings) -> tuple[object, ...]:
+def _scheduling_key(settings: QueueSettings) -> tuple[object, ...]:
     (queue,) = settings.queues.values()
     batches = (queue.min_batch, queue.max_batch, queue.min_batch > 1 and queue.batch_wait, queue.max_splits)
     return settings.mode, settings.max_parallel_checks, settings.skip_intermediate_results, queue.retries, batches
