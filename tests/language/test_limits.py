@@ -1,4 +1,4 @@
-"""Input that would take without end. `python -m bench.scaling` measures how soon it is turned away."""
+"""Input that could take forever to process. `python -m bench.scaling` measures how soon it is refused."""
 
 import pytest
 

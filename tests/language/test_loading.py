@@ -1,4 +1,4 @@
-"""`extends`, `defaults` and anchors; mistakes; and files as people save them."""
+"""Loading rule files: `extends`, `defaults`, anchors, encodings, and the messages for mistakes."""
 
 import pytest
 

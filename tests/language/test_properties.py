@@ -49,7 +49,8 @@ conditions = st.tuples(
 @given(conditions)
 def test_a_condition_is_refused_with_a_diagnostic_or_can_be_decided(text):
     with contextlib.suppress(ConditionError):
-        comparison, facts = parse_comparison(text), Facts({"author": "a[b]", "files": ("a/b",)}, NOW)
+        comparison = parse_comparison(text)
+        facts = Facts({"author": "a[b]", "files": ("a/b",)}, NOW)
         assert isinstance(decide(comparison, facts, TimeBudget()).truth, bool | Unknown)
         next_flip(comparison, facts)
 
@@ -97,7 +98,8 @@ def damaged(draw):
 def grafted(draw):
     """The sample with any value in place of one of its own."""
     document = yaml.safe_load(SAMPLE)
-    parent, key = document, draw(st.sampled_from(list(document)))
+    parent = document
+    key = draw(st.sampled_from(list(document)))
     while isinstance(parent[key], list | dict) and draw(st.integers(0, 5)):
         parent = parent[key]
         key = draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
@@ -143,7 +145,8 @@ def test_every_matching_path_agrees_with_re(source, texts):
             reference = re.compile(source)
     except re.error:
         assume(False)
-    pattern, expected = Pattern(source), [text for text in texts if reference.search(text)]
+    pattern = Pattern(source)
+    expected = [text for text in texts if reference.search(text)]
     assert list(pattern.select(texts)) == expected
     assert set(expected) <= set(pattern.candidates(texts))
     assert [text for text in texts if pattern._timed.search(text)] == expected
@@ -154,7 +157,8 @@ def test_every_matching_path_agrees_with_re(source, texts):
 )
 def test_the_result_is_the_same_on_both_sides_of_the_safe_length(source, ending, length):
     text = "-" * length + ending
-    found, expected = Pattern(source).search(text, TimeBudget()), re.search(source, text)
+    found = Pattern(source).search(text, TimeBudget())
+    expected = re.search(source, text)
     assert (found and found.span()) == (expected and expected.span())
 
 
@@ -175,7 +179,8 @@ names = st.sampled_from(["a", "b", "ab", ".a", "b.", "a.b", "ba", "A"])
 @settings(max_examples=400)
 @given(st.lists(segments | st.just("**"), max_size=2), segments, st.lists(st.lists(names, min_size=1, max_size=3)))
 def test_a_glob_agrees_with_the_expression_that_it_stands_for(folders, last, paths):
-    paths, source = ["/".join(path) for path in paths], "/".join(map("".join, [*folders, last]))
+    paths = ["/".join(path) for path in paths]
+    source = "/".join(map("".join, [*folders, last]))
     spelled = ("([^/]+/)*" if part == "**" else "".join(map(SEGMENT.get, part)) + "/" for part in [*folders, last])
     expression = "".join(spelled).removesuffix("/")
     assert list(glob(source).select(paths)) == [path for path in paths if re.fullmatch(expression, path)]
@@ -237,7 +242,8 @@ def test_learning_more_never_reverses_a_verdict(whole, data):
             possible = tuple(dict.fromkeys(whole[name][cut:] + data.draw(LISTS[name])))
             partial[name] = Incomplete(whole[name][:cut], UNKNOWN, data.draw(st.sampled_from([None, possible])))
     for condition in CONDITIONS:
-        before, after = truth(condition, Facts(partial, NOW)), truth(condition, Facts(whole, NOW))
+        before = truth(condition, Facts(partial, NOW))
+        after = truth(condition, Facts(whole, NOW))
         assert isinstance(after, bool)
         assert isinstance(before, Unknown) or before is after, condition
 

@@ -1,4 +1,4 @@
-"""Deliberate mistakes in the queue, each with the complaint that the disturbed run must make of it."""
+"""Deliberate bugs to patch into the queue, each with the failure that the randomised run must then report."""
 
 from dataclasses import replace
 
@@ -76,6 +76,7 @@ COMPLAINTS = {
 
 
 def must_be_caught(mistake):
+    """Asserts that the randomised run in `disturbances` fails with this mistake patched in."""
     with pytest.MonkeyPatch.context() as patch:
         mistake(patch)
         with pytest.raises(AssertionError, match=COMPLAINTS[mistake]):

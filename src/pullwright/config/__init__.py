@@ -1,1 +1,1 @@
-"""Reading the files that users write."""
+"""Reads the files that users write: rule files (`rulefile`), their tests (`ruletests`) and facts (`facts`)."""

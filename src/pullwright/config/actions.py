@@ -34,6 +34,7 @@ Weighted = Annotated[
 
 
 def template(default: str, description: str) -> Any:
+    """Returns the field for a template option. Its default is validated too, so that it becomes a Template."""
     return Field(default, description=description, validate_default=True)
 
 
@@ -150,10 +151,12 @@ class LabelOptions(Options):
 
     @property
     def added(self) -> tuple[str, ...]:
+        """The labels that the action may add."""
         return (*self.add, *self.toggle)
 
     @property
     def named(self) -> tuple[str, ...]:
+        """Every label that the action mentions."""
         return (*self.add, *self.remove, *self.toggle)
 
 
@@ -273,10 +276,11 @@ class Actions(Options):
     update: UpdateOptions | None = None
 
     @classmethod
-    def _known_part(cls, table: Table, reading: ValidationState) -> dict[str, Any]:
-        """`merge:` with nothing after it is the action with its defaults."""
-        known = super()._known_part(table, reading)
+    def _known_part(cls, table: Table, validation: ValidationState) -> dict[str, Any]:
+        """Treats an action with nothing after it, such as `merge:`, as that action with its default options."""
+        known = super()._known_part(table, validation)
         return {name: Table.at(table.places[name]) if value is None else value for name, value in known.items()}
 
     def by_name(self) -> dict[str, Any]:
+        """Returns the options of each action that is present, by its name in the rule file."""
         return {name.rstrip("_"): options for name, options in self if options is not None}

@@ -1,10 +1,11 @@
-"""From a YAML list to a tree of conditions."""
+"""Builds a tree of conditions from a YAML list."""
 
 import re
 from typing import Literal
 
 from pullwright.config.validation_state import ValidationState
 from pullwright.config.yaml.tree import Items, Table, Text, Value, pasting_damage
+from pullwright.config.yaml.tree import yaml_scalar as yaml_scalar
 from pullwright.language.attributes import EQUALITY
 from pullwright.language.conditions import Condition, ConditionError, Group, Node
 from pullwright.model.errors import did_you_mean
@@ -12,30 +13,29 @@ from pullwright.model.finding import Finding, Span
 from pullwright.model.text import listed, shorten
 
 _WORDS: tuple[Literal["and", "or", "not"], ...] = ("and", "or", "not")
+_MUST_BE_A_LIST = "must be a list of conditions, each on a line that starts with `- `; `[]` is empty."
 
 
-def read_conditions(value: object, reading: ValidationState, in_commands: bool) -> Group:
-    """Raises ValueError if this is no list at all. Mistakes inside the list are reported to `reading`."""
-    return _ConditionReader(reading, in_commands).group("and", value)
+def read_conditions(value: object, validation: ValidationState, in_commands: bool) -> Group:
+    """Returns the list's conditions as an `and` group, and reports the mistakes in it to `validation`.
 
-
-def yaml_scalar(text: str) -> str:
-    """`text` as it has to be typed in a list: in quotes only where YAML needs them."""
-    if re.search(r"""^[\s#*&!|>%@`'"\[\]{},?:]|^-\s|:\s|\s#|[:\s]$""", text):
-        return f'"{text}"' if not re.search(r'["\\]', text) else "'" + text.replace("'", "''") + "'"
-    return text
+    Raises ValueError if `value` is not a list at all.
+    """
+    return _ConditionReader(validation, in_commands).group("and", value)
 
 
 class _ConditionReader:
-    def __init__(self, reading: ValidationState, in_commands: bool) -> None:
-        self.reading = reading
+    """Turns YAML values into conditions and groups. A value with a mistake is reported and left out."""
+
+    def __init__(self, validation: ValidationState, in_commands: bool) -> None:
+        self.validation = validation
         self.in_commands = in_commands
 
     def group(self, word: Literal["and", "or"], value: object, place: Span | None = None) -> Group:
         if isinstance(value, Text) and value.lower() == "true":
             return Group("and", (), place or value.place)
         if not isinstance(value, Items):
-            raise ValueError("This must be a list of conditions, each on a line that starts with `- `; `[]` is empty.")
+            raise ValueError(f"This {_MUST_BE_A_LIST}")
         members = (self.node(member, at) for member, at in value.placed())
         return Group(word, tuple(member for member in members if member), place or value.place)
 
@@ -57,14 +57,14 @@ class _ConditionReader:
         return None
 
     def _condition(self, text: Text) -> Condition | None:
-        comparison = self.reading.comparison(str(text), text.place)
+        comparison = self.validation.comparison(str(text), text.place)
         if isinstance(comparison, ConditionError):
             self._error(comparison.code, text.place, str(comparison), str(text), comparison.fix)
             return None
-        # A pattern or a title may well look for such characters. A name hardly has them.
+        # A pattern or a title may well contain such characters on purpose. A name hardly ever does.
         is_name = comparison.operator in EQUALITY and comparison.attribute.name not in ("title", "body", "body-raw")
         if is_name and not text.isascii() and (damage := pasting_damage(comparison.operand)):
-            self.reading.report(Finding("pasted-text", "warning", text.place, damage, condition=str(text)))
+            self.validation.report(Finding("pasted-text", "warning", text.place, damage, condition=str(text)))
         name = comparison.attribute.name
         only_in = comparison.attribute.only_in
         if only_in == "protection":
@@ -87,8 +87,8 @@ class _ConditionReader:
         elif word != "not":
             try:
                 return self.group(word, table[key], table.places[key])
-            except ValueError as error:
-                self._error("bad-group", table.places[key], str(error).replace("This", f"What follows `{word}`"))
+            except ValueError:
+                self._error("bad-group", table.places[key], f"What follows `{word}` {_MUST_BE_A_LIST}")
         elif isinstance(inner := table[key], Items) or (isinstance(inner, Table) and "not" in inner):
             message = "`not` takes one condition, or one `and` or `or` group. It takes no list and no other `not`."
             self._error("bad-group", table.places[key], message)
@@ -108,4 +108,4 @@ class _ConditionReader:
         self._error("unquoted-colon", table.place, message, text, text)
 
     def _error(self, code: str, place: Span, message: str, text: str | None = None, fix: str | None = None) -> None:
-        self.reading.report(Finding(code, "error", place, message, condition=text, fix=fix))
+        self.validation.report(Finding(code, "error", place, message, condition=text, fix=fix))

@@ -1,4 +1,4 @@
-"""Facts as users write them: one JSON or YAML object, or JSON Lines for many."""
+"""Reads the facts (attribute values) that users write to describe pull requests: JSON, YAML or JSON Lines."""
 
 import json
 import re
@@ -32,8 +32,12 @@ _TWO_OBJECTS = re.compile(r"\{.*\s*\n\{")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+class _WrongType(ValueError):
+    """A value has the wrong type. The message names the right one, as in "a list", to follow "must be"."""
+
+
 def read_facts(source: Source, now: datetime) -> Iterator[Facts]:
-    """Raises InvalidFile at the first object that has mistakes, with all of them."""
+    """Yields the facts of each pull request. Raises InvalidFile with all the mistakes of the first bad one."""
     for document, start in _objects(source):
         findings: list[Finding] = []
         facts = facts_from(document, start, now, findings)
@@ -43,7 +47,10 @@ def read_facts(source: Source, now: datetime) -> Iterator[Facts]:
 
 
 def _objects(source: Source) -> Iterator[tuple[Any, Span]]:
-    """JSON is read as JSON, which is quicker, and which YAML misreads where it escapes an emoji or holds a tab."""
+    """Yields each object in the file, with its position.
+
+    JSON is not read as YAML: that is slower, and YAML misreads an escaped emoji or a tab.
+    """
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_without_repeats)
     text = source.text
     found = False
@@ -64,8 +71,8 @@ def _objects(source: Source) -> Iterator[tuple[Any, Span]]:
         if not found and not isinstance(value, dict | list):
             break
         found = True
-        for member, offset in _members(decoder, text, position) if isinstance(value, list) else [(value, position)]:
-            line = line + text.count("\n", counted_to, offset)
+        for member, offset in _array_items(decoder, text, position) if isinstance(value, list) else [(value, position)]:
+            line += text.count("\n", counted_to, offset)
             counted_to = offset
             yield member, Span(source, line, 1, line, 2)
         position = following.start() if (following := _NOT_SPACE.search(text, end)) else len(text)
@@ -78,8 +85,8 @@ def _objects(source: Source) -> Iterator[tuple[Any, Span]]:
             yield member, source.place_at(0)
 
 
-def _members(decoder: json.JSONDecoder, text: str, position: int) -> Iterator[tuple[Any, int]]:
-    """Those of the valid array at `position`, each with its offset."""
+def _array_items(decoder: json.JSONDecoder, text: str, position: int) -> Iterator[tuple[Any, int]]:
+    """Yields each item of the valid JSON array at `position`, with its offset."""
     while text[position] != "]" and (start := _NOT_SPACE.search(text, position + 1)) and start[0] != "]":
         member, end = decoder.raw_decode(text, start.start())
         yield member, start.start()
@@ -94,7 +101,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def facts_from(document: Value | dict[str, Any], start: Span, now: datetime, findings: list[Finding]) -> Facts:
-    """One pull request's facts, from YAML or JSON. Mistakes go to `findings`."""
+    """Returns one pull request's facts from parsed YAML or JSON, and adds any mistakes to `findings`."""
     if not isinstance(document, dict):
         findings.append(Finding("bad-facts", "error", start, "Facts are a mapping from attribute names to values."))
         return Facts({}, now)
@@ -103,15 +110,16 @@ def facts_from(document: Value | dict[str, Any], start: Span, now: datetime, fin
     for key, value in sorted(document.items(), key=lambda item: item[0] == "unknown"):
         try:
             if key == "teams":
-                teams = {"@" + name.lstrip("@"): _each(members, _text) for name, members in _mapping(value).items()}
+                teams = {"@" + name.lstrip("@"): _list_of(members, _text) for name, members in _mapping(value).items()}
             elif key == "unknown":
-                names = _each(value, _text)
-                teams = {} if "teams" in names else teams
+                names = _list_of(value, _text)
+                if "teams" in names:
+                    teams = {}
                 given.update(pair for name in names if name != "teams" for pair in _unknown(name))
             else:
                 given.update(_entry(key, value, now))
         except ValueError as error:
-            problem = str(error) if str(error).startswith("`") else f"`{key}` must be {error}."
+            problem = f"`{key}` must be {error}." if isinstance(error, _WrongType) else str(error)
             findings.append(Finding("bad-facts", "error", _place_of(key, document, start), problem))
             if len(findings) >= MAX_ERRORS:
                 break
@@ -136,6 +144,7 @@ def _attribute(key: str) -> Attribute:
 
 
 def _unknown(key: str) -> Iterator[tuple[str, Unknown]]:
+    """Yields the facts that listing `key` under `unknown` stands for."""
     attribute = _attribute(key)
     unknown = Unknown("the forge could not tell")
     if attribute.kind in (Kind.NOW, Kind.SCHEDULE):
@@ -157,7 +166,7 @@ def _entry(key: str, value: Any, now: datetime) -> dict[str, Any]:
         return {f"#{name}": len(value) if isinstance(value, list) else _number(value, signed=False)}
     if attribute.is_list:
         records = {"commits": lambda commit: _commit(commit, now), "co-authors": _person}
-        return {name: _each(value, records.get(name, _check if attribute.kind is Kind.CHECK else _text))}
+        return {name: _list_of(value, records.get(name, _check if attribute.kind is Kind.CHECK else _text))}
     if attribute.choices:
         choices = {choice.casefold(): choice for choice in attribute.choices}
         if (choice := _text(value).casefold().replace("-", "_")) not in choices:
@@ -169,45 +178,47 @@ def _entry(key: str, value: Any, now: datetime) -> dict[str, Any]:
 def _scalar(kind: Kind, value: Any, now: datetime) -> Any:
     if kind is Kind.BOOLEAN:
         if (truth := _BOOLEANS.get(str(value).lower())) is None:
-            raise ValueError("either `true` or `false`")
+            raise _WrongType("either `true` or `false`")
         return truth
     if kind in (Kind.TIME, Kind.NOW, Kind.SCHEDULE):
         try:
             moment = parse_moment(_text(value))
         except ValueError:
-            raise ValueError("a time such as `2027-04-05T14:00Z` or `3 days ago`") from None
-        moment = moment if isinstance(moment, datetime) else now - moment
+            raise _WrongType("a time such as `2027-04-05T14:00Z` or `3 days ago`") from None
+        if not isinstance(moment, datetime):
+            moment = now - moment
         if moment.year not in YEARS:
-            raise ValueError(f"a time between the years {YEARS.start} and {YEARS.stop}")
+            raise _WrongType(f"a time between the years {YEARS.start} and {YEARS.stop}")
         return moment
     return _number(value) if kind is Kind.NUMBER else _text(value).replace("\r\n", "\n")
 
 
 def _number(value: Any, signed: bool = True) -> int:
-    if not isinstance(value, str) or not re.fullmatch("-?" * signed + r"[0-9]{1,19}(\.0)?", value):
-        raise ValueError("a whole number")
+    sign = "-?" if signed else ""
+    if not isinstance(value, str) or not re.fullmatch(sign + r"[0-9]{1,19}(\.0)?", value):
+        raise _WrongType("a whole number")
     return int(value.removesuffix(".0"))
 
 
 def _text(value: Any) -> str:
     if not isinstance(value, str):
-        raise ValueError("text")
+        raise _WrongType("text")
     return str(value) if isinstance(value, Text) else value.encode(errors="replace").decode()
 
 
 def _mapping(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise ValueError("a mapping")
+        raise _WrongType("a mapping")
     return value
 
 
-def _each(value: Any, convert: Callable[[Any], Any]) -> tuple[Any, ...]:
+def _list_of(value: Any, convert: Callable[[Any], Any]) -> tuple[Any, ...]:
     if not isinstance(value, list):
-        raise ValueError("a list")
+        raise _WrongType("a list")
     try:
         return tuple(map(convert, value))
-    except ValueError as error:
-        raise error if str(error).startswith("`") else ValueError(f"a list in which each item is {error}") from None
+    except _WrongType as error:
+        raise _WrongType(f"a list in which each item is {error}") from None
 
 
 def _check(value: Any) -> Check:
@@ -224,7 +235,7 @@ def _record(record: type, value: dict[str, Any], convert: Callable[[str, Any], A
 
 def _commit(value: Any, now: datetime) -> Any:
     def convert(key: str, part: Any) -> Any:
-        return _each(part, _text) if key == "parents" else _scalar(COMMIT_FIELDS.get(key, Kind.TEXT), part, now)
+        return _list_of(part, _text) if key == "parents" else _scalar(COMMIT_FIELDS.get(key, Kind.TEXT), part, now)
 
     return _record(Commit, value, convert) if isinstance(value, dict) else Commit(commit_message=_text(value))
 

@@ -1,6 +1,6 @@
-"""The kinds of value that the schema is made of.
+"""The base class of the rule file's models, and the types of their fields: conditions, templates, durations.
 
-Mistakes that need words of our own go to the `Reading` that is passed as pydantic's context.
+Mistakes that need a message of our own are reported to the `ValidationState` that is passed as pydantic's context.
 """
 
 import re
@@ -36,11 +36,11 @@ from pullwright.model.finding import Finding
 from pullwright.model.text import listed, shorten
 
 PRIORITIES = {"low": 1000, "medium": 2000, "high": 3000}
-_FIRST_FORMAT = "`rules` is Mergify's format of 2018, which has no exact equivalent. Write `pull_request_rules`."
+_FORMAT_OF_2018 = "`rules` is Mergify's format of 2018, which has no exact equivalent. Write `pull_request_rules`."
 
 
 def published_name(class_name: str) -> str:
-    """A model's name in the JSON Schema and in the table of removed options."""
+    """Returns the name that a model has in the JSON Schema and in the table of removed options."""
     return {"LabelOptions": "LabelAction", "PullRequestRule": "Rule"}.get(
         class_name, class_name.removesuffix("Options")
     )
@@ -54,7 +54,7 @@ class Options(BaseModel):
 
     @property
     def written(self) -> Table | None:
-        """The mapping as it stands in the file, with `defaults` filled in. None if it was left out."""
+        """The mapping as it is written in the file, with `defaults` filled in. None if it was left out."""
         return self._written
 
     @model_validator(mode="wrap")
@@ -65,12 +65,13 @@ class Options(BaseModel):
             raise ValueError(f"This must be a mapping, with keys such as {listed(keys[:4], 'or')} on the lines below.")
         if not isinstance(data, Table):
             return handler({} if data is None else data)
-        options = handler(cls._known_part(data, _reading(info)))
+        options = handler(cls._known_part(data, _validation(info)))
         options._written = data
         return options
 
     @classmethod
-    def _known_part(cls, table: Table, reading: ValidationState) -> dict[str, Value]:
+    def _known_part(cls, table: Table, validation: ValidationState) -> dict[str, Value]:
+        """Returns the entries that are fields of this model, and reports each unknown or removed key."""
         fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         known: dict[str, Value] = {}
         for key, value in table.items():
@@ -82,11 +83,11 @@ class Options(BaseModel):
             meant = nearest(key, fields.keys() - table.keys())
             if key in (removed := REMOVED_OPTIONS.get(published_name(cls.__name__), {})):
                 message = f"`{key}` has been removed. {removed[key]}"
-                reading.report(Finding("removed-option", "error", table.places[key], message))
+                validation.report(Finding("removed-option", "error", table.places[key], message))
             else:
                 message = unknown_key(key, meant, [name for name in fields if name != "$schema"])
-                reading.report(Finding("unknown-key", "error", table.places[key], message))
-                # Read on as if it were spelled right, so that one slip gives one message.
+                validation.report(Finding("unknown-key", "error", table.places[key], message))
+                # Go on as if it were spelled correctly, so that one typo causes one message.
                 if meant and fields[meant].is_required():
                     known[meant] = value
         return known
@@ -97,23 +98,25 @@ def _takes_null(annotation: Any) -> bool:
 
 
 def unknown_key(key: str, meant: str | None, known: Collection[str]) -> str:
+    """Returns the message for an unknown key. `meant` is the known key that it may be a typo of."""
     if key == "rules" and "pull_request_rules" in known:
-        return _FIRST_FORMAT
+        return _FORMAT_OF_2018
     ending = f"; did you mean `{meant}`?" if meant else f". The keys are {listed(f'`{name}`' for name in known)}."
     return f"`{shorten(key)}` is not a key here{ending}"
 
 
-def _reading(info: ValidationInfo) -> ValidationState:
+def _validation(info: ValidationInfo) -> ValidationState:
     assert isinstance(info.context, ValidationState)
     return info.context
 
 
 def findings_of(info: ValidationInfo) -> list[Finding]:
-    return _reading(info).findings
+    """Returns the list to which a validator adds its findings."""
+    return _validation(info).findings
 
 
 def one_of(description: str) -> WrapValidator:
-    """One message for a value that can take several shapes, in place of one for each shape."""
+    """Returns a validator for a union, which reports one message in place of one for each alternative."""
 
     def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
         try:
@@ -138,12 +141,14 @@ def _schema(**keywords: Any) -> WithJsonSchema:
 
 
 def _template(*extra: str) -> PlainValidator:
+    """Returns a validator for a template that may use the `extra` variables."""
+
     def validate(source: Any, info: ValidationInfo) -> Template:
         if not isinstance(source, str):
             raise ValueError("This must be text.")
         template = Template(str(source), frozenset(extra))
         if isinstance(source, Text) and template.has_logic:
-            _reading(info).count_template(source)
+            _validation(info).count_template(source)
         return template
 
     return PlainValidator(validate)
@@ -157,14 +162,14 @@ def _pattern(compile_pattern: Callable[[str], Pattern], what: str) -> PlainValid
             pattern = compile_pattern(str(source))
         except ValueError as error:
             raise ValueError(f"This {what} is not valid: {error}.") from None
-        _reading(info).count(pattern, source.place)
+        _validation(info).count(pattern, source.place)
         return pattern
 
     return PlainValidator(validate)
 
 
 def _conditions(in_commands: bool) -> PlainValidator:
-    return PlainValidator(lambda value, info: read_conditions(value, _reading(info), in_commands))
+    return PlainValidator(lambda value, info: read_conditions(value, _validation(info), in_commands))
 
 
 def _duration(value: Any, info: ValidationInfo) -> timedelta:
@@ -191,7 +196,7 @@ def _priority(text: str) -> int:
 
 
 def is_branch_name(name: str) -> bool:
-    """After git-check-ref-format(1). One that starts with `-` is refused too, so that none can pass for an option."""
+    """Whether git-check-ref-format(1) allows this name, and it does not start with `-` as an option does."""
     return bool(name) and not re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)", name)
 
 

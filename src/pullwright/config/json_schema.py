@@ -1,4 +1,4 @@
-"""The rule file's JSON Schema, for editors. It knows the shapes; only the loader knows every mistake."""
+"""Generates the rule file's JSON Schema, for editors. It checks only shapes; the loader finds the other mistakes."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ _TEXT = ["string", "number", "boolean"]
 
 
 class _Generator(GenerateJsonSchema):
+    """A schema generator that uses our published names, omits field titles, and keeps the fields' order."""
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -26,11 +28,12 @@ class _Generator(GenerateJsonSchema):
 
 
 def model_schema() -> Schema:
-    """As the models describe themselves, with our own kinds of value named in `format`."""
+    """Returns pydantic's own schema of the models, in which `format` names our types of value."""
     return Settings.model_json_schema(ref_template="#/definitions/{model}", schema_generator=_Generator)
 
 
 def json_schema() -> Schema:
+    """Returns the schema that `pullwright schema` prints."""
     schema = model_schema()
     definitions = {name: _for_editors(definition) for name, definition in schema.pop("$defs").items()}
     return {
@@ -43,6 +46,7 @@ def json_schema() -> Schema:
 
 
 def _for_editors(schema: Any, prefix: str = "") -> Any:
+    """Rewrites part of pydantic's schema so that it accepts what the loader accepts, in standard keywords."""
     if not isinstance(schema, dict):
         return schema
     if schema.get("title") == "Restriction":
@@ -73,7 +77,7 @@ def _for_editors(schema: Any, prefix: str = "") -> Any:
 
 
 def _or_null(schema: Schema) -> Schema:
-    """A key with nothing after it is as if left out."""
+    """Also allows null, since the loader treats a key with nothing after it as left out."""
     notes = {key: value for key, value in schema.items() if key in ("description", "default")}
     shape = {key: value for key, value in schema.items() if key not in notes}
     shapes = shape["anyOf"] if list(shape) == ["anyOf"] else [shape]
@@ -85,6 +89,8 @@ def _reference(name: str) -> Schema:
 
 
 def _conditions(prefix: str, places: tuple[str | None, ...]) -> dict[str, Schema]:
+    """Returns the definitions of conditions and groups, for attributes whose `only_in` is among `places`."""
+
     def group(word: str, description: str, content: Schema) -> Schema:
         properties = {word: {"description": description, **content}}
         return {"type": "object", "properties": properties, "required": [word], "additionalProperties": False}
@@ -103,19 +109,20 @@ def _conditions(prefix: str, places: tuple[str | None, ...]) -> dict[str, Schema
             "type": "string",
             "pattern": _condition_pattern(attributes),
             "patternErrorMessage": "A condition is an attribute, then an operator and a value, as in `label = bug`.",
-            "examples": [_beginning(attribute) for attribute in attributes],
+            "examples": [_example_start(attribute) for attribute in attributes],
         },
     }
 
 
-def _beginning(attribute: Attribute) -> str:
+def _example_start(attribute: Attribute) -> str:
     if attribute.kind is Kind.BOOLEAN:
         return attribute.name
-    return f"{'#' * (attribute.kind is Kind.COUNT)}{attribute.name} {attribute.operators[0]} "
+    prefix = "#" if attribute.kind is Kind.COUNT else ""
+    return f"{prefix}{attribute.name} {attribute.operators[0]} "
 
 
 def _condition_pattern(attributes: list[Attribute]) -> str:
-    """In the part of regular expressions that JavaScript and Python share."""
+    """Returns a regular expression for a condition's start, in syntax that JavaScript and Python share."""
     named = {attribute.name: attribute for attribute in attributes}
     named |= {alias: named[name] for alias, name in ALIASES.items()}
     index = r"commits\[\s*(\*|-?[0-9]+)\s*\]\."

@@ -1,4 +1,4 @@
-"""Options that Mergify has removed, and what stands for each today."""
+"""The options that Mergify has removed, each with advice on what to write now."""
 
 _IN_QUEUE_RULE = "Set `{}` in the queue's entry of `queue_rules`."
 _CONFIGURATION = "Delete it. To hold back changes to the rule file, add the condition `-mergify-configuration-changed`."

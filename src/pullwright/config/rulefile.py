@@ -1,4 +1,4 @@
-"""Loads a rule file: YAML, then `extends` and `defaults`, then the schema, then what spans several keys."""
+"""Loads a rule file: parses the YAML, applies `extends` and `defaults`, then validates the keys and their names."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
@@ -15,11 +15,13 @@ from pullwright.model.text import shorten
 NAMED_LISTS = ("pull_request_rules", "queue_rules", "priority_rules", "merge_protections")
 
 FindExtended = Callable[[str], Source]
-"""Gives the rule file of the repository that `extends` names. Raises PullwrightError to say why it cannot."""
+"""A function that returns the rule file of the repository named in `extends`, or raises PullwrightError."""
 
 
 @dataclass(frozen=True, eq=False)
 class RuleFile:
+    """A valid rule file, with the warnings that were found while loading it."""
+
     source: Source
     document: Table
     """The file alone, as written: without `extends` and `defaults` applied."""
@@ -28,7 +30,10 @@ class RuleFile:
 
 
 def load(source: Source, find_extended: FindExtended | None = None, acting: bool = False) -> RuleFile:
-    """Raises InvalidFile with every error. With `acting`, an `extends` that cannot be found is one of them."""
+    """Loads a rule file, or raises InvalidFile with every error.
+
+    An `extends` that cannot be found is an error if `acting` is set, and else a warning.
+    """
     findings: list[Finding] = []
     document = _read(source, findings)
     merged = _extend(document, find_extended, acting, findings)
@@ -37,7 +42,7 @@ def load(source: Source, find_extended: FindExtended | None = None, acting: bool
     findings += _repeated_names(document)
     if merged is not None:
         findings += islice(_unknown_queues(table), MAX_ERRORS)
-    findings = in_file_order(_name_rules(_with_causes(findings), table))
+    findings = in_file_order(_with_rule_names(_with_pasting_hints(findings), table))
     if settings is None or any(finding.severity == "error" for finding in findings):
         raise InvalidFile(findings)
     return RuleFile(source, document, settings, findings)
@@ -54,10 +59,10 @@ def _read(source: Source, findings: list[Finding]) -> Table:
 
 
 def _extend(document: Table, find: FindExtended | None, acting: bool, findings: list[Finding]) -> Table | None:
-    """The file on top of the one that it extends, or None if that cannot be had."""
+    """Returns the file laid over the one that it extends, or None if that one cannot be read."""
     name = document.get("extends")
     if not isinstance(name, Text) or "/" in name:
-        return None if name is not None else document
+        return document if name is None else None
     try:
         if find is None:
             raise PullwrightError("Give that file with `--extends FILE`.")
@@ -84,7 +89,7 @@ def _extend(document: Table, find: FindExtended | None, acting: bool, findings: 
 
 
 def overlay(under: Table, over: Table, depth: int = 1) -> Table:
-    """`over`, with what it leaves out taken from `under`. Mappings are joined down to `depth` levels."""
+    """Returns `over`, with what it leaves out taken from `under`. Mappings are merged down to `depth` levels."""
     merged = Table.at(over.place)
     for key, value in under.items():
         merged.put(key, value, under)
@@ -105,9 +110,9 @@ def _with_defaults(document: Table) -> Table:
     queue_rule = defaults.get("queue_rule")
     filled = _copy(document)
     if isinstance(actions, Table) and isinstance(rules := document.get("pull_request_rules"), Items):
-        filled["pull_request_rules"] = _each(rules, lambda rule: _with_default_options(rule, actions))
+        filled["pull_request_rules"] = _map_tables(rules, lambda rule: _with_default_options(rule, actions))
     if isinstance(queue_rule, Table) and isinstance(queues := document.get("queue_rules"), Items):
-        filled["queue_rules"] = _each(queues, lambda queue: _fill(queue_rule, queue))
+        filled["queue_rules"] = _map_tables(queues, lambda queue: _fill_defaults(queue_rule, queue))
     return filled
 
 
@@ -118,18 +123,18 @@ def _with_default_options(rule: Table, defaults: Table) -> Table:
     filled = _copy(actions)
     for name, options in actions.items():
         if isinstance(default := defaults.get(name), Table) and (options is None or isinstance(options, Table)):
-            filled[name] = _fill(default, Table.at(actions.places[name]) if options is None else options)
+            filled[name] = _fill_defaults(default, Table.at(actions.places[name]) if options is None else options)
     rule["actions"] = filled
     return rule
 
 
-def _fill(defaults: Table, options: Table) -> Table:
-    """A rule's own way of wording the commit message replaces the other way in `defaults`."""
+def _fill_defaults(defaults: Table, options: Table) -> Table:
+    """Returns `options` over `defaults`. Setting either commit message option drops the other's default."""
     filled = overlay(defaults, options)
-    ways = {"commit_message_format", "commit_message_template"}
-    if ways & options.keys():
-        for way in ways - options.keys():
-            filled.pop(way, None)
+    message_keys = {"commit_message_format", "commit_message_template"}
+    if message_keys & options.keys():
+        for message_key in message_keys - options.keys():
+            filled.pop(message_key, None)
     return filled
 
 
@@ -145,7 +150,7 @@ def _items(like: Items, pairs: list[tuple[Value, Span]]) -> Items:
     return items
 
 
-def _each(items: Items, change: Callable[[Table], Table]) -> Items:
+def _map_tables(items: Items, change: Callable[[Table], Table]) -> Items:
     return _items(items, [(change(item) if isinstance(item, Table) else item, at) for item, at in items.placed()])
 
 
@@ -155,7 +160,7 @@ def _name(rule: Value) -> Text | None:
 
 
 def tables_under(document: Table, key: str) -> list[Table]:
-    """The entries of a top-level list, as far as they are mappings."""
+    """Returns those entries of a top-level list that are mappings."""
     items = document.get(key)
     return [item for item in items if isinstance(item, Table)] if isinstance(items, Items) else []
 
@@ -180,8 +185,8 @@ def _unknown_queues(document: Table) -> Iterator[Finding]:
             yield Finding("unknown-queue", "error", name.place, message)
 
 
-def _with_causes(findings: list[Finding]) -> Iterator[Finding]:
-    """An error on a line that was damaged in pasting says so, in place of the warning that would."""
+def _with_pasting_hints(findings: list[Finding]) -> Iterator[Finding]:
+    """Adds a hint to each error on a line that was damaged in pasting, and drops that line's own warning."""
     lines = {finding.place[:2]: finding.place.line_text for finding in findings if finding.severity == "error"}
     damage = {line: pasting_damage(text) for line, text in lines.items()}
     for finding in findings:
@@ -191,8 +196,8 @@ def _with_causes(findings: list[Finding]) -> Iterator[Finding]:
             yield finding
 
 
-def _name_rules(findings: Iterable[Finding], document: Table) -> Iterator[Finding]:
-    """Tells each finding the rule in which it stands."""
+def _with_rule_names(findings: Iterable[Finding], document: Table) -> Iterator[Finding]:
+    """Sets each finding's `rule` to the name of the rule that contains it."""
     rules = [rule for key in NAMED_LISTS for rule in tables_under(document, key) if _name(rule)]
     rules.sort(key=lambda rule: _position(rule.place))
     starts = [_position(rule.place) for rule in rules]

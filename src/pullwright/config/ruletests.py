@@ -1,4 +1,4 @@
-"""Users' own tests of their rules, as they write them."""
+"""Reads the file of tests that users write for their rules."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -20,6 +20,8 @@ _RULE_VERDICTS = {"matched": True, "not_matched": False, "undecided": None}
 
 
 class Contains(NamedTuple):
+    """An expected value that need only be part of the actual text, written `{contains: TEXT}`."""
+
     text: str
 
 
@@ -27,16 +29,20 @@ ActionPattern = dict[str, str | list[str] | Contains | None]
 
 
 class Expectation(NamedTuple):
+    """One thing that a test expects of the labels, a rule or the actions."""
+
     kind: Literal["label", "only labels", "rule", "action", "no action"]
     subject: Any
     """A label, a list of labels, a rule's name, or an ActionPattern."""
     wanted: bool | None
-    """Whether it is there. For a rule, None is undecided."""
+    """Whether the subject is expected to be present or, for a rule, to match. None expects an undecided rule."""
     place: Span
 
 
 @dataclass(frozen=True)
 class RuleTest:
+    """One test: a pull request's facts, and what the rules are expected to do with them."""
+
     name: str
     place: Span
     facts: Facts
@@ -45,20 +51,24 @@ class RuleTest:
 
 @dataclass(frozen=True)
 class Names:
-    """What tests can speak of. To expect the absence of anything else would be a check that cannot fail."""
+    """The labels, rules and actions that tests may name. Expecting any other to be absent could never fail."""
 
     labels: Collection[str]
     rules: Mapping[str, Collection[str]]
-    """Each rule's actions."""
+    """The names of each rule's actions, by the rule's name."""
     action_keys: Collection[str]
 
 
 def beside(rule_file: str) -> str:
+    """Returns the default path of a rule file's tests."""
     return str(PurePath(rule_file).with_suffix(".test.yml"))
 
 
 def read_tests(source: Source, names: Names, now: datetime, of_commit: Callable[[str], Facts]) -> list[RuleTest]:
-    """Raises InvalidFile with every mistake. `of_commit` raises PullwrightError to say why it has no such commit."""
+    """Returns the tests in a file, or raises InvalidFile with every mistake.
+
+    `of_commit` returns the facts of a test's `commit`, or raises PullwrightError to say why it cannot.
+    """
     reader = _TestReader(names, now, of_commit)
     tests = reader.file(parse(source, reader.findings), source.place_at(0))
     if reader.findings:
@@ -67,6 +77,8 @@ def read_tests(source: Source, names: Names, now: datetime, of_commit: Callable[
 
 
 class _TestReader:
+    """Turns the YAML of a test file into tests, collecting mistakes in `findings`."""
+
     def __init__(self, names: Names, now: datetime, of_commit: Callable[[str], Facts]) -> None:
         self.names = names
         self.now = now
@@ -75,18 +87,18 @@ class _TestReader:
 
     def file(self, document: Value, start: Span) -> list[RuleTest]:
         if isinstance(document, Table) and "pull_request_rules" in document:
-            self._refuse("bad-value", start, "This is a rule file, not its tests. Name a rule file with `--config`.")
+            self._error("bad-value", start, "This is a rule file, not its tests. Name a rule file with `--config`.")
             return []
         table = self._table(document, start, ("tests", "shared")) if isinstance(document, Table) else Table.at(start)
         if not table.get("tests"):
-            self._refuse("no-tests", start, "This file has no tests. Put them in a list under `tests:`.")
+            self._error("no-tests", start, "This file has no tests. Put them in a list under `tests:`.")
             return []
         tests = [self._test(value, place) for value, place in self._items(table, "tests")]
         first: dict[str, Span] = {}
         for test in filter(None, tests):
             if test.name and first.setdefault(test.name, test.place) is not test.place:
                 message = f"The name `{shorten(test.name)}` is already used on line {first[test.name].line}."
-                self._refuse("duplicate-name", test.place, message)
+                self._error("duplicate-name", test.place, message)
         return list(filter(None, tests))
 
     def _test(self, value: Value, place: Span) -> RuleTest | None:
@@ -94,29 +106,30 @@ class _TestReader:
         if not isinstance(value, Table):
             return None
         if table.get("name") is None:
-            self._refuse("missing-key", place, "This test needs a `name`.")
+            self._error("missing-key", place, "This test needs a `name`.")
         facts = self._facts(table, place)
         mistakes = len(self.findings)
         expectations = list(self._expectations(table, facts)) if table.get("expect") is not None else []
         if not expectations and len(self.findings) == mistakes:
             message = "This test expects nothing, so it cannot fail. Put `labels`, `rules` or `actions` under `expect`."
-            self._refuse("expects-nothing", table.places.get("expect", place), message)
+            self._error("expects-nothing", table.places.get("expect", place), message)
         return RuleTest(self._text(table, "name") or "", table.value_places.get("name", place), facts, expectations)
 
     def _facts(self, test: Table, place: Span) -> Facts:
         if test.get("facts") is None and test.get("commit") is None:
-            self._refuse("missing-key", place, "This test needs `facts`, a `commit`, or both.")
+            self._error("missing-key", place, "This test needs `facts`, a `commit`, or both.")
         base = Facts({}, self.now)
         try:
-            base = self.of_commit(commit) if (commit := self._text(test, "commit")) else base
+            if commit := self._text(test, "commit"):
+                base = self.of_commit(commit)
         except PullwrightError as error:
-            self._refuse("bad-value", test.value_places["commit"], str(error))
+            self._error("bad-value", test.value_places["commit"], str(error))
         try:
             now = parse_timestamp(text) if (text := self._text(test, "now")) else base.now
             if now.year not in YEARS:
                 raise ValueError
         except ValueError:
-            self._refuse("bad-value", test.value_places["now"], "`now` must be a time such as `2027-04-05T14:00Z`.")
+            self._error("bad-value", test.value_places["now"], "`now` must be a time such as `2027-04-05T14:00Z`.")
             now = base.now
         if test.get("facts") is None:
             return replace(base, now=now)
@@ -128,17 +141,18 @@ class _TestReader:
 
     def _expectations(self, test: Table, facts: Facts) -> Iterator[Expectation]:
         expect = self._part(test, "expect", ("labels", "rules", "actions"))
+        readers = {"labels": self._labels, "rules": self._rules, "actions": self._actions}
         for key, value in expect.items():
             if value is None:
                 none = "" if key == "rules" else f" To expect none, write `{key}: []`."
-                self._refuse("bad-value", expect.places[key], f"`{key}` has nothing after it.{none}")
+                self._error("bad-value", expect.places[key], f"`{key}` has nothing after it.{none}")
             else:
-                yield from getattr(self, f"_{key}")(expect, facts)
+                yield from readers[key](expect, facts)
 
     def _labels(self, expect: Table, facts: Facts) -> Iterator[Expectation]:
         given = facts["label"]
         if not isinstance(given, tuple):
-            self._refuse("bad-value", expect.places["labels"], "The labels are `unknown` here, so expect no `labels`.")
+            self._error("bad-value", expect.places["labels"], "The labels are `unknown` here, so expect no `labels`.")
             return
         known = {name.casefold(): name for name in (*self.names.labels, *given)}
         exact = not isinstance(expect["labels"], Table)
@@ -148,7 +162,7 @@ class _TestReader:
             for label, place in labels:
                 if label.casefold() not in known:
                     message = f"No rule adds the label `{shorten(label)}`, and `facts` does not give it"
-                    self._refuse("unknown-label", place, message + did_you_mean(label, known.values()))
+                    self._error("unknown-label", place, message + did_you_mean(label, known.values()))
                 yield Expectation("label", label, key != "has_not", place)
             if exact:
                 yield Expectation("only labels", [label for label, _ in labels], True, expect.places[key])
@@ -174,7 +188,7 @@ class _TestReader:
         rule = self._text(table, "rule")
         action = self._text(table, "action")
         if isinstance(value, Table) and rule is None and action is None:
-            self._refuse("missing-key", place, "Say which `action` this is, or which `rule` it comes from.")
+            self._error("missing-key", place, "Say which `action` this is, or which `rule` it comes from.")
         if rule is not None:
             self._check_rule(rule, table.value_places["rule"])
         in_file = {name for actions in self.names.rules.values() for name in actions}
@@ -182,7 +196,7 @@ class _TestReader:
         if action is not None and action not in there:
             lacks = "No rule has the" if there is in_file else "That rule has no"
             message = f"{lacks} action `{shorten(action)}`{did_you_mean(action, there)}"
-            self._refuse("unknown-action", table.value_places["action"], message)
+            self._error("unknown-action", table.value_places["action"], message)
         return {key: self._field(table, key) for key in table}
 
     def _field(self, action: Table, key: str) -> str | list[str] | Contains | None:
@@ -192,28 +206,28 @@ class _TestReader:
             return self._text(action, key)
         text = self._text(self._part(action, key, ("contains",)), "contains")
         if not text:
-            self._refuse("bad-value", action.places[key], f"Write `{key}: TEXT` or `{key}: {{contains: TEXT}}`.")
+            self._error("bad-value", action.places[key], f"Write `{key}: TEXT` or `{key}: {{contains: TEXT}}`.")
         return Contains(text or "")
 
     def _check_rule(self, name: str, place: Span) -> None:
         if name not in self.names.rules:
             message = f"The rule file has no rule `{shorten(name)}`{did_you_mean(name, self.names.rules)}"
-            self._refuse("unknown-rule", place, message)
+            self._error("unknown-rule", place, message)
 
     def _part(self, table: Table, key: str, keys: tuple[str, ...]) -> Table:
         return self._table(table[key], table.places[key], keys, f"`{key}`")
 
     def _table(self, value: Value, place: Span, keys: tuple[str, ...], subject: str = "This") -> Table:
-        """A misspelled key is read as the one that was meant, so that one slip gives one message."""
+        """Returns a mapping's known entries. A misspelled key is reported once, and read as the one meant."""
         known = Table.at(place)
         choices = listed(f"`{key}`" for key in keys)
         if not isinstance(value, Table):
-            self._refuse("bad-value", place, f"{subject} must be a mapping. Its keys are {choices}.")
+            self._error("bad-value", place, f"{subject} must be a mapping. Its keys are {choices}.")
             return known
         for key in value:
             meant = key if key in keys else nearest(key, set(keys) - value.keys())
             if meant != key:
-                self._refuse("unknown-key", value.places[key], unknown_key(key, meant, keys))
+                self._error("unknown-key", value.places[key], unknown_key(key, meant, keys))
             if meant:
                 known[meant] = value[key]
                 known.places[meant] = value.places[key]
@@ -225,7 +239,7 @@ class _TestReader:
             yield from items.placed()
         else:
             message = f"`{key}` must be a list: in brackets, or each item on a line that starts with `- `."
-            self._refuse("bad-value", table.places[key], message)
+            self._error("bad-value", table.places[key], message)
 
     def _texts(self, table: Table, key: str) -> Iterator[tuple[str, Span]]:
         for value, place in self._items(table, key):
@@ -233,13 +247,13 @@ class _TestReader:
                 yield str(value), place
             else:
                 message = f"Each item of `{key}` must be text. One that has `: ` in it or starts with `#` needs quotes."
-                self._refuse("bad-value", place, message)
+                self._error("bad-value", place, message)
 
     def _text(self, table: Table, key: str) -> str | None:
         value = table.get(key)
         if isinstance(value, Items | Table):
-            self._refuse("bad-value", table.places[key], f"`{key}` must be text. Put quotes around it.")
+            self._error("bad-value", table.places[key], f"`{key}` must be text. Put quotes around it.")
         return str(value) if isinstance(value, Text) else None
 
-    def _refuse(self, code: str, place: Span, message: str) -> None:
+    def _error(self, code: str, place: Span, message: str) -> None:
         self.findings.append(Finding(code, "error", place, message))

@@ -1,4 +1,4 @@
-"""The top-level keys of a rule file."""
+"""The models of a rule file's keys, from `Settings` down. The options of each action are in `actions`."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -82,6 +82,7 @@ class QueueDefaults(CommonMergeOptions):
 
     @property
     def method(self) -> str | None:
+        """The merge method in force: `queue_branch_merge_method` overrides `merge_method`."""
         return self.queue_branch_merge_method or self.merge_method
 
     @field_validator("queue_branch_prefix")
@@ -218,6 +219,6 @@ class Settings(Options):
 
     @property
     def queues(self) -> dict[str, QueueDefaults]:
-        """By name. Without `queue_rules` there is one, named `default`."""
+        """The queues by name. A file without `queue_rules` has one, named `default`."""
         implicit = (self.defaults and self.defaults.queue_rule) or QueueDefaults.model_validate({})
         return {rule.name: rule for rule in self.queue_rules} or {"default": implicit}

@@ -1,4 +1,4 @@
-"""Checks a document against a model, and words pydantic's errors for people."""
+"""Validates a YAML document against a model, and turns pydantic's errors into findings that people can follow."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -30,7 +30,7 @@ _EXPECTED = {
 
 
 def validate(model: type[Model], document: Value, start: Span, findings: list[Finding]) -> Model | None:
-    """Adds every mistake to `findings`. A result does not mean that there were none."""
+    """Returns the model, or None, and adds every mistake to `findings`. A model may be returned despite mistakes."""
     try:
         return model.model_validate(document, context=ValidationState(findings))
     except ValidationError as error:
@@ -46,6 +46,7 @@ def validate(model: type[Model], document: Value, start: Span, findings: list[Fi
 
 
 def _place(value: Value, place: Span, path: tuple[int | str, ...], at_key: bool) -> Span:
+    """Returns the position in the file that a pydantic error's `path` points to."""
     for step in path:
         if isinstance(value, Items) and isinstance(step, int):
             place = value.places[step]

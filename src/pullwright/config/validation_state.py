@@ -1,4 +1,4 @@
-"""The state of reading one file against its schema: its mistakes so far, and the work that it has cost."""
+"""The state of validating one file: its mistakes so far, and how near it is to the limits on size."""
 
 from pullwright.config.yaml.tree import MAX_ERRORS, Text
 from pullwright.language.conditions import Comparison, ConditionError, parse_comparison
@@ -14,7 +14,10 @@ MAX_TEMPLATE_TEXT = 100_000
 
 
 class ValidationState:
-    """Its methods raise InvalidFile where a limit is passed."""
+    """Collects the findings of one file, and counts its conditions, patterns and templates.
+
+    Its methods raise InvalidFile when a limit is exceeded.
+    """
 
     def __init__(self, findings: list[Finding]) -> None:
         self.findings = findings
@@ -22,10 +25,11 @@ class ValidationState:
         self._parsed: dict[str, Comparison | ConditionError] = {}
         self._patterns: set[str] = set()
         self._templates: set[str] = set()
-        self._pattern_text = self._template_text = 0
+        self._pattern_text = 0
+        self._template_text = 0
 
     def report(self, finding: Finding) -> None:
-        """A mistake in an anchor is met once for each alias, and counts once."""
+        """Adds a finding unless it is a repeat. A mistake in a YAML anchor is met once for each alias."""
         if (key := (finding.place, finding.message)) not in self._reported:
             if len(self._reported) >= MAX_ERRORS:
                 self._stop(finding.place, f"{MAX_ERRORS} mistakes, and was not read further")
@@ -33,19 +37,22 @@ class ValidationState:
             self.findings.append(finding)
 
     def comparison(self, text: str, place: Span) -> Comparison | ConditionError:
+        """Parses a condition, once for each distinct text. A parse error is returned, not raised."""
         if text not in self._parsed:
             if len(self._parsed) >= MAX_CONDITIONS:
                 self._stop(place, f"{MAX_CONDITIONS:,} different conditions")
             try:
-                self._parsed[text] = comparison = parse_comparison(text)
+                comparison = parse_comparison(text)
             except ConditionError as error:
                 self._parsed[text] = error
             else:
+                self._parsed[text] = comparison
                 if isinstance(comparison.value, Pattern):
                     self.count(comparison.value, place)
         return self._parsed[text]
 
     def count(self, pattern: Pattern, place: Span) -> None:
+        """Counts a pattern towards `MAX_PATTERN_TEXT`."""
         if pattern.source not in self._patterns:
             self._patterns.add(pattern.source)
             self._pattern_text += max(pattern.size, len(pattern.source))
@@ -53,6 +60,7 @@ class ValidationState:
                 self._stop(place, f"{MAX_PATTERN_TEXT:,} characters of patterns, with globs and repeats written out")
 
     def count_template(self, source: Text) -> None:
+        """Counts a template towards `MAX_TEMPLATE_TEXT`."""
         if source not in self._templates:
             self._templates.add(source)
             self._template_text += len(source)

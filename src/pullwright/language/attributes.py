@@ -1,4 +1,7 @@
-"""The attribute table. The parser, the reads, the JSON Schema and the reference page all come from it."""
+"""The table of attributes: the things about a pull request that a condition can test, such as `label` or `files`.
+
+The parser, the choice of what to read from the forge, the JSON Schema and the reference page all use this table.
+"""
 
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
@@ -13,6 +16,8 @@ PERMISSIONS = ("none", "read", "triage", "write", "maintain", "admin")
 
 
 class Kind(Enum):
+    """The type of an attribute's value or, for a list, of its members. It decides which operators apply."""
+
     BOOLEAN = "boolean"
     NUMBER = "number"
     COUNT = "count"
@@ -41,7 +46,7 @@ _OPERATORS = {
 
 
 class Trigger(Flag):
-    """What can happen to a pull request and change an attribute."""
+    """The kinds of event that can change an attribute."""
 
     NEVER = 0
     PUSH = auto()
@@ -59,17 +64,20 @@ class Trigger(Flag):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Attribute:
+    """One row of the attribute table."""
+
     name: str
     kind: Kind
     need: PullFields
+    """The parts of a pull request that must be read from the forge to know the value."""
     changed_by: Trigger
     doc: str
     is_list: bool = False
     default: Any = None
-    """Its value on a pull request just opened against `main`."""
+    """The value on a pull request that was just opened against `main`."""
     choices: tuple[str, ...] = ()
     only_in: str | None = None
-    """`commands` for command restrictions; `protection` for conditions that branch protection adds."""
+    """Where the attribute is allowed, if not everywhere: in `commands` restrictions, or from branch `protection`."""
     on_gitea: str = ""
     """How Gitea differs, if it does."""
 
@@ -85,6 +93,7 @@ class Attribute:
 
     @property
     def countable(self) -> bool:
+        """Whether `#` may be put before the attribute, to compare its length."""
         return not self.is_time and self.kind not in (Kind.BOOLEAN, Kind.NUMBER)
 
 
@@ -236,6 +245,7 @@ ATTRIBUTES = {row.name: row for row in _ROWS}
 CHECK_LISTS = tuple(row.name for row in _ROWS if row.kind is Kind.CHECK)
 PATH_LISTS = ("files", "added-files", "modified-files", "removed-files")
 PROSE = ("title", "body", "body-raw", "commits", "commits-unverified")
+"""The attributes that hold free text. A verdict on one quotes only the part that matched."""
 
 ALIASES = {
     "status-success": "check-success",
@@ -259,6 +269,7 @@ REMOVED = {
     "queue-partition-name": "Use `scope`.",
     "partition-name": "Use `scope`.",
 }
+"""The attributes that Mergify has removed, each with advice on what to write now."""
 
 COMMIT_FIELDS = {
     "author": Kind.TEXT,
@@ -273,4 +284,5 @@ COMMIT_FIELDS = {
 
 
 def attribute_named(name: str) -> Attribute | None:
+    """Returns the attribute with this name or alias, or None."""
     return ATTRIBUTES.get(ALIASES.get(name, name))

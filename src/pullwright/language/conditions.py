@@ -1,4 +1,4 @@
-"""Conditions, and the parser for one line of them."""
+"""The types of a condition tree, and the parser for a single condition such as `label = bug`."""
 
 import re
 from collections.abc import Iterator
@@ -36,6 +36,8 @@ _QUALIFIED_CHECK = re.compile(r"@[^/\s]+/.+", re.DOTALL)
 
 
 class ConditionError(ValueError):
+    """A condition cannot be parsed. `code` is the finding's code, and `fix` the corrected text, if known."""
+
     def __init__(self, message: str, code: str = "bad-condition", fix: str | None = None) -> None:
         super().__init__(message)
         self.code = code
@@ -44,48 +46,55 @@ class ConditionError(ValueError):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Comparison:
-    """What a condition's text means. Conditions with the same text share one."""
+    """The parsed meaning of a condition's text. Conditions with the same text share one instance."""
 
     attribute: Attribute
     negated: bool
     counted: bool
+    """Whether the attribute has `#` before it, so that its length is compared."""
     operator: str
-    """Empty for a boolean."""
+    """The operator in its usual spelling. Empty for a boolean attribute."""
     operand: str
     """The value as text, without its quotes."""
     value: Any
-    """Text, a number, a Pattern, a datetime, a timedelta (ago) or a Period. None if it has `{{ author }}` in it."""
+    """The parsed operand: text, a number, a Pattern, a datetime, a timedelta (ago) or a Period.
+
+    None if the operand contains `{{ author }}`, which is filled in for each pull request.
+    """
     commit_field: str | None = None
     commit_index: int | None = None
-    """None for any commit."""
+    """The index in `commits[0].author`. None for `*`, which means any commit."""
     attributes: frozenset[str] = frozenset()
     """Every attribute that the verdict depends on."""
     given: Verdict | None = None
-    """For a requirement that its action has decided itself."""
+    """A fixed verdict, for a requirement that an action has already decided."""
 
     @property
     def names_values(self) -> bool:
-        """It picks members by a fixed text or pattern."""
+        """Whether the condition tests for a fixed text or pattern, as opposed to a count or an order."""
         return not self.counted and self.value is not None and self.operator in EQUALITY + PATTERNS
 
     @property
     def names_paths(self) -> bool:
+        """Whether the condition tests the changed files for a fixed path or pattern."""
         return self.attribute.name in PATH_LISTS and self.names_values
 
     @property
     def team(self) -> str | None:
-        """The team whose members this condition is about. A review is requested from a team as such."""
+        """The team whose members the condition tests for, if any. `review-requested` tests for the team itself."""
         expands = self.attribute.kind is Kind.LOGIN and self.attribute.name != "review-requested"
         return self.operand if expands and self.operator in EQUALITY and self.operand.startswith("@") else None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Condition:
+    """One condition in a rule: a leaf of the condition tree."""
+
     text: str
     comparison: Comparison
     place: Span | None = None
     required_by: str | None = None
-    """The action that added it, if the user did not write it."""
+    """The action that added this condition, if the user did not write it."""
 
     @property
     def attributes(self) -> frozenset[str]:
@@ -94,6 +103,8 @@ class Condition:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Group:
+    """An `and`, `or` or `not` of conditions and other groups."""
+
     word: Literal["and", "or", "not"]
     members: tuple["Condition | Group", ...]
     place: Span | None = None
@@ -107,6 +118,7 @@ Node = Condition | Group
 
 
 def leaves(node: Node) -> Iterator[Condition]:
+    """Yields every condition in a tree, in the order written."""
     if isinstance(node, Condition):
         yield node
     else:
@@ -115,27 +127,29 @@ def leaves(node: Node) -> Iterator[Condition]:
 
 
 def requirement(action: str, text: str) -> Condition:
+    """Returns a condition that an action adds to those that the user wrote."""
     return Condition(text, parse_comparison(text), required_by=action)
 
 
 def named_requirement(action: str, attribute: str, name: str) -> Condition:
-    """`attribute = name`, for a name from the forge, which may hold anything that the parser would read otherwise."""
+    """Returns the requirement `attribute = name`. The name comes from the forge, so it is not parsed as an operand."""
     comparison = replace(parse_comparison(f"{attribute} = x"), operand=name, value=name)
     return Condition(f"{attribute} = {name}", comparison, required_by=action)
 
 
 def decided_requirement(action: str, attribute: str, text: str, verdict: Verdict) -> Condition:
+    """Returns a requirement that is shown as `text`, and whose verdict the action has already decided."""
     comparison = Comparison(ATTRIBUTES[attribute], False, False, "", "", None, given=verdict)
     return Condition(text, comparison, required_by=action)
 
 
 @lru_cache(maxsize=65_536)
 def parse_comparison(text: str) -> Comparison:
-    """Raises ConditionError."""
+    """Parses the text of one condition. Raises ConditionError."""
     start = _START.match(text)
     assert start, "every part is optional"
     sign, hash_mark, name, index, commit_field = start.groups()
-    attribute = _attribute(text, start)
+    attribute = _parse_attribute(text, start)
     negated = sign in ("-", "¬")
     counted = hash_mark is not None
     kind = attribute.kind
@@ -151,13 +165,13 @@ def parse_comparison(text: str) -> Comparison:
         fix = f"{text[: start.start(3)]}#{text[start.start(3) :]}"
         raise ConditionError(f'`{name}` can only be counted: write `"{fix.strip()}"`, with the quotes.', fix=fix)
     operator, operand = _operator_and_operand(text, start, EQUALITY + ORDER if counted else operators)
-    value = _value(attribute, Kind.COUNT if counted else kind, operator, operand) if operator else None
+    value = _parse_value(attribute, Kind.COUNT if counted else kind, operator, operand) if operator else None
     position = None if index is None or index.strip() == "*" else int(index)
     attributes = frozenset([attribute.name, "author"] if AUTHOR.search(operand) else [attribute.name])
     return Comparison(attribute, negated, counted, operator, operand, value, commit_field, position, attributes)
 
 
-def _attribute(text: str, start: re.Match[str]) -> Attribute:
+def _parse_attribute(text: str, start: re.Match[str]) -> Attribute:
     name = start[3]
     if attribute := attribute_named(name or ""):
         return attribute
@@ -204,10 +218,10 @@ def _operator_and_operand(text: str, start: re.Match[str], allowed: tuple[str, .
     return operator, operand
 
 
-def _value(attribute: Attribute, kind: Kind, operator: str, operand: str) -> Any:
+def _parse_value(attribute: Attribute, kind: Kind, operator: str, operand: str) -> Any:
     try:
         if kind in (Kind.NUMBER, Kind.COUNT):
-            return _number(operand, signed=kind is Kind.COUNT or attribute.name != "number")
+            return _parse_number(operand, signed=kind is Kind.COUNT or attribute.name != "number")
         if kind is Kind.SCHEDULE:
             return times.parse_schedule(operand)
         if kind in (Kind.TIME, Kind.NOW):
@@ -217,7 +231,7 @@ def _value(attribute: Attribute, kind: Kind, operator: str, operand: str) -> Any
     if kind is Kind.LOGIN and operator == "~=" and operand.startswith("@"):
         raise ConditionError("A team cannot be matched with a regular expression. Use `=`.")
     if attribute.choices and operator != "~=":
-        return _choice(attribute, operand)
+        return _parse_choice(attribute, operand)
     value = text_value(operator, operand, author="someone")
     if operator in EQUALITY:
         _check_name(kind, value)
@@ -225,7 +239,7 @@ def _value(attribute: Attribute, kind: Kind, operator: str, operand: str) -> Any
 
 
 def text_value(operator: str, operand: str, author: str) -> str | Pattern:
-    """The text or pattern to compare with, once `{{ author }}` is filled in."""
+    """Returns the text or pattern to compare with, with `{{ author }}` filled in. Raises ConditionError."""
     try:
         if operator == "~=":
             return regular_expression(AUTHOR.sub(lambda _: re.escape(author), operand))
@@ -239,13 +253,13 @@ def text_value(operator: str, operand: str, author: str) -> str | Pattern:
     return AUTHOR.sub(lambda _: author, operand)
 
 
-def _number(operand: str, signed: bool) -> int:
+def _parse_number(operand: str, signed: bool) -> int:
     if not re.fullmatch(r"[+-]?[0-9]{1,19}" if signed else r"\+?[0-9]{1,19}", operand):
         raise ValueError("Write a whole number." if signed else "Write a whole number, 0 or more.")
     return int(operand)
 
 
-def _choice(attribute: Attribute, operand: str) -> str | int:
+def _parse_choice(attribute: Attribute, operand: str) -> str | int:
     if attribute.kind is Kind.PERMISSION and operand in PERMISSIONS:
         return PERMISSIONS.index(operand)
     # Dequeue reasons used to be written `checks-failed`.
@@ -256,9 +270,10 @@ def _choice(attribute: Attribute, operand: str) -> str | int:
 
 
 def _check_name(kind: Kind, value: Any) -> None:
+    """Raises ConditionError if `value` cannot be the name of a login, a branch or a check."""
     if kind is Kind.LOGIN and not _LOGIN.fullmatch(value):
         raise ConditionError(f"`{shorten(value)}` is neither a login nor a team (`@slug` or `@org/slug`).")
-    # Files in use have `head!=^bot-`, so that loads, and lint warns of it.
+    # Real rule files have `head!=^bot-`, so that must load. Lint warns about it.
     if kind is Kind.BRANCH and not value.startswith("^") and (character := re.search(r"[ ~^:\[\]\\]", value)):
         raise ConditionError(f"No branch has `{character[0]}` in its name. For a regular expression, use `~=`.")
     if kind is Kind.CHECK and value.startswith("@") and not _QUALIFIED_CHECK.fullmatch(value):

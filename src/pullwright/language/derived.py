@@ -1,4 +1,4 @@
-"""Facts that are read out of descriptions and commit messages."""
+"""Facts that are parsed from a pull request's description and commit messages."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,10 +13,12 @@ _CO_AUTHOR = re.compile(r"^Co-authored-by:([^<\n]*)<([^>\n]*)>", re.IGNORECASE |
 
 
 def depends_on(body: str, here: str) -> Iterable[str]:
+    """Returns the pull requests in `Depends-On:` lines, as `owner/name#12`. `here` is this repository's name."""
     return dict.fromkeys(f"{url or name or here}#{int(number)}" for url, name, number in _DEPENDS_ON.findall(body))
 
 
 def co_authors(commits: Iterable[Commit], author: str) -> Iterable[Person]:
+    """Returns the commits' other authors and their `Co-authored-by` people. Bots and merge commits are left out."""
     people: dict[str, Person] = {}
     for commit in commits:
         if len(commit.parents) > 1:
@@ -31,7 +33,7 @@ def co_authors(commits: Iterable[Commit], author: str) -> Iterable[Person]:
 
 
 def dependabot_field(commits: Iterable[Commit], key: str) -> Iterator[str]:
-    """Dependabot ends its commit message with a YAML list, `updated-dependencies`, one line for each field."""
+    """Yields the values of one field in the `updated-dependencies` list that ends Dependabot's commit messages."""
     for commit in commits:
         if commit.gh_author_login in (None, "dependabot[bot]"):
             metadata = commit.commit_message.partition("\nupdated-dependencies:\n")[2].partition("\n...")[0]

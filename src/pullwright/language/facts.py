@@ -1,4 +1,4 @@
-"""What is known about one pull request, by attribute name."""
+"""Facts: the values of one pull request's attributes, on which conditions are evaluated."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -26,18 +26,23 @@ _OWN_CHECK = re.compile(
 
 
 class Check(NamedTuple):
+    """A check run or commit status, by its name and the app that posted it."""
+
     name: str
     app: str | None = None
     is_our_job: bool = False
 
     @property
     def is_ours(self) -> bool:
-        """Our own checks count only where a condition names them, or one failure of ours would block for good."""
+        """Whether Pullwright itself posts this check.
+
+        Such a check counts only where a condition names it. Otherwise one failure of ours would block a merge forever.
+        """
         return self.is_our_job or _OWN_CHECK.fullmatch(self.name) is not None
 
     @property
     def is_of_ci(self) -> bool:
-        """Whether something other than the rules posts it."""
+        """Whether this check comes from CI, and not from Pullwright or its rules."""
         of_rules = self.name in ("Mergify Merge Protections", "Configuration changed")
         return not (self.is_ours or of_rules or self.name.endswith("(post_check)"))
 
@@ -47,9 +52,10 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """A value is a scalar, a tuple, `Incomplete` or `Unknown`. A count may stand under its `#` name.
+    """The attribute values of one pull request at one time. Read one with `facts[name]`.
 
-    What is not given is derived from the rest, or else is as on a pull request just opened.
+    A value is a scalar, a tuple, `Incomplete` or `Unknown`. A count may be given under its `#` name. An attribute that
+    is not given is derived from the others, or has its value on a pull request that was just opened.
     """
 
     given: Mapping[str, Any]
@@ -68,20 +74,23 @@ class Facts:
         return self._derived[name]
 
     def count(self, name: str) -> int | Unknown | None:
-        """A count that was given under its `#` name, and so overrides the size of the list."""
+        """Returns the count that was given under the attribute's `#` name, if any. It overrides the list's size."""
         count: int | Unknown | None = self.given.get("#" + name)
         if count is None and name == "modified-lines":
             added = self.given.get("#added-lines", 0)
             deleted = self.given.get("#deleted-lines", 0)
-            return added if isinstance(added, Unknown) else deleted if isinstance(deleted, Unknown) else added + deleted
+            if isinstance(added, Unknown):
+                return added
+            return deleted if isinstance(deleted, Unknown) else added + deleted
         return count
 
     def changed(self, values: Mapping[str, Any]) -> "Facts":
+        """Returns a copy with these values replaced, and without any count that was given for them."""
         kept = {name: value for name, value in self.given.items() if name.removeprefix("#") not in values}
         return replace(self, given={**kept, **values})
 
     def team(self, name: str) -> tuple[str, ...] | Unknown:
-        """`@slug` and `@org/slug` are the same team."""
+        """Returns a team's members. `@slug` and `@org/slug` are the same team."""
         wanted = name.casefold()
         teams = {known.casefold(): members for known, members in self.teams.items()}
         # The exact name first: another organisation may have a team with the same slug.
@@ -92,25 +101,28 @@ class Facts:
 
 
 def team_spellings(team: str) -> tuple[str, ...]:
+    """Returns the names that a team goes by: `@org/slug` is also `@slug`."""
     return (team, "@" + team.partition("/")[2]) if "/" in team else (team,)
 
 
 def certain_part(values: Any) -> tuple[Any, ...]:
-    """Of a list that may be incomplete or unknown."""
-    return values.certain if isinstance(values, Incomplete) else () if isinstance(values, Unknown) else values
+    """Returns the members that are known to be in a list, which may be incomplete or unknown."""
+    if isinstance(values, Incomplete):
+        return values.certain
+    return () if isinstance(values, Unknown) else values
 
 
 def union(*lists: Any) -> Any:
-    """The members of several lists, each of which may be incomplete or unknown."""
+    """Returns the members of several lists, each of which may be incomplete or unknown."""
     parts = [Incomplete((), part) if isinstance(part, Unknown) else part for part in lists]
     certain = tuple(dict.fromkeys(item for part in parts for item in certain_part(part)))
-    doubts = [part for part in parts if isinstance(part, Incomplete)]
-    if not doubts:
+    incomplete = [part for part in parts if isinstance(part, Incomplete)]
+    if not incomplete:
         return certain
-    if any(part.possible is None for part in doubts):
-        return Incomplete(certain, doubts[0].why)
-    possible = {item: None for part in doubts for item in part.possible or () if item not in certain}
-    return Incomplete(certain, doubts[0].why, tuple(possible))
+    if any(part.possible is None for part in incomplete):
+        return Incomplete(certain, incomplete[0].why)
+    possible = {item: None for part in incomplete for item in part.possible or () if item not in certain}
+    return Incomplete(certain, incomplete[0].why, tuple(possible))
 
 
 def mapped(values: Any, convert: Callable[[Any], Any]) -> Any:
@@ -129,7 +141,7 @@ def _has_any(values: Any) -> bool | Unknown:
     return values if isinstance(values, Unknown) else bool(values)
 
 
-def _given(facts: Facts, *names: str) -> Any:
+def _union_of_given(facts: Facts, *names: str) -> Any:
     return union(*(facts.given.get(name, ()) for name in names))
 
 
@@ -175,13 +187,13 @@ _DERIVED: dict[str, Callable[[Facts], Any]] = {
     "updated-at": lambda facts: facts["created-at"],
     "current-datetime": lambda facts: facts.now,
     "schedule": lambda facts: facts.now,
-    "files": lambda facts: _given(facts, "added-files", "modified-files", "removed-files"),
+    "files": lambda facts: _union_of_given(facts, "added-files", "modified-files", "removed-files"),
     "mergify-configuration-changed": lambda facts: _has_any(
         mapped(facts["files"], lambda paths: (path for path in paths if path in RULE_FILES))
     ),
-    "check": lambda facts: _given(facts, *CHECK_LISTS),
-    "check-failure": lambda facts: _given(facts, "check-failure", "check-cancelled", "check-timed-out"),
-    "check-success-or-neutral": lambda facts: _given(facts, "check-success", "check-neutral"),
+    "check": lambda facts: _union_of_given(facts, *CHECK_LISTS),
+    "check-failure": lambda facts: _union_of_given(facts, "check-failure", "check-cancelled", "check-timed-out"),
+    "check-success-or-neutral": lambda facts: _union_of_given(facts, "check-success", "check-neutral"),
     "linear-history": lambda facts: negate(
         _has_any(mapped(facts["commits"], lambda commits: (c for c in commits if len(c.parents) > 1)))
     ),
@@ -193,5 +205,5 @@ _DERIVED: dict[str, Callable[[Facts], Any]] = {
     "dependabot-dependency-type": _dependabot("dependency-type"),
     "dependabot-update-type": _dependabot("update-type"),
 }
-# These follow from other facts even where they are given.
+# These attributes are derived even if they are given, since other facts add to the given value.
 _EXTENDED = {"closed", "check-failure"}

@@ -1,4 +1,4 @@
-"""Globs, as regular expressions that are plain enough for the quick paths of `Pattern`."""
+"""Translates globs into regular expressions that are simple enough for the fast paths of `Pattern`."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _PART = re.compile(
 
 @lru_cache(maxsize=8192)
 def glob(source: str) -> Pattern:
-    """Raises ValueError."""
+    """Returns the pattern for a glob, which must match a whole text. Raises ValueError."""
     if len(source) > MAX_LENGTH:
         raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")
     alternatives = expand_braces(source)
@@ -32,7 +32,7 @@ def _translate(source: str) -> str:
     def translate(part: re.Match[str]) -> str:
         if part["members"]:
             members = "-".join(map(re.escape, part["members"].split("-")))
-            return f"(?!/)[{'^' * bool(part['negated'])}{members}]"
+            return f"(?!/)[^{members}]" if part["negated"] else f"(?!/)[{members}]"
         if part["segments"]:
             return "(?:.*/)?" if part[0].endswith("/") else ".*"
         if part[0].startswith("*"):
@@ -43,16 +43,17 @@ def _translate(source: str) -> str:
 
 
 def escape(text: str) -> str:
+    """Returns a glob that matches exactly `text`."""
     return re.sub(r"[*?\[\]{},\\]", r"\\\g<0>", text)
 
 
 def expand_braces(source: str) -> list[str]:
-    """An empty branch is dropped, and a stray brace is an error."""
+    """Returns the globs that `{a,b}` braces stand for. Drops empty branches. Raises ValueError for a stray brace."""
     return _expand(iter(_TOKEN.findall(source)), depth=0)
 
 
 def _expand(tokens: Iterator[str], depth: int) -> list[str]:
-    """Reads to the brace that closes this group, or at depth 0 to the end."""
+    """Expands the tokens up to the brace that closes this group or, at depth 0, up to the end."""
     if depth > MAX_BRACE_DEPTH:
         raise ValueError(f"its braces nest more than {MAX_BRACE_DEPTH} deep")
     finished: list[str] = []

@@ -1,4 +1,4 @@
-"""Reading the Markdown that people write in descriptions and comments."""
+"""Helpers for the Markdown that people write in descriptions and comments."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ _HEADING = re.compile(r" {0,3}(#{1,6})(?:\s|$)")
 
 
 def without_comments(text: str) -> str:
-    """Done with `find`, since a lazy regex is quadratic on a body full of `<!--`."""
+    """Returns the text without HTML comments. It uses `find`, as a lazy regex is quadratic on many `<!--`."""
     kept = []
     position = 0
     while (start := text.find("<!--", position)) >= 0 and (end := text.find("-->", start + 4)) >= 0:
@@ -18,7 +18,7 @@ def without_comments(text: str) -> str:
 
 
 def lines_with_fences(text: str) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it belongs to a fenced code block."""
+    """Yields each line, and whether it belongs to a fenced code block."""
     fence = ""
     for line in text.split("\n"):
         if fence:
@@ -31,7 +31,7 @@ def lines_with_fences(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def section(text: str, heading: str) -> str | None:
-    """What stands under `heading` (such as `## Tests`), up to the next heading of the same or a higher level."""
+    """Returns the text under `heading` (such as `## Tests`), up to the next heading of the same or a higher level."""
     wanted = heading.casefold().split()
     level = 0
     found = []

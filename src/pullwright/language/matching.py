@@ -1,4 +1,4 @@
-"""The verdict of one comparison on one pull request's facts."""
+"""Decides one condition on one pull request's facts: true, false or unknown."""
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -34,22 +34,25 @@ TOO_SLOW = Unknown("the pattern took too long to match; simplify its nested repe
 
 
 def decide(comparison: Comparison, facts: Facts, budget: TimeBudget) -> Verdict:
+    """Returns the verdict of a comparison. It is unknown if the facts do not settle it, or a pattern is too slow."""
     if comparison.given:
         return comparison.given
     try:
-        verdict = _count(comparison, facts) if comparison.counted else _some_member(comparison, facts, budget)
+        verdict = (
+            _compare_count(comparison, facts) if comparison.counted else _any_member_matches(comparison, facts, budget)
+        )
     except TooSlow:
         return Verdict(TOO_SLOW)
     return Verdict(negate(verdict.truth), verdict.evidence) if is_inverted(comparison) else verdict
 
 
 def is_inverted(comparison: Comparison) -> bool:
-    """Whether the condition holds when no member fits, rather than when one does."""
+    """Whether the condition holds when no member matches, rather than when one does."""
     return comparison.negated != (comparison.operator == "!=")
 
 
 def fitting(symbol: str, wanted: Any, members: Sequence[Any], budget: TimeBudget) -> Iterator[Any]:
-    """The members that fit a value, before any negation. Raises TooSlow."""
+    """Returns the members that match `wanted` under the operator `symbol`, before any negation. Raises TooSlow."""
     if isinstance(wanted, Pattern):
         return wanted.select(members, budget)
     if isinstance(wanted, Period):
@@ -64,7 +67,7 @@ def fitting(symbol: str, wanted: Any, members: Sequence[Any], budget: TimeBudget
 
 
 def could_fit(comparison: Comparison, members: Sequence[str]) -> bool:
-    """Whether any of these might count for the comparison. In doubt, one does."""
+    """Whether any of these members might match the comparison. True if that cannot be known."""
     if comparison.counted or comparison.value is None:
         return True
     try:
@@ -73,8 +76,8 @@ def could_fit(comparison: Comparison, members: Sequence[str]) -> bool:
         return True
 
 
-def _some_member(comparison: Comparison, facts: Facts, budget: TimeBudget) -> Verdict:
-    wanted = _wanted(comparison, facts)
+def _any_member_matches(comparison: Comparison, facts: Facts, budget: TimeBudget) -> Verdict:
+    wanted = _operand_value(comparison, facts)
     values = _members(comparison, facts)
     for part in (values, wanted):
         if isinstance(part, Unknown):
@@ -90,7 +93,7 @@ def _some_member(comparison: Comparison, facts: Facts, budget: TimeBudget) -> Ve
 
 
 def _evidence(comparison: Comparison, wanted: Any, member: Any, budget: TimeBudget) -> str | None:
-    """What fitted, unless the condition already says so."""
+    """Returns the text that matched, to show beside the verdict. None if the condition already shows it."""
     if not isinstance(member, str) or member == comparison.operand:
         return None
     if comparison.attribute.name in PROSE and comparison.operator == "~=":
@@ -98,7 +101,8 @@ def _evidence(comparison: Comparison, wanted: Any, member: Any, budget: TimeBudg
     return member
 
 
-def _wanted(comparison: Comparison, facts: Facts) -> Any:
+def _operand_value(comparison: Comparison, facts: Facts) -> Any:
+    """Returns what to compare with, after resolving a team, a relative time or `{{ author }}`."""
     if comparison.team:
         members = facts.team(comparison.team)
         return members if isinstance(members, Unknown) else frozenset(members)
@@ -106,17 +110,17 @@ def _wanted(comparison: Comparison, facts: Facts) -> Any:
         return facts.now - comparison.value
     if comparison.value is None and comparison.operator:
         author = facts["author"]
+        if isinstance(author, Unknown):
+            return author
         try:
-            return (
-                author if isinstance(author, Unknown) else text_value(comparison.operator, comparison.operand, author)
-            )
+            return text_value(comparison.operator, comparison.operand, author)
         except ConditionError as error:
             return Unknown(str(error))
     return comparison.value
 
 
 def _members(comparison: Comparison, facts: Facts) -> Any:
-    """The attribute as a list of what the operator compares: a scalar is a list of one, and null an empty one."""
+    """Returns the attribute's value as a list to compare. A scalar becomes a list of one, and null an empty list."""
     attribute = comparison.attribute
     value = facts[attribute.name]
     if isinstance(value, Unknown):
@@ -136,11 +140,11 @@ def _members(comparison: Comparison, facts: Facts) -> Any:
     if not attribute.is_list:
         value = () if value is None else (value,)
     if attribute.kind is Kind.LOGIN and not comparison.counted:
-        return mapped(value, lambda logins: _with_other_names(logins, facts.as_mergify.get(attribute.name)))
+        return mapped(value, lambda logins: _with_aliases(logins, facts.as_mergify.get(attribute.name)))
     return value
 
 
-def _with_other_names(logins: Sequence[str], as_mergify: str | None) -> Iterator[str]:
+def _with_aliases(logins: Sequence[str], as_mergify: str | None) -> Iterator[str]:
     for login in logins:
         yield from team_spellings(login)
         if login == as_mergify:
@@ -158,6 +162,7 @@ def _commit_fields(comparison: Comparison, commits: Any) -> Any:
 
 
 def _check_names(comparison: Comparison, facts: Facts) -> Any:
+    """Returns the names in a list of checks, as `@app/name` if the condition is written that way."""
     qualified = not comparison.counted and comparison.operand.lstrip("^").startswith("@")
     names_one = not comparison.counted and comparison.operator in EQUALITY
 
@@ -169,7 +174,7 @@ def _check_names(comparison: Comparison, facts: Facts) -> Any:
     found = mapped(facts[comparison.attribute.name], lambda checks: dict.fromkeys(names(checks)))
     if comparison.attribute.name not in ("check-success", "check-success-or-neutral", "check-neutral", "check-skipped"):
         return found
-    # Merge gates accept these states, so one of them must not hide a failure or a run of the same name.
+    # These states allow a merge, so one must not hide a failed or running check of the same name.
     for blocking in (facts["check-failure"], facts["check-pending"]):
         if isinstance(blocking, Incomplete) and blocking.why is UNREPORTED:
             blocking = blocking.certain
@@ -178,17 +183,19 @@ def _check_names(comparison: Comparison, facts: Facts) -> Any:
 
 
 def _without(found: Any, blocking: Any) -> Any:
+    """Returns the names in `found` that are not in `blocking`. Either list may be incomplete."""
     blocked = set(certain_part(blocking))
     found = mapped(found, lambda names: (name for name in names if name not in blocked))
     if not isinstance(blocking, Incomplete) or blocking.possible == ():
         return found
-    certain, possible = (found.certain, found.possible) if isinstance(found, Incomplete) else (found, ())
-    doubtful = tuple(name for name in certain if blocking.possible is None or name in blocking.possible)
-    certain = tuple(name for name in certain if name not in doubtful)
-    return Incomplete(certain, blocking.why, None if possible is None else possible + doubtful)
+    certain = certain_part(found)
+    possible = found.possible if isinstance(found, Incomplete) else ()
+    uncertain = tuple(name for name in certain if blocking.possible is None or name in blocking.possible)
+    certain = tuple(name for name in certain if name not in uncertain)
+    return Incomplete(certain, blocking.why, None if possible is None else possible + uncertain)
 
 
-def _count(comparison: Comparison, facts: Facts) -> Verdict:
+def _compare_count(comparison: Comparison, facts: Facts) -> Verdict:
     compare = _COMPARE[comparison.operator]
     wanted = comparison.value
     size = None if comparison.commit_field else facts.count(comparison.attribute.name)
@@ -211,7 +218,7 @@ def _count(comparison: Comparison, facts: Facts) -> Verdict:
 
 
 def next_flip(comparison: Comparison, facts: Facts) -> datetime | None:
-    """When the passing of time alone could next change the verdict."""
+    """Returns when the passing of time alone could next change the verdict, or None if it cannot."""
     value = comparison.value
     now = facts.now
     if isinstance(value, Period):
@@ -222,5 +229,5 @@ def next_flip(comparison: Comparison, facts: Facts) -> datetime | None:
         moments = [moment + value for moment in certain_part(_members(comparison, facts)) if moment.year in YEARS]
     else:
         return None
-    # `>=` and `<=` on the one hand, `>` and `<` on the other, change sides a moment apart.
+    # At the boundary itself, some operators have flipped and others flip just after, so check again in a second.
     return min((max(moment, now + timedelta(seconds=1)) for moment in moments if moment >= now), default=None)

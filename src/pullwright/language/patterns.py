@@ -1,10 +1,14 @@
-"""Users' regular expressions: Python's own `re` wherever it is sure to finish, and a time limit elsewhere."""
+"""Runs users' regular expressions safely: with Python's `re` if it is sure to finish, and else with a time limit.
+
+To know which, this module analyses the syntax tree from the private `re._parser`, the only way to get Python's own
+reading of a pattern. tests/language/test_re_internals.py fails if a new Python changes what we rely on.
+"""
 
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from re import _compiler, _parser  # type: ignore[attr-defined]  # the only way to Python's own reading of a pattern
+from re import _compiler, _parser  # type: ignore[attr-defined]  # private: see the docstring
 from time import thread_time
 from typing import Any
 
@@ -28,20 +32,23 @@ class TooSlow(Exception):
 
 
 class TimeBudget:
-    """The time that all the slow searches of one evaluation share."""
+    """The time that is left for all the slow searches of one evaluation."""
 
     def __init__(self) -> None:
         self.seconds = SECONDS_FOR_AN_EVALUATION
 
 
 def parse(source: str) -> Any:
-    """Python's syntax tree for a pattern: a sequence of (operation, argument)."""
+    """Returns Python's syntax tree for a pattern: a sequence of (operation, argument)."""
     with warnings.catch_warnings(action="ignore"):
         return _parser.parse(source)
 
 
 class Pattern:
-    """Raises ValueError for a pattern that Python refuses or that is over a limit."""
+    """A user's regular expression, whose searches cannot run for long.
+
+    The constructor raises ValueError for a pattern that Python refuses or that is over a limit.
+    """
 
     def __init__(self, source: str, max_length: int = MAX_LENGTH) -> None:
         if len(source) > max_length:
@@ -51,7 +58,7 @@ class Pattern:
             self.size = _unrolled_size(tree)
             if self.size > MAX_REPEATS + len(source):
                 raise ValueError(f"its counted repeats and ranges multiply to more than {MAX_REPEATS:,}")
-            # Compiling can wait for a text that has the literal, but only it refuses a look-behind of varying width.
+            # Compiling is put off until a search needs it, but only the compiler refuses a variable look-behind.
             if "(?<" in source:
                 _compiler.compile(tree)
         except (re.error, OverflowError) as error:
@@ -64,7 +71,7 @@ class Pattern:
         self.literal = _required_literal(tree, self._ignores_case)
 
     def search(self, text: str, budget: TimeBudget) -> re.Match[str] | None:
-        """Raises TooSlow."""
+        """Returns the first match in `text`, charging a slow search to `budget`. Raises TooSlow."""
         plain, trivial_length, safe_length = self._plain
         if len(text) <= trivial_length:
             return plain.search(text)
@@ -76,7 +83,8 @@ class Pattern:
         timed = self._timed if is_overdrawn or len(text) > safe_length else None
         ordinary = _ORDINARY_SECONDS + len(text) * _ORDINARY_SECONDS_A_CHARACTER
         started = thread_time()
-        budget.seconds -= (started - before) * is_overdrawn
+        if is_overdrawn:
+            budget.seconds -= started - before
         try:
             timeout = min(SECONDS_FOR_A_SEARCH, max(budget.seconds, _LEAST_TIMEOUT))
             found: re.Match[str] | None = timed.search(text, timeout=timeout) if timed else plain.search(text)
@@ -87,7 +95,7 @@ class Pattern:
         return found
 
     def candidates(self, texts: Sequence[str]) -> Sequence[str]:
-        """Drops the texts that lack a word which every match has: many times quicker than searching them."""
+        """Returns the texts that contain the literal which every match needs. This is far quicker than searching."""
         literal = self.literal
         if not literal:
             return texts
@@ -97,17 +105,17 @@ class Pattern:
         return [text for text in texts if literal in text]
 
     def select(self, texts: Sequence[str], budget: TimeBudget | None = None) -> Iterator[str]:
-        """The texts that match. Raises TooSlow."""
+        """Returns the texts that match. Raises TooSlow."""
         budget = budget or TimeBudget()
         return (text for text in self.candidates(texts) if self.search(text, budget))
 
     @cached_property
     def _plain(self) -> tuple[re.Pattern[str], float, float]:
-        """With the lengths of text up to which a search is sure to be instant, and sure to end soon."""
+        """The pattern compiled by `re`, and the text lengths up to which a search is instant, and is safe."""
         tree = parse(self.source)
-        choices, degree = _cost(tree)
+        choices, degree = _backtracking_bound(tree)
         # A search from each start tries at most choices * length^degree ways, and `^` leaves it one start.
-        root = 1 / max(1, degree + (not _is_anchored(tree)))
+        root = 1 / max(1, degree if _is_anchored(tree) else degree + 1)
         safe = (_SAFE_STEPS / choices / (self.size or 1)) ** root
         if safe < 1:  # even an empty text has all those choices
             return _compiler.compile(tree), -1, -1
@@ -115,30 +123,32 @@ class Pattern:
 
     @cached_property
     def _timed(self) -> Any:
+        """The pattern compiled by the `regex` package, whose searches take a timeout."""
         import regex
 
-        from pullwright.language.regex_translation import respell
+        from pullwright.language.regex_translation import translate
 
         try:
             tree = parse(self.source)
-            return regex.compile(respell(tree, tree.state.flags), regex.VERSION0)
+            return regex.compile(translate(tree, tree.state.flags), regex.VERSION0)
         except (regex.error, RecursionError):
             raise TooSlow from None
 
 
 @lru_cache(maxsize=8192)
 def regular_expression(source: str) -> Pattern:
+    """Returns the cached Pattern for `source`. Raises ValueError."""
     return Pattern(source)
 
 
 def escape(text: str) -> str:
-    """For a pattern that people will read: unlike `re.escape`, it leaves `-` and spaces alone."""
+    """Escapes text for a pattern that people will read. Unlike `re.escape`, it leaves `-` and spaces alone."""
     text = re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", text)
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
-def _parts(operation: Any, argument: Any) -> Iterable[Any]:
-    """The sequences nested in one item of a syntax tree."""
+def _subtrees(operation: Any, argument: Any) -> Iterable[Any]:
+    """Returns the sequences that are nested in one item of a syntax tree."""
     match operation.name:
         case "BRANCH":
             return list(argument[1])
@@ -152,7 +162,7 @@ def _parts(operation: Any, argument: Any) -> Iterable[Any]:
 
 
 def _unrolled_size(tree: Any, depth: int = 0) -> int:
-    """The work of compiling, which no timeout covers: `regex` unrolls counted repeats, and `re` walks ranges."""
+    """Estimates the work of compiling, which no timeout covers: `regex` unrolls repeats, and `re` walks ranges."""
     if depth > MAX_GROUP_DEPTH:
         raise ValueError("its groups are nested too deeply")
     size = 0
@@ -163,7 +173,7 @@ def _unrolled_size(tree: Any, depth: int = 0) -> int:
             widths = (min(ends[1], 0xFFFF) - ends[0] for kind, ends in argument if kind is _parser.RANGE)
             size += 1 + sum(max(0, width) for width in widths) // 50
         else:
-            inner = sum(_unrolled_size(part, depth + 1) for part in _parts(operation, argument)) or 1
+            inner = sum(_unrolled_size(part, depth + 1) for part in _subtrees(operation, argument)) or 1
             size += inner * max(argument[0], 1) if operation.name.endswith("_REPEAT") else inner
     return size
 
@@ -172,8 +182,11 @@ def _is_anchored(tree: Any) -> bool:
     return bool(tree) and tree[0] == (_parser.AT, _parser.AT_BEGINNING) and not tree.state.flags & re.MULTILINE
 
 
-def _cost(tree: Any) -> tuple[float, int]:
-    """Bounds backtracking from one start as choices * length^degree. Infinite where it may be exponential."""
+def _backtracking_bound(tree: Any) -> tuple[float, int]:
+    """Returns (choices, degree), which bound the backtracking from one start by choices * length^degree.
+
+    `choices` is infinite if the backtracking may be exponential.
+    """
     choices = 1.0
     degree = 0
     for operation, argument in tree.data:
@@ -181,7 +194,7 @@ def _cost(tree: Any) -> tuple[float, int]:
             continue
         if operation.name == "GROUPREF":
             degree += 1
-        inner = [_cost(part) for part in _parts(operation, argument)]
+        inner = [_backtracking_bound(part) for part in _subtrees(operation, argument)]
         if not inner:
             continue
         ways = sum(ways for ways, _ in inner)
@@ -194,13 +207,13 @@ def _cost(tree: Any) -> tuple[float, int]:
                 power += 1
             else:
                 ways *= most - least + 1
-        choices = choices * ways
-        degree = degree + power
+        choices *= ways
+        degree += power
     return choices, degree
 
 
 def _required_literal(tree: Any, ignores_case: bool) -> str:
-    """A run of plain characters that every match contains. One after the start is preferred: prefixes are common."""
+    """Returns a run of characters that every match contains. It avoids a prefix, which many texts would share."""
     runs = [""]
     for operation, argument in tree.data:
         if operation is _parser.LITERAL and (argument < 128 or not ignores_case):

@@ -1,7 +1,7 @@
-"""Writes the syntax tree of a Python pattern for the `regex` package, which unlike `re` can be given a time limit.
+"""Translates a Python regular expression for the `regex` package, which unlike `re` can be given a time limit.
 
 The two read the same text differently: `regex` has fuzzy matching and POSIX classes, and its own idea of `\\w`, `\\s`,
-`\\b` and case. So nothing is left to it but plain sets, groups and repeats.
+`\\b` and case. So the translation starts from Python's syntax tree, and uses only plain sets, groups and repeats.
 """
 
 import re
@@ -15,50 +15,57 @@ _REPEAT_ENDINGS = {"MAX_REPEAT": "", "MIN_REPEAT": "?", "POSSESSIVE_REPEAT": "+"
 _UNBOUNDED = 2**32 - 1
 
 
-def respell(tree: Any, flags: int) -> str:
-    return "".join(_item(operation.name, argument, flags) for operation, argument in tree)
+def translate(tree: Any, flags: int) -> str:
+    """Returns source for the `regex` package that matches as this `re` syntax tree does under `flags`."""
+    return "".join(_translate_item(operation.name, argument, flags) for operation, argument in tree)
 
 
-def _item(name: str, argument: Any, flags: int) -> str:
+def _translate_item(name: str, argument: Any, flags: int) -> str:
     match name:
         case "LITERAL" | "NOT_LITERAL":
             members = _with_other_cases(_character(argument), flags)
-            return f"[{'^' * (name == 'NOT_LITERAL')}{members}]"
+            return _brackets(members, negated=name == "NOT_LITERAL")
         case "ANY":
             return _ANYTHING if flags & re.DOTALL else r"[^\n]"
         case "IN":
-            return _set(argument, flags)
+            return _translate_set(argument, flags)
         case "AT":
-            return _position(argument.name, flags)
+            return _translate_anchor(argument.name, flags)
         case "BRANCH":
-            return f"(?:{'|'.join(respell(branch, flags) for branch in argument[1])})"
+            return f"(?:{'|'.join(translate(branch, flags) for branch in argument[1])})"
         case "SUBPATTERN":
             number, added, removed, inner = argument
             kept = flags & ~removed & ~(re.ASCII if added & re.UNICODE else 0)
-            return f"({'' if number else '?:'}{respell(inner, kept | added)})"
+            return f"({'' if number else '?:'}{translate(inner, kept | added)})"
         case "ATOMIC_GROUP":
-            return f"(?>{respell(argument, flags)})"
+            return f"(?>{translate(argument, flags)})"
         case "ASSERT" | "ASSERT_NOT":
-            return f"(?{'<' * (argument[0] < 0)}{'=' if name == 'ASSERT' else '!'}{respell(argument[1], flags)})"
+            direction, inner = argument
+            behind = "<" if direction < 0 else ""
+            return f"(?{behind}{'=' if name == 'ASSERT' else '!'}{translate(inner, flags)})"
         case "GROUPREF":
-            return f"(?{'i' * bool(flags & re.IGNORECASE)}:\\g<{argument}>)"
+            return f"(?{'i' if flags & re.IGNORECASE else ''}:\\g<{argument}>)"
         case "GROUPREF_EXISTS":
-            return f"(?({argument[0]}){respell(argument[1], flags)}|{respell(argument[2] or (), flags)})"
+            return f"(?({argument[0]}){translate(argument[1], flags)}|{translate(argument[2] or (), flags)})"
         case "FAILURE":
             return "(?!)"
     least, most, inner = argument
-    return f"(?:{respell(inner, flags)}){{{least},{'' if most == _UNBOUNDED else most}}}{_REPEAT_ENDINGS[name]}"
+    return f"(?:{translate(inner, flags)}){{{least},{'' if most == _UNBOUNDED else most}}}{_REPEAT_ENDINGS[name]}"
 
 
 def _character(code: int) -> str:
     return f"\\U{code:08x}"
 
 
+def _brackets(members: str, negated: bool) -> str:
+    return f"[^{members}]" if negated else f"[{members}]"
+
+
 def _categories(flags: int) -> dict[str, str]:
     return _ASCII_CATEGORIES if flags & re.ASCII else _CATEGORIES
 
 
-def _set(items: Any, flags: int) -> str:
+def _translate_set(items: Any, flags: int) -> str:
     characters = ""
     categories = ""
     complements = []
@@ -74,16 +81,18 @@ def _set(items: Any, flags: int) -> str:
             categories += _categories(flags)[argument.name.rpartition("_")[2]]
     members = _with_other_cases(characters, flags) + categories
     if not complements:
-        return f"[{'^' * negated}{members}]"
+        return _brackets(members, negated)
     if not members and len(complements) == 1:
-        return f"[{'^' * (not negated)}{complements[0]}]"
-    sets = [f"[^{complement}]" for complement in complements] + [f"[{members}]"] * bool(members)
+        return _brackets(complements[0], not negated)
+    sets = [f"[^{complement}]" for complement in complements]
+    if members:
+        sets.append(f"[{members}]")
     return f"(?:(?{'!' if negated else '='}{'|'.join(sets)}){_ANYTHING})"
 
 
 @lru_cache(maxsize=1024)
 def _with_other_cases(members: str, flags: int) -> str:
-    """Asks `re` which other characters a set takes in when case is ignored."""
+    """Returns a set's members, plus the characters that `re` also matches with them if case is ignored."""
     if not members or not flags & re.IGNORECASE:
         return members
     others = re.findall(f"(?![{members}])(?i:[{members}])", _cased_characters(), flags & re.ASCII)
@@ -95,7 +104,7 @@ def _cased_characters() -> str:
     return "".join(letter for letter in map(chr, range(0x1F000)) if letter.lower() != letter.upper())
 
 
-def _position(name: str, flags: int) -> str:
+def _translate_anchor(name: str, flags: int) -> str:
     word = f"[{_categories(flags)['WORD']}]"
     by_line = flags & re.MULTILINE
     boundary = f"(?<={word})(?!{word})|(?<!{word})(?={word})"

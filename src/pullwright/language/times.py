@@ -1,4 +1,4 @@
-"""Timestamps, durations, schedules and intervals. Parsers raise ValueError with a sentence for the user."""
+"""Parses timestamps, durations, schedules and intervals. Parsers raise ValueError with a sentence for the user."""
 
 import re
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from pullwright.model.errors import did_you_mean
 DAY = timedelta(days=1)
 MAX_DURATION = 36_500 * DAY
 YEARS = range(1900, 9000)
-"""Those in which rules can be evaluated: far enough from the calendar's ends for any sum of times."""
+"""The years in which rules can be evaluated. They are far enough from the calendar's ends that no sum overflows."""
 _UNITS = {
     name: seconds
     for names, seconds in (
@@ -31,6 +31,7 @@ _ZONE = re.compile(r"\[([^\[\]]*)\]")
 
 
 def parse_duration(text: str) -> timedelta:
+    """Parses a duration such as `1 day 6 hours`, `30 s` or `01:30`."""
     text = text.strip().lower()
     position = 0
     seconds = 0.0
@@ -38,7 +39,11 @@ def parse_duration(text: str) -> timedelta:
         match = _QUANTITY.match(text, position)
         if not match or (match[4] and match[4] not in _UNITS):
             raise ValueError("Write a duration in days, hours, minutes and seconds, as in `1 day 6 hours` or `30 s`.")
-        seconds += float(match[3]) * _UNITS[match[4]] if match[4] else int(match[1]) * 3600 + int(match[2]) * 60
+        hours, minutes, amount, unit = match.groups()
+        if unit:
+            seconds += float(amount) * _UNITS[unit]
+        else:
+            seconds += int(hours) * 3600 + int(minutes) * 60
         position = match.end()
     if abs(seconds) > MAX_DURATION.total_seconds():
         raise ValueError("A duration is at most 100 years.")
@@ -46,7 +51,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def _split_zone(text: str) -> tuple[str, tzinfo]:
-    """A zone may follow either end of a range, and holds for both."""
+    """Returns the text without its `[zone]`, and the zone. It may follow either end of a range, and holds for both."""
     names = set(_ZONE.findall(text))
     if len(names) > 1:
         raise ValueError("Both ends must be in the same time zone.")
@@ -62,6 +67,7 @@ def _split_zone(text: str) -> tuple[str, tzinfo]:
 
 
 def parse_timestamp(text: str, zone: tzinfo = UTC) -> datetime:
+    """Parses an ISO 8601 time, and returns it in UTC. `zone` applies if the text names none."""
     if "[" in text:
         text, zone = _split_zone(text)
     try:
@@ -72,7 +78,7 @@ def parse_timestamp(text: str, zone: tzinfo = UTC) -> datetime:
 
 
 def parse_moment(text: str) -> datetime | timedelta:
-    """A timestamp, or how long before the evaluation."""
+    """Parses a timestamp, or a relative time such as `14 days ago`, which it returns as a timedelta."""
     if text.lower().endswith("ago"):
         return parse_duration(text[:-3])
     try:
@@ -82,36 +88,39 @@ def parse_moment(text: str) -> datetime | timedelta:
 
 
 class Period(ABC):
-    """Stretches of time, each with both ends included."""
+    """A set of stretches of time, each of which includes both its ends."""
 
     @abstractmethod
     def stretches(self, now: datetime) -> Iterator[tuple[datetime, datetime]]:
-        """In order, starting with one that began before `now` if there is one."""
+        """Yields each (start, end) in order, beginning with one that started before `now` if there is one."""
 
     def contains(self, now: datetime) -> bool:
-        return next((start <= now for start, end in self.stretches(now) if now < _after(end)), False)
+        return next((start <= now for start, end in self.stretches(now) if now < _first_moment_after(end)), False)
 
     def next_flip(self, now: datetime) -> datetime | None:
+        """Returns when `contains` may next change its result, or None if it never will."""
         inside_until = None
-        # Stretches may join up without end, and to answer early costs only another look.
+        # Stretches may join up without end, so stop after some. An early answer costs only one more evaluation.
         for start, end in islice(self.stretches(now), 40):
-            if _after(end) <= now:
+            if _first_moment_after(end) <= now:
                 continue
             if inside_until is None and now < start:
                 return start
             if inside_until is not None and start > inside_until:
                 break
-            inside_until = _after(end)
+            inside_until = _first_moment_after(end)
         return inside_until
 
 
-def _after(end: datetime) -> datetime:
-    """The first moment outside: 17:00:01 for a stretch that ends at 17:00."""
+def _first_moment_after(end: datetime) -> datetime:
+    """Returns the first moment outside a stretch: 17:00:01 for one that ends at 17:00."""
     return end + (timedelta.resolution if end.microsecond else timedelta(seconds=1))
 
 
 @dataclass(frozen=True)
 class Interval(Period):
+    """A single stretch of time."""
+
     start: datetime
     end: datetime
 
@@ -121,6 +130,8 @@ class Interval(Period):
 
 @dataclass(frozen=True)
 class Schedule(Period):
+    """The same hours on certain days of each week, as in `Mon-Fri 09:00-17:00`."""
+
     weekdays: frozenset[int]
     start: time
     end: time
@@ -132,11 +143,11 @@ class Schedule(Period):
             if day.weekday() in self.weekdays:
                 # A night shift belongs to the day on which it starts.
                 last = day + DAY if self.end < self.start else day
-                yield _at(day, self.start, self.zone), _at(last, self.end, self.zone)
+                yield _in_utc(day, self.start, self.zone), _in_utc(last, self.end, self.zone)
 
 
 @dataclass(frozen=True)
-class _Days:
+class _DatePattern:
     """The dates that fit a pattern such as `XXXX-12-2X`."""
 
     years: re.Pattern[str]
@@ -144,6 +155,7 @@ class _Days:
     days: tuple[int, ...]
 
     def since(self, first: date, backwards: bool = False, or_month_end: bool = False) -> Iterator[date]:
+        """Yields the matching dates from `first` on. With `or_month_end`, a day that a month lacks means its last."""
         step = -1 if backwards else 1
         for year in range(first.year, YEARS.start - 2 if backwards else YEARS.stop + 1, step):
             for month in self.months[::step] if self.years.fullmatch(str(year)) else ():
@@ -156,11 +168,14 @@ class _Days:
 
 @dataclass(frozen=True)
 class Recurrence(Period):
-    """An interval with wildcards: from each day that fits the first date to the next that fits the last."""
+    """An interval with wildcards.
 
-    first_day: _Days
+    It runs from each day that matches the first date to the next that matches the last.
+    """
+
+    first_day: _DatePattern
     start: time
-    last_day: _Days
+    last_day: _DatePattern
     end: time
     zone: tzinfo
 
@@ -175,14 +190,15 @@ class Recurrence(Period):
             last = day + DAY if nightly else next(last_days, None)
             if last is None:
                 return
-            yield _at(day, self.start, self.zone), _at(last, self.end, self.zone)
+            yield _in_utc(day, self.start, self.zone), _in_utc(last, self.end, self.zone)
 
 
-def _at(day: date, clock: time, zone: tzinfo) -> datetime:
+def _in_utc(day: date, clock: time, zone: tzinfo) -> datetime:
     return datetime.combine(day, clock, clock.tzinfo or zone).astimezone(UTC)
 
 
 def parse_interval(text: str) -> Period:
+    """Parses `start/end`. With `X` for digits of the dates, the interval recurs."""
     text, zone = _split_zone(text)
     first, slash, last = (part.strip() for part in text.partition("/"))
     if not slash:
@@ -195,7 +211,7 @@ def parse_interval(text: str) -> Period:
     return Recurrence(*_wildcard_date(first), *_wildcard_date(last), zone)
 
 
-def _wildcard_date(text: str) -> tuple[_Days, time]:
+def _wildcard_date(text: str) -> tuple[_DatePattern, time]:
     match = re.fullmatch(r"([\dX]{4}-[01X][\dX]-[0-3X][\dX])(?:[T ]([^X]+))?", text)
     try:
         clock = time.fromisoformat(match[2] or "00:00") if match else None
@@ -209,17 +225,19 @@ def _wildcard_date(text: str) -> tuple[_Days, time]:
     days = tuple(number for number in range(1, longest + 1) if day.fullmatch(f"{number:02}"))
     if not days:
         raise ValueError(f"No date fits `{match[1]}`.")
-    return _Days(year, months, days), clock
+    return _DatePattern(year, months, days), clock
 
 
 def parse_schedule(text: str) -> Schedule:
+    """Parses weekdays, hours or both, as in `Mon-Fri 09:00-17:00[Europe/Paris]`."""
     text, zone = _split_zone(text)
     match = re.fullmatch(
         r"(?:([a-z]+)(?: ?- ?([a-z]+))?)? ?(?:(\d\d?):(\d\d) ?- ?(\d\d?):(\d\d))?", " ".join(text.lower().split())
     )
     if not match or not match[0]:
         raise ValueError("Write a schedule as `Mon-Fri`, `09:00-17:00` or `Mon-Fri 09:00-17:00[Europe/Paris]`.")
-    first, last = (_weekday(match[1]), _weekday(match[2] or match[1])) if match[1] else (0, 6)
+    first = _weekday(match[1] or "monday")
+    last = _weekday(match[2] or match[1] or "sunday")
     weekdays = frozenset((first + offset) % 7 for offset in range((last - first) % 7 + 1))
     if not match[3]:
         return Schedule(weekdays, time.min, time.max, zone)

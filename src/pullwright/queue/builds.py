@@ -18,7 +18,7 @@ _FAILURES = {"failed": "CHECKS_FAILED", "interrupted": "CHECKS_INTERRUPTED"}
 
 
 def start(state: QueueState, batch: Batch) -> None:
-    """Gives the batch a new build, on top of the base branch and the batch's parents."""
+    """Starts a new build of the batch, on top of the base branch and the batch's parents."""
     assert state.base
     ahead: list[Head] = []
     for parent in state.parents_of(batch):

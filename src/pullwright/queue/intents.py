@@ -24,9 +24,8 @@ def observations_in(intent: QueueIntent, state: QueueState) -> list[observations
         return [] if is_being_updated(state.batch_of(number)) else [updated(number)]
     if intent.kind == "withdrawn":
         return [observations.Ineligible(number, intent.detail)]
-    if intent.kind == "unsure" or (
-        intent.by_command and not entry and departure and departure.request >= intent.request
-    ):
+    is_used_up = intent.by_command and not entry and departure and departure.request >= intent.request
+    if intent.kind == "unsure" or is_used_up:
         return []
     return [observations.Eligible(**{name: getattr(intent, name) for name in _SHARED_FIELDS})]
 

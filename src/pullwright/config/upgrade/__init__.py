@@ -1,7 +1,7 @@
-"""Rewrites the options that Mergify has removed to today's form.
+"""Rewrites the options that Mergify has removed into their current form.
 
-The changes are worked out on the file's data, and `rewriting` then makes the text say the same. Whatever cannot be
-rewritten without changing what merges is left as it is, and so stays an error.
+The changes are made to the file's data, and `config.yaml.patch` then edits the text to match. An option that cannot be
+rewritten without changing what gets merged is left as it is, and so stays an error.
 """
 
 from dataclasses import dataclass
@@ -16,13 +16,15 @@ from pullwright.model.finding import Finding, InvalidFile, Source, in_file_order
 
 @dataclass(frozen=True)
 class Upgraded:
+    """An upgraded rule file, with notes on the changes."""
+
     source: Source
     notes: list[Finding]
-    """What was changed, and what differs as a result. Their places are in the file as it was."""
+    """What was changed, and what behaves differently as a result. Positions refer to the original file."""
 
 
 def upgrade(source: Source) -> Upgraded:
-    """Gives `source` itself if nothing in it can be rewritten, as when it is not valid YAML."""
+    """Returns the upgraded file. It is `source` itself if nothing can be rewritten, as with invalid YAML."""
     mistakes: list[Finding] = []
     try:
         document = parse(source, mistakes)
@@ -31,16 +33,16 @@ def upgrade(source: Source) -> Upgraded:
     if mistakes or not isinstance(document, Table):
         return Upgraded(source, [])
     draft = EditableFile(document)
-    _revise(draft)
+    _upgrade_data(draft)
     rewritten = rewrite(source, draft.file, renames.RENAMED) if draft.notes else None
     return Upgraded(rewritten, in_file_order(draft.notes)) if rewritten else Upgraded(source, [])
 
 
-def _revise(draft: EditableFile) -> None:
-    renames.respell_conditions(draft, draft.file)
-    renames.respell_commands(draft)
+def _upgrade_data(draft: EditableFile) -> None:
+    renames.upgrade_conditions(draft, draft.file)
+    renames.upgrade_commands(draft)
     for queue in (draft.queue_defaults, *draft.queues):
-        renames.respell_queue(draft, queue)
+        renames.upgrade_queue(draft, queue)
     if not draft.file.get("partition_rules"):
         draft.drop(draft.file, "partition_rules", "It was empty.")
     priorities = Priorities(draft)

@@ -1,4 +1,4 @@
-"""The removed options of the `merge` action, and those that `queue` had in common with it."""
+"""Upgrades the removed options of the `merge` action, and those that the `queue` action shared with it."""
 
 from typing import Any
 
@@ -9,9 +9,9 @@ from pullwright.config.upgrade.draft import (
     boolean,
     is_conditions,
     split_ci,
-    unused_name,
 )
 from pullwright.config.upgrade.priorities import Priorities
+from pullwright.config.yaml.emit import unused_name
 
 _SMART = ("smart", "smart+ordered", "smart+fasttrack", "smart+fastpath")
 _ONLY_IF_STRICT = ("strict_method", "update_bot_account", "bot_account", "priority")
@@ -25,6 +25,7 @@ _GUARD = "-mergify-configuration-changed"
 
 
 def upgrade_common_options(draft: EditableFile, action: str) -> None:
+    """Upgrades `allow_merging_configuration_change`, `rebase_fallback` and `commit_message` of an action."""
     defaults = draft.action_defaults(action)
     for rule, options in draft.uses(action):
         if boolean((defaults | options).get(_CONFIGURATION)) is False:
@@ -35,13 +36,13 @@ def upgrade_common_options(draft: EditableFile, action: str) -> None:
             place = (options if _CONFIGURATION in options else defaults).where(_CONFIGURATION)
             draft.note(place, f"Replaced `{_CONFIGURATION}` with the condition `{_GUARD}`.")
             options.pop(_CONFIGURATION, None)
-        _common(draft, options, defaults)
+        _upgrade_options(draft, options, defaults)
     if boolean(defaults.get(_CONFIGURATION)) is False and not draft.extends:
         draft.drop(defaults, _CONFIGURATION, "The rules that it applied to have a condition in its place.")
-    _common(draft, defaults, {})
+    _upgrade_options(draft, defaults, {})
 
 
-def _common(draft: EditableFile, options: MappingCopy, defaults: dict[str, Any]) -> None:
+def _upgrade_options(draft: EditableFile, options: MappingCopy, defaults: dict[str, Any]) -> None:
     if boolean(options.get(_CONFIGURATION)) is not False:
         draft.drop(options, _CONFIGURATION, "A pull request may now change the rule file, if the new one is valid.")
     settings = defaults | options
@@ -65,9 +66,10 @@ def _common(draft: EditableFile, options: MappingCopy, defaults: dict[str, Any])
 
 
 def upgrade_strict(draft: EditableFile, priorities: Priorities) -> None:
+    """Replaces each `merge` action that has `strict` with a `queue` action, and a queue that merges the same way."""
     defaults = draft.action_defaults("merge")
     if draft.extends and _is_strict(defaults) is not False:
-        # The other file's rules would merge without it.
+        # The extended file's rules rely on this default, and would merge without being strict.
         return
     queues = _StrictQueues(draft)
     for rule, options in list(draft.uses("merge")):
@@ -83,7 +85,7 @@ def upgrade_strict(draft: EditableFile, priorities: Priorities) -> None:
             rule["actions"]["queue"] = {"name": name}
             draft.note(place, _strict_note(settings, name, bool(split_ci(rule["conditions"])[0])))
         else:
-            # It stays an error, so it must keep what `defaults` is about to lose.
+            # This rule cannot be upgraded. It must stay an error, so it keeps what `defaults` is about to lose.
             options.update({key: settings[key] for key in ("strict", *_ONLY_IF_STRICT) if key in settings})
     if _is_strict(defaults) is not None:
         _drop_strictness(draft, defaults, "The rules that it applied to no longer need it.")
@@ -91,6 +93,7 @@ def upgrade_strict(draft: EditableFile, priorities: Priorities) -> None:
 
 
 def _is_strict(options: dict[str, Any]) -> bool | None:
+    """Whether these options ask for a strict merge. None if `strict` has an invalid value."""
     value = options.get("strict")
     return False if value is None else value in _SMART or boolean(value)
 
@@ -112,7 +115,7 @@ def _strict_note(settings: dict[str, Any], name: str, has_ci: bool) -> str:
 
 
 class _StrictQueues:
-    """One queue for each way of merging and set of checks."""
+    """Creates the queues that replace strict merges: one for each combination of merge options and checks."""
 
     def __init__(self, draft: EditableFile) -> None:
         self.draft = draft
@@ -128,6 +131,7 @@ class _StrictQueues:
         )
 
     def can_take(self, rule: MappingCopy) -> bool:
+        """Whether this rule's `merge` action can be turned into a `queue` action."""
         return (
             "queue" not in rule["actions"]
             and is_conditions(rule.get("conditions"))
@@ -135,6 +139,7 @@ class _StrictQueues:
         )
 
     def name_for(self, rule: MappingCopy, settings: dict[str, Any]) -> str:
+        """Returns the name of the queue for this rule, and creates the queue if it is new."""
         ci = split_ci(rule["conditions"])[0]
         settings = settings | {"update_bot_account": settings.get("update_bot_account") or settings.get("bot_account")}
         if settings.get("commit_message_template"):
@@ -145,13 +150,15 @@ class _StrictQueues:
             "update_method": settings.get("strict_method") or "merge",
             **{key: value for key, value in _NEUTRAL.items() if key in self.draft.queue_defaults},
             **{key: settings[key] for key in _CARRIED_OVER if settings.get(key)},
-            # With the same checks in both lists, a pull request is tested on its own branch, as it was.
-            **({"queue_conditions": entry} if entry else {}),
-            **({"merge_conditions": ci} if ci else {}),
         }
+        # With the same checks in both lists, a pull request is tested on its own branch, as a strict merge did.
+        if entry:
+            queue["queue_conditions"] = entry
+        if ci:
+            queue["merge_conditions"] = ci
         if repr(queue) not in self.made:
             if self.first and self.used and not self.made:
-                # Other rules use the queue that a file has for as long as it defines none.
+                # Other rules use the implicit default queue, which is gone once the file defines any queue.
                 self._add({"name": "default"})
             name = f"strict-{queue['merge_method']}" if self.names or self.draft.extends else "default"
             self.made[repr(queue)] = self._add({"name": unused_name(name, self.names), **queue})
@@ -163,5 +170,6 @@ class _StrictQueues:
         return str(queue["name"])
 
     def finish(self) -> None:
+        """Tests one pull request at a time, as strict merges did, if the file has no other use for queues."""
         if self.made and self.first and not self.used:
             self.draft.file.part("merge_queue", create=True).setdefault("max_parallel_checks", "1")

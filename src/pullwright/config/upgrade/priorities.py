@@ -1,4 +1,4 @@
-"""Everything that used to order a queue, as `priority_rules`."""
+"""Turns the removed ways of ordering a queue into top-level `priority_rules`."""
 
 import re
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from pullwright.config.upgrade.draft import (
     boolean,
     is_conditions,
     split_ci,
-    unused_name,
 )
+from pullwright.config.yaml.emit import unused_name
 from pullwright.model.finding import Span
 
 _ALLOW = ("allow_checks_interruption", "allow_speculative_checks_interruption")
@@ -23,31 +23,38 @@ _MEDIUM = PRIORITIES["medium"]
 
 @dataclass
 class _Priority:
+    """A priority rule to be written, with its numeric level and the queue that it came from."""
+
     rule: dict[str, Any]
     level: int
     queue: str | None
-    only_there: bool = False
-    """Whether its conditions need the queue's name added."""
+    needs_queue_name: bool = False
+    """Whether the rule applies only in its queue, so that it needs a `queue-name` condition."""
 
 
 class Priorities:
+    """Collects priorities from actions, from queues and from the order of queues, and writes them as rules."""
+
     def __init__(self, draft: EditableFile) -> None:
         self.draft = draft
         self.found: list[_Priority] = []
         self.before = {queue["name"]: dict(queue) for queue in draft.queues if isinstance(queue.get("name"), str)}
         self.families = {name: [name] for name in self.before}
-        """Each queue with its copies."""
-        # All these were removed before the order of queues stopped counting, so they date the file.
-        dating = {"speculative_checks", "priority_rules", _DISALLOW, *_ALLOW}
+        """For each queue, its own name and the names of its copies."""
+        # These keys were removed while the order of queues still counted, so a file with one relies on it.
+        old_keys = {"speculative_checks", "priority_rules", _DISALLOW, *_ALLOW}
         actions = [draft.action_defaults("queue"), *(action for _, action in draft.uses("queue"))]
-        is_old = any(dating & queue.keys() for queue in draft.queues) or any(each.keys() - {"name"} for each in actions)
+        is_old = any(old_keys & queue.keys() for queue in draft.queues) or any(
+            each.keys() - {"name"} for each in actions
+        )
         self.ranked = is_old and len(self.before) > 1 and not draft.extends and not draft.file.get("priority_rules")
 
     def copied(self, queue: str, copy: str) -> None:
+        """Records that a queue was copied, so that its priorities apply to the copy too."""
         self.families[queue].append(copy)
 
     def of_rule(self, rule: MappingCopy, priority: Any, place: Span, queue: Any) -> bool:
-        """False if it is not a priority."""
+        """Collects the `priority` option of a rule's action. Returns False if its value is invalid."""
         if (level := _level(priority)) is None:
             return False
         if level != _MEDIUM:
@@ -60,6 +67,7 @@ class Priorities:
         return True
 
     def take_from_queues(self) -> None:
+        """Collects each queue's own `priority_rules`, and removes its options on interrupting checks."""
         for queue in (*self.draft.queues, self.draft.queue_defaults):
             for key in (*_ALLOW, _DISALLOW):
                 self.draft.drop(queue, key, "Checks are now interrupted only by a priority rule that allows it.")
@@ -72,14 +80,15 @@ class Priorities:
                 self.draft.note(queue.where("priority_rules"), "Moved `priority_rules` to the top level.")
 
     def write(self) -> None:
-        # The first rule that matches now decides, where the highest did.
+        """Adds all that was collected to the top-level `priority_rules`."""
+        # The highest matching priority used to win. Now the first does, so put the highest first.
         found = sorted(self.found, key=lambda each: -each.level)
         if self.ranked:
             found = self._with_queue_order(found)
         names = {str(rule.get("name")) for rule in self.draft.file.parts("priority_rules")}
         for each in found:
             rule = dict(each.rule, name=unused_name(str(each.rule.get("name")), names, " #"))
-            if each.only_there and (family := self._family(each.queue)):
+            if each.needs_queue_name and (family := self._family(each.queue)):
                 named = [f"queue-name={name}" for name in self.families[family]]
                 rule["conditions"] = [*as_list(rule["conditions"]), named[0] if len(named) == 1 else {"or": named}]
             names.add(rule["name"])
@@ -89,7 +98,7 @@ class Priorities:
         return next((name for name, family in self.families.items() if queue in family), None)
 
     def _with_queue_order(self, found: list[_Priority]) -> list[_Priority]:
-        """An earlier queue went before a later one, whatever the priorities within each."""
+        """Rescales the priorities so that an earlier queue still goes before a later one, as it used to."""
         order = list(self.before)
         for name in order:
             found.append(_Priority({"name": f"queue {name}", "conditions": []}, _MEDIUM, name))
@@ -98,7 +107,7 @@ class Priorities:
         step = min(250, max(1, _MEDIUM // len(scale)))
         usual = scale.index(ranks[-1])
         for each, rank in zip(found, ranks, strict=True):
-            each.only_there = True
+            each.needs_queue_name = True
             each.rule = each.rule | {"priority": str(_MEDIUM + step * (scale.index(rank) - usual))}
             later = [self.before[name] for name in order[1 - rank[0] :]]
             if later and all(_yields_to(queue, order[-rank[0]]) for queue in later):
@@ -111,9 +120,11 @@ class Priorities:
 
 
 def _yields_to(queue: dict[str, Any], other: str) -> bool:
+    """Whether the old options of `queue` let the queue named `other` interrupt its checks."""
     return other not in as_list(queue.get(_DISALLOW)) and all(boolean(queue.get(key)) is not False for key in _ALLOW)
 
 
 def _level(priority: Any) -> int | None:
+    """Returns a priority as a number, or None if it is invalid."""
     text = "medium" if priority is None else str(priority)
     return int(text) if re.fullmatch("[1-9][0-9]{0,3}|10000", text) else PRIORITIES.get(text)

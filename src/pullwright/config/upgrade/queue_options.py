@@ -1,15 +1,16 @@
-"""Options that have moved from the `queue` action to the queue, and from the queue to `merge_queue`."""
+"""Moves options from the `queue` action to its queue, and from a queue to `merge_queue`."""
 
 import re
 from dataclasses import dataclass
 from typing import Any
 
-from pullwright.config.upgrade.draft import EditableFile, MappingCopy, texts, unused_name
+from pullwright.config.upgrade.draft import EditableFile, MappingCopy, texts
 from pullwright.config.upgrade.priorities import Priorities
 from pullwright.config.upgrade.renames import injection_mode
+from pullwright.config.yaml.emit import unused_name
 from pullwright.model.text import listed
 
-# Of two that mean the same, the later wins.
+# Each old option's name in the queue. If an action has two with the same new name, the later here wins.
 MOVED = {
     "method": "merge_method",
     "merge_method": "merge_method",
@@ -25,33 +26,34 @@ MOVED = {
 
 
 @dataclass
-class _Use:
+class _QueueAction:
     """A rule's `queue` action."""
 
     rule: MappingCopy
     action: MappingCopy
     options: dict[str, Any]
-    """What it asks of its queue, under the queue's names for it."""
+    """The options that the action sets for its queue, under their new names."""
     queues: list[MappingCopy]
-    """Those that it may end up in. Empty if they are not in this file."""
+    """The queues that the action may use. Empty if they are not in this file."""
 
 
 def move_action_options(draft: EditableFile, priorities: Priorities) -> None:
+    """Moves each `queue` action's options to its queue, copying a queue for actions that disagree."""
     defaults = draft.action_defaults("queue")
     actions = list(draft.uses("queue"))
     if draft.file.get("queue_rules") in (None, []) and not draft.extends:
-        asking = [action for _, action in actions if _options(action)]
+        asking = [action for _, action in actions if _moved_options(action)]
         if any((defaults | action).get("name") in (None, "default") for action in asking):
             draft.file.add("queue_rules", MappingCopy({"name": "default"}, draft.file.place))
     queues = _Queues(draft, priorities)
     uses = [
-        _Use(rule, action, _options(defaults) | _options(action), queues.targets(defaults | action))
+        _QueueAction(rule, action, _moved_options(defaults) | _moved_options(action), queues.targets(defaults | action))
         for rule, action in actions
     ]
     _move_defaults(draft, defaults)
-    # A queue stays as it is for those who cannot be sent to a copy, and then for those who ask nothing of it.
+    # The first action keeps the original queue: one that cannot use a copy, or else one with no options.
     for use in sorted(uses, key=lambda use: (len(use.queues) < 2, bool(use.options))):
-        if use.queues and not queues.serve(use):
+        if use.queues and not queues.apply_options(use):
             use.action.update({key: value for key, value in use.options.items() if key in MOVED} | use.action)
     for use in uses:
         name = (defaults | use.action).get("name")
@@ -61,7 +63,7 @@ def move_action_options(draft: EditableFile, priorities: Priorities) -> None:
     draft.drop(defaults, "priority", "The rules that it applied to are in `priority_rules`.")
 
 
-def _options(action: MappingCopy) -> dict[str, Any]:
+def _moved_options(action: MappingCopy) -> dict[str, Any]:
     options = {}
     for old, new in MOVED.items():
         if old == "require_branch_protection" and old in action:
@@ -79,23 +81,26 @@ def _take_options(draft: EditableFile, action: MappingCopy, where_to: str) -> No
 
 
 def _move_defaults(draft: EditableFile, defaults: MappingCopy) -> None:
-    if options := _options(defaults):
+    if options := _moved_options(defaults):
         draft.file.part("defaults").part("queue_rule", create=True).update(options)
     caveat = " A queue of the extended file that has its own setting now keeps it." if draft.extends else ""
     _take_options(draft, defaults, f"`defaults.queue_rule`.{caveat}")
 
 
 class _Queues:
+    """The file's queues, and the copies that are made of them for actions that merge differently."""
+
     def __init__(self, draft: EditableFile, priorities: Priorities) -> None:
         self.draft = draft
         self.priorities = priorities
         self.by_name = {queue["name"]: queue for queue in draft.queues if isinstance(queue.get("name"), str)}
         self.before = {name: dict(queue) for name, queue in self.by_name.items()}
         self.variants: dict[str, dict[str, MappingCopy]] = {name: {} for name in self.by_name}
-        """For each queue, the one that serves each way of merging: itself for the first, and copies."""
+        """For each queue, the variant for each merge style: the queue itself for the first, and then copies."""
         self.names_matter = any(re.match(r"[-+¬\s]*queue-name", text) for text in texts(draft.file))
 
     def targets(self, action: dict[str, Any]) -> list[MappingCopy]:
+        """Returns the queues that an action with these options may put a pull request in."""
         if (name := action.get("name")) is not None:
             return [self.by_name[name]] if isinstance(name, str) and name in self.by_name else []
         if self.draft.extends:
@@ -110,19 +115,20 @@ class _Queues:
             return [self.by_name["default"]]
         return reachable
 
-    def serve(self, use: _Use) -> bool:
-        """False if that would change how another rule merges."""
-        ways = [(queue, self.variants[queue["name"]], self._way(queue, use.options)) for queue in use.queues]
-        taken = any(variants and variants.get(way) is not queue for queue, variants, way in ways)
-        if taken and (len(ways) > 1 or self.names_matter):
+    def apply_options(self, use: _QueueAction) -> bool:
+        """Moves an action's options to its queues. Returns False if that would change how another rule merges."""
+        styles = [(queue, self.variants[queue["name"]], self._merge_style(queue, use.options)) for queue in use.queues]
+        taken = any(variants and variants.get(style) is not queue for queue, variants, style in styles)
+        if taken and (len(styles) > 1 or self.names_matter):
             return False
-        for queue, variants, way in ways:
-            if way not in variants:
-                variants[way] = self._copy(queue, use.options) if variants else queue
-            settings = self.draft.queue_defaults | variants[way]
-            variants[way].update({key: value for key, value in use.options.items() if settings.get(key) != value})
-        names = [variants[way]["name"] for _, variants, way in ways]
-        where_to = f"the queue{'s' * (len(names) > 1)} {listed(f'`{name}`' for name in names)}"
+        for queue, variants, style in styles:
+            if style not in variants:
+                variants[style] = self._copy(queue, use.options) if variants else queue
+            settings = self.draft.queue_defaults | variants[style]
+            variants[style].update({key: value for key, value in use.options.items() if settings.get(key) != value})
+        names = [variants[style]["name"] for _, variants, style in styles]
+        noun = "queues" if len(names) > 1 else "queue"
+        where_to = f"the {noun} {listed(f'`{name}`' for name in names)}"
         if taken:
             where_to += f", a copy of `{use.queues[0]['name']}`, since rules that merge differently need a queue each"
         implied = (self.draft.action_defaults("queue") | use.action).get("name") or next(iter(self.by_name))
@@ -131,7 +137,8 @@ class _Queues:
         _take_options(self.draft, use.action, f"{where_to}.")
         return True
 
-    def _way(self, queue: MappingCopy, options: dict[str, Any]) -> str:
+    def _merge_style(self, queue: MappingCopy, options: dict[str, Any]) -> str:
+        """Returns a key that is equal for options that make this queue merge in the same way."""
         settings = self.draft.queue_defaults | self.before[queue["name"]] | options
         usual = {
             "merge_method": "merge",
@@ -153,6 +160,7 @@ class _Queues:
 
 
 def move_speculative_checks(draft: EditableFile) -> None:
+    """Replaces the queues' `speculative_checks` with one `max_parallel_checks`, the largest of them."""
     parts = [part for part in (draft.queue_defaults, *draft.queues) if "speculative_checks" in part]
     values = [str(part["speculative_checks"] or 1) for part in parts]
     if not parts or not all(re.fullmatch("[0-9]{1,3}", value) for value in values):

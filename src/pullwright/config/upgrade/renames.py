@@ -1,10 +1,11 @@
-"""What has only changed its name or its spelling."""
+"""Upgrades the keys and values that have changed only in name or spelling."""
 
 import re
 from typing import Any
 
 from pullwright.config.upgrade import time_conditions
-from pullwright.config.upgrade.draft import EditableFile, MappingCopy, as_list, boolean, is_conditions, unused_name
+from pullwright.config.upgrade.draft import EditableFile, MappingCopy, as_list, boolean, is_conditions
+from pullwright.config.yaml.emit import unused_name
 from pullwright.config.yaml.tree import Text
 
 RENAMED = {
@@ -16,30 +17,32 @@ RENAMED = {
     "require_branch_protection": "branch_protection_injection_mode",
     "unqueue": "dequeue",
 }
-"""A key that gives way to its successor keeps its place in the text."""
+"""The new name of each renamed key. A key that is replaced by its new name keeps its place in the text."""
 
 
-def respell_conditions(draft: EditableFile, value: Any, key: str = "") -> Any:
-    """`value` itself if no condition in it changes."""
+def upgrade_conditions(draft: EditableFile, value: Any, key: str = "") -> Any:
+    """Returns `value` with its removed time conditions rewritten, or `value` itself if it has none."""
     if isinstance(value, Text) and (key.endswith("conditions") or key in ("if", "and", "or", "not")):
-        if (new := time_conditions.today(value)) is None:
+        if (new := time_conditions.upgrade_condition(value)) is None:
             return value
         edge = " It may switch up to a minute apart." if re.search(r"current-time\b", value) else ""
         draft.note(value.place, f"Rewrote `{value}` as `{new}`.{edge}")
         return new
     if isinstance(value, list):
-        items = [respell_conditions(draft, item, key) for item in value]
+        items = [upgrade_conditions(draft, item, key) for item in value]
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
     if isinstance(value, dict):
         free = ("shared", "inputs")
-        entries = {name: respell_conditions(draft, each, name) for name, each in value.items() if name not in free}
+        entries = {name: upgrade_conditions(draft, each, name) for name, each in value.items() if name not in free}
         if any(new is not value[name] for name, new in entries.items()):
-            value = value if isinstance(value, MappingCopy) else MappingCopy(value, value.place)  # type: ignore[attr-defined]
+            if not isinstance(value, MappingCopy):
+                value = MappingCopy(value, value.place)  # type: ignore[attr-defined]
             value.update(entries)
     return value
 
 
-def respell_queue(draft: EditableFile, queue: MappingCopy) -> None:
+def upgrade_queue(draft: EditableFile, queue: MappingCopy) -> None:
+    """Renames a queue's old keys, and gives a unit to durations that are bare numbers."""
     for old in ("conditions", "routing_conditions"):
         new = RENAMED[old]
         if is_conditions(queue.get(old)) and is_conditions(queue.get(new)):
@@ -63,17 +66,19 @@ def respell_queue(draft: EditableFile, queue: MappingCopy) -> None:
 
 
 def injection_mode(require_branch_protection: Any) -> str | None:
+    """Returns the `branch_protection_injection_mode` for a `require_branch_protection`, or None if invalid."""
     return {True: "queue", False: "merge", None: None}[boolean(require_branch_protection)]
 
 
-def respell_commands(draft: EditableFile) -> None:
+def upgrade_commands(draft: EditableFile) -> None:
+    """Renames `unqueue` to `dequeue` under `commands_restrictions`, unless the two disagree."""
     commands = draft.file.part("commands_restrictions")
     if commands.get("dequeue") in (None, commands.get("unqueue")):
         _rename(draft, commands, "unqueue")
 
 
 def number_rules(draft: EditableFile) -> None:
-    """Files of that time could use a name twice."""
+    """Numbers the rules that share a name, which old files were allowed to do."""
     named = [rule for rule in draft.rules if isinstance(rule.get("name"), str)]
     taken = {rule["name"] for rule in named}
     seen = set()

@@ -1,4 +1,4 @@
-"""The removed `current-*` attributes, as `schedule` and `current-datetime`."""
+"""Rewrites conditions on the removed `current-*` attributes with `schedule` and `current-datetime`."""
 
 import calendar
 import re
@@ -9,8 +9,8 @@ _CONDITION = re.compile(r"\s*\+?current-(timestamp|time|day-of-week|day|month|ye
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
-def today(condition: str) -> str | None:
-    """None if this is no such condition, or has no equivalent."""
+def upgrade_condition(condition: str) -> str | None:
+    """Returns the current form of a condition. None if it uses no removed time attribute, or has no equivalent."""
     if not (match := _CONDITION.fullmatch(condition)):
         return None
     unit = match[1]
@@ -19,25 +19,30 @@ def today(condition: str) -> str | None:
     value = match[4].strip("\"'")
     if not (parts := _equivalent(unit, operator, value)):
         return None
+    text = space.join(parts)
     try:
-        parse_comparison(text := space.join(parts))
+        parse_comparison(text)
     except ConditionError:
         return None
     return text
 
 
 def _equivalent(unit: str, operator: str, value: str) -> tuple[str, str, str] | None:
+    """Returns the (attribute, operator, value) that means the same as `current-UNIT OPERATOR VALUE`, if any."""
     if unit == "timestamp":
         return "current-datetime", operator, value
     if unit == "time":
-        return None if operator in ("=", "!=") else ("schedule", "=" if "<" in operator else "!=", f"00:00-{value}")
+        if operator in ("=", "!="):
+            return None
+        return "schedule", "=" if "<" in operator else "!=", f"00:00-{value}"
     if unit == "day-of-week" and value[:3].title() in _DAYS:
         value = str(_DAYS.index(value[:3].title()) + 1)
     if not re.fullmatch("[0-9]{1,4}", value):
         return None
     number = int(value)
     # "From n on" is written as "not before n", which needs no last day of the month and no last year.
-    first, last = (number, number) if operator in ("=", "!=") else (1, number - (operator in ("<", ">=")))
+    first = number if operator in ("=", "!=") else 1
+    last = number - 1 if operator in ("<", ">=") else number
     sign = "=" if operator in ("=", "<", "<=") else "!="
     if unit == "year" and first != last:
         return "current-datetime", "<" if sign == "=" else ">=", f"{last + 1}-01-01T00:00"

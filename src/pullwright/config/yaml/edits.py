@@ -1,4 +1,4 @@
-"""Changes to a YAML file's text at known positions, so that everything around them stays as it was typed."""
+"""Edits a YAML file's text at known positions, so that everything else stays as it was typed."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from pullwright.config.conditions import yaml_scalar
+from pullwright.config.yaml.tree import yaml_scalar
 from pullwright.model.finding import Finding, Source, Span
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -23,7 +23,7 @@ _FLOW_DEPTH = {
 
 
 class TextEdit(NamedTuple):
-    """Offsets into the text. An insertion has `start == end`."""
+    """A replacement of the text between two offsets. An insertion has `start == end`."""
 
     start: int
     end: int
@@ -31,6 +31,8 @@ class TextEdit(NamedTuple):
 
 
 class Token(NamedTuple):
+    """One YAML token, with its offsets in the text. `in_flow` is whether it is inside brackets or braces."""
+
     start: int
     end: int
     kind: type
@@ -39,7 +41,7 @@ class Token(NamedTuple):
 
 
 class Layout:
-    """Where the tokens and comments of a valid YAML file stand."""
+    """The offsets of the tokens and comments in a valid YAML file."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -61,6 +63,7 @@ class Layout:
         return min(self._line_starts[line] + column, len(self.text))
 
     def at(self, mark: Any) -> int:
+        """Returns the offset of one of PyYAML's marks."""
         return self._offset(mark.line, mark.column)
 
     def start(self, place: Span) -> int:
@@ -70,7 +73,7 @@ class Layout:
         return self._offset(place.end_line - 1, place.end_column - 1)
 
     def index(self, offset: int) -> int:
-        """Of the first token that starts at `offset` or later."""
+        """Returns the index of the first token that starts at `offset` or later."""
         return bisect_left(self._tokens, offset, key=lambda token: token.start)
 
     def tokens(self, start: int, end: int) -> list[Token]:
@@ -80,7 +83,7 @@ class Layout:
         return self._tokens[index] if 0 <= index < len(self._tokens) else None
 
     def comments(self, start: int, end: int) -> list[str]:
-        """The comments in a stretch that starts and ends outside any token."""
+        """Returns the comments between two offsets, both of which must be outside any token."""
         between = []
         position = start
         for token in self.tokens(start, end):
@@ -102,7 +105,7 @@ class Layout:
 
 
 def apply(source: Source, edits: Iterable[TextEdit]) -> Source:
-    """An edit that overlaps an earlier one is left out. Insertions at one position keep their order."""
+    """Applies the edits, skipping any that overlaps an earlier one. Insertions at one offset keep their order."""
     pieces = []
     position = 0
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
@@ -113,7 +116,7 @@ def apply(source: Source, edits: Iterable[TextEdit]) -> Source:
 
 
 def scalar(text: str, style: str = "", in_flow: bool = False) -> str:
-    """`text` as YAML on one line, in the given quotes if they can hold it, and with none only if it needs none."""
+    """Returns `text` as a one-line YAML scalar, in the quotes of `style` if possible, and quoted if it must be."""
     if style == '"' or _UNPRINTABLE.search(text):
         return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False))
     misread = text in ("", "-", "~", "=", "<<", "null", "Null", "NULL") or (in_flow and re.search(r"[,\[\]{}?]", text))
@@ -123,7 +126,7 @@ def scalar(text: str, style: str = "", in_flow: bool = False) -> str:
 
 
 def replace_scalar(layout: Layout, place: Span, text: str) -> TextEdit:
-    """Puts `text` in place of the value there. Its anchor and its comments stay."""
+    """Returns the edit that replaces the value at `place` with `text`, keeping its anchor and comments."""
     start = layout.start(place)
     end = layout.end(place)
     tokens = layout.tokens(start, end)
@@ -141,7 +144,7 @@ def replace_scalar(layout: Layout, place: Span, text: str) -> TextEdit:
 
 
 def replace_conditions(source: Source, findings: Iterable[Finding]) -> Source:
-    """Applies each finding's `fix`. Findings about another file, and those that overlap, are passed over."""
+    """Applies each finding's `fix`. Findings about another file, and fixes that overlap, are skipped."""
     fixes = [(each.place, each.fix) for each in findings if each.fix is not None and each.place.source is source]
     if not fixes:
         return source

@@ -1,16 +1,21 @@
-"""New YAML, in the style of the file that it goes into."""
+"""Writes new YAML in the style of the file that it goes into."""
 
 import re
 from collections import Counter
+from collections.abc import Container
 from typing import Any
 
-from pullwright.config.upgrade.draft import unused_name
 from pullwright.config.yaml.edits import Layout, scalar
 from pullwright.config.yaml.syntax import SyntaxNode
 from pullwright.config.yaml.tree import Items, Table, Text
 
 
 class YamlWriter:
+    """Formats values with a file's own indentation, and reuses its anchors.
+
+    In each method, `at` is the offset at which the text will be inserted. Only anchors before it can be used.
+    """
+
     def __init__(self, layout: Layout, root: SyntaxNode) -> None:
         self.layout = layout
         nodes = list(root.walk())
@@ -25,7 +30,7 @@ class YamlWriter:
         self._names = {node.anchor for node in nodes}
 
     def _alias(self, value: Any, at: int) -> str | None:
-        """A value that is copied stays one value, if it has an anchor further up."""
+        """Returns an alias for a value that was copied from this file, if it has an anchor before `at`."""
         if not isinstance(value, Text | Items | Table) or value.place.source is not self.layout.source:
             return None
         first = self.layout.token(self.layout.index(self.layout.start(value.place)))
@@ -33,6 +38,7 @@ class YamlWriter:
         return f"*{node.anchor}" if node and node.end <= at and node.data == value else None
 
     def flow(self, value: Any, at: int, in_flow: bool = True) -> str:
+        """Returns a value on one line, with brackets and braces."""
         if alias := self._alias(value, at):
             return alias
         if isinstance(value, dict):
@@ -45,7 +51,7 @@ class YamlWriter:
         return f"{scalar(key, in_flow=True)}: {self.flow(value, at)}"
 
     def value(self, value: Any, at: int) -> tuple[str, list[str]]:
-        """What follows the colon, and the lines below it, indented from the key."""
+        """Returns the text that follows a key's colon, and the lines below it, indented relative to the key."""
         if value and not self._alias(value, at) and not getattr(value, "flow", False):
             if isinstance(value, dict):
                 return "", indented(self._entries(value, at), self.step)
@@ -57,11 +63,12 @@ class YamlWriter:
         return f" {self.flow(value, at, in_flow=False)}", []
 
     def entry(self, key: str, value: Any, at: int) -> list[str]:
+        """Returns the lines of one entry of a block mapping."""
         head, lines = self.value(value, at)
         return [f"{scalar(key)}:{head}", *lines]
 
     def _entries(self, mapping: dict[str, Any], at: int) -> list[str]:
-        """A new list that is there twice is written once, with an anchor."""
+        """Returns the lines of a block mapping. A new list that occurs twice is written once, with an anchor."""
         lines: list[str] = []
         lists = Counter(id(value) for value in mapping.values() if value and type(value) is list)
         anchors: dict[int, str] = {}
@@ -78,6 +85,7 @@ class YamlWriter:
         return lines
 
     def item(self, value: Any, at: int) -> list[str]:
+        """Returns the lines of one item of a block list."""
         if not value or not isinstance(value, dict) or self._alias(value, at):
             return [f"- {self.flow(value, at, in_flow=False)}"]
         first, *rest = self._entries(value, at)
@@ -86,3 +94,13 @@ class YamlWriter:
 
 def indented(lines: list[str], columns: int) -> list[str]:
     return [" " * columns + line if line else "" for line in lines]
+
+
+def unused_name(name: str, taken: Container[Any], separator: str = "-") -> str:
+    """Returns `name` or, if that is taken, the first of `name-2`, `name-3` and so on that is free."""
+    candidate = name
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}{separator}{number}"
+    return candidate

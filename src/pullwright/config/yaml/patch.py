@@ -1,7 +1,7 @@
-"""Edits a file's text until it reads as the wanted data, touching as little as it can.
+"""Edits a YAML file's text until it parses as the wanted data, changing as little as possible.
 
-A value with an anchor is first changed where it is defined. Where its users then want different things, each gets
-its own. Comments stay where they are, even those of an entry that goes.
+A value with an anchor is first changed where it is defined. If its aliases then need different values, each gets its
+own copy. Comments stay where they are, even those of an entry that is removed.
 """
 
 import re
@@ -24,7 +24,10 @@ _ANCHORS_ONLY = "shared"
 
 
 def rewrite(source: Source, wanted: dict[str, Any], renamed: Mapping[str, str]) -> Source | None:
-    """None unless the result is seen to read as `wanted` and to have every comment. `renamed` maps old keys to new."""
+    """Returns the file edited to parse as `wanted`, or None if that fails or loses a comment.
+
+    `renamed` maps old keys to new ones, so that a renamed key keeps its place.
+    """
     wanted = {key: value for key, value in wanted.items() if key != _ANCHORS_ONLY}
     result = source
     for number in range(_ROUNDS):
@@ -48,6 +51,7 @@ def _comments(source: Source) -> Counter[str]:
 
 
 def _same(found: Any, wanted: Any) -> bool:
+    """Whether parsed YAML equals the wanted data. A key with nothing after it equals an empty mapping."""
     if isinstance(wanted, dict):
         found = {} if found is None else found
         alike = isinstance(found, dict) and found.keys() == wanted.keys()
@@ -58,6 +62,11 @@ def _same(found: Any, wanted: Any) -> bool:
 
 
 class _Pass:
+    """One pass over the file, which either adds and changes values or, with `removing`, removes keys.
+
+    With `at_anchors`, a value that is reached through an alias is edited at its anchor.
+    """
+
     def __init__(self, source: Source, renamed: Mapping[str, str], at_anchors: bool, removing: bool) -> None:
         self.renamed = renamed
         self.at_anchors = at_anchors
@@ -67,23 +76,29 @@ class _Pass:
         self.writer = YamlWriter(self.layout, self.root)
         self.edits: list[TextEdit] = []
         self.seen: set[SyntaxNode] = set()
-        self.doomed: dict[SyntaxNode, set[SyntaxNode]] = {}
+        self.keys_to_remove: dict[SyntaxNode, set[SyntaxNode]] = {}
         """The keys to remove from each mapping."""
 
     def run(self, wanted: dict[str, Any]) -> Source:
-        self._mapping(self.root, wanted)
-        for owner, keys in self.doomed.items():
-            self.edits += (self._remove_in_flow if owner.flow else self._remove_in_block)(owner, keys)
-        return apply(self.layout.source, [*self.edits, *self._stranded_aliases()])
+        self._patch_mapping(self.root, wanted)
+        for owner, keys in self.keys_to_remove.items():
+            if owner.flow:
+                self.edits += self._remove_in_flow(owner, keys)
+            else:
+                self.edits += self._remove_in_block(owner, keys)
+        return apply(self.layout.source, [*self.edits, *self._expand_orphaned_aliases()])
 
-    def _value(self, node: SyntaxNode, wanted: Any, parent: SyntaxNode) -> None:
+    def _patch_value(self, node: SyntaxNode, wanted: Any, parent: SyntaxNode) -> None:
         if _same(node.data, wanted):
             return
         target = node.target
         if self._can_edit(node, wanted):
             if target not in self.seen:
                 self.seen.add(target)
-                (self._mapping if target.kind == "mapping" else self._list)(target, wanted)
+                if target.kind == "mapping":
+                    self._patch_mapping(target, wanted)
+                else:
+                    self._patch_list(target, wanted)
         elif not self.removing:
             on_one_line = target.kind == "scalar" and isinstance(wanted, str) and target.style in ("", "'", '"')
             if on_one_line and target.text is not None and (self.at_anchors or target is node):
@@ -93,6 +108,7 @@ class _Pass:
                 self.edits.append(self._replace(node, wanted, parent))
 
     def _can_edit(self, node: SyntaxNode, wanted: Any) -> bool:
+        """Whether a list or mapping can be edited entry by entry, and need not be replaced whole."""
         target = node.target
         if target is not node and not self.at_anchors:
             return False
@@ -103,7 +119,7 @@ class _Pass:
             return False
         return self.at_anchors or all(key in wanted or entry.owner is target for key, entry in target.entries.items())
 
-    def _mapping(self, node: SyntaxNode, wanted: dict[str, Any]) -> None:
+    def _patch_mapping(self, node: SyntaxNode, wanted: dict[str, Any]) -> None:
         entries = node.entries
         if node is self.root:
             entries.pop(_ANCHORS_ONLY, None)
@@ -111,22 +127,22 @@ class _Pass:
             entry = entries.pop(old)
             new = self.renamed.get(old)
             if self.removing:
-                self.doomed.setdefault(entry.owner, set()).add(entry.key)
+                self.keys_to_remove.setdefault(entry.owner, set()).add(entry.key)
             elif new in wanted and new not in entries:
                 self.edits.append(TextEdit(entry.key.start, entry.key.end, scalar(new, entry.key.style)))
                 entries[new] = entry
         missing = {}
         for key, value in wanted.items():
             if key in entries and (self.at_anchors or entries[key].owner is node):
-                self._value(entries[key].value, value, entries[key].owner)
+                self._patch_value(entries[key].value, value, entries[key].owner)
             elif key not in entries or not _same(entries[key].value.data, value):
                 missing[key] = value
         if missing and not self.removing:
             self.edits.append(self._add_entries(node, missing))
 
-    def _list(self, node: SyntaxNode, wanted: list[Any]) -> None:
+    def _patch_list(self, node: SyntaxNode, wanted: list[Any]) -> None:
         for item, value in zip(node.children, wanted, strict=False):
-            self._value(item, value, node)
+            self._patch_value(item, value, node)
         if self.removing or not (added := wanted[len(node.children) :]):
             return
         if node.flow:
@@ -142,12 +158,17 @@ class _Pass:
 
     def _append_in_flow(self, node: SyntaxNode, parts: list[str]) -> TextEdit:
         last = node.children[-1]
-        return TextEdit(last.end, last.end, " " * (last.start == last.end) + "".join(f", {part}" for part in parts))
+        space = " " if last.start == last.end else ""  # after a key whose value was left out
+        return TextEdit(last.end, last.end, space + "".join(f", {part}" for part in parts))
 
     def _append(self, node: SyntaxNode, blocks: list[list[str]], spaced: bool) -> TextEdit:
         column = self.layout.column(node.start)
         end = self._block_end(node, column)
-        lines = [line for block in blocks for line in [""] * spaced + block]
+        lines = []
+        for block in blocks:
+            if spaced:
+                lines.append("")
+            lines += block
         return TextEdit(end, end, "".join(f"\n{line}" for line in indented(lines, column)))
 
     def _replace(self, node: SyntaxNode, wanted: Any, parent: SyntaxNode) -> TextEdit:
@@ -155,7 +176,7 @@ class _Pass:
         assert before, "the root is never replaced"
         column = self.layout.column(parent.start)
         if parent.flow:
-            colon = ":" * (parent.kind == "mapping" and before.kind is yaml.ScalarToken)
+            colon = ":" if parent.kind == "mapping" and before.kind is yaml.ScalarToken else ""
             text = f"{colon} {self._kept_comments(before.end, node.end)}{self.writer.flow(wanted, node.start)}"
             return TextEdit(before.end, node.end, text)
         if parent.kind == "list":
@@ -186,26 +207,24 @@ class _Pass:
     def _remove_in_flow(self, owner: SyntaxNode, keys: set[SyntaxNode]) -> Iterator[TextEdit]:
         entries = owner.own_entries
         kept = _kept(owner, keys)
-        stretches = [
-            (entry.key.start, following.key.start) for entry, following in pairwise(entries) if entry.key in keys
-        ]
+        ranges = [(entry.key.start, following.key.start) for entry, following in pairwise(entries) if entry.key in keys]
         if not kept:
-            stretches = [(owner.start + 1, owner.end - 1)]
+            ranges = [(owner.start + 1, owner.end - 1)]
         elif entries[-1].key in keys:
-            stretches.append((kept[-1].value.end, entries[-1].value.end))
-        for start, end in stretches:
+            ranges.append((kept[-1].value.end, entries[-1].value.end))
+        for start, end in ranges:
             comments = self._kept_comments(start, end)
             yield TextEdit(start, end, f" {comments}" if comments else "")
 
     def _kept_comments(self, start: int, end: int) -> str:
-        """The comments of a stretch that goes, ready for more to follow where the stretch ended."""
+        """Returns the comments of a range that is removed, indented so that the text after it can follow."""
         return "".join(f"{comment}\n{' ' * self.layout.column(end)}" for comment in self.layout.comments(start, end))
 
-    def _stranded_aliases(self) -> Iterator[TextEdit]:
-        """Writes out the aliases whose anchor goes. Those that go themselves overlap an edit, and are passed over."""
+    def _expand_orphaned_aliases(self) -> Iterator[TextEdit]:
+        """Writes out each alias whose anchor is removed. If the alias is removed too, `apply` skips the edit."""
         gone = {
             node
-            for owner, keys in self.doomed.items()
+            for owner, keys in self.keys_to_remove.items()
             for entry in owner.own_entries
             if entry.key in keys
             for node in entry.value.walk()
@@ -218,7 +237,7 @@ class _Pass:
         return self.layout.tokens(node.start, node.end)[0].in_flow
 
     def _block_end(self, node: SyntaxNode, column: int) -> int:
-        """After the comments below it that are indented beyond `column`, which a new `|` text would swallow."""
+        """Returns a node's end, after any comments indented beyond `column`, which a new `|` text would swallow."""
         below = re.compile(rf"(?:\n(?: *\n)* {{{column + 1},}}#.*)*").match(self.layout.text, self._line_end(node))
         assert below, "it may be empty"
         return below.end()

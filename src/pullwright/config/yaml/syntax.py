@@ -1,4 +1,4 @@
-"""A YAML file as it was typed. Unlike in `config.yaml.tree`, aliases and `<<` are still there."""
+"""The syntax tree of a YAML file as it was typed. Unlike `config.yaml.tree`, it keeps aliases and `<<` as they are."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,9 +12,11 @@ from pullwright.config.yaml.tree import is_null
 
 @dataclass(eq=False)
 class SyntaxNode:
+    """A scalar, list, mapping or alias, with its offsets in the text."""
+
     kind: Literal["scalar", "list", "mapping", "alias"]
     start: int
-    """After its anchor. For a value that was left out, where it would go."""
+    """The offset at which the node starts, after any anchor. For an omitted value, where it would go."""
     end: int
     anchor: str | None = None
     flow: bool = False
@@ -25,15 +27,17 @@ class SyntaxNode:
 
     @property
     def target(self) -> "SyntaxNode":
+        """The node that an alias names, or else this node."""
         return self.children[0] if self.kind == "alias" else self
 
     @property
     def own_entries(self) -> list["SyntaxEntry"]:
+        """The entries that are written in this mapping, including any `<<` entry."""
         return [SyntaxEntry(self, *pair) for pair in zip(self.children[::2], self.children[1::2], strict=True)]
 
     @property
     def entries(self) -> dict[str, "SyntaxEntry"]:
-        """With those that `<<` brings in."""
+        """The mapping's entries by key, including those that `<<` brings in."""
         own = self.own_entries
         entries = {str(entry.key.target.text): entry for entry in own if not entry.merges}
         for value in (entry.value.target for entry in own if entry.merges):
@@ -43,6 +47,7 @@ class SyntaxNode:
 
     @property
     def data(self) -> Any:
+        """The node's value as plain dicts, lists and text, with aliases resolved."""
         node = self.target
         if node.kind == "mapping":
             return {key: entry.value.data for key, entry in node.entries.items()}
@@ -56,17 +61,20 @@ class SyntaxNode:
 
 
 class SyntaxEntry(NamedTuple):
+    """A key and its value, with the mapping in which they are written."""
+
     owner: SyntaxNode
     key: SyntaxNode
     value: SyntaxNode
 
     @property
     def merges(self) -> bool:
+        """Whether this is a `<<` entry."""
         return self.key.text == "<<" and not self.key.style
 
 
 def read(layout: Layout) -> SyntaxNode:
-    """The file must be one that `config.yaml.tree` has accepted, since that is where the limits are."""
+    """Returns a file's root mapping. `config.yaml.tree` must have accepted the file, since it enforces the limits."""
     stack = [SyntaxNode("list", 0, 0)]
     anchors: dict[str, SyntaxNode] = {}
     for event in yaml.parse(layout.text, yaml.CSafeLoader):
@@ -88,7 +96,12 @@ def read(layout: Layout) -> SyntaxNode:
 
 
 def _node(layout: Layout, event: Any, end: int) -> SyntaxNode:
-    first = layout.token(layout.index(layout.at(event.start_mark)) + bool(event.anchor) + bool(event.tag))
+    index = layout.index(layout.at(event.start_mark))
+    if event.anchor:
+        index += 1
+    if event.tag:
+        index += 1
+    first = layout.token(index)
     start = first.start if first else end
     if isinstance(event, yaml.ScalarEvent):
         text = None if is_null(event) else event.value

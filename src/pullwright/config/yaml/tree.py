@@ -1,7 +1,7 @@
-"""YAML with a place for everything.
+"""Parses YAML into a tree in which every key and value knows its position in the file.
 
-Every scalar stays the text that was typed, so a label `1.10` or `no` is not turned into a number or a boolean.
-The tree is built from the parser's events, without recursion, so that limits apply before any work is done.
+Every scalar stays the text that was typed, so a label `1.10` or `no` is not turned into a number or a boolean. The tree
+is built from the parser's events, without recursion, so that limits apply before any work is done.
 """
 
 import re
@@ -17,7 +17,7 @@ from pullwright.model.text import shorten
 MAX_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_VALUES = 200_000
-"""With aliases written out. A long text counts as one value for every 50 characters."""
+"""Values in a file with its aliases written out. A long text counts as one value for every 50 characters."""
 
 MAX_ERRORS = 500
 """Mistakes in one file after which it is not read further."""
@@ -30,31 +30,39 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 
 
 class Text(str):
+    """A YAML scalar, as the text that was typed, with its position."""
+
     __slots__ = ("place", "style")
     place: Span
     style: str
-    """Its quote, `|` or `>`; empty if it has none."""
+    """The scalar's quote character, `|` or `>`. Empty for a plain scalar."""
 
 
 class Items(list["Value"]):
+    """A YAML list, with positions. `flow` is whether it is written in brackets."""
+
     place: Span
     flow: bool
     places: list[Span]
-    """Where each item stands: for an alias, not where its anchor does."""
+    """The position of each item. For an alias, this is the alias's position and not its anchor's."""
 
     def placed(self) -> Iterator[tuple["Value", Span]]:
+        """Returns each item with its position."""
         return zip(self, self.places, strict=True)
 
 
 class Table(dict[str, "Value"]):
+    """A YAML mapping, with positions. `flow` is whether it is written in braces."""
+
     place: Span
     flow: bool
     places: dict[str, Span]
-    """Where each key stands. A key from `<<` stands in the mapping that it was merged from."""
+    """The position of each key. A key from `<<` has its position in the mapping that it was merged from."""
     value_places: dict[str, Span]
 
     @classmethod
     def at(cls, place: Span) -> "Table":
+        """Returns an empty mapping at a position."""
         table = cls()
         table.place = place
         table.flow = False
@@ -63,6 +71,7 @@ class Table(dict[str, "Value"]):
         return table
 
     def put(self, key: str, value: "Value", origin: "Table") -> None:
+        """Sets a key, taking the positions of the key and its value from `origin`."""
         self[key] = value
         self.places[key] = origin.places[key]
         self.value_places[key] = origin.value_places[key]
@@ -72,6 +81,7 @@ Value = Text | Items | Table | None
 
 
 def decode(name: str, data: bytes) -> Source:
+    """Decodes a file's bytes. Raises InvalidFile if there are more than `MAX_BYTES`."""
     if len(data) > MAX_BYTES:
         message = f"This file is larger than the limit of {MAX_BYTES // 2**20} MiB."
         raise InvalidFile([Finding("too-large", "error", Source(name, "").place_at(0), message)])
@@ -79,7 +89,7 @@ def decode(name: str, data: bytes) -> Source:
 
 
 def parse(source: Source, findings: list[Finding]) -> Value:
-    """Raises InvalidFile where reading cannot go on, and adds other mistakes to `findings`."""
+    """Returns a file's tree. Raises InvalidFile if parsing cannot go on, and adds other mistakes to `findings`."""
     builder = _Builder(source, findings)
     try:
         for event in yaml.parse(source.text, yaml.CSafeLoader):
@@ -94,7 +104,7 @@ def parse(source: Source, findings: list[Finding]) -> Value:
 
 
 def pasting_damage(text: str) -> str:
-    """Names what a chat, a web page or a word processor has left in some text, which is hard to see."""
+    """Returns a message on what pasting from a chat or a web page has left in the text, or "" if nothing."""
     if text.lstrip().startswith(("```", "~~~")):
         return "This is a Markdown code fence. Remove the lines that have one."
     if re.search(_ODD_SPACE, text):
@@ -106,12 +116,21 @@ def pasting_damage(text: str) -> str:
     return ""
 
 
+def yaml_scalar(text: str) -> str:
+    """Returns `text` as it must be typed as an item of a block list: in quotes only if YAML needs them."""
+    if not re.search(r"""^[\s#*&!|>%@`'"\[\]{},?:]|^-\s|:\s|\s#|[:\s]$""", text):
+        return text
+    if re.search(r'["\\]', text):
+        return "'" + text.replace("'", "''") + "'"
+    return f'"{text}"'
+
+
 def is_null(event: yaml.ScalarEvent) -> bool:
     return not event.style and event.value in _NULLS and event.tag != "tag:yaml.org,2002:str"
 
 
 @dataclass
-class _Open:
+class _OpenCollection:
     """A list or mapping that is being read."""
 
     value: Items | Table
@@ -123,11 +142,13 @@ class _Open:
 
 
 class _Builder:
+    """Builds the tree from the parser's events, and enforces the limits on size and depth."""
+
     def __init__(self, source: Source, findings: list[Finding]) -> None:
         self.source = source
         self.findings = findings
         self.root: Value = None
-        self.stack: list[_Open] = []
+        self.stack: list[_OpenCollection] = []
         self.anchors: dict[str, tuple[Value, int, int]] = {}
         self.size = 0
 
@@ -163,14 +184,14 @@ class _Builder:
         self._add(text, place, size, 0)
 
     def _check_pasted(self, text: Text) -> None:
-        """YAML takes these for text, so what follows from them would be baffling, or go unnoticed."""
+        """Reports odd spaces and curly quotes. YAML reads them as text, with baffling or unnoticed results."""
         if _ODD_LAYOUT.match(text):
             self._refuse("yaml", text.place, pasting_damage("\xa0"))
         if _CURLY_QUOTED.fullmatch(text):
             self.findings.append(Finding("pasted-text", "warning", text.place, pasting_damage(text)))
 
     def _check_joined(self, text: Text) -> None:
-        """An item that is indented too far becomes part of the one above, and the file may well load."""
+        """Warns of a list item that is indented too far. It becomes part of the one above, and may still load."""
         below = enumerate(self.source.lines[text.place.line : text.place.end_line], text.place.line + 1)
         item = next((number for number, line in below if line.lstrip().startswith("- ")), None)
         if item and isinstance(self.stack[-1].value, Items):
@@ -185,7 +206,7 @@ class _Builder:
             value.places = []
         value.flow = bool(event.flow_style)
         self.anchors.pop(event.anchor or "", None)
-        self.stack.append(_Open(value, event.anchor, self.size))
+        self.stack.append(_OpenCollection(value, event.anchor, self.size))
 
     def _close(self, end: Span) -> None:
         closed = self.stack.pop()
@@ -222,7 +243,8 @@ class _Builder:
         if not self.stack:
             if self.root is not None and value is not None:
                 self._refuse("yaml", place, "A second YAML document starts here. Remove the `---` before it.")
-            self.root = self.root if value is None else value
+            if value is not None:
+                self.root = value
             return
         parent = self.stack[-1]
         parent.height = max(parent.height, height + 1)
@@ -235,7 +257,9 @@ class _Builder:
             self._set(parent, parent.value, *parent.key, value, place)
             parent.key = None
 
-    def _set(self, parent: _Open, table: Table, key: Value, key_place: Span, value: Value, place: Span) -> None:
+    def _set(
+        self, parent: _OpenCollection, table: Table, key: Value, key_place: Span, value: Value, place: Span
+    ) -> None:
         if not isinstance(key, Text):
             message = "YAML reads this as a key, which must be text. A value that starts with `{{` needs quotes."
             self._refuse("yaml", key_place, message)
@@ -266,7 +290,8 @@ def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> Finding:
     # An unclosed quote or a missing colon is noticed far below the line that has it.
     started_earlier = "quoted scalar" in str(error.context) or "expected ':'" in problem or "flow" in str(error.context)
     mark = error.context_mark if started_earlier and "escape" not in problem else error.problem_mark
-    line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+    line = mark.line + 1 if mark else 1
+    column = mark.column + 1 if mark else 1
     place = Span(source, line, column, line, column + 1)
     if "nesting depth" in problem:
         return Finding("too-deep", "error", place, _TOO_DEEP)
@@ -274,6 +299,7 @@ def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> Finding:
 
 
 def _likely_cause(place: Span, error: yaml.MarkedYAMLError) -> str:
+    """Returns advice for a YAML syntax error, guessed from the error and the lines near it."""
     problem = str(error.problem)
     line = place.line_text
     indentation = line[: len(line) - len(line.lstrip())]

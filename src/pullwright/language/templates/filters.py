@@ -1,4 +1,4 @@
-"""The filters that rule files add to Jinja's."""
+"""The filters that a rule file's templates have in addition to Jinja's own."""
 
 import re
 
@@ -12,6 +12,7 @@ class TemplateFailed(Exception):
 
 
 def get_section(text: object, section_name: object, default: object = None) -> str:
+    """Returns the Markdown under a heading, or else `default`. Raises TemplateFailed if there is neither."""
     found = section(str(text), str(section_name))
     if found is None and default is None:
         raise TemplateFailed(
@@ -21,6 +22,7 @@ def get_section(text: object, section_name: object, default: object = None) -> s
 
 
 def markdownify(html: object) -> str:
+    """Converts HTML to Markdown."""
     from markdownify import markdownify
 
     # Python's HTML parser is quadratic on tags and comments that never close.

@@ -1,4 +1,4 @@
-"""Users' Jinja templates, and the variables that they get."""
+"""Users' Jinja templates, and the variables that they can use."""
 
 import dataclasses
 import re
@@ -28,7 +28,10 @@ _VARIABLE = re.compile(r"\{\{\s*([a-z_]+)\s*\}\}")
 
 
 class Template:
-    """Raises ValueError, with a sentence for the user, for a template that cannot work."""
+    """A message from a rule file, which is filled in from a pull request's facts.
+
+    The constructor raises ValueError, with a sentence for the user, for a template that cannot work.
+    """
 
     def __init__(self, source: str, extra_variables: frozenset[str] = frozenset()) -> None:
         is_plain = _TAG.search(source) is None
@@ -46,47 +49,53 @@ class Template:
 
             self._compiled = compiled(source)
             names = self._compiled.variables
-        for name in sorted(names - known):
-            raise ValueError(_not_a_variable(name, source, known))
+        if unknown := names - known:
+            raise ValueError(_unknown_variable_message(min(unknown), source, known))
         self._variables = names - extra_variables
         self.attributes = frozenset(_ATTRIBUTE_OF[name] for name in self._variables)
 
     @property
     def has_logic(self) -> bool:
+        """Whether the template does more than fill in variables, and so needs Jinja2."""
         return self._compiled is not None
 
     def render(
         self, facts: Facts, extra: Mapping[str, Any] | None = None, quote: Callable[[str, str], str] | None = None
     ) -> str | Unknown:
-        """`quote(attribute, text)` is applied to all that comes from the pull request. Raises TemplateFailed."""
+        """Returns the filled-in text, or Unknown if it uses a fact that is not known. Raises TemplateFailed.
+
+        `quote(attribute, text)` is applied to all text that comes from the pull request.
+        """
         values: dict[str, Any] = {**dict.fromkeys(self._extra_variables, ""), **(extra or {})}
         for name in self._variables:
-            values[name] = value = _variable(name, facts, quote or (lambda _, text: text))
+            value = _variable_value(name, facts, quote or (lambda _, text: text))
             if isinstance(value, Unknown):
                 return value
+            values[name] = value
         filled = (str(values[part]) if index % 2 else part for index, part in enumerate(self._parts))
         pieces = []
         size = 0
         for piece in self._compiled.pieces(values) if self._compiled else filled:
-            if (size := size + len(piece)) > MAX_OUTPUT:
+            size += len(piece)
+            if size > MAX_OUTPUT:
                 raise TemplateFailed(f"the template gives more than {MAX_OUTPUT:,} characters")
             pieces.append(piece)
         return "".join(pieces)
 
 
 def logins_in(text: str) -> list[str]:
-    """Those that a filled-in template names: one, none, or several from a loop or `{{ approvers }}`."""
+    """Returns the logins in a filled-in template. A loop or `{{ approvers }}` may produce several, or none."""
     return re.findall(r"[^\s,@]+", text)
 
 
-def _not_a_variable(name: str, source: str, known: Set[str]) -> str:
+def _unknown_variable_message(name: str, source: str, known: Set[str]) -> str:
     for word in re.findall(r"\w+(?:-\w+)*", source):
         if name in word.split("-") and (meant := word.replace("-", "_")) in known:
             return f"In a template, `-` subtracts. Write `{word}` as `{meant}`."
     return f"The template uses `{shorten(name)}`, which is not a variable{did_you_mean(name, known)}"
 
 
-def _variable(name: str, facts: Facts, quote: Callable[[str, str], str]) -> Any:
+def _variable_value(name: str, facts: Facts, quote: Callable[[str, str], str]) -> Any:
     attribute = ATTRIBUTES[_ATTRIBUTE_OF[name]]
     value = facts[attribute.name]
     if attribute.kind is Kind.COUNT:
@@ -105,14 +114,14 @@ def _variable(name: str, facts: Facts, quote: Callable[[str, str], str]) -> Any:
 
 
 class _Time(str):
-    """ISO 8601 text that can also be formatted."""
+    """A time as ISO 8601 text, which also has `strftime`."""
 
     def strftime(self, form: str) -> str:
         return datetime.fromisoformat(self).strftime(form[:200])
 
 
 class _Record(dict[str, Any]):
-    """A commit or a person: it has fields, and by itself prints as its message or name."""
+    """A commit or a person as a template sees it: it has fields, and prints as its message or name."""
 
     text = ""
 
@@ -121,7 +130,7 @@ class _Record(dict[str, Any]):
 
 
 def _plain_data(value: Any, quote: Callable[[str], str]) -> Any:
-    """Templates get copies made of text and numbers, so they can reach nothing else in the program."""
+    """Returns a copy made only of text, numbers and containers, from which a template can reach nothing else."""
     if isinstance(value, str | Check):
         return quote(str(value))
     if isinstance(value, tuple):
@@ -130,4 +139,6 @@ def _plain_data(value: Any, quote: Callable[[str], str]) -> Any:
         record = _Record({key: _plain_data(part, quote) for key, part in dataclasses.asdict(value).items()})
         record.text = quote(str(value))
         return record
-    return "" if value is None else _Time(value.isoformat()) if isinstance(value, datetime) else value
+    if isinstance(value, datetime):
+        return _Time(value.isoformat())
+    return "" if value is None else value
