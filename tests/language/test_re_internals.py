@@ -41,7 +41,7 @@ TREES = {
     "a{2,5}?": [("MIN_REPEAT", (2, 5, [A]))],
     "a++": [("POSSESSIVE_REPEAT", (1, UNBOUNDED, [A]))],
 }
-IN_SYNTAX_TREES = """ANY ASSERT ASSERT_NOT AT ATOMIC_GROUP BRANCH CATEGORY FAILURE GROUPREF GROUPREF_EXISTS IN LITERAL
+IN_SYNTAX_TREES = """ANY ASSERT ASSERT_NOT AT ATOMIC_GROUP BRANCH CATEGORY GROUPREF GROUPREF_EXISTS IN LITERAL
     MAX_REPEAT MIN_REPEAT NEGATE NOT_LITERAL POSSESSIVE_REPEAT RANGE SUBPATTERN"""
 
 
@@ -62,8 +62,8 @@ def test_each_construct_has_the_tree_that_we_expect(source):
 def test_the_parser_uses_no_operation_that_we_do_not_know():
     operations = {operation.name for operation in _constants.OPCODES} | {"MAX_REPEAT", "MIN_REPEAT"}
     used = operations & set(re.findall(r"\b[A-Z_]+\b", inspect.getsource(_parser)))
-    # SUCCESS is only tested for, while the parser measures a pattern's width.
-    assert used - {"SUCCESS"} == set(IN_SYNTAX_TREES.split())
+    # SUCCESS never appears in a tree. FAILURE is one that we handle, but not every Python's parser produces it.
+    assert used - {"SUCCESS", "FAILURE"} == set(IN_SYNTAX_TREES.split())
 
 
 def test_the_tree_has_the_flags_and_the_number_of_groups():
