@@ -251,7 +251,7 @@ def test_a_new_rule_file_voids_a_pass():
 
 def test_a_refused_merge_dequeues_that_one_and_retests_the_rest():
     w = passed_batch()
-    w.tell(seen.ForgeRefused(w.effects[0].build, "a review is missing"))
+    w.tell(seen.ForgeRefused(w.effects[0].build_id, "a review is missing"))
     w.run_out()
     assert (w.merged, w.reason(1), w.runs[-1]) == ([2, 3], "PR_UNEXPECTEDLY_FAILED_TO_MERGE", (2, 3))
 

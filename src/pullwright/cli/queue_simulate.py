@@ -158,7 +158,7 @@ def _lines(comparison: "SettingsComparison") -> Iterator[str]:
     from textwrap import wrap
 
     from pullwright.queue.simulation.compare import CHOICE, LEGEND
-    from pullwright.queue.timing import spoken
+    from pullwright.queue.timing import format_duration
 
     first = datetime.fromtimestamp(comparison.arrivals[0].time, UTC)
     last = datetime.fromtimestamp(comparison.arrivals[-1].time, UTC)
@@ -169,7 +169,7 @@ def _lines(comparison: "SettingsComparison") -> Iterator[str]:
     row = f"{{}} {{:<{max(map(len, names))}}}" + " {:>10}" * 4 + " {:>11} {:>9}"
     yield styled(row.format(" ", "Settings", "Median", "p95", "Mean", "Bound", "Runs/merge", "Requeued"), bold=True)
     for name, result in zip(names, comparison.results, strict=True):
-        waits = map(spoken, (result.median, result.p95, result.mean, result.least_mean))
+        waits = map(format_duration, (result.median, result.p95, result.mean, result.least_mean))
         figures = (*waits, f"{result.runs_per_merge:.2f}", f"{result.thrown_out:,}")
         yield styled(row.format("*" if result is best else " ", name, *figures), "green" if result is best else None)
     yield ""

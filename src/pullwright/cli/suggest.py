@@ -69,7 +69,7 @@ def _named(ruleset: "Ruleset", name: str) -> tuple["Rule", ...]:
 def _lines(rule: "Rule", suggestions: list["Suggestion"], most: int | None) -> Iterator[str]:
     from shlex import quote
 
-    from pullwright.config.conditions import yaml_scalar
+    from pullwright.config.yaml.tree import yaml_scalar
     from pullwright.language.conditions import Condition
 
     beside = suggestions[0].beside

@@ -4,8 +4,7 @@ import re
 from typing import Literal
 
 from pullwright.config.validation_state import ValidationState
-from pullwright.config.yaml.tree import Items, Table, Text, Value, pasting_damage
-from pullwright.config.yaml.tree import yaml_scalar as yaml_scalar
+from pullwright.config.yaml.tree import Items, Table, Text, Value, pasting_damage, yaml_scalar
 from pullwright.language.attributes import EQUALITY
 from pullwright.language.conditions import Condition, ConditionError, Group, Node
 from pullwright.model.errors import did_you_mean

@@ -29,7 +29,8 @@ from pullwright.rules.ruleset import Ruleset
 if TYPE_CHECKING:
     from pullwright.authoring.review.runner import ChangeReview
 
-CHECK = "Configuration changed"
+from pullwright.model.check_names import CONFIG_CHECK
+
 _MOST_INLINE = 20
 
 
@@ -56,8 +57,10 @@ def post_review(engine: ReviewSource, ruleset: Ruleset, default_branch: str, pla
 
     result = _reviewed(_Subject(ruleset, pull.head_sha, engine, pull))
     text = as_markdown(result)
-    if result.changes_rule_file or checks.posted(pull, CHECK):
-        writer.post_check(PostCheck(CHECK, "failure" if result.errors else "success", title(result), text[:16_000]))
+    if result.changes_rule_file or checks.posted(pull, CONFIG_CHECK):
+        writer.post_check(
+            PostCheck(CONFIG_CHECK, "failure" if result.errors else "success", title(result), text[:16_000])
+        )
     if engine.forge.has_suggestions and result.changes_rule_file:
         _suggest_inline(engine, result, pull)
     # Last, since its marker says that all of this has been done.

@@ -12,6 +12,7 @@ from pullwright.engine.executor import StepExecutor, as_sentence, batches
 from pullwright.engine.writer import PullWriter
 from pullwright.language.conditions import leaves
 from pullwright.language.facts import Facts
+from pullwright.model.check_names import SUMMARY_CHECK
 from pullwright.model.effects import (
     Alarm,
     ChangeAssignees,
@@ -34,7 +35,7 @@ from pullwright.rules import waits
 from pullwright.rules.checks import is_glob, posted
 from pullwright.rules.commands.planner import answers_without_rules
 from pullwright.rules.output.report import Report, failures_in
-from pullwright.rules.output.summary import NAME, summarise, summarise_errors
+from pullwright.rules.output.summary import summarise, summarise_errors
 from pullwright.rules.plan import Plan
 from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.waits import Wait
@@ -129,7 +130,7 @@ class Reconciler:
         if writer.pull.closed:
             self.engine.forge.clone.forget_pull(self.number)
         why = as_sentence(self._executor.put_off or "the forge has not caught up with the last change")
-        behind = [(NAME, "wait", why)] if self.is_stalled else []
+        behind = [(SUMMARY_CHECK, "wait", why)] if self.is_stalled else []
         steps = list(filter(_is_news, self._executor.done))
         return Report(
             self._first_plan or plan,
@@ -201,11 +202,13 @@ class Reconciler:
                 # Now, because nothing slow may come between the last read and the merge.
                 self._write_or_note_failure("notes", partial(writer.comments.note, self.plan.notes))
                 self._post_review(writer)
-                summary = posted(writer.pull, NAME)
+                summary = posted(writer.pull, SUMMARY_CHECK)
                 if _may_require_summary(writer.pull.protection) and not (summary and summary.state == "success"):
                     self._post_summary(writer)
         self.is_still_changing = True
-        self._failures[NAME, "wait", f"the pull request was still changing after {MAX_EVALUATIONS} looks."] = None
+        self._failures[SUMMARY_CHECK, "wait", f"the pull request was still changing after {MAX_EVALUATIONS} looks."] = (
+            None
+        )
         return writer
 
     def _finish_dispatch(self, plan: Plan) -> bool:
@@ -313,7 +316,7 @@ class Reconciler:
         except OutOfReach:
             raise
         except (Refused, ForgeDown) as error:
-            self._failures[NAME, what, as_sentence(str(error))] = None
+            self._failures[SUMMARY_CHECK, what, as_sentence(str(error))] = None
 
 
 def _may_end_a_match(step: Step) -> bool:
@@ -331,4 +334,6 @@ def _is_news(step: Step) -> bool:
 
 
 def _may_require_summary(protection: object) -> bool:
-    return isinstance(protection, Protection) and any(n == NAME or is_glob(n, protection) for n in protection.checks)
+    return isinstance(protection, Protection) and any(
+        n == SUMMARY_CHECK or is_glob(n, protection) for n in protection.checks
+    )

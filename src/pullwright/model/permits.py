@@ -26,6 +26,7 @@ class Reason(Enum):
     CONDITION_UNMET = "condition-unmet", Promise.STILL_WANTED
     UNDECIDED = "undecided", Promise.STILL_WANTED
     HELD = "held", Promise.STILL_WANTED
+    OUT_OF_HOURS = "out-of-hours", Promise.STILL_WANTED
     FROZEN = "frozen", Promise.STILL_WANTED
     PAUSED = "paused", Promise.STILL_WANTED
     STATE_LOST = "state-lost", Promise.STILL_WANTED

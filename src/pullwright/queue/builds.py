@@ -8,7 +8,7 @@ from pullwright.queue import observations
 from pullwright.queue.effects import pending_merge
 from pullwright.queue.settings import lands_branch
 from pullwright.queue.state import Batch, Build, Head, QueueState
-from pullwright.queue.timing import note_duration, spoken, timeout_of
+from pullwright.queue.timing import format_duration, note_duration, timeout_of
 from pullwright.queue.transitions import close_build, dequeue, put_back, report_status, reset, stop_landing
 from pullwright.queue.warnings import advice_if_idle
 
@@ -150,7 +150,7 @@ def _on_checked(
         _fail(state, batch, build, _FAILURES[observation.verdict])
     elif observation.verdict == "pending" and build.deadline is not None and read_at >= build.deadline:
         timeout = timeout_of(state, batch.queue) or 0
-        build.detail = f"the checks did not pass within {spoken(timeout)}"
+        build.detail = f"the checks did not pass within {format_duration(timeout)}"
         if observation.detail:
             build.detail += f": it waited for {observation.detail}"
         if is_idle:

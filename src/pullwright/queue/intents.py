@@ -1,13 +1,12 @@
 """Turns a queue intent (what the evaluation of a pull request asks of its queue) into observations."""
 
-from dataclasses import fields
-
+from pullwright.model.permits import Reason
 from pullwright.queue import observations
 from pullwright.queue.entries import is_being_updated
 from pullwright.queue.state import QueueState
-from pullwright.rules.queue.types import FROZEN, OUT_OF_HOURS, QueueIntent
+from pullwright.rules.queue.types import QueueIntent
 
-_SHARED_FIELDS = [field.name for field in fields(observations.Eligible) if field.name != "stacked"]
+_HOLDS_OF_ALL = {reason.code for reason in (Reason.FROZEN, Reason.STATE_LOST, Reason.OUT_OF_HOURS)}
 
 
 def observations_in(intent: QueueIntent, state: QueueState) -> list[observations.Observation]:
@@ -27,7 +26,26 @@ def observations_in(intent: QueueIntent, state: QueueState) -> list[observations
     is_used_up = intent.by_command and not entry and departure and departure.request >= intent.request
     if intent.kind == "unsure" or is_used_up:
         return []
-    return [observations.Eligible(**{name: getattr(intent, name) for name in _SHARED_FIELDS})]
+    return [_eligible(intent)]
+
+
+def _eligible(intent: QueueIntent) -> observations.Eligible:
+    return observations.Eligible(
+        number=intent.number,
+        head=intent.head,
+        queue=intent.queue,
+        priority=intent.priority,
+        interrupts=intent.interrupts,
+        request=intent.request,
+        depends_on=intent.depends_on,
+        scopes=intent.scopes,
+        barrier=intent.barrier,
+        directories=intent.directories,
+        up_to_date_with=intent.up_to_date_with,
+        blocked=intent.blocked,
+        refusal=intent.refusal,
+        rule=intent.rule,
+    )
 
 
 def updated(number: int) -> observations.Ineligible:
@@ -48,4 +66,4 @@ def concerns_all(intent: QueueIntent, state: QueueState) -> bool:
     entry = state.entries.get(intent.number)
     if entry is None or intent.kind != "wanted" or (entry.pull.blocked is None) == (intent.blocked is None):
         return False
-    return (intent.blocked or entry.pull.blocked or "").startswith((FROZEN, OUT_OF_HOURS))
+    return (intent.refusal or entry.pull.refusal) in _HOLDS_OF_ALL

@@ -84,7 +84,7 @@ def turn_back(state: QueueState, now: float) -> None:
         build.idle_since = build.idle_since and min(build.idle_since, now)
 
 
-def spoken(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Returns a duration as short text, such as `45 s`, `12 min` or `2.5 h`."""
     minutes = round(seconds / 60)
     if seconds < 59.5:

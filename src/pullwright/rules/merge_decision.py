@@ -25,7 +25,6 @@ from pullwright.rules.markers import split_marker
 from pullwright.rules.output.explanation import why_unknown
 from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.queue import ci
-from pullwright.rules.queue.types import FROZEN, OUT_OF_HOURS
 from pullwright.rules.ruleset import Ruleset
 
 NOTHING_TESTED = "Nothing is tested: neither the rule file nor the branch asks for a check."
@@ -230,7 +229,7 @@ class _Decision:
         for freeze in view.freezes:
             if self.evaluation.truth(freeze.covers) is not False:
                 reason = Reason.STATE_LOST if freeze.is_for_lost_state else Reason.FROZEN
-                return Refusal(reason, f"{FROZEN}: {freeze.reason}", freeze.advice, since=freeze.since)
+                return Refusal(reason, f"merges are frozen: {freeze.reason}", freeze.advice, since=freeze.since)
         if facts := self.proposal.facts_in_queue:
             as_they_are = self.inputs.facts.changed({"queue-name": facts["queue-name"]})
             if refusal := _held(self.proposal.holds, facts, as_they_are):
@@ -276,13 +275,13 @@ def _held(holds: Sequence[Node], *views: Facts) -> Refusal | None:
         leaf = next(evaluations[0].deciding(node), None)
         if isinstance(truth, Unknown) and leaf:
             return Refusal(Reason.HELD, why_unknown(leaf, truth), unknowns=(truth,))
-        return Refusal(Reason.HELD, _waits_for(node, leaf))
+        return _held_by(node, leaf)
     return None
 
 
-def _waits_for(node: Node, leaf: Condition | None) -> str:
+def _held_by(node: Node, leaf: Condition | None) -> Refusal:
     if leaf is None:
-        return "it waits for a condition that never holds"
+        return Refusal(Reason.HELD, "it waits for a condition that never holds")
     if "schedule" in node.attributes:
-        return f"{OUT_OF_HOURS}: {shorten(leaf.text)}"
-    return f"it waits for {shorten(leaf.text)}"
+        return Refusal(Reason.OUT_OF_HOURS, f"it is outside the schedule: {shorten(leaf.text)}")
+    return Refusal(Reason.HELD, f"it waits for {shorten(leaf.text)}")

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import yaml
 
-from pullwright.config.conditions import yaml_scalar
+from pullwright.config.yaml.tree import yaml_scalar
 from pullwright.model.finding import Finding
 from pullwright.model.text import printable, shorten
 

@@ -10,9 +10,8 @@ from pullwright.authoring.replay.history import HistoryWithoutSizes
 from pullwright.authoring.replay.runner import Replay
 from pullwright.authoring.review.differences import differences, is_touched
 from pullwright.authoring.suggest import Suggester, Suggestion
-from pullwright.config.conditions import yaml_scalar
 from pullwright.config.rulefile import RuleFile
-from pullwright.config.yaml.tree import decode
+from pullwright.config.yaml.tree import decode, yaml_scalar
 from pullwright.git.repository import LocalRepository
 from pullwright.language.conditions import Condition
 from pullwright.language.facts import RULE_FILES

@@ -54,7 +54,7 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         yield f"{styled(f'{place.line:>5} |', dim=True)} {styled(line[skipped : skipped + _LINE_WIDTH])}"
         yield f"{styled(f'{margin} |', dim=True)} {' ' * indent}{styled('^' * width, colour)}"
     if finding.fix is not None:
-        from pullwright.config.conditions import yaml_scalar
+        from pullwright.config.yaml.tree import yaml_scalar
 
         yield f"{margin} {styled('fix:', 'green', bold=True)} {styled(yaml_scalar(finding.fix))}"
     yield ""

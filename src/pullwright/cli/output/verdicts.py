@@ -7,7 +7,7 @@ from pullwright.language.conditions import Group
 from pullwright.model.text import counted, shorten, unescaped
 from pullwright.model.verdict import Truth, Unknown
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.output.explanation import GROUP_TITLES, ExplanationLine, explain, telling, why_unknown
+from pullwright.rules.output.explanation import GROUP_TITLES, ExplanationLine, explain, key_conditions, why_unknown
 from pullwright.rules.output.report import Report
 from pullwright.rules.plan import RuleOutcome
 
@@ -79,7 +79,7 @@ def _rule_lines(outcome: RuleOutcome, truth: Truth, report: Report, verbose: boo
     elif verbose:
         yield from tree_lines(outcome.conditions, evaluation)
     else:
-        reasons = telling(outcome.conditions, evaluation)
+        reasons = key_conditions(outcome.conditions, evaluation)
         yield from ("    " + _condition_line(ExplanationLine(0, leaf, *evaluation.verdict(leaf))) for leaf in reasons)
     yield from ("    " + styled(unescaped(remark), "yellow") for remark in outcome.remarks)
 

@@ -51,8 +51,8 @@ def _cheapest(times: Sequence[float], price: float) -> tuple[float, int]:
         runs = runs + 1
         height = cost + total
         while len(lines) > 1:
-            (first, low, _) = lines[-2]
-            (second, high, _) = lines[-1]
+            first, low, _ = lines[-2]
+            second, high, _ = lines[-1]
             if (height - low) * (second - first) > (high - low) * (end - first):
                 break
             lines.pop()

@@ -10,7 +10,7 @@ from pullwright.model.text import counted
 from pullwright.queue.settings import NamedQueue, QueueSettings
 from pullwright.queue.simulation.bound import Bound
 from pullwright.queue.simulation.run import REQUEUE_SECONDS, Arrival, Ci, simulate
-from pullwright.queue.timing import percentile, spoken
+from pullwright.queue.timing import format_duration, percentile
 
 _TOLERATED_P95 = 1.25
 CHOICE = f"the fewest CI runs among the settings whose p95 wait is within {_TOLERATED_P95 - 1:.0%} of the best"
@@ -70,7 +70,7 @@ class SettingsResult:
             least = f"{queue.min_batch}-" if queue.min_batch < queue.max_batch else ""
             parts.append(f"batch {least}{queue.max_batch}")
         extras = {
-            f"fill {spoken(queue.batch_wait)}": queue.min_batch > 1,
+            f"fill {format_duration(queue.batch_wait)}": queue.min_batch > 1,
             f"retry {queue.retries}": queue.retries,
             "skip": settings.skip_intermediate_results,
             settings.mode: settings.mode != "serial",
@@ -122,10 +122,10 @@ class SettingsComparison:
         ci = self.ci
         return [
             "A pull request enters the queue at the time at which history shows it merged.",
-            f"Every CI run takes {spoken(ci.seconds)}, and never waits for a machine. A cancelled run counts as a run.",
+            f"Every CI run takes {format_duration(ci.seconds)}, and never waits for a machine. A cancelled run counts as a run.",
             f"{100 * ci.failure_rate:g}% of pull requests fail every run that has them, and do not come back.",
             f"{100 * ci.flake_rate:g}% of the other runs fail by chance. A good pull request that is dequeued is"
-            f" queued again after {spoken(REQUEUE_SECONDS)}, and its wait goes on.",
+            f" queued again after {format_duration(REQUEUE_SECONDS)}, and its wait goes on.",
             "There is one queue, with no priorities, conflicts, timeouts, freezes or direct pushes.",
             f"The draws come from seed {ci.seed}. Try others before you trust a small difference.",
         ]

@@ -96,7 +96,7 @@ class _Simulation:
 
     def _schedule_arrival(self, number: int, time: float) -> None:
         request = next(self.order)
-        (_, scopes, barrier) = self.arrivals[number]
+        _, scopes, barrier = self.arrivals[number]
         pull = observations.Eligible(number, str(number), self.queue, request=request, scopes=scopes, barrier=barrier)
         heappush(self.events, (time, request, pull))
 

@@ -8,7 +8,7 @@ from pullwright.language.facts import certain_part
 from pullwright.model.text import code, counted, listed, plain, shorten
 from pullwright.model.verdict import Unknown
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.output.explanation import telling, why_unknown
+from pullwright.rules.output.explanation import key_conditions, why_unknown
 from pullwright.rules.ruleset import Ruleset
 
 _MOST_AREAS = 8
@@ -49,7 +49,7 @@ def _touches(evaluation: Evaluation) -> Iterator[str]:
 
 
 def _reasons(conditions: Group, evaluation: Evaluation) -> Iterator[str]:
-    for leaf in telling(conditions, evaluation):
+    for leaf in key_conditions(conditions, evaluation):
         truth, evidence = evaluation.verdict(leaf)
         if isinstance(truth, Unknown):
             yield plain(why_unknown(leaf, truth))

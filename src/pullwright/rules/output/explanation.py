@@ -56,7 +56,7 @@ def as_markdown(line: ExplanationLine) -> str:
     return f"{text} — {code(shorten(line.evidence, 200))}" if line.evidence else text
 
 
-def telling(group: Group, evaluation: Evaluation, most: int = 4) -> list[Condition]:
+def key_conditions(group: Group, evaluation: Evaluation, most: int = 4) -> list[Condition]:
     """Returns the few conditions that best explain a verdict, preferring what was found to what was absent."""
 
     def is_absence(leaf: Condition) -> bool:

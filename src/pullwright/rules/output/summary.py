@@ -12,7 +12,6 @@ from pullwright.rules.commands.table import commands_line
 from pullwright.rules.output.explanation import as_markdown, explain
 from pullwright.rules.plan import Plan, RuleOutcome
 
-NAME = SUMMARY_CHECK
 MAX_BYTES = 58_000
 """GitHub takes 65,535 bytes in a check run and 65,536 characters in a comment. The rest is room for our marker."""
 
@@ -135,6 +134,6 @@ def name_on(pull: Pull) -> str:
 
     A check belongs to a commit. Of the pull requests that share one, the oldest has the plain name.
     """
-    own = f"{NAME} of #{pull.number}"
+    own = f"{SUMMARY_CHECK} of #{pull.number}"
     is_shared = any(other < pull.number or pull.closed for other in pull.same_head or ())
     return own if is_shared or {own, SUMMARY_CHECK} <= {check.name for check in pull.posted} else SUMMARY_CHECK

@@ -33,7 +33,7 @@ from pullwright.rules.scopes import selects_any
 _ALWAYS = Group("and", ())
 _NOT_QUEUED = {name: row.default for name, row in ATTRIBUTES.items() if Trigger.QUEUE in row.changed_by}
 _DIRECTORIES = 5
-_ONLY_HOLD = (Reason.FROZEN, Reason.STATE_LOST, Reason.HELD)
+_ONLY_HOLD = (Reason.FROZEN, Reason.STATE_LOST, Reason.HELD, Reason.OUT_OF_HOURS)
 """The refusals that hold only the merge. A pull request with one of them is still queued and tested."""
 
 

@@ -22,7 +22,7 @@ from pullwright.rules.waits import Wait
 
 _NOBODYS_FAULT = ("PR_DEQUEUED", "PR_MANUALLY_DEQUEUED", "PULL_REQUEST_UPDATED", "STACK_PREDECESSOR_DEQUEUED")
 _NOT_QUEUED = "Not in the merge queue"
-_ENDED = "This stay in the merge queue has ended. A later comment says why."
+_ENDED = "It has left the merge queue. A later comment says why."
 
 
 def is_required(pull: Pull, check: str) -> bool:

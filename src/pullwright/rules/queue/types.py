@@ -6,15 +6,9 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from pullwright.language.conditions import Group
-from pullwright.model import check_names
 from pullwright.model.pull import CommentRef
 
-QUEUE_CHECK = check_names.QUEUE_CHECK
-PROTECTIONS_CHECK = check_names.PROTECTIONS_CHECK
 NEEDS_SERVER = "The merge queue needs the server, `pullwright serve`, so nothing was queued."
-FROZEN = "merges are frozen"
-OUT_OF_HOURS = "it is outside the schedule"
-"""This and `FROZEN` begin the texts of the holds that start and end for many pull requests at once."""
 
 
 class ActiveFreeze(NamedTuple):

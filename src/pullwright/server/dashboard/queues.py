@@ -45,10 +45,11 @@ def show(server: Server, request: Request, place: RepositoryAccess) -> Response:
 def _figures(left: list[QueueHistoryRow], start: float, days: int) -> list[tuple[Any, ...]]:
     waits: list[list[float]] = [[] for _ in range(days)]
     runs = [0.0] * days
-    for stay in left:
-        day = min(days - 1, int((stay.left_at - start) // dashboard_queries.DAY))
-        runs[day] += stay.run_share
-        waits[day] += [stay.waited] * stay.is_merged
+    for entry in left:
+        day = min(days - 1, int((entry.left_at - start) // dashboard_queries.DAY))
+        runs[day] += entry.run_share
+        if entry.is_merged:
+            waits[day].append(entry.waited)
     every = [wait for day in waits for wait in day]
     usual = charts.span(median(every)) if every else "–"
     medians = [median(day or [0]) for day in waits]

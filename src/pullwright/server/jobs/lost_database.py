@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from pullwright.engine.engine import Engine
+from pullwright.model.check_names import QUEUE_CHECK
 from pullwright.model.history import Trace
 from pullwright.model.pull import Pull
 from pullwright.queue import serialization
@@ -16,7 +17,7 @@ from pullwright.queue.state import QueueState, Remove
 from pullwright.rules.checks import is_shown_frozen
 from pullwright.rules.markers import MarkedComment, Markers, fingerprint
 from pullwright.rules.queue.conditions import is_queue_draft
-from pullwright.rules.queue.types import QUEUE_CHECK, QueueStatusUpdate
+from pullwright.rules.queue.types import QueueStatusUpdate
 from pullwright.rules.ruleset import Ruleset
 from pullwright.server.jobs import keys
 from pullwright.server.jobs.context import JobContext

@@ -6,7 +6,7 @@ from pullwright.language.conditions import Condition
 from pullwright.model.effects import Step
 from pullwright.model.text import shorten
 from pullwright.model.verdict import Truth, Unknown
-from pullwright.rules.output.explanation import GROUP_TITLES, ExplanationLine, explain, telling, why_unknown
+from pullwright.rules.output.explanation import GROUP_TITLES, ExplanationLine, explain, key_conditions, why_unknown
 from pullwright.rules.plan import Plan, RuleOutcome
 
 
@@ -56,7 +56,7 @@ def reason_for(step: Step, plan: Plan) -> str:
         return "a command" if step.rule.startswith("@") else "its standing changed"
     evaluation = plan.given if outcome.truth is True else plan.settled
     texts = []
-    for leaf in telling(outcome.rule.conditions, evaluation):
+    for leaf in key_conditions(outcome.rule.conditions, evaluation):
         truth, evidence = evaluation.verdict(leaf)
         texts.append(("" if truth is True else "not: ") + leaf.text + (f" ({shorten(evidence)})" if evidence else ""))
     return "; ".join(texts) or "the rule has no conditions"

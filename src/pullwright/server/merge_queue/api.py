@@ -66,8 +66,8 @@ def _history(server: "Server", repository: str, request: Request, body: bytes) -
     span = _Span.model_validate(dict(request.query_params))
     if span.base is not None and not span.base.isprintable():
         raise controls.Rejected("`base` is not a branch name.")
-    stays = controls.history(server, repository, span.base, span.since.timestamp() if span.since else 0)
-    return {"history": [left._asdict() | {"waited": left.waited} for left in stays]}
+    entries = controls.history(server, repository, span.base, span.since.timestamp() if span.since else 0)
+    return {"history": [left._asdict() | {"waited": left.waited} for left in entries]}
 
 
 def _pause(server: "Server", repository: str, request: Request, body: bytes) -> object:

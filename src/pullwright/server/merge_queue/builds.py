@@ -111,7 +111,7 @@ def update(effect: UpdateInPlace, reader: QueueReader, state: QueueState) -> lis
 
 def _state_of(effect: UpdateInPlace, pull: Pull, reader: QueueReader) -> list[seen.Observation]:
     """Returns what has become of an update in place, or nothing if the pull request has yet to be updated."""
-    (number, before) = effect.pull
+    number, before = effect.pull
     head = pull.head_sha
     if pull.closed:
         return [seen.Outdated(effect.build_id), seen.Closed(number, pull.merged)]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from pullwright.model import effects
+from pullwright.model.check_names import PROTECTIONS_CHECK, QUEUE_CHECK, SUMMARY_CHECK
 from pullwright.model.forge_errors import PutOff, Refused
 from pullwright.model.permits import Permit, Reason, Refusal
 from pullwright.model.pull import PostedCheck, Pull, PullFields
@@ -16,15 +17,13 @@ from pullwright.queue.settings import lands_branch
 from pullwright.queue.state import QueueState
 from pullwright.rules.checks import posted
 from pullwright.rules.merge_decision import may_land
-from pullwright.rules.output.summary import NAME
 from pullwright.rules.plan import Plan
 from pullwright.rules.queue import ci
 from pullwright.rules.queue.eligibility import how_to_merge
 from pullwright.rules.queue.status import is_required
-from pullwright.rules.queue.types import PROTECTIONS_CHECK, QUEUE_CHECK
 from pullwright.server.merge_queue.reader import QueueReader, RetryLater
 
-_OWN_CHECKS = (NAME, QUEUE_CHECK, PROTECTIONS_CHECK)
+_OWN_CHECKS = (SUMMARY_CHECK, QUEUE_CHECK, PROTECTIONS_CHECK)
 
 
 @dataclass

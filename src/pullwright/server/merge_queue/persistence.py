@@ -59,10 +59,10 @@ class StoredQueue:
         for number in entries.keys() - state.entries.keys():
             if left := state.departure(number):
                 entry = entries[number]
-                (count, share) = self._runs.pop(str(number), (0, 0.0))
-                stay = (self.repository, self.base, number, entry.pull.queue, entry.queued_at, left.at)
+                count, share = self._runs.pop(str(number), (0, 0.0))
+                beginning = (self.repository, self.base, number, entry.pull.queue, entry.queued_at, left.at)
                 end = (left.is_merged, left.reason, left.detail, int(count), share)
-                self._left.append((queues.QueueHistoryRow(*stay, *end), left.request))
+                self._left.append((queues.QueueHistoryRow(*beginning, *end), left.request))
 
     def _started(self) -> dict[tuple[str, str | None], tuple[int, ...]]:
         batches = self.state.batches

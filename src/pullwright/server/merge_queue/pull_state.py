@@ -77,7 +77,7 @@ class StoredQueues:
             if request.command == "resume":
                 return self._resume(connection, number)
             row = queues.pull(connection, self.repository, number)
-            (kind, _, comment) = request.comment.partition(" ")
+            kind, _, comment = request.comment.partition(" ")
             before = ((row and row.comment) or "").partition(" ")
             if kind == before[0] and int(comment) <= int(before[2]):
                 return False

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
 
-from pullwright.engine.config_review import CHECK as REVIEW_CHECK
 from pullwright.forge.deliveries import Delivery
 from pullwright.language.attributes import Trigger
+from pullwright.model.check_names import CONFIG_CHECK
 from pullwright.model.pull import CommentRef
 from pullwright.rules.markers import split_marker
 from pullwright.server.app import Server
@@ -160,7 +160,7 @@ class _Dispatcher:
             pulls.add_command(self.connection, name, target.numbers[0], target.comment)
             matters = True
         # The job that posted a check has seen to all that follows from it, unless it is the review's.
-        if is_own and delivery.check and not delivery.check.is_of_ci and delivery.check.name != REVIEW_CHECK:
+        if is_own and delivery.check and not delivery.check.is_of_ci and delivery.check.name != CONFIG_CHECK:
             return
         if not matters or (
             is_own and delivery.event_id and self._is_own_event(name, target.numbers[0], delivery.event_id)
