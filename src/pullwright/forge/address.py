@@ -3,17 +3,16 @@
 import os
 import re
 from dataclasses import dataclass, replace
-from typing import Literal
 from urllib.parse import urlsplit
 
+from pullwright.forge.kinds import DEFAULT_KIND, DEFAULT_SITE, PULL_SEGMENTS, TOKEN_VARIABLES, ForgeKind
 from pullwright.model.errors import PullwrightError
 
-ForgeKind = Literal["github", "gitea"]
-GITHUB = "https://github.com"
+GITHUB = DEFAULT_SITE
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-TOKEN_VARIABLES = ("PULLWRIGHT_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN")
+_KIND_OF_SEGMENT = {segment: kind for kind, segment in PULL_SEGMENTS.items()}
 _NAME = r"(?!\.\.?(?:/|$))[\w.-]+"
-_PULL = re.compile(rf"(.*)/({_NAME})/({_NAME})/(pulls?)/([0-9]{{1,9}})(?:/.*)?", re.ASCII)
+_PULL = re.compile(rf"(.*)/({_NAME})/({_NAME})/({'|'.join(_KIND_OF_SEGMENT)})/([0-9]{{1,9}})(?:/.*)?", re.ASCII)
 _REPOSITORY = re.compile(rf"(.*)/({_NAME})/({_NAME}?)(?:\.git)?/?", re.ASCII)
 
 
@@ -34,6 +33,10 @@ class Address:
     @property
     def url(self) -> str:
         return f"{self.site}/{self.full_name}"
+
+    def pull_url(self, number: int) -> str:
+        """Returns the web address of one of the repository's pull requests."""
+        return f"{self.url}/{PULL_SEGMENTS[self.kind or DEFAULT_KIND]}/{number}"
 
     def of(self, full_name: str) -> "Address":
         """Another repository on the same forge."""
@@ -57,12 +60,21 @@ def origin_of(url: str) -> str:
         return ""
     if parts.scheme not in ("http", "https") or not host or not re.fullmatch(r"[\w.:-]+", host):
         return ""
-    host = f"[{host}]" if ":" in host else "github.com" if host == "www.github.com" else host
-    return f"{parts.scheme}://{host}" + ("" if port in (None, 443 if parts.scheme == "https" else 80) else f":{port}")
+    if ":" in host:
+        host = f"[{host}]"
+    elif host == "www.github.com":
+        host = "github.com"
+    default_port = 443 if parts.scheme == "https" else 80
+    return f"{parts.scheme}://{host}" + ("" if port in (None, default_port) else f":{port}")
 
 
 def is_hosted_by_github(site: str) -> bool:
     return site == GITHUB or site.endswith(".ghe.com")
+
+
+def kind_by_site(site: str) -> ForgeKind | None:
+    """Returns the kind of forge if the site's address alone shows it."""
+    return DEFAULT_KIND if is_hosted_by_github(site) else None
 
 
 def parse_address(url: str) -> Address:
@@ -70,11 +82,11 @@ def parse_address(url: str) -> Address:
     origin = origin_of(url)
     path = urlsplit(url.strip() if "//" in url else f"//{url.strip()}").path if origin else ""
     if match := _PULL.fullmatch(path):
-        kind: ForgeKind = "github" if match[4] == "pull" or is_hosted_by_github(origin) else "gitea"
+        kind = kind_by_site(origin) or _KIND_OF_SEGMENT[match[4]]
         return Address(origin + match[1], match[2], match[3], kind, int(match[5]))
     match = _REPOSITORY.fullmatch(re.sub(r"(?<=\w)(/[\w.-]+/[\w.-]+)/pulls/?$", r"\1", f"x{path}")[1:])
     if match and not (match[1] and (is_hosted_by_github(origin) or match[2] == "issues")):
-        return Address(origin + match[1], match[2], match[3], "github" if is_hosted_by_github(origin) else None)
+        return Address(origin + match[1], match[2], match[3], kind_by_site(origin))
     raise PullwrightError(
         "That is not the address of a pull request or a repository."
         " Write it as https://github.com/OWNER/REPO/pull/1, or …/pulls/1 for Gitea and Forgejo."
@@ -104,23 +116,21 @@ def token_for(address: Address, named_by_user: bool = True) -> str | None:
     trusted = named_by_user or urlsplit(here).hostname in LOOPBACK
     own = variables.get("PULLWRIGHT_TOKEN", "")
     own_home = first_set("GITHUB_SERVER_URL") or (GITHUB if re.match(r"gh[pousr]_|github_pat_", own) else None)
-    homes = {
-        "PULLWRIGHT_TOKEN": first_set("PULLWRIGHT_FORGE_URL") or (here if trusted else own_home),
-        "GITHUB_TOKEN": first_set("GITHUB_SERVER_URL") or GITHUB,
-        "GH_TOKEN": first_set("GH_HOST", "GITHUB_SERVER_URL") or GITHUB,
-        "GITEA_TOKEN": first_set("GITEA_SERVER_URL", "PULLWRIGHT_FORGE_URL", "GITHUB_SERVER_URL")
-        or (here if trusted else None),
-    }
+    named_site = here if trusted else None
+    homes = {"PULLWRIGHT_TOKEN": first_set("PULLWRIGHT_FORGE_URL") or (here if trusted else own_home)}
+    for variable in TOKEN_VARIABLES:
+        if address.kind is None or variable.only_for in (None, address.kind):
+            homes[variable.name] = first_set(*variable.site_variables) or variable.default_site or named_site
     for name, home in homes.items():
         if (token := variables.get(name, "").strip()) and home == here:
-            if name == "GITEA_TOKEN" and address.kind != "gitea":
-                continue
             return checked_token(name, token)
     return None
 
 
 def has_token() -> bool:
-    return any(os.environ.get(name) for name in TOKEN_VARIABLES)
+    """Whether the environment holds a token for any forge."""
+    names = ("PULLWRIGHT_TOKEN", *(variable.name for variable in TOKEN_VARIABLES))
+    return any(os.environ.get(name) for name in names)
 
 
 def checked_token(name: str, token: str) -> str:

@@ -1,20 +1,21 @@
 """A webhook delivery of either forge, reduced to where to look and to what may have changed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from pullwright.forge.address import is_repository_name
 from pullwright.forge.events import EventTarget, target_of
-from pullwright.forge.interface import parse_time
+from pullwright.forge.rest import parse_time
 from pullwright.language.attributes import Trigger
 from pullwright.language.facts import Check
 from pullwright.rules.markers import fingerprint
 
 _ACTIONS = {
-    **dict.fromkeys(("labeled", "unlabeled", "label_updated", "label_cleared"), Trigger.LABEL),
+    **dict.fromkeys(("labeled", "unlabeled"), Trigger.LABEL),
     **dict.fromkeys(("assigned", "unassigned"), Trigger.ASSIGN),
     **dict.fromkeys(("review_requested", "review_request_removed", "reviewed"), Trigger.REVIEW),
     **dict.fromkeys(("edited", "milestoned", "demilestoned"), Trigger.EDIT),
@@ -58,11 +59,6 @@ def label_event_id(name: str, added: bool) -> str:
     return fingerprint("label", name.casefold(), added)
 
 
-def labels_event_id(names: Iterable[str]) -> str:
-    """Gitea does not name the label, but lists those that are left."""
-    return fingerprint("labels", *sorted({name.casefold() for name in names}))
-
-
 def assignee_event_id(login: str | None, added: bool) -> str:
     """Gitea sends one event for each login, and does not name it."""
     return fingerprint("assignee", login and login.casefold(), added)
@@ -70,8 +66,15 @@ def assignee_event_id(login: str | None, added: bool) -> str:
 
 def delivery_of(event: str, payload: Any) -> Delivery:
     """Raises ValueError for a payload that neither forge would send."""
-    try:
+    with parsing(event):
         return _parse(event, payload)
+
+
+@contextmanager
+def parsing(event: str) -> Iterator[None]:
+    """Turns the errors that a payload of the wrong shape causes into ValueError."""
+    try:
+        yield
     except (KeyError, TypeError, AttributeError, OverflowError) as error:
         raise ValueError(f"it is not a `{event}` event") from error
 
@@ -120,13 +123,8 @@ def _of_pull(delivery: Delivery, payload: dict[str, Any]) -> Delivery:
         return replace(delivery, change=change, event_id=assignee_event_id(login, action == "assigned"))
     if change is not Trigger.LABEL:
         return replace(delivery, change=change)
-    if action in ("labeled", "unlabeled"):
-        label = _text((payload.get("label") or {}).get("name"))
-        return replace(
-            delivery, change=change, label=label, event_id=label and label_event_id(label, action == "labeled")
-        )
-    names = [row["name"] for row in payload["pull_request"]["labels"] or ()]
-    return replace(delivery, change=change, event_id=labels_event_id(names))
+    label = _text((payload.get("label") or {}).get("name"))
+    return replace(delivery, change=change, label=label, event_id=label and label_event_id(label, action == "labeled"))
 
 
 def _checked(target: EventTarget) -> EventTarget:

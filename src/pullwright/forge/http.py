@@ -38,21 +38,53 @@ def _no_certificates() -> Any:
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
+def do_nothing(*arguments: object) -> None:
+    """The default for each hook of `Http`."""
+
+
 class Http:
-    def __init__(self, client: httpx2.Client, api: str, token: Callable[[], str], paced: bool = False) -> None:
+    """Sends requests to one API with one token, retries them, and turns failures into `model.forge_errors`."""
+
+    def __init__(
+        self,
+        client: httpx2.Client,
+        api: str,
+        token: Callable[[], str],
+        *,
+        paced: bool = False,
+        max_wait: float = MAX_WAIT_SECONDS,
+        observe: Callable[[httpx2.Response, bool], None] = do_nothing,
+        permit: Callable[[bool], None] = do_nothing,
+        on_down: Callable[[], None] = do_nothing,
+    ) -> None:
         self.client = client
         self.api = api
         self.token = token
-        self.paced = paced
         self.host = urlsplit(api).netloc
-        self.max_wait = MAX_WAIT_SECONDS
-        self.observe: Callable[[httpx2.Response, bool], None] = lambda response, is_write: None
-        self.permit: Callable[[bool], None] = lambda is_write: None
-        """Called before each request. It stops one by raising."""
-        self.on_down: Callable[[], None] = lambda: None
-        """Called when a request is given up, since callers may turn ForgeDown into an unknown fact."""
+        self.paced = paced
+        """Whether writes are held to `WRITES_PER_MINUTE`."""
+        self.max_wait = max_wait
+        """Seconds for which a request may wait for a rate limit to lift, before it raises RateLimited."""
+        self.observe = observe
+        """Called with each response, and whether the request was a write."""
+        self.permit = permit
+        """Called before each request with whether it is a write. Raising stops the request."""
+        self.on_down = on_down
+        """Called just before ForgeDown is raised, because callers may turn that error into an unknown fact."""
         self._writes: deque[float] = deque(maxlen=WRITES_PER_MINUTE)
         self._pacing = threading.Lock()
+
+    def with_token(self, token: str) -> "Http":
+        """Returns a copy that signs in as another account. It drops `observe`, as that account has its own limits."""
+        return Http(
+            self.client,
+            self.api,
+            lambda: token,
+            paced=self.paced,
+            max_wait=self.max_wait,
+            permit=self.permit,
+            on_down=self.on_down,
+        )
 
     def get(self, path: str, **query: Any) -> Any:
         return self.json(self.send("GET", path, query=query))
@@ -131,8 +163,8 @@ class Http:
                 self.observe(response, is_write)
                 if (seconds := _rate_limit(response, limited)) is not None:
                     self._wait(seconds, max_wait)
-                    max_wait = max_wait - seconds
-                    limited = limited + 1
+                    max_wait -= seconds
+                    limited += 1
                     continue
                 if response.status_code < 500:
                     return self._accepted(response)

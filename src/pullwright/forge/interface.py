@@ -5,9 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
-from urllib.parse import quote, urlsplit
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from urllib.parse import urlsplit
 
 from pullwright.forge.address import Address
 from pullwright.forge.http import Http
@@ -15,7 +14,7 @@ from pullwright.git.clone import Clone
 from pullwright.git.operations import Rewriter
 from pullwright.model.errors import PullwrightError
 from pullwright.model.forge_errors import Refused
-from pullwright.model.pull import Comment, FileChange, Person, PostedCheck, Pull, PullFields, PullRef
+from pullwright.model.pull import Comment, Person, PostedCheck, Pull, PullFields, PullRef
 from pullwright.model.verdict import Unknown
 
 if TYPE_CHECKING:
@@ -58,35 +57,28 @@ class InlineComment(NamedTuple):
     body: str
 
 
+class Hook(NamedTuple):
+    """A webhook that is set up on a repository."""
+
+    url: str
+    is_active: bool
+    missing_events: list[str]
+    """The events that we need and to which it does not subscribe."""
+    last_status: int | None
+    """The HTTP status with which its last delivery was answered, if the forge reports that."""
+
+
 class NotFound(PullwrightError):
-    pass
+    """A repository or a pull request does not exist."""
 
 
 class NoRepository(NotFound):
     """The repository does not exist, or the token cannot see it."""
 
 
-def segment(text: str) -> str:
-    """Users' text as one part of a URL's path."""
-    return quote(text, safe="").replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
-
-
-def file_changes(path: str, status: str, previous: str | None) -> list[FileChange]:
-    if status == "renamed" and previous:
-        return [FileChange(previous, "removed"), FileChange(path, "added")]
-    is_new = status in ("added", "copied")
-    is_gone = status in ("deleted", "removed")
-    return [FileChange(path, "added" if is_new else "removed" if is_gone else "modified")]
-
-
-def parse_time(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text) if text else None
-
-
 class Forge(ABC):
     """One repository. Writes raise the errors of `model.forge_errors`."""
 
-    page_size: ClassVar[tuple[str, int]]
     has_suggestions: ClassVar[bool]
     """A review comment can hold a change that is applied with a click."""
     may_merge_twice: ClassVar[bool]
@@ -96,7 +88,7 @@ class Forge(ABC):
         self.address = address
         self.http = http
         self.login = ""
-        """Ours. Known once `overview` has been read."""
+        """The login of the token's account. Empty until `overview` has been called."""
 
     def for_repository(self, full_name: str) -> Self:
         other = copy.copy(self)
@@ -105,19 +97,11 @@ class Forge(ABC):
 
     def acting_as(self, login: str, token: str) -> Self:
         other = copy.copy(self)
-        other.http = Http(self.http.client, self.http.api, lambda: token, self.http.paced)
-        other.http.max_wait = self.http.max_wait
+        other.http = self.http.with_token(token)
         other.login = other.who_am_i()
         if other.login.casefold() != login.casefold():
             raise Refused(f"the token that is set for {login} belongs to {other.login}", 403)
         return other
-
-    @property
-    def path(self) -> str:
-        return f"/repos/{self.address.full_name}"
-
-    def pages(self, path: str, key: str | None = None, **query: Any) -> Iterator[Any]:
-        return self.http.pages(path, *self.page_size, key, **query)
 
     def missing(self, number: int | None = None) -> NotFound:
         where = self.address.full_name
@@ -175,37 +159,42 @@ class Forge(ABC):
     def read_comment(self, number: int, comment_id: int, in_review: bool) -> tuple[Comment, str | None] | None:
         """The comment as it is now, and who last edited it. The editor is empty if the forge does not tell who."""
 
-    def repository_state(self) -> RepositoryState:
-        row = self.http.find(self.path)
-        if row is None:
-            raise self.missing()
-        return RepositoryState(str(row["id"]), row["full_name"], bool(row.get("archived")))
+    @abstractmethod
+    def repository_state(self) -> RepositoryState: ...
 
-    def has_user(self, login: str) -> bool:
-        return self.http.find(f"/users/{segment(login)}") is not None
+    @abstractmethod
+    def has_user(self, login: str) -> bool: ...
 
-    def branches(self) -> dict[str, str]:
-        rows = self.pages(f"{self.path}/branches")
-        return {row["name"]: row["commit"].get("sha") or row["commit"]["id"] for row in rows}
+    @abstractmethod
+    def branches(self) -> dict[str, str]: ...
 
-    def branch_tip(self, branch: str) -> str | None:
-        row = self.http.find(f"{self.path}/branches/{segment(branch)}")
-        # GitHub answers for a branch's old name with the renamed branch.
-        return (row["commit"].get("sha") or row["commit"]["id"]) if row and row["name"] == branch else None
+    @abstractmethod
+    def branch_tip(self, branch: str) -> str | None: ...
 
-    def is_merged(self, number: int) -> bool | None:
-        row = self.http.find(f"{self.path}/pulls/{number}")
-        return None if row is None else bool(row["merged"])
+    @abstractmethod
+    def is_merged(self, number: int) -> bool | None: ...
 
-    def link(self, row: Mapping[str, Any]) -> PullRef:
-        """From a pull request as REST gives it."""
-        head = row["head"]
-        base = row["base"]
-        from_fork = (head.get("repo") or {}).get("full_name") != base["repo"]["full_name"]
-        branch = head["label"] if head["ref"].startswith("refs/pull/") else head["ref"]
-        is_open = row["state"] == "open"
-        author = (row["user"] or {}).get("login", "ghost")
-        return PullRef(row["number"], head["sha"], branch, base["ref"], from_fork, is_open, author, row["body"] or "")
+    # What the token's account may do
+
+    @abstractmethod
+    def user_login(self) -> str:
+        """Returns the login of the person to whom an OAuth token was issued."""
+
+    @abstractmethod
+    def user_repositories(self) -> frozenset[str]:
+        """Returns the full names, in lower case, of the repositories that the account belongs to and may read."""
+
+    @abstractmethod
+    def user_may_write(self) -> bool | None:
+        """Whether the account may change the repository. None if it may not read the pull requests under this name."""
+
+    @abstractmethod
+    def may_push(self) -> bool:
+        """Whether the account has the permission to push. Raises NoRepository if it cannot see the repository."""
+
+    @abstractmethod
+    def hooks(self, needed_events: Sequence[str]) -> list[Hook]:
+        """Returns the repository's webhooks. Raises Refused unless the account is an admin."""
 
     # Writing
 
@@ -241,31 +230,23 @@ class Forge(ABC):
     @abstractmethod
     def react(self, comment_id: int, in_review: bool, reaction: str) -> None: ...
 
-    def post_comment(self, number: int, body: str) -> int:
-        return int(self.http.write("POST", f"{self.path}/issues/{number}/comments", {"body": body})["id"])
+    @abstractmethod
+    def post_comment(self, number: int, body: str) -> int: ...
 
-    def edit_comment(self, comment_id: int, body: str) -> None:
-        self.http.write("PATCH", f"{self.path}/issues/comments/{comment_id}", {"body": body}, repeatable=True)
+    @abstractmethod
+    def edit_comment(self, comment_id: int, body: str) -> None: ...
 
-    def delete_comment(self, comment_id: int) -> None:
-        try:
-            self.http.write("DELETE", f"{self.path}/issues/comments/{comment_id}", repeatable=True)
-        except Refused as refusal:
-            if refusal.status != 404:
-                raise
+    @abstractmethod
+    def delete_comment(self, comment_id: int) -> None: ...
 
-    def post_status(self, commit: str, check: PostedCheck, url: str | None) -> None:
-        body = {"state": check.state, "context": check.name, "description": check.title}
-        self.http.write(
-            "POST", f"{self.path}/statuses/{commit}", body | ({"target_url": url} if url else {}), repeatable=True
-        )
+    @abstractmethod
+    def post_status(self, commit: str, check: PostedCheck, url: str | None) -> None: ...
 
-    def request_reviews(self, number: int, users: Sequence[str], teams: Sequence[str]) -> None:
-        body = {"reviewers": list(users), "team_reviewers": list(teams)}
-        self.http.write("POST", f"{self.path}/pulls/{number}/requested_reviewers", body)
+    @abstractmethod
+    def request_reviews(self, number: int, users: Sequence[str], teams: Sequence[str]) -> None: ...
 
-    def close(self, number: int) -> None:
-        self.http.write("PATCH", f"{self.path}/pulls/{number}", {"state": "closed"}, urgent=True)
+    @abstractmethod
+    def close(self, number: int) -> None: ...
 
     def mark_merged(self, number: int, head: str, commit: str, or_close: bool) -> None:  # noqa: B027
         """For a pull request whose head reached its base as a part of `commit`. GitHub sees that by itself."""
@@ -274,23 +255,14 @@ class Forge(ABC):
         """The likely cause of a `PutOff` that does not pass, in whole sentences."""
         return None
 
-    def edit_description(self, number: int, body: str) -> None:
-        self.http.write("PATCH", f"{self.path}/pulls/{number}", {"body": body}, repeatable=True)
-
-    def open_pull(self, head: str, base: str, title: str, body: str, draft: bool = False) -> PullRef:
-        fields = {"head": head, "base": base, "body": body, **self.draft_fields(title, draft)}
-        return self.link(self.http.write("POST", f"{self.path}/pulls", fields))
+    @abstractmethod
+    def edit_description(self, number: int, body: str) -> None: ...
 
     @abstractmethod
-    def draft_fields(self, title: str, draft: bool) -> dict[str, Any]: ...
+    def open_pull(self, head: str, base: str, title: str, body: str, draft: bool = False) -> PullRef: ...
 
-    def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
-        path = f"{self.path}/actions/workflows/{segment(workflow)}/dispatches"
-        try:
-            self.http.write("POST", path, {"ref": ref, "inputs": dict(inputs)})
-        except Refused as refusal:
-            why = "there is no such workflow, or Actions are switched off" if refusal.status == 404 else refusal
-            raise Refused(f"{workflow} could not be started on {ref}: {why}", refusal.status) from None
+    @abstractmethod
+    def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None: ...
 
     # Moving the head, with git and a lease
 

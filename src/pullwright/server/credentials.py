@@ -11,7 +11,7 @@ from typing import Any
 
 import jwt
 
-from pullwright.forge.address import GITHUB, Address, origin_of, token_for
+from pullwright.forge.address import GITHUB, Address, kind_by_site, origin_of, token_for
 from pullwright.model.errors import PullwrightError
 from pullwright.server.settings import repository_names, variable, web_address, whole_number
 
@@ -77,7 +77,7 @@ def load(directory: Path) -> Credentials:
     if key_file:
         key = Path(key_file).read_text("utf-8-sig", "replace")
         return _with_good_key(replace(found, token=None, app_id=app_id, private_key=key), key_file)
-    token = token_for(Address(site, "", "", "github" if site == GITHUB else "gitea"))
+    token = token_for(Address(site, "", "", kind_by_site(site)))
     # A GITHUB_TOKEN that happens to be in the environment does not displace what set-up saved.
     if token and (variable("TOKEN") or not found.is_complete):
         return replace(found, token=token, app_id=None, private_key=None)

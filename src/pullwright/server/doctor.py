@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pullwright.engine.engine import Engine, EngineOptions
 from pullwright.forge.address import LOOPBACK
 from pullwright.forge.github.app import EVENTS, PERMISSIONS, App, repositories_of
-from pullwright.forge.hooks import hooks_of
 from pullwright.forge.interface import Forge, NotFound
+from pullwright.forge.webhooks import webhooks_of
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile
 from pullwright.model.forge_errors import BadToken, Refused
@@ -163,10 +163,7 @@ class _Doctor:
             yield DoctorResult("permissions", "error", str(error))
 
     def _access(self, forge: Forge) -> DoctorResult:
-        row = forge.http.find(forge.path)
-        if row is None:
-            raise forge.missing()
-        if (row.get("permissions") or {}).get("push"):
+        if forge.may_push():
             return DoctorResult("permissions", "ok", "The token's account may write.")
         advice = "Give the account write access. Reading is enough only for `serve --shadow`."
         return DoctorResult("permissions", "error", "The token's account may only read.", advice)
@@ -176,11 +173,12 @@ class _Doctor:
             return
         wanted = self.webhook_url or "this server's /webhook"
         try:
-            hooks = [hook for hook in hooks_of(forge) if hook.url == self.webhook_url or hook.url.endswith("/webhook")]
+            all_hooks = forge.hooks(webhooks_of(self.link.kind).events)
         except Refused:
             advice = f"Check in the repository's settings that one goes to {wanted}."
             yield DoctorResult("webhook", "warning", "Only an admin's token can see its webhooks.", advice)
             return
+        hooks = [hook for hook in all_hooks if hook.url == self.webhook_url or hook.url.endswith("/webhook")]
         hook = max(hooks, key=lambda hook: (hook.url == self.webhook_url, hook.is_active), default=None)
         if hook is None or hook.url != (self.webhook_url or hook.url):
             advice = "Add one with the same secret, unless its organisation has one. Until then we only poll."

@@ -9,11 +9,12 @@ import httpx2
 
 from pullwright.engine.engine import Engine, EngineOptions, Queues
 from pullwright.engine.merger import MergeLog, MergesOfThisRun
-from pullwright.forge.address import Address, ForgeKind, is_hosted_by_github
+from pullwright.forge.address import Address, is_hosted_by_github
 from pullwright.forge.connect import api_of, forge_at, kind_of
-from pullwright.forge.github.app import App
+from pullwright.forge.github.app import KIND, App
 from pullwright.forge.http import Http, new_client
 from pullwright.forge.interface import Forge
+from pullwright.forge.kinds import ForgeKind
 from pullwright.model.errors import PullwrightError
 from pullwright.model.pull import PullFields
 from pullwright.rules.plan_input import Identity
@@ -36,7 +37,9 @@ class ForgePool:
         self._clock = clock
         self._metrics = metrics
         self.client = new_client(self.site)
-        self.app = App(self._api(credentials.app_token)) if credentials.app_id else None
+        self.app: App | None = None
+        if credentials.app_id:
+            self.app = App(api_of(self.site, KIND, self.client, credentials.app_token, paced=False, max_wait=0))
         self.queues_of: Callable[[str], Queues | None] = lambda repository: None
         self.merges_of: Callable[[str], MergeLog] = lambda repository: MergesOfThisRun()
         self.nodes = 1
@@ -46,12 +49,12 @@ class ForgePool:
     @cached_property
     def kind(self) -> ForgeKind:
         """Asked at its first use, so that the server starts while the forge is down."""
-        return "github" if self.credentials.app_id else kind_of(self.site, self.client)
+        return KIND if self.credentials.app_id else kind_of(self.site, self.client)
 
     def budget(self, installation: int | None) -> RateLimitBudget:
         if installation not in self.budgets:
             given = self._settings.writes_per_hour
-            usual = WRITES_PER_HOUR * is_hosted_by_github(self.site)
+            usual = WRITES_PER_HOUR if is_hosted_by_github(self.site) else 0
             self.budgets.setdefault(installation, RateLimitBudget(self._clock, usual if given is None else given))
         return self.budgets[installation]
 
@@ -62,21 +65,20 @@ class ForgePool:
             budget.repositories = count
             budget.nodes = self.nodes
 
-    def _api(self, token: Callable[[], str]) -> Http:
-        http = api_of(self.site, self.kind, self.client, token)
-        # No job sleeps on a limit: the budget holds work back instead.
-        http.max_wait = 0
-        http.paced = False
-        return http
-
     def http(self, installation: int | None) -> Http:
-        http = self._api(
-            partial(self.app.token, installation or 0) if self.app else lambda: str(self.credentials.token)
+        """Returns an `Http` that signs in as an App's installation, or with the token, and spends its budget."""
+        return api_of(
+            self.site,
+            self.kind,
+            self.client,
+            partial(self.app.token, installation or 0) if self.app else lambda: str(self.credentials.token),
+            # No job sleeps on a rate limit: the budget holds work back instead.
+            paced=False,
+            max_wait=0,
+            observe=partial(self._observe, installation),
+            permit=self._permit,
+            on_down=_note_outage,
         )
-        http.observe = partial(self._observe, installation)
-        http.permit = self._permit
-        http.on_down = _note_outage
-        return http
 
     def _observe(self, installation: int | None, response: httpx2.Response, is_write: bool) -> None:
         self._clock.compare_with(response.headers.get("date", ""))
@@ -94,6 +96,15 @@ class ForgePool:
 
     def forge(self, name: str, installation: int | None) -> Forge:
         return forge_at(Address(self.site, "", "", self.kind).of(name), self.http(installation))
+
+    def forge_as_user(self, token: str, name: str | None = None) -> Forge:
+        """Returns a forge that acts in a signed-in person's name, and spends that person's rate limit, not ours.
+
+        Without `name`, it is good only for requests that concern no repository.
+        """
+        address = Address(self.site, "", "", self.kind)
+        http = api_of(self.site, self.kind, self.client, lambda: token, max_wait=0)
+        return forge_at(address.of(name) if name else address, http)
 
     def engine(self, repository: RepositoryRow) -> Engine:
         key = repository.name, repository.installation

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from pullwright.forge.bulk import BulkReader, ListedPull, Mergeability, MergeabilityRequest
-from pullwright.forge.gitea.client import Gitea
+from pullwright.forge.gitea.api import GiteaApi
 from pullwright.language.facts import Check
 from pullwright.model.forge_errors import Refused
 
@@ -14,7 +14,7 @@ from pullwright.model.forge_errors import Refused
 class GiteaBulkReader(BulkReader):
     batch = 50
 
-    def __init__(self, forge: Gitea) -> None:
+    def __init__(self, forge: GiteaApi) -> None:
         self.forge = forge
 
     def open_pulls(self, with_checks: bool) -> Iterator[ListedPull]:

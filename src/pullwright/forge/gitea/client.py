@@ -1,25 +1,24 @@
 """Gitea and Forgejo: REST, and git where the API has no guard on the head."""
 
 import hashlib
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
 from pullwright.forge.bulk import BulkReader
+from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi
 from pullwright.forge.gitea.pull_reader import GiteaPullReader, comment_of, login_of
 from pullwright.forge.history import ForgeHistory
 from pullwright.forge.interface import (
-    Forge,
     InlineComment,
     RemoteFile,
     RepositoryInfo,
     RepositoryState,
     ends_of,
-    segment,
 )
+from pullwright.forge.rest import segment
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.forge_errors import PutOff, Refused, StaleHead
 from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
@@ -27,14 +26,11 @@ from pullwright.model.text import some
 from pullwright.model.verdict import Unknown
 
 _WRITING = ("write", "admin", "owner")
-DRAFT_PREFIX = re.compile(r"^\s*(?:(?:WIP:|\[WIP\]:?)\s*)+", re.IGNORECASE)
 
 
-class Gitea(Forge):
-    page_size = ("limit", 50)
+class Gitea(GiteaApi):
     has_suggestions = False
     may_merge_twice = True
-    default_branch = ""
 
     def history(self) -> ForgeHistory:
         from pullwright.forge.gitea.history import GiteaHistory
@@ -95,29 +91,6 @@ class Gitea(Forge):
         others = [] if row["state"] == "open" else self.open_pulls(base)
         return [self.link(row), *(link for link in others if link.head == branch and not link.from_fork)]
 
-    def statuses(self, commit: str) -> list[Any]:
-        """The latest of each name. The combined status covers only its page, so the whole list is read."""
-        rows = sorted(self.pages(f"{self.path}/commits/{commit}/statuses", sort="oldest"), key=lambda row: row["id"])
-        return list({row["context"]: row for row in rows}.values())
-
-    def timeline(self, number: int) -> list[Any]:
-        """Its pages are cut before they are filtered and its total is the page's, so only `since` finds the end."""
-        path = f"{self.path}/issues/{number}/timeline"
-        rows: dict[int, Any] = {}
-        since: dict[str, str] = {}
-        while new := [row for row in self.http.get(path, **since) or () if row["id"] not in rows]:
-            rows |= {row["id"]: row for row in new}
-            since = {"since": max(row["created_at"] for row in new)}
-        return [rows[key] for key in sorted(rows)]
-
-    def review_comments(self, number: int, reviews: Sequence[Any]) -> Iterator[Any]:
-        for review in reviews:
-            if review["comments_count"] and review["state"] != "PENDING":
-                yield from self.http.get(f"{self.path}/pulls/{number}/reviews/{review['id']}/comments")
-
-    def assignable(self) -> dict[str, str]:
-        return {user["login"].casefold(): user["login"] for user in self.http.get(f"{self.path}/assignees")}
-
     def _members(self, team: dict[str, Any]) -> tuple[str, ...] | Unknown:
         try:
             return tuple(map(login_of, self.pages(f"/teams/{team['id']}/members")))
@@ -145,6 +118,11 @@ class Gitea(Forge):
         if login.casefold() not in self.assignable():
             return direct or "read"
         return "admin" if login.casefold() == self.address.owner.casefold() else self._through_teams(login, direct)
+
+    def require_pull_access(self, granted: Mapping[str, bool]) -> None:
+        # A team can be given the code without the pull requests.
+        if not granted.get("admin"):
+            self.http.get(f"{self.path}/pulls", limit=1)
 
     def _through_teams(self, login: str, direct: str | None) -> str | Unknown:
         """Those who can be assigned are the writers, and the members of teams that may only read pull requests."""
@@ -278,3 +256,6 @@ class Gitea(Forge):
         self.http.write(
             "POST", f"{self.path}/issues/comments/{comment_id}/reactions", {"content": reaction}, repeatable=True
         )
+
+
+CLIENT = Gitea

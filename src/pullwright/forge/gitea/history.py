@@ -12,10 +12,10 @@ from itertools import chain, islice
 from typing import Any
 from urllib.parse import quote
 
-from pullwright.forge.gitea.client import DRAFT_PREFIX, Gitea
+from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi
 from pullwright.forge.gitea.pull_reader import comment_of, events_in, login_of, posted_by
 from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, ForgeHistory, of_ci
-from pullwright.forge.interface import segment
+from pullwright.forge.rest import segment
 from pullwright.model.forge_errors import Refused
 from pullwright.model.history import BranchUse, Changes, EarlierChecks, NamedCheck, Push, RecentHead, Trace
 from pullwright.model.pull import CheckRun, Pull
@@ -29,7 +29,7 @@ _CLOSED_PULLS_SEARCHED = 1000
 
 
 class GiteaHistory(ForgeHistory):
-    def __init__(self, forge: Gitea) -> None:
+    def __init__(self, forge: GiteaApi) -> None:
         self.forge = forge
 
     def changes_since(self, pull: Pull, comment_id: int, in_review: bool) -> Changes | None:

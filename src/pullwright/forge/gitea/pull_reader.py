@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pullwright.forge.interface import ends_of, file_changes, parse_time, segment
+from pullwright.forge.gitea.api import GiteaApi
+from pullwright.forge.interface import ends_of
+from pullwright.forge.rest import file_changes, parse_time, segment
 from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
 from pullwright.model.pull import (
     CheckRun,
@@ -22,9 +24,6 @@ from pullwright.model.pull import (
     Review,
 )
 from pullwright.model.verdict import Unknown
-
-if TYPE_CHECKING:
-    from pullwright.forge.gitea.client import Gitea
 
 _CATCHING_UP = Unknown("Gitea has not caught up with the last push", computing=True)
 # Any other state is a failure: `warning` is what Jenkins reports for failed tests, and Gitea accepts any word.
@@ -44,7 +43,7 @@ def comment_of(row: dict[str, Any]) -> Comment:
 class GiteaPullReader:
     """Raises Overtaken if the head moves between two of its requests."""
 
-    def __init__(self, forge: "Gitea", number: int, needs: PullFields, default_branch: str) -> None:
+    def __init__(self, forge: GiteaApi, number: int, needs: PullFields, default_branch: str) -> None:
         self.forge = forge
         self.http = forge.http
         self.number = number

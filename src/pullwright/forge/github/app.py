@@ -9,10 +9,13 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx2
 
+from pullwright.forge.github.hosting import HOSTING
 from pullwright.forge.http import Http
-from pullwright.forge.interface import segment
+from pullwright.forge.rest import segment
 from pullwright.model.forge_errors import BadToken, ForgeDown, Refused
 
+KIND = "github"
+"""The kind of forge on which an App runs."""
 PERMISSIONS = {
     **dict.fromkeys(("actions", "checks", "contents", "issues", "pull_requests", "workflows"), "write"),
     **dict.fromkeys(("deployments", "members", "metadata", "statuses"), "read"),
@@ -115,8 +118,9 @@ def creation_page(site: str, organisation: str | None) -> str:
     )
 
 
-def convert(client: httpx2.Client, api: str, code: str) -> dict[str, Any]:
+def convert(client: httpx2.Client, site: str, code: str) -> dict[str, Any]:
     """Trades the code that GitHub gave the browser for the new App's id, key and webhook secret."""
+    api = HOSTING.api_root(site)
     try:
         response = client.post(f"{api}/app-manifests/{segment(code)}/conversions")
     except httpx2.RequestError:

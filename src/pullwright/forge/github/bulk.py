@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from pullwright.forge.bulk import BulkReader, ListedPull, Mergeability, MergeabilityRequest
-from pullwright.forge.github.client import GitHub
+from pullwright.forge.github.api import GitHubApi
 from pullwright.forge.github.graphql import PAGE, dig
 from pullwright.forge.github.queries import of_repository
 
@@ -36,7 +36,7 @@ def _standings_query(size: int) -> str:
 class GitHubBulkReader(BulkReader):
     batch = 50
 
-    def __init__(self, forge: GitHub) -> None:
+    def __init__(self, forge: GitHubApi) -> None:
         self.forge = forge
 
     def open_pulls(self, with_checks: bool) -> Iterator[ListedPull]:

@@ -6,18 +6,18 @@ from typing import Any
 
 from pullwright.forge.bulk import BulkReader
 from pullwright.forge.github import graphql, pull_reader, queries
-from pullwright.forge.github.graphql import ACTOR, PAGE, GraphQLReply, dig, login_of
-from pullwright.forge.github.queries import of_repository
+from pullwright.forge.github.api import GitHubApi
+from pullwright.forge.github.graphql import ACTOR, PAGE, dig, login_of
+from pullwright.forge.github.queries import LINK, of_repository
 from pullwright.forge.history import ForgeHistory
-from pullwright.forge.interface import Forge, InlineComment, RemoteFile, RepositoryInfo, RepositoryState, segment
+from pullwright.forge.interface import InlineComment, RemoteFile, RepositoryInfo, RepositoryState
+from pullwright.forge.rest import segment
 from pullwright.language.attributes import PERMISSIONS
 from pullwright.language.facts import RULE_FILES
-from pullwright.model.errors import PullwrightError
-from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
+from pullwright.model.forge_errors import Refused, StaleHead
 from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
 from pullwright.model.verdict import Unknown
 
-LINK = f"number state headRefOid headRefName baseRefName isCrossRepository author {ACTOR} body @include(if: $body)"
 _PULLS = of_repository(
     f"""pullRequests(first: 100, after: $after, states: $states, baseRefName: $base, headRefName: $head,
         orderBy: {{ field: CREATED_AT, direction: ASC }}) {{ {PAGE} nodes {{ {LINK} }} }}""",
@@ -44,24 +44,10 @@ _MOVE_BRANCH = """mutation($id: ID!, $name: GitRefname!, $before: GitObjectID!, 
         clientMutationId } }"""
 
 
-class GitHub(Forge):
-    page_size = ("per_page", 100)
+class GitHub(GitHubApi):
     has_suggestions = True
     may_merge_twice = False
     _node_id = ""
-
-    def query(self, text: str, **variables: Any) -> GraphQLReply:
-        return graphql.query(self.http, text, owner=self.address.owner, name=self.address.name, **variables)
-
-    def explain_absence(self, reply: GraphQLReply, number: int | None) -> PullwrightError:
-        if reply.is_absent("repository"):
-            return self.missing()
-        if reply.is_absent("repository", "pullRequest"):
-            return self.missing(number)
-        why = failure.reason if (failure := reply.failure()) is not None else "GitHub gave no reason"
-        if any(error.get("type") == "FORBIDDEN" for error in reply.errors):
-            return Refused(f"The token may not read {self.address.full_name}'s contents and pull requests. {why}.", 403)
-        return ForgeDown(f"{self.address.full_name} could not be read. {why}.")
 
     def history(self) -> ForgeHistory:
         from pullwright.forge.github.history import GitHubHistory
@@ -118,10 +104,6 @@ class GitHub(Forge):
 
     def read_pull(self, number: int, needs: PullFields, head_sha: str | None = None, final: bool = False) -> Pull:
         return pull_reader.GitHubPullReader(self, number, needs, head_sha).read()
-
-    def nodes(self, text: str, *path: str, **variables: Any) -> list[Any]:
-        name = {"name": self.address.name} if path[0] == "repository" else {}
-        return list(graphql.all_nodes(self.http, text, path, owner=self.address.owner, **name, **variables))
 
     def _links(self, **filters: Any) -> list[PullRef]:
         nodes = self.nodes(_PULLS, "repository", "pullRequests", body="head" in filters, **filters)
@@ -283,3 +265,6 @@ class GitHub(Forge):
             if "head" in str(refusal).lower() and "match" in str(refusal):
                 raise StaleHead(str(refusal)) from None
             raise
+
+
+CLIENT = GitHub

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pullwright.forge.github import graphql, pull_reader
-from pullwright.forge.github.client import LINK, GitHub
+from pullwright.forge.github.api import GitHubApi
 from pullwright.forge.github.graphql import ACTOR, PAGE, GraphQLReply, dig
-from pullwright.forge.github.queries import CONTEXTS, of_repository
+from pullwright.forge.github.queries import CONTEXTS, LINK, of_repository
 from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, ForgeHistory, of_ci
 from pullwright.model.forge_errors import ForgeDown, Refused
 from pullwright.model.history import BranchUse, Changes, EarlierChecks, NamedCheck, Push, RecentHead, Trace
@@ -57,7 +57,7 @@ _ROLLUP = ("statusCheckRollup", "contexts", "nodes")
 
 
 class GitHubHistory(ForgeHistory):
-    def __init__(self, forge: GitHub) -> None:
+    def __init__(self, forge: GitHubApi) -> None:
         self.forge = forge
 
     def changes_since(self, pull: Pull, comment_id: int, in_review: bool) -> Changes | None:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pullwright.forge.github import queries
+from pullwright.forge.github.api import GitHubApi
 from pullwright.forge.github.graphql import dig, login_of
-from pullwright.forge.interface import file_changes, parse_time
+from pullwright.forge.rest import file_changes, parse_time
 from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
 from pullwright.model.pull import (
     CheckRun,
@@ -22,9 +23,6 @@ from pullwright.model.pull import (
     Review,
 )
 from pullwright.model.verdict import Incomplete, Unknown
-
-if TYPE_CHECKING:
-    from pullwright.forge.github.client import GitHub
 
 EXTERNAL_ID = "pullwright:"
 _PULL = ("repository", "pullRequest")
@@ -45,7 +43,7 @@ _EVENTS: dict[str, Any] = {
 class GitHubPullReader:
     """Raises Overtaken if the head moves between two of its requests."""
 
-    def __init__(self, forge: "GitHub", number: int, needs: PullFields, head_sha: str | None) -> None:
+    def __init__(self, forge: GitHubApi, number: int, needs: PullFields, head_sha: str | None) -> None:
         self.forge = forge
         self.number = number
         self.needs = needs

@@ -9,6 +9,8 @@ from pullwright.language.facts import RULE_FILES
 from pullwright.model.pull import PullFields
 
 CODE_OWNERS_FILES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
+LINK = f"number state headRefOid headRefName baseRefName isCrossRepository author {ACTOR} body @include(if: $body)"
+"""The fields from which a `PullRef` is made."""
 
 
 @dataclass(frozen=True)

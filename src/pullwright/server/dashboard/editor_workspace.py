@@ -21,8 +21,6 @@ from pullwright.editor.analysis import RepositoryAnalysis
 from pullwright.editor.workspace import ChangedElsewhere, Choice, Opened, Saved, Workspace
 from pullwright.engine.engine import Engine, EngineOptions, LoadedRules
 from pullwright.engine.rulefiles import extended_source
-from pullwright.forge.address import Address
-from pullwright.forge.connect import forge_at
 from pullwright.forge.interface import Forge, RepositoryInfo
 from pullwright.git.clone import Clone
 from pullwright.git.command import Git
@@ -38,7 +36,6 @@ from pullwright.rules.plan_input import Identity, LookupResults, PlanInput
 from pullwright.rules.planner import needs
 from pullwright.rules.ruleset import Ruleset
 from pullwright.server.app import Server
-from pullwright.server.dashboard.oauth import api_with
 from pullwright.server.dashboard.permissions import Permissions, RepositoryAccess
 from pullwright.server.dashboard.sessions import Member
 from pullwright.store import dashboard_queries
@@ -180,11 +177,10 @@ class _Hosted(Workspace):
         return self._studies.analysis(self._place)
 
     def _forge(self) -> Forge:
-        link = self._server.forges
-        if not isinstance(self._visitor, Member):
-            return link.forge(self.name, self._place.repository.installation)
-        address = Address(link.site, "", "", link.kind).of(self.name)
-        return forge_at(address, api_with(self._server, self._visitor.token))
+        forges = self._server.forges
+        if isinstance(self._visitor, Member):
+            return forges.forge_as_user(self._visitor.token, self.name)
+        return forges.forge(self.name, self._place.repository.installation)
 
     def open(self) -> Opened:
         overview = self._forge().overview()
@@ -218,8 +214,7 @@ class _Hosted(Workspace):
             opened = opened or forge.open_pull(branch, base, _TITLE, "Written in Pullwright's editor.")
         except Refused as refusal:
             raise PullwrightError(f"The forge refused the proposal: {refusal}. Download the file instead.") from None
-        link = f"{forge.address.url}/{'pulls' if forge.address.kind == 'gitea' else 'pull'}/{opened.number}"
-        return Saved(f"Proposed as #{opened.number}.", now.version, link)
+        return Saved(f"Proposed as #{opened.number}.", now.version, forge.address.pull_url(opened.number))
 
     def pulls(self, query: str, most: int) -> list[Choice]:
         """Open ones first."""

@@ -10,7 +10,7 @@ from starlette.responses import RedirectResponse, Response
 
 from pullwright.model.forge_errors import BadToken, Refused
 from pullwright.server.app import Server
-from pullwright.server.dashboard.oauth import Client, api_with
+from pullwright.server.dashboard.oauth import Client
 from pullwright.server.dashboard.sessions import Member, Sessions
 from pullwright.server.dashboard.threads import Threads, View
 from pullwright.web.auth import Visitor, admitted, cookie_name, destination_of, is_same, secret_in
@@ -129,7 +129,7 @@ class ServerAuthenticator:
             return self._page(request, 403, destination, "The forge did not let you in, or you said no.")
         try:
             grant = self.client.redeem(given["code"], origin(self._server, request) + CALLBACK, verifier)
-            login = api_with(self._server, grant.token).get("/user")["login"]
+            login = self._server.forges.forge_as_user(grant.token).user_login()
         except (Refused, BadToken) as refusal:
             return self._page(request, 403, destination, f"The forge refused the sign-in: {refusal}.")
         if request.state.visitor:

@@ -10,11 +10,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from pullwright.forge.address import is_repository_name
-from pullwright.forge.http import Http
-from pullwright.model.forge_errors import BadToken, Refused
+from pullwright.model.forge_errors import BadToken
 from pullwright.server.app import Server
 from pullwright.server.dashboard.login import ServerAuthenticator
-from pullwright.server.dashboard.oauth import api_with
 from pullwright.server.dashboard.sessions import Member
 from pullwright.store import repositories
 from pullwright.store.repositories import RepositoryRow
@@ -65,8 +63,9 @@ class Permissions:
             repository = repositories.find(connection, name)
         if repository is None:
             raise HTTPException(404, _NOT_THERE)
-        request.state.place = place = RepositoryAccess(repository, may_write)
-        return place
+        access = RepositoryAccess(repository, may_write)
+        request.state.place = access
+        return access
 
     def may_write(self, visitor: Visitor, name: str, afresh: bool = False) -> bool | None:
         """None for someone who may not even read."""
@@ -74,9 +73,9 @@ class Permissions:
             return None if self.has_only_setup(visitor) else True
         if afresh:
             with self._lock:
-                self._recent.pop((visitor, self._level, name), None)
-        level: bool | None = self._ask(visitor, self._level, name)
-        return level
+                self._recent.pop((visitor, self._may_write, name), None)
+        may_write: bool | None = self._ask(visitor, self._may_write, name)
+        return may_write
 
     def visible(self, visitor: Visitor) -> list[RepositoryRow]:
         """Those that the visitor belongs to. Other public ones open by their address."""
@@ -84,32 +83,20 @@ class Permissions:
             served = repositories.active(connection)
         if not isinstance(visitor, Member):
             return [] if self.has_only_setup(visitor) else list(served.values())
-        own = self._ask(visitor, self._own)
+        own = self._ask(visitor, self._own_repositories)
         return [repository for name, repository in served.items() if name in own]
 
     @cachedmethod(lambda self: self._recent, lambda self, *key: key, lambda self: self._lock)
-    def _ask(self, member: Member, question: Callable[..., T], *about: str) -> T:
+    def _ask(self, member: Member, lookup: Callable[..., T], *arguments: str) -> T:
+        """Runs a lookup with the member's token, and caches the result. Ends the session if the token is refused."""
         try:
-            return question(api_with(self._server, member.token), *about)
+            return lookup(member.token, *arguments)
         except BadToken:
             self._authenticator.sessions.end(member.session)
             raise HTTPException(403, "The forge has ended your sign-in. Load this page again to sign in.") from None
 
-    def _level(self, http: Http, name: str) -> bool | None:
-        try:
-            row = http.get(f"/repos/{name}")
-            granted = row.get("permissions") or {}
-            # An old name leads to the renamed repository.
-            if row["full_name"].lower() != name or not granted.get("pull", not row["private"]):
-                return None
-            # A team on Gitea can be given the code without the pull requests.
-            if self._server.forges.kind == "gitea" and not granted.get("admin"):
-                http.get(f"/repos/{name}/pulls", limit=1)
-        except Refused:
-            return None
-        return bool(granted.get("push")) and not row.get("archived")
+    def _may_write(self, token: str, name: str) -> bool | None:
+        return self._server.forges.forge_as_user(token, name).user_may_write()
 
-    def _own(self, http: Http) -> frozenset[str]:
-        size = ("limit", 50) if self._server.forges.kind == "gitea" else ("per_page", 100)
-        rows = http.pages("/user/repos", *size)
-        return frozenset(row["full_name"].lower() for row in rows if (row.get("permissions") or {}).get("pull"))
+    def _own_repositories(self, token: str) -> frozenset[str]:
+        return self._server.forges.forge_as_user(token).user_repositories()

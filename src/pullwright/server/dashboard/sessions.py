@@ -11,9 +11,10 @@ from typing import Any
 
 from cryptography.fernet import Fernet
 
+from pullwright.forge.oauth import Grant
 from pullwright.model.forge_errors import Refused
 from pullwright.server.app import Server
-from pullwright.server.dashboard.oauth import Client, Grant
+from pullwright.server.dashboard.oauth import Client
 from pullwright.store import sessions
 from pullwright.web.auth import Visitor, is_same
 
@@ -69,8 +70,10 @@ class Sessions:
 
     def visitor(self, cookie: str) -> Visitor | None:
         found = self._read(cookie)
-        if found is None or found["login"] is None:
-            return None if found is None else Visitor(cookie)
+        if found is None:
+            return None
+        if found["login"] is None:
+            return Visitor(cookie)
         # A token never goes to another forge than the one that gave it.
         if found["issuer"] != self._issuer:
             return None

@@ -114,8 +114,7 @@ class SetupPages:
         self._refuse_a_second_forge()
         server = self._server
         site = server.credentials.site
-        client = server.forges.client
-        made = app.convert(client, api_of(site, "github", client, str).api, request.query_params.get("code", ""))
+        made = app.convert(server.forges.client, site, request.query_params.get("code", ""))
         found = {name: made[name] for name in ("webhook_secret", "client_id", "client_secret")}
         server.connect(replace(server.credentials, token=None, app_id=made["id"], private_key=made["pem"], **found))
         log("The App has been created.", app=made["slug"])
@@ -146,12 +145,10 @@ def _try_token(site: str, token: str, names: tuple[str, ...]) -> None:
     """Nothing is saved that does not work, since the form is not offered a second time."""
     with new_client(site) as client:
         kind = kind_of(site, client)
-        forge = forge_at(Address(site, "", "", kind), api_of(site, kind, client, lambda: token))
-        forge.http.max_wait = 0
+        forge = forge_at(Address(site, "", "", kind), api_of(site, kind, client, lambda: token, max_wait=0))
         try:
             forge.who_am_i()
         except BadToken:
             raise PullwrightError(f"{site} refused the token. Copy it again, or make a new one.") from None
-        for other in map(forge.for_repository, names):
-            if other.http.find(other.path) is None:
-                raise other.missing()
+        for name in names:
+            forge.for_repository(name).repository_state()  # raises if the token cannot see it

@@ -14,7 +14,9 @@ from urllib.parse import parse_qs
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
-from pullwright.forge.deliveries import Delivery, delivery_of
+from pullwright.forge.deliveries import Delivery
+from pullwright.forge.kinds import KINDS
+from pullwright.forge.webhooks import Webhooks, webhooks_of
 from pullwright.server.app import Server
 from pullwright.server.logs import log
 from pullwright.server.webhooks import dispatch
@@ -44,13 +46,16 @@ class Webhook:
         self._waiting: list[tuple[Delivery, asyncio.Future[bool]]] = []
         self._storing: asyncio.Task[None] | None = None
         self._quiet_until = 0.0
+        self._forges = [webhooks_of(kind) for kind in KINDS]
         # Threads of its own, so that no page can hold a delivery up.
         self._storer = ThreadPoolExecutor(1)
         self._parser = ThreadPoolExecutor(1)
 
     async def receive(self, request: Request) -> Response:
+        # The headers show which forge it is, so that a delivery never waits for a request to the forge.
+        sender = next((forge for forge in self._forges if forge.event_name(request.headers)), None)
         try:
-            gave_work = await self._store(await self._read(request))
+            gave_work = await self._store(await self._read(request, sender))
         except _Refusal as refusal:
             self.server.metrics.deliveries.labels(refusal.outcome).inc()
             if time.monotonic() >= self._quiet_until:
@@ -59,18 +64,16 @@ class Webhook:
                 log("A delivery was refused.", logging.WARNING, problem=str(refusal))
             return PlainTextResponse(f"{refusal}\n", refusal.status, {"Connection": "close"})
         self.server.metrics.deliveries.labels("accepted" if gave_work else "ignored").inc()
-        # Gitea keeps an idle connection for ever, and a delivery that meets its end is lost, since none is retried.
-        is_gitea = "x-gitea-event" in request.headers or "x-forgejo-event" in request.headers
-        headers = {"Connection": "close"} if is_gitea else None
+        headers = {"Connection": "close"} if sender and sender.needs_connection_closed else None
         return PlainTextResponse("Accepted.\n" if gave_work else "No rule depends on this.\n", 202, headers)
 
-    async def _read(self, request: Request) -> Delivery:
+    async def _read(self, request: Request, sender: Webhooks | None) -> Delivery:
+        """Verifies the signature and parses the body. Raises _Refusal."""
         headers = request.headers
         secret = self.server.credentials.webhook_secret
         if not secret:
             raise _Refusal(401, "bad_signature", "Every delivery is refused until PULLWRIGHT_WEBHOOK_SECRET is set.")
-        signature = headers.get("x-hub-signature-256", "").removeprefix("sha256=")
-        signature = signature or headers.get("x-gitea-signature") or headers.get("x-forgejo-signature", "")
+        signature = next(filter(None, (forge.signature(headers) for forge in self._forges)), "")
         if not re.fullmatch("[0-9a-f]{64}", signature):
             raise _Refusal(401, "bad_signature", "There is no signature. Give the webhook its secret.")
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
@@ -78,10 +81,13 @@ class Webhook:
         with SpooledTemporaryFile(_SMALL_BYTES) as body:
             if not hmac.compare_digest(await _digest(request, secret, body), signature):
                 raise _Refusal(401, "bad_signature", "The signature is wrong. The webhook has another secret.")
-            event = headers.get("x-gitea-event") or headers.get("x-forgejo-event") or headers.get("x-github-event", "")
+            if sender is None:
+                names = " or ".join(forge.event_headers[0] for forge in reversed(self._forges))
+                raise _Refusal(400, "malformed", f"There is no {names} header.")
+            event = sender.event_name(headers)
             if body.tell() <= _SMALL_BYTES:
-                return _parse(event, body)
-            return await asyncio.get_running_loop().run_in_executor(self._parser, _parse, event, body)
+                return _parse(sender, event, body)
+            return await asyncio.get_running_loop().run_in_executor(self._parser, _parse, sender, event, body)
 
     async def _store(self, delivery: Delivery) -> bool:
         """Deliveries that arrive during one commit share the next."""
@@ -98,8 +104,12 @@ class Webhook:
             deliveries = [delivery for delivery, _ in batch]
             outcomes = await asyncio.get_running_loop().run_in_executor(self._storer, self._accept, deliveries)
             for (_, result), outcome in zip(batch, outcomes, strict=True):
-                if not result.cancelled():
-                    result.set_exception(outcome) if isinstance(outcome, _Refusal) else result.set_result(outcome)
+                if result.cancelled():
+                    continue
+                if isinstance(outcome, _Refusal):
+                    result.set_exception(outcome)
+                else:
+                    result.set_result(outcome)
 
     def _accept(self, deliveries: list[Delivery]) -> list[bool | _Refusal]:
         try:
@@ -131,16 +141,14 @@ async def _digest(request: Request, secret: str, body: IO[bytes]) -> str:
     return digest.hexdigest()
 
 
-def _parse(event: str, body: IO[bytes]) -> Delivery:
-    if not event:
-        raise _Refusal(400, "malformed", "There is no X-GitHub-Event or X-Gitea-Event header.")
+def _parse(sender: Webhooks, event: str, body: IO[bytes]) -> Delivery:
     body.seek(0)
     data: bytes | str = body.read()
     try:
         # GitHub's form for a new webhook has this content type selected.
         if isinstance(data, bytes) and data.startswith(b"payload="):
             data = parse_qs(data.decode(), keep_blank_values=True)["payload"][0]
-        return delivery_of(event, json.loads(data))
+        return sender.parse(event, json.loads(data))
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise _Refusal(400, "malformed", f"The body is not JSON: {error.msg}, at {where}.") from None

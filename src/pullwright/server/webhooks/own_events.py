@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from pullwright.forge.address import ForgeKind
-from pullwright.forge.deliveries import assignee_event_id, label_event_id, labels_event_id
+from pullwright.forge.kinds import ForgeKind
+from pullwright.forge.webhooks import webhooks_of
 from pullwright.model.effects import ChangeAssignees, ChangeLabels, Step
 from pullwright.rules.plan import Plan
 
@@ -15,26 +15,12 @@ _SECONDS = 300
 def own_events_of(step: Step, plan: Plan, kind: ForgeKind) -> list[str]:
     """Comments need none, since their markers tell them."""
     effect = step.effect
-    if not isinstance(effect, ChangeLabels | ChangeAssignees):
-        return []
-    names = (*effect.add, *effect.remove)
     if isinstance(effect, ChangeAssignees):
-        return [assignee_event_id(name if kind == "github" else None, name in effect.add) for name in names]
-    if kind == "github":
-        return [label_event_id(name, name in effect.add) for name in names]
-    changes = [each.effect for each in plan.steps if isinstance(each.effect, ChangeLabels)]
-    return _of_gitea(changes, plan.inputs.pull.labels) if changes and effect is changes[0] else []
-
-
-def _of_gitea(changes: list[ChangeLabels], before: tuple[str, ...]) -> list[str]:
-    """One for all that a plan adds, and then one for each removal."""
-    added = {name.casefold() for change in changes for name in change.add}
-    labels = added | {name.casefold() for name in before}
-    event_ids = [labels_event_id(labels)] if added else []
-    for name in (name for change in changes for name in change.remove):
-        labels.discard(name.casefold())
-        event_ids.append(labels_event_id(labels))
-    return event_ids
+        return webhooks_of(kind).own_assignee_events(effect)
+    if isinstance(effect, ChangeLabels):
+        all_changes = [each.effect for each in plan.steps if isinstance(each.effect, ChangeLabels)]
+        return webhooks_of(kind).own_label_events(effect, all_changes, plan.inputs.pull.labels)
+    return []
 
 
 class ExpectedEvents:

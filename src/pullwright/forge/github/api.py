@@ -1,0 +1,32 @@
+"""The GraphQL helpers that GitHub's client shares with its readers."""
+
+from typing import Any
+
+from pullwright.forge.github import graphql
+from pullwright.forge.github.graphql import GraphQLReply
+from pullwright.forge.rest import RestForge
+from pullwright.model.errors import PullwrightError
+from pullwright.model.forge_errors import ForgeDown, Refused
+
+
+class GitHubApi(RestForge):
+    """The part of `client.GitHub` that the pull request, history and bulk readers use."""
+
+    page_size = ("per_page", 100)
+
+    def query(self, text: str, **variables: Any) -> GraphQLReply:
+        return graphql.query(self.http, text, owner=self.address.owner, name=self.address.name, **variables)
+
+    def explain_absence(self, reply: GraphQLReply, number: int | None) -> PullwrightError:
+        if reply.is_absent("repository"):
+            return self.missing()
+        if reply.is_absent("repository", "pullRequest"):
+            return self.missing(number)
+        why = failure.reason if (failure := reply.failure()) is not None else "GitHub gave no reason"
+        if any(error.get("type") == "FORBIDDEN" for error in reply.errors):
+            return Refused(f"The token may not read {self.address.full_name}'s contents and pull requests. {why}.", 403)
+        return ForgeDown(f"{self.address.full_name} could not be read. {why}.")
+
+    def nodes(self, text: str, *path: str, **variables: Any) -> list[Any]:
+        name = {"name": self.address.name} if path[0] == "repository" else {}
+        return list(graphql.all_nodes(self.http, text, path, owner=self.address.owner, **name, **variables))

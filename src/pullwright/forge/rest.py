@@ -1,0 +1,158 @@
+"""The REST calls that GitHub and Gitea spell alike, and helpers for reading their replies."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from pullwright.forge.interface import Forge, Hook, RepositoryState
+from pullwright.model.forge_errors import Refused
+from pullwright.model.pull import FileChange, PostedCheck, PullRef
+
+
+def segment(text: str) -> str:
+    """Users' text as one part of a URL's path."""
+    return quote(text, safe="").replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
+
+
+def file_changes(path: str, status: str, previous: str | None) -> list[FileChange]:
+    if status == "renamed" and previous:
+        return [FileChange(previous, "removed"), FileChange(path, "added")]
+    is_new = status in ("added", "copied")
+    is_gone = status in ("deleted", "removed")
+    return [FileChange(path, "added" if is_new else "removed" if is_gone else "modified")]
+
+
+def parse_time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+class RestForge(Forge):
+    """The base class for a forge whose REST API follows GitHub's."""
+
+    page_size: ClassVar[tuple[str, int]]
+    """The name of the query parameter that sets a page's size, and the size to ask for."""
+
+    @property
+    def path(self) -> str:
+        return f"/repos/{self.address.full_name}"
+
+    def pages(self, path: str, key: str | None = None, **query: Any) -> Iterator[Any]:
+        return self.http.pages(path, *self.page_size, key, **query)
+
+    def repository_state(self) -> RepositoryState:
+        row = self.http.find(self.path)
+        if row is None:
+            raise self.missing()
+        return RepositoryState(str(row["id"]), row["full_name"], bool(row.get("archived")))
+
+    def has_user(self, login: str) -> bool:
+        return self.http.find(f"/users/{segment(login)}") is not None
+
+    def branches(self) -> dict[str, str]:
+        rows = self.pages(f"{self.path}/branches")
+        return {row["name"]: row["commit"].get("sha") or row["commit"]["id"] for row in rows}
+
+    def branch_tip(self, branch: str) -> str | None:
+        row = self.http.find(f"{self.path}/branches/{segment(branch)}")
+        # GitHub answers for a branch's old name with the renamed branch.
+        return (row["commit"].get("sha") or row["commit"]["id"]) if row and row["name"] == branch else None
+
+    def is_merged(self, number: int) -> bool | None:
+        row = self.http.find(f"{self.path}/pulls/{number}")
+        return None if row is None else bool(row["merged"])
+
+    def link(self, row: Mapping[str, Any]) -> PullRef:
+        """From a pull request as REST gives it."""
+        head = row["head"]
+        base = row["base"]
+        from_fork = (head.get("repo") or {}).get("full_name") != base["repo"]["full_name"]
+        branch = head["label"] if head["ref"].startswith("refs/pull/") else head["ref"]
+        is_open = row["state"] == "open"
+        author = (row["user"] or {}).get("login", "ghost")
+        return PullRef(row["number"], head["sha"], branch, base["ref"], from_fork, is_open, author, row["body"] or "")
+
+    def post_comment(self, number: int, body: str) -> int:
+        return int(self.http.write("POST", f"{self.path}/issues/{number}/comments", {"body": body})["id"])
+
+    def edit_comment(self, comment_id: int, body: str) -> None:
+        self.http.write("PATCH", f"{self.path}/issues/comments/{comment_id}", {"body": body}, repeatable=True)
+
+    def delete_comment(self, comment_id: int) -> None:
+        try:
+            self.http.write("DELETE", f"{self.path}/issues/comments/{comment_id}", repeatable=True)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+
+    def post_status(self, commit: str, check: PostedCheck, url: str | None) -> None:
+        body = {"state": check.state, "context": check.name, "description": check.title}
+        self.http.write(
+            "POST", f"{self.path}/statuses/{commit}", body | ({"target_url": url} if url else {}), repeatable=True
+        )
+
+    def request_reviews(self, number: int, users: Sequence[str], teams: Sequence[str]) -> None:
+        body = {"reviewers": list(users), "team_reviewers": list(teams)}
+        self.http.write("POST", f"{self.path}/pulls/{number}/requested_reviewers", body)
+
+    def close(self, number: int) -> None:
+        self.http.write("PATCH", f"{self.path}/pulls/{number}", {"state": "closed"}, urgent=True)
+
+    def edit_description(self, number: int, body: str) -> None:
+        self.http.write("PATCH", f"{self.path}/pulls/{number}", {"body": body}, repeatable=True)
+
+    def open_pull(self, head: str, base: str, title: str, body: str, draft: bool = False) -> PullRef:
+        fields = {"head": head, "base": base, "body": body, **self.draft_fields(title, draft)}
+        return self.link(self.http.write("POST", f"{self.path}/pulls", fields))
+
+    @abstractmethod
+    def draft_fields(self, title: str, draft: bool) -> dict[str, Any]: ...
+
+    def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
+        path = f"{self.path}/actions/workflows/{segment(workflow)}/dispatches"
+        try:
+            self.http.write("POST", path, {"ref": ref, "inputs": dict(inputs)})
+        except Refused as refusal:
+            why = "there is no such workflow, or Actions are switched off" if refusal.status == 404 else refusal
+            raise Refused(f"{workflow} could not be started on {ref}: {why}", refusal.status) from None
+
+    def user_login(self) -> str:
+        return str(self.http.get("/user")["login"])
+
+    def user_repositories(self) -> frozenset[str]:
+        rows = self.pages("/user/repos")
+        return frozenset(row["full_name"].lower() for row in rows if (row.get("permissions") or {}).get("pull"))
+
+    def user_may_write(self) -> bool | None:
+        try:
+            row = self.http.get(self.path)
+            granted = row.get("permissions") or {}
+            # A repository's old name leads to the renamed repository.
+            is_renamed = row["full_name"].lower() != self.address.full_name.lower()
+            if is_renamed or not granted.get("pull", not row["private"]):
+                return None
+            self.require_pull_access(granted)
+        except Refused:
+            return None
+        return bool(granted.get("push")) and not row.get("archived")
+
+    def require_pull_access(self, granted: Mapping[str, bool]) -> None:
+        """Raises Refused if the account, which may read the code, may not read the pull requests."""
+
+    def may_push(self) -> bool:
+        row = self.http.find(self.path)
+        if row is None:
+            raise self.missing()
+        return bool((row.get("permissions") or {}).get("push"))
+
+    def hooks(self, needed_events: Sequence[str]) -> list[Hook]:
+        return [
+            Hook(
+                row["config"].get("url", ""),
+                row["active"],
+                [] if "*" in row["events"] else [event for event in needed_events if event not in row["events"]],
+                (row.get("last_response") or {}).get("code"),
+            )
+            for row in self.pages(f"{self.path}/hooks")
+        ]
