@@ -1,4 +1,4 @@
-"""What the commands that talk to a forge share."""
+"""Helpers for the commands that talk to a forge."""
 
 import logging
 import os
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class _ToTerminal(logging.Handler):
+    """Shows the forge's log messages, such as a wait for a rate limit, on standard error."""
+
     def emit(self, record: logging.LogRecord) -> None:
         show([styled(record.getMessage(), dim=True)], err=True)
 
@@ -29,22 +31,25 @@ _HANDLER = _ToTerminal()
 
 
 def engine_for(forge: Forge, inputs: Inputs, acting: bool, now: datetime | None = None) -> Engine:
+    """Returns an engine that is set up from the command's options and the environment. `now` fixes its clock."""
     logger = logging.getLogger("pullwright.forge")
     logger.setLevel(logging.INFO)
     logger.addHandler(_HANDLER)
-    job, workflow, run_id = (os.environ.get(f"GITHUB_{name}") for name in ("JOB", "WORKFLOW", "RUN_ID"))
-    setup = EngineOptions(
+    job = os.environ.get("GITHUB_JOB")
+    workflow = os.environ.get("GITHUB_WORKFLOW")
+    run_id = os.environ.get("GITHUB_RUN_ID")
+    options = EngineOptions(
         source=(lambda: inputs.source) if inputs.config or inputs.repo or inputs.rev else None,
         extended=partial(read_source, inputs.extends) if inputs.extends else None,
         acting=acting,
         bot_tokens=bot_tokens(),
         identity=Identity(job=job, workflow=workflow, run_id=run_id),
     )
-    return Engine(forge, replace(setup, clock=lambda: now) if now else setup)
+    return Engine(forge, replace(options, clock=lambda: now) if now else options)
 
 
 def forge_of_clone(inputs: Inputs) -> Forge:
-    """The forge that the checkout was cloned from."""
+    """Connects to the forge from which the checkout was cloned."""
     remote = inputs.optional_repository.remote_url if inputs.optional_repository else None
     if remote is None:
         raise PullwrightError("This is not a clone, so there is no forge to ask.")
@@ -52,7 +57,10 @@ def forge_of_clone(inputs: Inputs) -> Forge:
 
 
 def known_on_forge(inputs: Inputs) -> "ForgeInventory | None":
-    """The forge only adds to the checks, so being without it is worth a line and no more."""
+    """Returns the forge's labels, users, teams and checks for the linter, or None if they cannot be read.
+
+    They only add to what is checked, so a failure prints one line and is no error.
+    """
     from pullwright.engine.config_review import inventory_of
 
     if inputs.optional_repository is None or inputs.optional_repository.remote_url is None:

@@ -1,4 +1,4 @@
-"""Where a repository is, and which token may be sent there."""
+"""Parses the addresses of repositories and pull requests, and decides which token may be sent to them."""
 
 import os
 import re
@@ -18,12 +18,14 @@ _REPOSITORY = re.compile(rf"(.*)/({_NAME})/({_NAME}?)(?:\.git)?/?", re.ASCII)
 
 @dataclass(frozen=True)
 class Address:
+    """The location of a repository on a forge, and optionally of one of its pull requests."""
+
     site: str
     """The forge's web address, with the path under which it is served."""
     owner: str
     name: str
     kind: ForgeKind | None = None
-    """None until the server has been asked."""
+    """The kind of forge. None if the address does not show it and the server has not been probed yet."""
     number: int | None = None
 
     @property
@@ -39,7 +41,7 @@ class Address:
         return f"{self.url}/{PULL_SEGMENTS[self.kind or DEFAULT_KIND]}/{number}"
 
     def of(self, full_name: str) -> "Address":
-        """Another repository on the same forge."""
+        """Returns the address of another repository on the same forge."""
         if not is_repository_name(full_name):
             raise PullwrightError(f"`{full_name}` is not a repository's name.")
         owner, _, name = full_name.partition("/")
@@ -51,7 +53,7 @@ def is_repository_name(full_name: str) -> bool:
 
 
 def origin_of(url: str) -> str:
-    """Scheme, host and port, in one spelling. Empty if there are none."""
+    """Returns a URL's scheme, host and port in a canonical spelling, or an empty string if it is no web address."""
     try:
         parts = urlsplit(url.strip() if "//" in url else f"https://{url.strip()}")
         host = parts.hostname
@@ -69,6 +71,7 @@ def origin_of(url: str) -> str:
 
 
 def is_hosted_by_github(site: str) -> bool:
+    """Whether GitHub itself runs the site: github.com, or a data residency site under ghe.com."""
     return site == GITHUB or site.endswith(".ghe.com")
 
 
@@ -78,7 +81,7 @@ def kind_by_site(site: str) -> ForgeKind | None:
 
 
 def parse_address(url: str) -> Address:
-    """A pull request's or a repository's web address. Any password in it is dropped."""
+    """Parses the web address of a pull request or a repository. Any password in it is dropped."""
     origin = origin_of(url)
     path = urlsplit(url.strip() if "//" in url else f"//{url.strip()}").path if origin else ""
     if match := _PULL.fullmatch(path):
@@ -94,7 +97,7 @@ def parse_address(url: str) -> Address:
 
 
 def parse_remote(remote: str) -> Address:
-    """A git remote, which may be an SSH one."""
+    """Parses the URL of a git remote, which may use SSH."""
     if match := re.fullmatch(r"(?:ssh://)?(?:[^@/]+@)?([^:/]+)(?::\d+/|[:/])(?!/)(.+)", remote):
         declared = os.environ.get("PULLWRIGHT_FORGE_URL", "").rstrip("/")
         site = declared if urlsplit(origin_of(declared)).hostname == match[1] else f"https://{match[1]}"
@@ -103,9 +106,10 @@ def parse_remote(remote: str) -> Address:
 
 
 def token_for(address: Address, named_by_user: bool = True) -> str | None:
-    """A token goes only to the host that it belongs to.
+    """Returns the token from the environment that belongs to the address's host, if there is one.
 
     `named_by_user` is false for an address that was found in a clone's settings, which may be a stranger's server.
+    While `address.kind` is None, a token for any kind of forge counts.
     """
     here = origin_of(address.site)
     variables = os.environ
@@ -134,13 +138,14 @@ def has_token() -> bool:
 
 
 def checked_token(name: str, token: str) -> str:
+    """Returns the token, or raises an error that mentions `name` if it has a character that no token has."""
     if not re.fullmatch(r"[!-~]+", token):
         raise PullwrightError(f"{name} holds a space or a character that no token has. Copy the token again.")
     return token
 
 
 def bot_tokens() -> dict[str, str]:
-    """The tokens for `bot_account`, by login in lower case."""
+    """Returns the tokens for `bot_account`, by login in lower case."""
     entries = re.split(r"[\s,]+", os.environ.get("PULLWRIGHT_BOT_TOKENS", ""))
     pairs = [entry.partition("=") for entry in entries if entry]
     if not all(login and token for login, _, token in pairs):

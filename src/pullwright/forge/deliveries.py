@@ -1,4 +1,8 @@
-"""A webhook delivery of either forge, reduced to where to look and to what may have changed."""
+"""A webhook delivery, reduced to which pull requests it concerns and what may have changed.
+
+This module also parses GitHub's payload format, which other forges copy. A forge's own `webhooks` module adds what
+differs there.
+"""
 
 import re
 from collections.abc import Iterator
@@ -28,44 +32,52 @@ _INSTALLATIONS = ("installation", "installation_repositories")
 
 @dataclass(frozen=True)
 class Delivery:
+    """What the server keeps of one webhook request."""
+
     event: str
     repository: str | None = None
-    """In lower case."""
+    """The repository's full name, in lower case."""
     installation: int | None = None
     sender: str | None = None
     target: EventTarget = EventTarget(is_idle=True)  # noqa: RUF009
     change: Trigger = Trigger.NEVER
+    """The kind of change, which decides whether any rule can be affected."""
     label: str | None = None
-    """None where the forge does not say which."""
+    """The label that was added or removed. None if the forge does not say which."""
     check: Check | None = None
     event_id: str | None = None
-    """What it would be the echo of. See `label_echo`."""
+    """An id by which a label or assignee change is recognised as our own event. See `Webhooks.own_label_events`."""
     commented_at: datetime | None = None
     removes_comment: bool = False
+    """Whether a comment was deleted or edited, so that its earlier text is gone."""
     pushed_default: bool = False
+    """Whether the default branch was pushed to."""
     former_name: str | None = None
+    """The previous full name of a repository that was renamed, in lower case."""
 
     @property
     def changes_installations(self) -> bool:
+        """Whether the set of repositories that an App serves may have changed."""
         return self.event in _INSTALLATIONS or self.event == "repository"
 
     @property
     def changes_access(self) -> bool:
-        """Teams, permissions or branch protection."""
+        """Whether teams, permissions or branch protection may have changed."""
         return self.event in _ACCESS
 
 
 def label_event_id(name: str, added: bool) -> str:
+    """Returns the id of the event for adding or removing one label."""
     return fingerprint("label", name.casefold(), added)
 
 
 def assignee_event_id(login: str | None, added: bool) -> str:
-    """Gitea sends one event for each login, and does not name it."""
+    """Returns the id of the event for assigning or unassigning someone. `login` is None if the forge omits it."""
     return fingerprint("assignee", login and login.casefold(), added)
 
 
 def delivery_of(event: str, payload: Any) -> Delivery:
-    """Raises ValueError for a payload that neither forge would send."""
+    """Parses a payload in GitHub's format. Raises ValueError if it is malformed."""
     with parsing(event):
         return _parse(event, payload)
 
@@ -100,7 +112,7 @@ def _parse(event: str, payload: dict[str, Any]) -> Delivery:
         return replace(delivery, pushed_default=delivery.target.base == repository.get("default_branch"))
     if event == "check_run":
         run = payload["check_run"]
-        # The "Re-run" button on a check of ours asks for a look, whatever the rules read.
+        # The "Re-run" button on a check of ours asks for an evaluation, whatever the rules read.
         change = Trigger.STATE if payload.get("action") == "rerequested" else Trigger.CHECK
         return replace(
             delivery, change=change, check=Check(str(run["name"]), _text((run.get("app") or {}).get("slug")))
@@ -115,7 +127,7 @@ def _of_pull(delivery: Delivery, payload: dict[str, Any]) -> Delivery:
         change = Trigger.COMMENT if delivery.event == "issue_comment" else Trigger.REVIEW
         made = parse_time(comment["created_at"]) if comment else None
         return replace(delivery, change=change, commented_at=made, removes_comment=action in ("deleted", "edited"))
-    # A new base is as good as a new pull request.
+    # After a change of base, everything may differ, as for a new pull request.
     is_moved = bool({"base", "ref"} & (payload.get("changes") or {}).keys())
     change = Trigger.STATE if is_moved else _ACTIONS.get(str(action), Trigger.STATE)
     if change is Trigger.ASSIGN:
@@ -128,7 +140,7 @@ def _of_pull(delivery: Delivery, payload: dict[str, Any]) -> Delivery:
 
 
 def _checked(target: EventTarget) -> EventTarget:
-    """These go into keys and columns."""
+    """Returns the target once its values are known to fit into job keys and database columns."""
     for number in target.numbers:
         _number(number, 31)
     if target.comment:

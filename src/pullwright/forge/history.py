@@ -1,4 +1,4 @@
-"""What a merge may need to know beyond the pull request itself. It is read only when a merge rests on it."""
+"""The interface for reading the past of pull requests and branches, which is done only when a decision needs it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -9,8 +9,9 @@ from pullwright.model.pull import CheckRun, Pull
 from pullwright.model.verdict import Unknown
 
 RECENT_PULLS = 6
-"""How many other pull requests tell which checks to expect on a head."""
+"""The number of recent pull requests from which we learn which checks to expect on a head."""
 CLOSED_PULLS_TRACED = 50
+"""The number of closed pull requests that `ForgeHistory.traces` covers."""
 
 
 class ForgeHistory(ABC):
@@ -18,22 +19,25 @@ class ForgeHistory(ABC):
 
     @abstractmethod
     def changes_since(self, pull: Pull, comment_id: int, in_review: bool) -> Changes | None:
-        """None if the comment is gone."""
+        """Returns the pushes, closings and changes of base since a comment, or None if the comment is gone."""
 
     @abstractmethod
-    def earlier_checks(self, pull: Pull) -> EarlierChecks | Unknown: ...
+    def earlier_checks(self, pull: Pull) -> EarlierChecks | Unknown:
+        """Returns the checks that ran on the previous head and on recent pull requests, and when CI could start."""
 
     @abstractmethod
     def other_check_runs(self, pull: Pull) -> tuple[CheckRun, ...]:
-        """The runs on the head that are not among `pull.checks`."""
+        """Returns the check runs on the head that `pull.checks` lacks."""
 
     @abstractmethod
-    def branch_use(self, branch: str) -> BranchUse: ...
+    def branch_use(self, branch: str) -> BranchUse:
+        """Returns whether a branch has been merged into, and whether its own pull requests have all ended."""
 
     @abstractmethod
     def traces(self) -> Iterator[Trace]:
-        """What our account has left on each open pull request, and on those that were closed last."""
+        """Yields our comments and checks on each open pull request, and on the most recently closed ones."""
 
 
 def of_ci(checks: Iterable[NamedCheck]) -> frozenset[NamedCheck]:
+    """Returns those of the checks that come from CI."""
     return frozenset(check for check in checks if Check(*check).is_of_ci)

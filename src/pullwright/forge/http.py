@@ -1,4 +1,4 @@
-"""Requests to a forge's API, with retries and both kinds of rate limit."""
+"""Sends requests to a forge's API, with retries, and within its primary and secondary rate limits."""
 
 import logging
 import threading
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def new_client(site: str) -> httpx2.Client:
+    """Returns a connection pool for a site."""
     # Loading the certificate store is most of the cost of a client, and plain HTTP has no use for it.
     verify: Any = True if site.startswith("https:") else _no_certificates()
     timeout = httpx2.Timeout(40, connect=10)
@@ -32,7 +33,7 @@ def new_client(site: str) -> httpx2.Client:
 
 
 def _no_certificates() -> Any:
-    """Trusts nobody, so a redirect to HTTPS fails rather than go unchecked."""
+    """Returns a TLS context that trusts nobody, so that a redirect to HTTPS fails rather than go unchecked."""
     import ssl
 
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -90,7 +91,7 @@ class Http:
         return self.json(self.send("GET", path, query=query))
 
     def find(self, path: str, **query: Any) -> Any:
-        """As `get`, but None for what does not exist."""
+        """Like `get`, but returns None for a 404."""
         try:
             return self.get(path, **query)
         except Refused as refusal:
@@ -99,10 +100,14 @@ class Http:
             return None
 
     def write(self, method: str, path: str, body: Any = None, *, repeatable: bool = False, urgent: bool = False) -> Any:
+        """Sends a request that changes something, and returns the reply's JSON. See `send` for the options."""
         return self.json(self.send(method, path, body, is_write=True, repeatable=repeatable, urgent=urgent))
 
     def pages(self, path: str, size_name: str, size: int, key: str | None = None, **query: Any) -> Iterator[Any]:
-        """Asks for page numbers rather than follow links, so the token cannot be led to another host."""
+        """Yields the items of a paged list.
+
+        It asks for page numbers and follows no links, so that the token cannot be led to another host.
+        """
         seen = 0
         for page in range(1, 10_000):
             response = self.send("GET", path, query={**query, size_name: size, "page": page})
@@ -139,9 +144,10 @@ class Http:
         repeatable: bool = False,
         urgent: bool = False,
     ) -> httpx2.Response:
-        """A write is sent again only if it is `repeatable`, or surely did not happen.
+        """Sends a request, with retries, and returns the successful response.
 
-        An `urgent` one rests on facts that were just read, so it is never sent after a wait.
+        A write is sent again only if it is `repeatable`, or surely did not happen. An `urgent` write depends on facts
+        that were just read, so it is never sent after a wait.
         """
         url = path if "://" in path else self.api + path
         delays = iter(() if urgent else RETRY_SECONDS)
@@ -205,7 +211,7 @@ def _problem(error: httpx2.RequestError) -> str:
 
 
 def _rate_limit(response: httpx2.Response, times_before: int) -> float | None:
-    """How long to wait, if this is a refusal for going too fast. GraphQL says so with status 200."""
+    """Returns the seconds to wait if the response is a rate limit's refusal. GraphQL refuses with status 200."""
     status = response.status_code
     headers = response.headers
     if status == 200:
@@ -230,6 +236,7 @@ def _graphql_is_limited(response: httpx2.Response) -> bool:
 
 
 def _message(response: httpx2.Response) -> str:
+    """Returns the forge's error message on one short line, or else the HTTP status."""
     try:
         data = response.json()
         details = [e if isinstance(e, str) else e.get("message") for e in data.get("errors") or ()]

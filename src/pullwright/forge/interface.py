@@ -1,4 +1,4 @@
-"""What the engine asks of a forge. Calls that GitHub and Gitea spell alike are written here, once."""
+"""The interface through which the engine and the server read from a forge and write to it."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -23,12 +23,14 @@ if TYPE_CHECKING:
 
 
 class RemoteFile(NamedTuple):
+    """A file that was read from a repository on a forge."""
+
     path: str
     data: bytes
 
 
 class RepositoryState(NamedTuple):
-    """Which repository an address leads to now."""
+    """The repository to which an address leads now. It differs after a rename, or if the name was reused."""
 
     id: str
     full_name: str
@@ -37,21 +39,24 @@ class RepositoryState(NamedTuple):
 
 @dataclass(frozen=True)
 class RepositoryInfo:
-    """What has to be known before the first pull request is read."""
+    """What must be known about a repository before its first pull request is read."""
 
     repository: RepositoryState
     login: str
+    """The login of the token's account."""
     default_branch: str
     default_sha: str
     merge_methods: tuple[str, ...]
     rule_file: RemoteFile | None
     rules_version: str
-    """Changes whenever the rule file does. Each `Pull` carries the one that was current when it was read."""
+    """A value that changes whenever the rule file does. Each `Pull` has the value from when it was read."""
     head_sha: str | None = None
-    """Of the pull request that was asked about, if the forge can tell at no cost."""
+    """The head of the pull request that was passed to `overview`, if finding it took no extra request."""
 
 
 class InlineComment(NamedTuple):
+    """A review comment on one line of a changed file."""
+
     path: str
     line: int
     body: str
@@ -77,12 +82,12 @@ class NoRepository(NotFound):
 
 
 class Forge(ABC):
-    """One repository. Writes raise the errors of `model.forge_errors`."""
+    """One repository on a forge, as seen with one token. Writes raise the errors of `model.forge_errors`."""
 
     has_suggestions: ClassVar[bool]
-    """A review comment can hold a change that is applied with a click."""
+    """Whether a review comment can hold a change that is applied with a click."""
     may_merge_twice: ClassVar[bool]
-    """It does not refuse a second merge of a pull request while the first is under way."""
+    """Whether the forge accepts a second merge of a pull request while the first is under way."""
 
     def __init__(self, address: Address, http: Http) -> None:
         self.address = address
@@ -91,11 +96,13 @@ class Forge(ABC):
         """The login of the token's account. Empty until `overview` has been called."""
 
     def for_repository(self, full_name: str) -> Self:
+        """Returns a copy for another repository on the same forge, with the same token."""
         other = copy.copy(self)
         other.address = self.address.of(full_name)
         return other
 
     def acting_as(self, login: str, token: str) -> Self:
+        """Returns a copy that uses another account's token. Raises Refused if the token is not `login`'s."""
         other = copy.copy(self)
         other.http = self.http.with_token(token)
         other.login = other.who_am_i()
@@ -104,6 +111,7 @@ class Forge(ABC):
         return other
 
     def missing(self, number: int | None = None) -> NotFound:
+        """Returns the error for a pull request that does not exist, or without `number`, for the repository."""
         where = self.address.full_name
         if number is None:
             advice = "Check the address and the token."
@@ -111,40 +119,49 @@ class Forge(ABC):
         return NotFound(f"{where} has no pull request #{number}. Check the number.")
 
     @abstractmethod
-    def history(self) -> "ForgeHistory": ...
+    def history(self) -> "ForgeHistory":
+        """Returns the reader for the past of pull requests and branches."""
 
     @abstractmethod
-    def bulk(self) -> "BulkReader": ...
+    def bulk(self) -> "BulkReader":
+        """Returns the reader for many pull requests at once."""
 
     # Reading
 
     @abstractmethod
-    def who_am_i(self) -> str: ...
+    def who_am_i(self) -> str:
+        """Returns the login of the token's account."""
 
     @abstractmethod
-    def overview(self, number: int | None = None) -> RepositoryInfo: ...
+    def overview(self, number: int | None = None) -> RepositoryInfo:
+        """Reads the repository's settings and rule file. Also sets `login`, and follows a rename in `address`."""
 
     @abstractmethod
     def read_pull(self, number: int, needs: PullFields, head_sha: str | None = None, final: bool = False) -> Pull:
-        """`head_sha` is a guess that can save a request. With `final`, what people can change is read last."""
+        """Reads a pull request, with the optional parts that `needs` names. Raises StaleHead if it moves meanwhile.
+
+        `head_sha` is a guess that can save a request. With `final`, what people can change is read last.
+        """
 
     @abstractmethod
-    def open_pulls(self, base: str | None = None) -> list[PullRef]: ...
+    def open_pulls(self, base: str | None = None) -> list[PullRef]:
+        """Returns the open pull requests, oldest first: all of them, or those into `base`."""
 
     @abstractmethod
     def pulls_from(self, branch: str, base: str) -> list[PullRef]:
-        """Open or not, from a branch of this repository."""
+        """Returns the pull requests, open or not, from a branch of this repository into `base`."""
 
     @abstractmethod
     def read_file(self, commit: str, paths: Sequence[str]) -> RemoteFile | None:
-        """The first of `paths` that exists."""
+        """Returns the first of `paths` that exists in a commit."""
 
     @abstractmethod
-    def team(self, slug: str) -> tuple[str, ...] | Unknown: ...
+    def team(self, slug: str) -> tuple[str, ...] | Unknown:
+        """Returns the logins of the members of one of the owner's teams."""
 
     @abstractmethod
     def permission(self, login: str) -> str | Unknown:
-        """One of `language.attributes.PERMISSIONS`."""
+        """Returns a user's permission on the repository: one of `language.attributes.PERMISSIONS`."""
 
     @abstractmethod
     def label_names(self) -> list[str]: ...
@@ -153,26 +170,34 @@ class Forge(ABC):
     def team_names(self) -> list[str]: ...
 
     @abstractmethod
-    def recent_check_names(self) -> set[str]: ...
+    def recent_check_names(self) -> set[str]:
+        """Returns the names of the checks on recently updated pull requests."""
 
     @abstractmethod
     def read_comment(self, number: int, comment_id: int, in_review: bool) -> tuple[Comment, str | None] | None:
-        """The comment as it is now, and who last edited it. The editor is empty if the forge does not tell who."""
+        """Returns a comment as it is now and the login of its last editor, or None if it is gone.
+
+        The editor is None if the comment was never edited, and empty if the forge does not say who edited it.
+        """
 
     @abstractmethod
-    def repository_state(self) -> RepositoryState: ...
+    def repository_state(self) -> RepositoryState:
+        """Reads the repository's id and present name. Raises NoRepository if the token cannot see it."""
 
     @abstractmethod
     def has_user(self, login: str) -> bool: ...
 
     @abstractmethod
-    def branches(self) -> dict[str, str]: ...
+    def branches(self) -> dict[str, str]:
+        """Returns the tip of each branch, by name."""
 
     @abstractmethod
-    def branch_tip(self, branch: str) -> str | None: ...
+    def branch_tip(self, branch: str) -> str | None:
+        """Returns the commit at which a branch is, or None if there is no such branch."""
 
     @abstractmethod
-    def is_merged(self, number: int) -> bool | None: ...
+    def is_merged(self, number: int) -> bool | None:
+        """Whether a pull request has been merged. None if it does not exist."""
 
     # What the token's account may do
 
@@ -200,18 +225,18 @@ class Forge(ABC):
 
     @abstractmethod
     def add_labels(self, number: int, names: Sequence[str]) -> None:
-        """Creates those that do not exist."""
+        """Adds labels to a pull request, and creates those that the repository lacks."""
 
     @abstractmethod
     def remove_label(self, number: int, name: str) -> None: ...
 
     @abstractmethod
     def change_assignees(self, number: int, add: Sequence[str], remove: Sequence[str]) -> list[str]:
-        """Gives the logins that cannot be assigned."""
+        """Adds and removes assignees. Returns the logins that cannot be assigned."""
 
     @abstractmethod
     def post_check(self, commit: str, check: PostedCheck, text: str, replaces: PostedCheck | None) -> bool:
-        """As a check run. False where the token or the forge has none."""
+        """Posts a check as a check run. Returns False if the forge or the token cannot, so that a status is needed."""
 
     @abstractmethod
     def merge(self, pull: Pull, method: str, title: str | None, body: str | None) -> None:
@@ -219,7 +244,7 @@ class Forge(ABC):
 
     @abstractmethod
     def review(self, pull: Pull, verdict: str, body: str, comments: Sequence[InlineComment] = ()) -> None:
-        """`verdict` is APPROVE, REQUEST_CHANGES or COMMENT."""
+        """Submits a review of the head. `verdict` is APPROVE, REQUEST_CHANGES or COMMENT."""
 
     @abstractmethod
     def dismiss_review(self, number: int, review_id: int, message: str) -> None: ...
@@ -231,16 +256,19 @@ class Forge(ABC):
     def react(self, comment_id: int, in_review: bool, reaction: str) -> None: ...
 
     @abstractmethod
-    def post_comment(self, number: int, body: str) -> int: ...
+    def post_comment(self, number: int, body: str) -> int:
+        """Posts a comment, and returns its id."""
 
     @abstractmethod
     def edit_comment(self, comment_id: int, body: str) -> None: ...
 
     @abstractmethod
-    def delete_comment(self, comment_id: int) -> None: ...
+    def delete_comment(self, comment_id: int) -> None:
+        """Deletes a comment, unless it is gone already."""
 
     @abstractmethod
-    def post_status(self, commit: str, check: PostedCheck, url: str | None) -> None: ...
+    def post_status(self, commit: str, check: PostedCheck, url: str | None) -> None:
+        """Posts a check as a commit status that links to `url`."""
 
     @abstractmethod
     def request_reviews(self, number: int, users: Sequence[str], teams: Sequence[str]) -> None: ...
@@ -249,10 +277,13 @@ class Forge(ABC):
     def close(self, number: int) -> None: ...
 
     def mark_merged(self, number: int, head: str, commit: str, or_close: bool) -> None:  # noqa: B027
-        """For a pull request whose head reached its base as a part of `commit`. GitHub sees that by itself."""
+        """Marks a pull request as merged, after its head has reached the base as a part of `commit`.
+
+        With `or_close`, it is closed if the forge refuses. The default does nothing, since GitHub notices by itself.
+        """
 
     def why_put_off(self, pull: Pull) -> str | None:
-        """The likely cause of a `PutOff` that does not pass, in whole sentences."""
+        """Returns, in whole sentences, the likely reason why a merge keeps raising `PutOff`, if one is known."""
         return None
 
     @abstractmethod
@@ -262,35 +293,41 @@ class Forge(ABC):
     def open_pull(self, head: str, base: str, title: str, body: str, draft: bool = False) -> PullRef: ...
 
     @abstractmethod
-    def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None: ...
+    def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
+        """Starts a CI workflow on a branch or tag."""
 
-    # Moving the head, with git and a lease
+    # Rewriting the head with git. Each push fails if the head has moved meanwhile.
 
     @property
     def clone(self) -> Clone:
+        """The cached git clone of the repository."""
         return Clone(self.address.site, self.address.full_name, self.http.token)
 
     @property
     def committer(self) -> Person:
+        """The name and email address with which we commit."""
         return Person(self.login, f"{self.login}@users.noreply.{urlsplit(self.address.site).hostname}")
 
     @contextmanager
     def rewriting(self, commits: Mapping[str, str], settings: Mapping[str, str] | None = None) -> Iterator[Rewriter]:
-        """`commits` are fetched first; see `Clone.fetch`."""
+        """Fetches `commits` into the clone (see `Clone.fetch`), and yields a `Rewriter` that works there."""
         with self.clone.in_use():
             self.clone.fetch(commits)
             yield Rewriter(self.clone.git(settings), self.committer)
 
     def rebase(self, pull: Pull, autosquash: bool) -> None:
+        """Rebases the pull request's branch onto its base."""
         with self.rewriting(ends_of(pull)) as rewriter:
             self._move_head(pull, rewriter.rebase(pull.head_sha, pull.base_sha, autosquash))
 
     def update(self, pull: Pull) -> None:
+        """Merges the base into the pull request's branch."""
         with self.rewriting(ends_of(pull)) as rewriter:
             message = f"Merge branch '{pull.base}' into {pull.head}"
             self._move_head(pull, rewriter.merge(pull.head_sha, pull.base_sha, message))
 
     def squash(self, pull: Pull, message: str) -> None:
+        """Replaces the pull request's commits with a single one."""
         with self.rewriting(ends_of(pull)) as rewriter:
             self._move_head(pull, rewriter.squash(pull.head_sha, pull.base_sha, message))
 
@@ -299,4 +336,5 @@ class Forge(ABC):
 
 
 def ends_of(pull: Pull) -> dict[str, str]:
+    """Returns a pull request's base and head commits, under the names by which the clone keeps them."""
     return {f"branch-{pull.base}": pull.base_sha, f"pull-{pull.number}": pull.head_sha}

@@ -12,16 +12,17 @@ from pullwright.model.pull import FileChange, PostedCheck, PullRef
 
 
 def segment(text: str) -> str:
-    """Users' text as one part of a URL's path."""
+    """Escapes text for use as one segment of a URL's path. `.` and `..` are escaped too."""
     return quote(text, safe="").replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
 
 
 def file_changes(path: str, status: str, previous: str | None) -> list[FileChange]:
+    """Returns the changes that one changed file stands for. A rename is a removal and an addition."""
     if status == "renamed" and previous:
         return [FileChange(previous, "removed"), FileChange(path, "added")]
-    is_new = status in ("added", "copied")
-    is_gone = status in ("deleted", "removed")
-    return [FileChange(path, "added" if is_new else "removed" if is_gone else "modified")]
+    if status in ("added", "copied"):
+        return [FileChange(path, "added")]
+    return [FileChange(path, "removed" if status in ("deleted", "removed") else "modified")]
 
 
 def parse_time(text: str | None) -> datetime | None:
@@ -36,9 +37,11 @@ class RestForge(Forge):
 
     @property
     def path(self) -> str:
+        """The repository's path in the API."""
         return f"/repos/{self.address.full_name}"
 
     def pages(self, path: str, key: str | None = None, **query: Any) -> Iterator[Any]:
+        """Yields the items of a paged list. `key` names the list if the reply is an object."""
         return self.http.pages(path, *self.page_size, key, **query)
 
     def repository_state(self) -> RepositoryState:
@@ -64,7 +67,7 @@ class RestForge(Forge):
         return None if row is None else bool(row["merged"])
 
     def link(self, row: Mapping[str, Any]) -> PullRef:
-        """From a pull request as REST gives it."""
+        """Returns the `PullRef` for a pull request in a REST reply."""
         head = row["head"]
         base = row["base"]
         from_fork = (head.get("repo") or {}).get("full_name") != base["repo"]["full_name"]
@@ -107,7 +110,8 @@ class RestForge(Forge):
         return self.link(self.http.write("POST", f"{self.path}/pulls", fields))
 
     @abstractmethod
-    def draft_fields(self, title: str, draft: bool) -> dict[str, Any]: ...
+    def draft_fields(self, title: str, draft: bool) -> dict[str, Any]:
+        """Returns the request fields that set a pull request's title and whether it is a draft."""
 
     def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
         path = f"{self.path}/actions/workflows/{segment(workflow)}/dispatches"

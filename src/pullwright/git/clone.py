@@ -27,12 +27,14 @@ _SIGNS_OF_DAMAGE = ("corrupt", "bad config", "is empty", "packed-refs", "a git r
 
 
 def data_directory() -> Path:
+    """Returns the directory in which Pullwright keeps its caches and locks."""
     if given := os.environ.get("PULLWRIGHT_DATA_DIR"):
         return Path(given).absolute()
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "pullwright"
 
 
 def settings_as_variables(settings: Mapping[str, str]) -> dict[str, str]:
+    """Returns the environment variables that pass settings to git."""
     variables = {"GIT_CONFIG_COUNT": str(len(settings))}
     for index, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
@@ -40,6 +42,8 @@ def settings_as_variables(settings: Mapping[str, str]) -> dict[str, str]:
 
 
 class Clone:
+    """The cached clone of one repository. It is created on first use, and shared by the processes of this machine."""
+
     def __init__(self, site: str, repository: str, token: Callable[[], str]) -> None:
         self._site = site
         self._repository = repository
@@ -47,7 +51,10 @@ class Clone:
         self._path = data_directory() / "git" / quote(site, safe="") / f"{repository.casefold()}.git"
 
     def git(self, settings: Mapping[str, str] | None = None) -> Git:
-        """The token travels in the environment: never in an argument, a URL or a file."""
+        """Returns a `Git` that runs in the clone and can reach the forge.
+
+        The token is passed in the environment: never in an argument, a URL or a file.
+        """
         if not self._is_whole():
             self._create()
         credentials = base64.b64encode(f"x-access-token:{self._token()}".encode()).decode()
@@ -71,7 +78,7 @@ class Clone:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Keeps the clone from being thrown away meanwhile, and turns git's errors into a forge's."""
+        """Keeps the clone from being discarded during the block, and turns a GitError into Refused or ForgeDown."""
         _discard_if_stale(self._path)
         with lock(self._path.with_suffix(".lock"), fcntl.LOCK_SH):
             try:
@@ -80,7 +87,7 @@ class Clone:
                 raise self.explain(error) from None
 
     def forget_pull(self, number: int) -> None:
-        """Lets go of the commits of a pull request that has been closed."""
+        """Drops the refs that keep a closed pull request's commits."""
         if not self._is_whole():
             return
         git = Git(self._path, {"GIT_DIR": str(self._path)})
@@ -95,7 +102,7 @@ class Clone:
         return all((self._path / part).exists() for part in _PARTS)
 
     def _create(self) -> None:
-        """Made aside and renamed, so that neither a crash nor a second process can leave half of one."""
+        """Creates the clone beside its place and renames it, so that no crash or race can leave half of one."""
         discard_stale_clones()
         if self._path.exists() and not self._is_whole():
             _discard(self._path)
@@ -119,7 +126,10 @@ class Clone:
             shutil.rmtree(draft)  # another process was quicker
 
     def fetch(self, commits: Mapping[str, str]) -> None:
-        """Brings commits by id. Each is kept under its name, which is what makes the next fetch a small one."""
+        """Fetches commits, given as ids by name.
+
+        Each is kept as a ref of that name, which keeps the next fetch small.
+        """
         git = self.git()
         options = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--filter=blob:none")
         try:
@@ -130,7 +140,10 @@ class Clone:
         git.attempt("update-ref", "--stdin", stdin=updates.encode())  # a clash with another process loses nothing
 
     def push(self, repository: str, branch: str, commit: str | None, expected: str | None) -> None:
-        """Moves a branch only if it is at `expected`. None stands for a branch that does not exist."""
+        """Moves a branch on the forge to `commit`. Raises StaleHead unless the branch is at `expected`.
+
+        For both, None stands for a branch that does not exist.
+        """
         ref = f"refs/heads/{branch}"
         url = f"{self._site}/{repository}.git"
         arguments = ("--porcelain", "--no-verify", f"--force-with-lease={ref}:{expected or ''}", "--end-of-options")
@@ -139,12 +152,17 @@ class Clone:
         if status and any(sign in report for sign in ("stale info", "but expected", "already exists", "incorrect old")):
             raise StaleHead(f"{branch} has moved")
         if status:
-            said = [line[7:].strip() for line in errors.splitlines() if line.startswith("remote:") and line[7:].strip()]
+            remote_lines = [
+                line[7:].strip() for line in errors.splitlines() if line.startswith("remote:") and line[7:].strip()
+            ]
             if "remote rejected" in report:
-                raise Refused(" ".join(said or [report.partition("remote rejected]")[2].partition("\n")[0]])[:400])
+                raise Refused(
+                    " ".join(remote_lines or [report.partition("remote rejected]")[2].partition("\n")[0]])[:400]
+                )
             raise self.explain(GitError("push", errors))
 
     def explain(self, error: GitError) -> Refused | ForgeDown:
+        """Returns the forge error that corresponds to a git error. Discards the clone if it is damaged."""
         if any(sign in error.output for sign in _SIGNS_OF_DAMAGE):
             _discard(self._path)
             return ForgeDown(f"The git cache was damaged, and is made anew at the next try ({error}).")
@@ -172,19 +190,19 @@ def _discard_if_stale(path: Path) -> None:
 
 
 def _discard(path: Path) -> None:
-    """Renames it first, so that nobody finds half of it."""
+    """Deletes a clone. It is renamed first, so that nobody finds half of it."""
     with tempfile.TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as bin_, suppress(FileNotFoundError):
         path.rename(Path(bin_) / "clone")
 
 
 def lock_file(repository_url: str, number: int) -> Path:
-    """The file that stands for a pull request. Several share one, so that their number stays small."""
+    """Returns the lock file for a pull request. Several pull requests share each file, so that the files stay few."""
     return data_directory() / "locks" / str(zlib.crc32(f"{repository_url.casefold()}#{number}".encode()) % 256)
 
 
 @contextmanager
 def lock(path: Path, kind: int = fcntl.LOCK_EX) -> Iterator[None]:
-    """A lock among the processes of this machine, which ends with its process."""
+    """Holds a lock among the processes of this machine. The lock is released if its process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as file:
         fcntl.flock(file, kind)

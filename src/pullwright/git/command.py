@@ -1,4 +1,4 @@
-"""Runs git. Every other module that needs it comes through here."""
+"""Runs git as a subprocess. No other module starts it."""
 
 import os
 import subprocess
@@ -14,6 +14,8 @@ _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath
 
 
 class GitError(PullwrightError):
+    """A git command failed. `output` holds all that it wrote to standard error."""
+
     def __init__(self, command: str, output: str) -> None:
         self.output = output
         lines = [line for line in output.splitlines() if line.strip()]
@@ -23,6 +25,8 @@ class GitError(PullwrightError):
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git in one directory. Calling it returns a command's output as text, or raises GitError."""
+
     directory: Path
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -30,7 +34,7 @@ class Git:
         return self.raw(*arguments, stdin=stdin, env=env).decode(errors="replace").removesuffix("\n")
 
     def raw(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> bytes:
-        """Raises GitError."""
+        """Runs a command and returns its output as bytes. Raises GitError if it fails."""
         status, output, errors = self.attempt(*arguments, stdin=stdin, env=env)
         if status:
             raise GitError(arguments[0], errors)
@@ -39,7 +43,7 @@ class Git:
     def attempt(
         self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None
     ) -> tuple[int, bytes, str]:
-        """The exit status, the output and the errors."""
+        """Runs a command that may fail, and returns its exit status, output and error output."""
         process = self.start(*arguments, env=env)
         output, errors = process.communicate(stdin)
         return process.returncode, output, errors.decode(errors="replace")
@@ -47,6 +51,7 @@ class Git:
     def start(
         self, *arguments: str, stdout: IO[bytes] | int = subprocess.PIPE, env: Mapping[str, str] | None = None
     ) -> subprocess.Popen[bytes]:
+        """Starts a command without waiting for it."""
         command = ["git", "-C", str(self.directory), *(part for s in _SETTINGS for part in ("-c", s)), *arguments]
         variables = {**os.environ, "LC_ALL": "C", "GIT_FLUSH": "0", **self.environment, **(env or {})}
         try:

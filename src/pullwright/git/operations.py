@@ -16,7 +16,7 @@ _FOLDED = re.compile(r"(fixup|squash|amend)! (?:(?:fixup|squash|amend)! )*(.*)")
 
 @dataclass(frozen=True)
 class Pick:
-    """A commit's change against its first parent."""
+    """A commit to cherry-pick. It stands for its change against its first parent."""
 
     sha: str
     parents: tuple[str, ...]
@@ -31,18 +31,22 @@ class Pick:
 
 @dataclass
 class Picked:
+    """The result of cherry-picking some commits."""
+
     tip: str
     conflicts: dict[str, list[str]] = field(default_factory=dict)
     """The paths that conflicted, for each commit that had any."""
 
 
 class Rewriter:
+    """Compares commits and makes new ones in a repository. It moves no branch: the caller pushes the result."""
+
     def __init__(self, git: Git, committer: Person) -> None:
         self._git = git
         self._committer = committer
 
     def merge_trees(self, ours: str, theirs: str) -> tuple[str, list[str] | None]:
-        """The merged tree, and the conflicted paths if it is not clean."""
+        """Merges two commits. Returns the tree, and the conflicted paths or None if the merge is clean."""
         options = ("--write-tree", "--name-only", "--no-messages", "-z", "--allow-unrelated-histories")
         status, output, errors = self._git.attempt("merge-tree", *options, ours, theirs)
         tree, *paths = output.decode(errors="replace").rstrip("\0").split("\0")
@@ -54,13 +58,14 @@ class Rewriter:
         return self._git("rev-parse", f"{commit}^{{tree}}")
 
     def contains(self, tip: str, commit: str) -> bool:
+        """Whether `commit` is `tip` or one of its ancestors."""
         status, _, errors = self._git.attempt("merge-base", "--is-ancestor", commit, tip)
         if status > 1:
             raise GitError("merge-base", errors)
         return status == 0
 
     def in_base(self, base: str, head: str, number: int, merged_tree: str | None = None) -> InBase | None:
-        """Whether merging the head would add nothing because it has landed already."""
+        """Returns how the head reached the base, if the base has all its changes already, or else None."""
         if (merged_tree or self.merge_trees(base, head)[0]) != self.tree(base):
             return None
         if self.contains(base, head):
@@ -68,23 +73,23 @@ class Rewriter:
             return InBase(True, next((pick.sha for pick in merges), head))
         fork_point = self.fork_point(base, head)
         if self.tree(fork_point) == self.tree(head):
-            return None  # it never changed anything, as a commit that is made to start CI
+            return None  # the head changes nothing, like an empty commit that is made to start CI
         since = self.log("--first-parent", f"{fork_point}..{base}")
         return InBase(False, next((pick.sha for pick in since if pick.subject.endswith(f"(#{number})")), None))
 
     def renamed_under(self, base: str, head: str) -> list[str]:
-        """The paths that the head changes, and that the base has renamed since."""
+        """Returns the paths that the head changes and that the base has renamed or deleted since they forked."""
         fork_point = self.fork_point(base, head)
         changed = set(self._git("diff-tree", "-r", "-z", "--name-only", fork_point, head).split("\0"))
         gone = self._git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=D", fork_point, base).split("\0")
         return [path for path in gone if path and path in changed]
 
     def unresolved(self, base: str, head: str) -> tuple[str, ...]:
-        """The paths at which the head still holds a conflict that a cherry-pick of ours left."""
+        """Returns the paths at which the head still has a conflict that one of our cherry-picks left."""
         return unresolved.find(self._git, self.fork_point(base, head), head, self._committer)
 
     def record_conflicts(self, picked: Picked, onto: str) -> list[str]:
-        """Notes in the last commit's message which conflicts left no markers, and gives their paths."""
+        """Records in the last commit's message which conflicts left no markers, and returns their paths."""
         paths = list(dict.fromkeys(path for paths in picked.conflicts.values() for path in paths))
         trailers = unresolved.trailers_for(self._git, onto, picked.tip, paths)
         if trailers:
@@ -105,6 +110,7 @@ class Rewriter:
         return self._git("log", "-1", "--format=%cn", commit)
 
     def commit(self, tree: str, parents: Sequence[str], message: str, like: Pick | None = None) -> str:
+        """Makes a commit and returns its id. With `like`, it keeps that commit's author and date."""
         variables = {"GIT_AUTHOR_DATE": like.date} if like else {}
         for role, who in (("AUTHOR", like.author if like else self._committer), ("COMMITTER", self._committer)):
             variables |= {f"GIT_{role}_NAME": who.name or "unknown", f"GIT_{role}_EMAIL": who.email or ""}
@@ -113,7 +119,7 @@ class Rewriter:
         return self._git("commit-tree", tree, *arguments, stdin=text.encode(errors="replace"), env=variables)
 
     def log(self, *revisions: str) -> list[Pick]:
-        """Oldest first."""
+        """Returns the commits that `git log` lists for `revisions`, oldest first."""
         form = "--format=%H%n%P%n%an%n%ae%n%ad%n%B"
         output = self._git("log", "-z", "--reverse", "--topo-order", "--date=raw", "--encoding=UTF-8", form, *revisions)
         rows = (record.split("\n", 5) for record in output.split("\0") if record)
@@ -122,7 +128,10 @@ class Rewriter:
         ]
 
     def cherry_pick(self, picks: Sequence[Pick], onto: str, cite: bool = False) -> Picked:
-        """Conflicts are committed with their markers. A commit that changes nothing there is dropped."""
+        """Applies commits on top of `onto`. With `cite`, each message names the original commit.
+
+        Conflicts are committed with their markers. A commit that changes nothing there is dropped.
+        """
         result = Picked(onto)
         for pick in picks:
             tree, conflicts = self._apply(pick, result.tip)
@@ -135,11 +144,12 @@ class Rewriter:
         return result
 
     def _apply(self, pick: Pick, onto: str) -> tuple[str, list[str] | None]:
-        # With the pick's parent as their only parent, both sides have it as their merge base. git 2.40 has an option.
+        # Giving both sides the pick's parent makes it their merge base. Only git 2.40 and later have `--merge-base`.
         ours, theirs = (self.commit(f"{side}^{{tree}}", pick.parents[:1], side) for side in (onto, pick.sha))
         return self.merge_trees(ours, theirs)
 
     def merge(self, head: str, base: str, message: str) -> str:
+        """Returns a new commit that merges the base into the head. Raises Refused if they conflict."""
         return self.commit(self._clean_merge(head, base), [head, base], message)
 
     def _clean_merge(self, head: str, base: str) -> str:
@@ -149,6 +159,7 @@ class Rewriter:
         return tree
 
     def rebase(self, head: str, base: str, autosquash: bool) -> str:
+        """Returns the head rebased onto the base. Raises Refused if that conflicts, loses changes or has no effect."""
         expected = self._clean_merge(head, base)
         tip = base
         picks = self.log("--no-merges", f"{base}..{head}")
@@ -170,6 +181,7 @@ class Rewriter:
         return tip
 
     def squash(self, head: str, base: str, message: str) -> str:
+        """Returns a single new commit that has all of the head's changes."""
         fork_point = self.fork_point(base, head)
         picks = self.log("--no-merges", f"{fork_point}..{head}")
         # The new message must not make us forget a conflict.
@@ -183,10 +195,11 @@ class Rewriter:
         return conflicts is None and tree == self.tree(after)
 
     def of_open_pull(self, head: str, base: str, title: str) -> list[Pick]:
+        """Returns the commits to cherry-pick in order to copy an open pull request."""
         return self._linear(self.log(f"{base}..{head}"), self.fork_point(base, head), head, title)
 
     def of_merged_pull(self, merge: str, head: str, commits: Sequence[Commit], title: str) -> list[Pick]:
-        """What the merge brought to the base branch, whichever method made it."""
+        """Returns the commits to cherry-pick in order to copy a merged pull request, whichever method merged it."""
         (landed,) = self.log("-1", merge)
         if merge == head:
             own = {commit.sha for commit in commits}
@@ -206,7 +219,7 @@ class Rewriter:
         return rebased or [landed]
 
     def _linear(self, commits: list[Pick], start: str, end: str, title: str) -> list[Pick]:
-        """The commits one by one if that adds up to the whole change, which a merge among them can spoil."""
+        """Returns the commits without the merges, if they add up to the whole change, or else one commit that does."""
         picks = [commit for commit in commits if len(commit.parents) == 1]
         if len(picks) == len(commits):
             return picks
@@ -221,7 +234,7 @@ def _signature(date: datetime | None, message: str) -> tuple[int, str]:
 
 
 def _fold(picks: Sequence[Pick]) -> list[list[Pick]]:
-    """Each commit with the `fixup!`, `squash!` and `amend!` commits that name it by subject or id."""
+    """Groups each commit with the `fixup!`, `squash!` and `amend!` commits that name it by subject or id."""
     groups: list[list[Pick]] = []
     for pick in picks:
         named = match[2] if (match := _FOLDED.fullmatch(pick.subject)) else None

@@ -10,13 +10,15 @@ from pullwright.model.errors import PullwrightError
 
 @dataclass(frozen=True)
 class LocalRepository:
+    """Reads the files of a repository on this machine, from a commit or from the work tree."""
+
     git: Git
     rev: str | None
-    """None for the work tree."""
+    """The revision to read, or None for the work tree."""
 
     @classmethod
     def find(cls, directory: Path, rev: str | None = None) -> "LocalRepository | None":
-        """The repository around `directory`, if there is one."""
+        """Returns the repository that contains `directory`, if there is one."""
         status, output, errors = Git(directory).attempt("rev-parse", "--is-inside-work-tree", "--show-cdup")
         if status and "not a git repository" in errors:
             return None
@@ -41,19 +43,20 @@ class LocalRepository:
 
     @property
     def is_empty(self) -> bool:
-        """Nothing has been committed yet."""
+        """Whether nothing has been committed yet."""
         return self.rev in (None, "HEAD") and self.resolve("HEAD") is None
 
     def at(self, rev: str) -> "LocalRepository":
         return LocalRepository(self.git, rev)
 
     def resolve(self, rev: str) -> str | None:
+        """Returns the id of the commit that `rev` names, or None if there is none."""
         status, output, _ = self.git.attempt("rev-parse", "--verify", "-q", "--end-of-options", f"{rev}^{{commit}}")
         return None if status else output.decode().strip()
 
     @cached_property
     def commit(self) -> str:
-        """The revision's commit: `HEAD` for the work tree."""
+        """The id of the revision's commit. For the work tree, that is `HEAD`."""
         commit = self.resolve(self.rev or "HEAD")
         if commit is None and self.rev in (None, "HEAD"):
             raise PullwrightError("This repository has no commits yet.")
@@ -68,7 +71,10 @@ class LocalRepository:
 
     @cached_property
     def paths(self) -> list[str]:
-        """Every file. In the work tree that includes new files which are not ignored, and no deleted ones."""
+        """The path of every file.
+
+        In the work tree, new files count unless they are ignored, and deleted ones do not.
+        """
         if self.rev is not None:
             return self.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", self.commit).split("\0")[:-1]
         present = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
@@ -82,6 +88,7 @@ class LocalRepository:
         return None if status else output
 
     def read_first(self, paths: tuple[str, ...]) -> tuple[str, bytes] | None:
+        """Returns the path and the content of the first of `paths` that exists."""
         if self.rev is not None:
             present = self.git("ls-tree", "-z", "--name-only", "--full-tree", self.commit, "--", *paths).split("\0")
             paths = tuple(path for path in paths if path in present)
@@ -89,7 +96,7 @@ class LocalRepository:
 
     @cached_property
     def remote_url(self) -> str | None:
-        """Where pull requests are opened: `upstream` in a clone of a fork, otherwise `origin`."""
+        """The URL of the remote where pull requests are opened: `upstream` if there is one, or else `origin`."""
         _, output, _ = self.git.attempt("config", "--get-regexp", r"^remote\.(upstream|origin)\.url$")
         remotes = dict(line.partition(" ")[::2] for line in output.decode(errors="replace").splitlines())
         return remotes.get("remote.upstream.url") or remotes.get("remote.origin.url")

@@ -20,23 +20,23 @@ _TRAILER = re.compile(r'^Unresolved-Conflict: (\w+) (".*")$\n?', re.MULTILINE)
 _CONFLICT_LIST = re.compile(r"^# Conflicts:\n((?:#\t.*\n?)+)", re.MULTILINE)
 _ANY_MARKER = r"^(<{7,}|>{7,}) "
 _OUR_MARKER = r"^(<{7,}|>{7,}|\|{7,}) [0-9a-f]{40}"
-"""`git merge-tree` names each side by its commit, which a file that only tells of conflicts does not."""
+"""Matches a marker from `git merge-tree`, which names each side by commit id. A text about conflicts does not."""
 
 
 def trailers_for(git: Git, start: str, tip: str, paths: Sequence[str]) -> dict[str, str]:
-    """A line for the commit message for each of these conflicted paths that has no markers at `tip`."""
+    """Returns a commit message trailer for each of the conflicted `paths` that has no markers at `tip`."""
     marked = _with_new_markers(git, start, tip, _ANY_MARKER, paths) if paths else []
     left = {path: _left_at(git, start, tip, path) for path in paths if path not in marked}
     return {path: f"Unresolved-Conflict: {what} {json.dumps(path)}" for path, what in left.items()}
 
 
 def without_records(message: str) -> str:
-    """A message that quotes others, without what they record of conflicts, which may be out of date."""
+    """Returns a message without its records of conflicts, which may be out of date if it quotes other messages."""
     return _CONFLICT_LIST.sub("", _TRAILER.sub("", message))
 
 
 def find(git: Git, fork_point: str, head: str, us: Person) -> tuple[str, ...]:
-    """The unresolved paths among those that the commits after `fork_point` list or change."""
+    """Returns the paths with unresolved conflicts, among those that the commits after `fork_point` list or change."""
     log = git("log", "-z", "--topo-order", "--format=%H%n%cn%n%B", f"{fork_point}..{head}")
     commits = [record.split("\n", 2) for record in log.split("\0") if record]
     listed = [path for _, _, message in commits for path in _listed_in(message)]
@@ -60,13 +60,16 @@ def _listed_in(message: str) -> list[str]:
 
 
 def _left_at(git: Git, start: str, tip: str, path: str) -> str:
-    """`unchanged` stays true when the branch is rebased onto another version of the file."""
+    """Returns what `tip` has at a path: a blob id, `absent`, or `unchanged` if it is the same as at `start`.
+
+    Unlike an id, `unchanged` stays true when the branch is rebased onto another version of the file.
+    """
     before, after = (git.attempt("rev-parse", "-q", "--verify", f"{end}:{path}")[1].decode() for end in (start, tip))
     return "unchanged" if before == after else after.strip() or "absent"
 
 
 def _with_new_markers(git: Git, start: str, tip: str, pattern: str, paths: Sequence[str] = ()) -> list[str]:
-    """The paths that have more such lines at `tip` than at `start`."""
+    """Returns the paths in which more lines match `pattern` at `tip` than at `start`."""
     literal = {"GIT_LITERAL_PATHSPECS": "1"}
     changed = git("diff-tree", "-r", "-z", "--name-only", f"-G{pattern}", start, tip, "--", *paths, env=literal)
 

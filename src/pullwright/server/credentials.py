@@ -1,4 +1,4 @@
-"""How we sign in to the forge: from the environment, or else as set-up saved it."""
+"""The server's credentials for its forge. They come from the environment, or else from the file that set-up saved."""
 
 import json
 import os
@@ -26,15 +26,17 @@ _FIELD_OF_KEY = {
     "client_id": "client_id",
     "client_secret": "client_secret",
 }
-"""The file's keys never change, whatever the fields are called."""
+"""The field of `Credentials` for each key in the file. The keys never change, whatever the fields are called."""
 
 
 @dataclass(frozen=True)
 class Credentials:
+    """The forge's address, a token or a GitHub App's key, and the secrets for webhooks and for sign-in."""
+
     site: str = GITHUB
     token: str | None = field(default=None, repr=False)
     repositories: tuple[str, ...] = ()
-    """Those that a token serves without waiting for a delivery."""
+    """The repositories that a server with a token serves without waiting for a delivery from them."""
     app_id: int | None = None
     private_key: str | None = field(default=None, repr=False)
     webhook_secret: str | None = field(default=None, repr=False)
@@ -43,10 +45,14 @@ class Credentials:
 
     @property
     def is_complete(self) -> bool:
+        """Whether there is a token or an App to sign in with."""
         return bool(self.app_id or self.token)
 
     def app_token(self) -> str:
-        """GitHub takes ten minutes at most, and its clock may be behind ours."""
+        """Returns a JSON Web Token that signs in as the App.
+
+        GitHub accepts a lifetime of ten minutes at most, and its clock may be behind ours.
+        """
         now = int(time.time())
         return jwt.encode(
             {"iss": str(self.app_id), "iat": now - 60, "exp": now + 480}, _parsed(str(self.private_key)), "RS256"
@@ -55,11 +61,12 @@ class Credentials:
 
 @cache
 def _parsed(private_key: str) -> Any:
-    """Parsing checks the key, which takes far longer than signing."""
+    """Returns the parsed key. It is cached because parsing checks the key, which takes far longer than signing."""
     return jwt.get_algorithm_by_name("RS256").prepare_key(private_key)
 
 
 def load(directory: Path) -> Credentials:
+    """Returns the credentials that are saved in `directory`, overridden by those in the environment."""
     saved = _saved(directory / FILE_NAME)
     site = web_address("FORGE_URL") or saved.site
     # What was saved for one forge never goes to another.
@@ -103,7 +110,7 @@ def _saved(path: Path) -> Credentials:
 
 
 def save(credentials: Credentials, directory: Path) -> None:
-    """Whole or not at all, and readable only by its owner from the first byte."""
+    """Writes the credentials atomically, to a file that only its owner can ever read."""
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=directory, delete=False) as draft:
         json.dump({key: getattr(credentials, name) for key, name in _FIELD_OF_KEY.items()}, draft, indent=2)

@@ -32,11 +32,14 @@ _OPTIONAL = {
     "members": "teams",
     "workflows": "merging or updating pull requests that change a workflow",
 }
+"""The App permissions whose lack is only a warning, and what each is needed for."""
 
 
 class DoctorResult(NamedTuple):
+    """The outcome of one check, with advice if something should change."""
+
     subject: str
-    """`credentials`, `permissions`, `webhook`, `rule file`, `repositories`, `database` or `jobs`."""
+    """What was checked: `credentials`, `permissions`, `webhook`, `rule file`, `repositories`, `database` or `jobs`."""
     status: Literal["ok", "warning", "error"]
     message: str
     advice: str | None = None
@@ -44,40 +47,42 @@ class DoctorResult(NamedTuple):
 
 
 def examine(settings: ServerSettings, credentials: Credentials, names: Sequence[str] = ()) -> Iterator[DoctorResult]:
-    """`names` are the repositories to examine; by default, those that the server serves."""
+    """Runs every check on the repositories `names`, or by default on those that the server serves."""
     if not credentials.is_complete:
         advice = "Set PULLWRIGHT_TOKEN, or start `pullwright serve` and open the address at which it creates an App."
         yield DoctorResult("credentials", "error", f"There is no token and no App for {credentials.site}.", advice)
         return
-    link = ForgePool(credentials, settings, Clock(time.time), Metrics())
-    with link.client:
+    forges = ForgePool(credentials, settings, Clock(time.time), Metrics())
+    with forges.client:
         try:
-            yield from _Doctor(settings, link).examine(names)
+            yield from _Doctor(settings, forges).examine(names)
         except PullwrightError as error:
             yield DoctorResult("credentials", "error", str(error))
 
 
 class _Doctor:
-    def __init__(self, settings: ServerSettings, link: ForgePool) -> None:
+    """One run of the checks."""
+
+    def __init__(self, settings: ServerSettings, forges: ForgePool) -> None:
         self.settings = settings
-        self.link = link
-        self.served: dict[str, int | None] = dict.fromkeys(() if link.app else link.credentials.repositories)
+        self.forges = forges
+        self.served: dict[str, int | None] = dict.fromkeys(() if forges.app else forges.credentials.repositories)
         self.webhook_url = settings.public_url and f"{settings.public_url}/webhook"
 
     def examine(self, names: Sequence[str]) -> Iterator[DoctorResult]:
-        link = self.link
+        forges = self.forges
         yield from self._database()
-        if link.site.startswith("http:") and urlsplit(link.site).hostname not in LOOPBACK:
-            yield DoctorResult("credentials", "warning", f"{link.site} gets the token unencrypted.", "Use https.")
-        if link.app:
-            yield from self._app(link.app)
+        if forges.site.startswith("http:") and urlsplit(forges.site).hostname not in LOOPBACK:
+            yield DoctorResult("credentials", "warning", f"{forges.site} gets the token unencrypted.", "Use https.")
+        if forges.app:
+            yield from self._app(forges.app)
         else:
-            login = link.forge("any/repository", None).who_am_i()
-            yield DoctorResult("credentials", "ok", f"The token signs in to {link.site} as {login}.")
-        if not link.credentials.webhook_secret:
+            login = forges.forge("any/repository", None).who_am_i()
+            yield DoctorResult("credentials", "ok", f"The token signs in to {forges.site} as {login}.")
+        if not forges.credentials.webhook_secret:
             advice = "Set PULLWRIGHT_WEBHOOK_SECRET, and give the webhook the same secret. Until then we only poll."
             yield DoctorResult("webhook", "warning", "There is no secret, so every delivery is refused.", advice)
-        if not names and not self.served and not link.app:
+        if not names and not self.served and not forges.app:
             advice = "List them in PULLWRIGHT_REPOSITORIES, or give each a webhook."
             yield DoctorResult("repositories", "warning", "No repository is served yet.", advice)
         if not names and len(self.served) > MAX_EXAMINED:
@@ -101,7 +106,8 @@ class _Doctor:
                 "database", "error", str(error), "If the server has never run, start it: it makes the tables."
             )
             return
-        self.served |= {} if self.link.app else served
+        if not self.forges.app:
+            self.served |= served
         yield DoctorResult("database", "ok", "PostgreSQL answers." if url else f"It is {directory / FILE_NAME}.")
         for job in failing:
             what = f"#{job.subject}" if job.kind == "pull" else f"`{job.kind}`"
@@ -113,8 +119,8 @@ class _Doctor:
             about = app.about()
         except BadToken:
             advice = "Check PULLWRIGHT_APP_ID, that the key is one of this App's, and this machine's clock."
-            raise PullwrightError(f"{self.link.site} refused the App's id and private key. {advice}") from None
-        yield DoctorResult("credentials", "ok", f"The App {about['slug']} signs in to {self.link.site}.")
+            raise PullwrightError(f"{self.forges.site} refused the App's id and private key. {advice}") from None
+        yield DoctorResult("credentials", "ok", f"The App {about['slug']} signs in to {self.forges.site}.")
         lacking = list(_lacking(about["permissions"], "Grant it under the App's Permissions & events."))
         yield from lacking or [DoctorResult("permissions", "ok", "The App asks for all that it needs.")]
         if missing := [event for event in EVENTS if event not in about["events"]]:
@@ -136,7 +142,7 @@ class _Doctor:
                 yield from _lacking(
                     row["permissions"], f"{owner} has to accept the new permissions: {row['html_url']}."
                 )
-            self.served |= {name.lower(): row["id"] for name in repositories_of(self.link.http(row["id"]))}
+            self.served |= {name.lower(): row["id"] for name in repositories_of(self.forges.http(row["id"]))}
 
     def _app_hook(self, app: App) -> DoctorResult:
         url = app.hook().get("url")
@@ -148,14 +154,14 @@ class _Doctor:
         return _last_delivery(url, next((attempt.status for attempt in islice(app.attempts(), 1)), None))
 
     def _repository(self, name: str) -> Iterator[DoctorResult]:
-        if self.link.app and name not in self.served:
+        if self.forges.app and name not in self.served:
             yield DoctorResult(
                 "permissions", "error", "The App is not installed on it.", "Add it to the App's installation."
             )
             return
-        forge = self.link.forge(name, self.served.get(name))
+        forge = self.forges.forge(name, self.served.get(name))
         try:
-            if not self.link.app:
+            if not self.forges.app:
                 yield self._access(forge)
                 yield from self._hook(forge)
             yield _rule_file(forge)
@@ -169,20 +175,20 @@ class _Doctor:
         return DoctorResult("permissions", "error", "The token's account may only read.", advice)
 
     def _hook(self, forge: Forge) -> Iterator[DoctorResult]:
-        if not self.link.credentials.webhook_secret:
+        if not self.forges.credentials.webhook_secret:
             return
-        wanted = self.webhook_url or "this server's /webhook"
+        target = self.webhook_url or "this server's /webhook"
         try:
-            all_hooks = forge.hooks(webhooks_of(self.link.kind).events)
+            all_hooks = forge.hooks(webhooks_of(self.forges.kind).events)
         except Refused:
-            advice = f"Check in the repository's settings that one goes to {wanted}."
+            advice = f"Check in the repository's settings that one goes to {target}."
             yield DoctorResult("webhook", "warning", "Only an admin's token can see its webhooks.", advice)
             return
         hooks = [hook for hook in all_hooks if hook.url == self.webhook_url or hook.url.endswith("/webhook")]
         hook = max(hooks, key=lambda hook: (hook.url == self.webhook_url, hook.is_active), default=None)
         if hook is None or hook.url != (self.webhook_url or hook.url):
             advice = "Add one with the same secret, unless its organisation has one. Until then we only poll."
-            yield DoctorResult("webhook", "warning", f"It has no webhook that goes to {wanted}.", advice)
+            yield DoctorResult("webhook", "warning", f"It has no webhook that goes to {target}.", advice)
         elif not hook.is_active:
             yield DoctorResult("webhook", "error", f"The webhook to {hook.url} is switched off.", "Make it active.")
         elif hook.missing_events:
@@ -193,6 +199,7 @@ class _Doctor:
 
 
 def _lacking(granted: dict[str, Any], advice: str) -> Iterator[DoctorResult]:
+    """Yields a result for each permission that the App needs and `granted` lacks."""
     for name, level in PERMISSIONS.items():
         if _LEVELS.index(granted.get(name)) < _LEVELS.index(level):
             use = f", which is needed for {_OPTIONAL[name]}" if name in _OPTIONAL else ""

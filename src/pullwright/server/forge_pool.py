@@ -1,4 +1,4 @@
-"""The link to the forge: one budget for each installation, and one engine for each repository."""
+"""The server's connection to its forge: a rate limit budget for each installation, an engine for each repository."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -28,7 +28,11 @@ from pullwright.store.repositories import RepositoryRow
 
 
 class ForgePool:
-    """Requests go only to `credentials.site`, whatever address a delivery names."""
+    """Makes the server's forge clients and engines, which share one connection pool.
+
+    Requests go only to `credentials.site`, whatever address a delivery names. Where the server signs in with a token
+    and not as a GitHub App, the installation is None.
+    """
 
     def __init__(self, credentials: Credentials, settings: ServerSettings, clock: Clock, metrics: Metrics) -> None:
         self.credentials = credentials
@@ -48,10 +52,11 @@ class ForgePool:
 
     @cached_property
     def kind(self) -> ForgeKind:
-        """Asked at its first use, so that the server starts while the forge is down."""
+        """The kind of forge. It is probed on first use, so that the server can start while the forge is down."""
         return KIND if self.credentials.app_id else kind_of(self.site, self.client)
 
     def budget(self, installation: int | None) -> RateLimitBudget:
+        """Returns an installation's rate limit budget."""
         if installation not in self.budgets:
             given = self._settings.writes_per_hour
             usual = WRITES_PER_HOUR if is_hosted_by_github(self.site) else 0
@@ -59,7 +64,7 @@ class ForgePool:
         return self.budgets[installation]
 
     def share_out(self, installations: Mapping[str, int | None]) -> None:
-        """Tells each budget among how many repositories and nodes it is shared."""
+        """Tells each budget how many repositories and nodes share it. `installations` is keyed by repository."""
         for installation, count in Counter(installations.values()).items():
             budget = self.budget(installation)
             budget.repositories = count
@@ -95,6 +100,7 @@ class ForgePool:
             raise JobTakenOver
 
     def forge(self, name: str, installation: int | None) -> Forge:
+        """Returns a client for a repository that acts in the server's own name."""
         return forge_at(Address(self.site, "", "", self.kind).of(name), self.http(installation))
 
     def forge_as_user(self, token: str, name: str | None = None) -> Forge:
@@ -107,9 +113,10 @@ class ForgePool:
         return forge_at(address.of(name) if name else address, http)
 
     def engine(self, repository: RepositoryRow) -> Engine:
+        """Returns the repository's engine, which is kept for later jobs."""
         key = repository.name, repository.installation
         if (engine := self._engines.get(key)) is None:
-            setup = EngineOptions(
+            options = EngineOptions(
                 bot_tokens=self._settings.bot_tokens,
                 clock=lambda: datetime.fromtimestamp(self._clock(), UTC),
                 also_read=PullFields.HISTORY if self._settings.shadow else PullFields.NOTHING,
@@ -118,11 +125,11 @@ class ForgePool:
                 queues=self.queues_of(repository.name),
                 merges=self.merges_of(repository.name),
             )
-            engine = self._engines.setdefault(key, Engine(self.forge(*key), setup))
+            engine = self._engines.setdefault(key, Engine(self.forge(*key), options))
         return engine
 
     def is_down(self, repository: RepositoryRow) -> bool:
-        """Asks something that does not depend on any pull request."""
+        """Whether the forge fails a request that depends on no pull request."""
         try:
             self.forge(repository.name, repository.installation).who_am_i()
         except PullwrightError:
@@ -130,6 +137,7 @@ class ForgePool:
         return False
 
     def drop_engine(self, repository: RepositoryRow) -> None:
+        """Discards the repository's engine, with all that it has cached."""
         self._engines.pop((repository.name, repository.installation), None)
 
 

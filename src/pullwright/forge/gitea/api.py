@@ -18,12 +18,18 @@ class GiteaApi(RestForge):
     """The repository's default branch. Empty until `overview` has been called."""
 
     def statuses(self, commit: str) -> list[Any]:
-        """The latest of each name. The combined status covers only its page, so the whole list is read."""
+        """Returns a commit's latest status of each name.
+
+        The whole list is read, because Gitea's combined status covers only one page.
+        """
         rows = sorted(self.pages(f"{self.path}/commits/{commit}/statuses", sort="oldest"), key=lambda row: row["id"])
         return list({row["context"]: row for row in rows}.values())
 
     def timeline(self, number: int) -> list[Any]:
-        """Its pages are cut before they are filtered and its total is the page's, so only `since` finds the end."""
+        """Returns a pull request's whole timeline, oldest first.
+
+        It is read with `since` and not by page: Gitea cuts pages before it filters them, and its total counts one page.
+        """
         path = f"{self.path}/issues/{number}/timeline"
         rows: dict[int, Any] = {}
         since: dict[str, str] = {}
@@ -33,9 +39,11 @@ class GiteaApi(RestForge):
         return [rows[key] for key in sorted(rows)]
 
     def review_comments(self, number: int, reviews: Sequence[Any]) -> Iterator[Any]:
+        """Yields the inline comments of those of the reviews that have been submitted."""
         for review in reviews:
             if review["comments_count"] and review["state"] != "PENDING":
                 yield from self.http.get(f"{self.path}/pulls/{number}/reviews/{review['id']}/comments")
 
     def assignable(self) -> dict[str, str]:
+        """Returns the logins that can be assigned, keyed by their lower-case form."""
         return {user["login"].casefold(): user["login"] for user in self.http.get(f"{self.path}/assignees")}

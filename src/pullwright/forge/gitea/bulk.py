@@ -1,4 +1,4 @@
-"""Sweeps on Gitea and Forgejo. Its own `mergeable` cannot be trusted, so git compares the branches."""
+"""Reads many pull requests at once from Gitea and Forgejo."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -12,6 +12,8 @@ from pullwright.model.forge_errors import Refused
 
 
 class GiteaBulkReader(BulkReader):
+    """Lists pull requests with REST, and compares them with git, because Gitea's `mergeable` is unreliable."""
+
     batch = 50
 
     def __init__(self, forge: GiteaApi) -> None:
@@ -27,16 +29,20 @@ class GiteaBulkReader(BulkReader):
         rows = self.forge.pages(f"{self.forge.path}/pulls", state="closed", sort="recentupdate")
         return takewhile(lambda listed: listed.updated_at >= moment, (_listed(row, []) for row in rows))
 
-    def standings(self, tip: str, asked: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
+    def standings(self, tip: str, requests: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
         found = {}
         try:
-            with self.forge.rewriting({"swept": tip} | {f"pull-{one.number}": one.head_sha for one in asked}) as git:
-                for one in asked:
-                    behind = int(self.forge.clone.git()("rev-list", "--count", f"{one.head_sha}..{tip}"))
-                    conflict = bool(one.conflict and behind) and git.merge_trees(tip, one.head_sha)[1] is not None
-                    found[one.number] = Mergeability(conflict if one.conflict else None, behind)
+            with self.forge.rewriting(
+                {"swept": tip} | {f"pull-{request.number}": request.head_sha for request in requests}
+            ) as git:
+                for request in requests:
+                    behind = int(self.forge.clone.git()("rev-list", "--count", f"{request.head_sha}..{tip}"))
+                    conflict = (
+                        bool(request.conflict and behind) and git.merge_trees(tip, request.head_sha)[1] is not None
+                    )
+                    found[request.number] = Mergeability(conflict if request.conflict else None, behind)
         except Refused:
-            pass  # a head is gone, and the looks at the rest will tell which
+            pass  # a head is gone; the pull requests that are left out are evaluated one by one
         return found
 
 

@@ -1,4 +1,4 @@
-"""Gitea and Forgejo: REST, and git where the API has no guard on the head."""
+"""The client for Gitea and Forgejo. It uses REST, and git where the API cannot guard against a moved head."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,6 +29,8 @@ _WRITING = ("write", "admin", "owner")
 
 
 class Gitea(GiteaApi):
+    """A repository on Gitea or Forgejo."""
+
     has_suggestions = False
     may_merge_twice = True
 
@@ -87,7 +89,7 @@ class Gitea(GiteaApi):
         row = self.http.find(f"{self.path}/pulls/{segment(base)}/{quote(branch)}")
         if row is None:
             return []
-        # That call gives one pull request, and not always the open one.
+        # That call returns one pull request, and not always the open one.
         others = [] if row["state"] == "open" else self.open_pulls(base)
         return [self.link(row), *(link for link in others if link.head == branch and not link.from_fork)]
 
@@ -125,7 +127,10 @@ class Gitea(GiteaApi):
             self.http.get(f"{self.path}/pulls", limit=1)
 
     def _through_teams(self, login: str, direct: str | None) -> str | Unknown:
-        """Those who can be assigned are the writers, and the members of teams that may only read pull requests."""
+        """Works out from the repository's teams whether a user who can be assigned may write.
+
+        Writers can be assigned, but so can the members of a team that may only read pull requests.
+        """
         try:
             teams = self.http.get(f"{self.path}/teams")
         except Refused as refusal:
@@ -141,7 +146,7 @@ class Gitea(GiteaApi):
         return direct or Unknown("Gitea tells only a repository's admins whether this person may write")
 
     def _labels(self) -> list[Any]:
-        """The repository's, then the organisation's, which apply too."""
+        """Returns the repository's labels and then the organisation's, which can be used too."""
         labels = list(self.pages(f"{self.path}/labels"))
         try:
             return labels + list(self.pages(f"/orgs/{self.address.owner}/labels"))
@@ -190,9 +195,9 @@ class Gitea(GiteaApi):
         path = f"{self.path}/issues/{number}"
         current = [login_of(user) for user in self.http.get(path)["assignees"] or ()]
         kept = [login for login in current if login.casefold() not in map(str.casefold, remove)]
-        wanted = list(dict.fromkeys(kept + [assignable[key] for key in map(str.casefold, add) if key in assignable]))
-        if wanted != current:
-            self.http.write("PATCH", path, {"assignees": wanted})
+        assignees = list(dict.fromkeys(kept + [assignable[key] for key in map(str.casefold, add) if key in assignable]))
+        if assignees != current:
+            self.http.write("PATCH", path, {"assignees": assignees})
         return [login for login in add if login.casefold() not in assignable]
 
     def post_check(self, commit: str, check: PostedCheck, text: str, replaces: PostedCheck | None) -> bool:
@@ -226,7 +231,7 @@ class Gitea(GiteaApi):
         )
 
     def mark_merged(self, number: int, head: str, commit: str, or_close: bool) -> None:
-        """Gitea takes our word only where the repository allows manual merges."""
+        """Records a manual merge, which Gitea accepts only if the repository allows those."""
         row = self.http.get(f"{self.path}/pulls/{number}")
         if row["state"] == "open" and row["head"]["sha"] == head:
             try:

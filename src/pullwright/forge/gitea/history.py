@@ -29,6 +29,8 @@ _CLOSED_PULLS_SEARCHED = 1000
 
 
 class GiteaHistory(ForgeHistory):
+    """Reads the past from Gitea's timelines, statuses and activity feeds."""
+
     def __init__(self, forge: GiteaApi) -> None:
         self.forge = forge
 
@@ -70,7 +72,7 @@ class GiteaHistory(ForgeHistory):
         return EarlierChecks(previous, recent, max(map(datetime.fromisoformat, starts)))
 
     def _heads_in_activity(self, pull: Pull) -> Iterator[str]:
-        """The commits that were pushed to its branch, newest first. A fork may be hidden from us."""
+        """Yields the heads that were pushed to the pull request's branch, newest first. A hidden fork yields none."""
         if pull.head_repository is None:
             return
         rows = self.forge.pages(f"/repos/{quote(pull.head_repository)}/activities/feeds")
@@ -117,7 +119,7 @@ class GiteaHistory(ForgeHistory):
 
 
 def _heads_in(timeline: list[Any]) -> list[str]:
-    """The head after each push, oldest first. A force push lists the head before it too."""
+    """Returns the head after each push, oldest first. For a force push, the head before it is included too."""
     heads: list[str] = []
     for push in (json.loads(row["body"]) for row in timeline if row["type"] == "pull_push"):
         commits = push["commit_ids"] or []
@@ -126,11 +128,12 @@ def _heads_in(timeline: list[Any]) -> list[str]:
 
 
 def _replaced_heads(timeline: list[Any]) -> list[str]:
-    """The head before each force push, oldest first."""
+    """Returns the head before each force push, oldest first."""
     pushes = (json.loads(row["body"]) for row in timeline if row["type"] == "pull_push")
     return [push["commit_ids"][0] for push in pushes if push["is_force_push"] and push["commit_ids"]]
 
 
 def _starts_ci(row: Any) -> bool:
+    """Whether a timeline event is one that usually starts CI."""
     ends_draft = row["type"] == "change_title" and DRAFT_PREFIX.match(row["old_title"]) is not None
     return ends_draft or row["type"] in ("pull_push", "reopen")

@@ -1,4 +1,4 @@
-"""From Gitea's replies to a `Pull`."""
+"""Reads a pull request from Gitea or Forgejo into a `Pull`."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -41,7 +41,7 @@ def comment_of(row: dict[str, Any]) -> Comment:
 
 
 class GiteaPullReader:
-    """Raises Overtaken if the head moves between two of its requests."""
+    """Reads one pull request once. Raises StaleHead if the head moves between two of its requests."""
 
     def __init__(self, forge: GiteaApi, number: int, needs: PullFields, default_branch: str) -> None:
         self.forge = forge
@@ -55,8 +55,12 @@ class GiteaPullReader:
             raise forge.missing(number)
 
     def read(self, final: bool) -> Pull:
+        """Returns the pull request.
+
+        With `final`, its core is read again at the end, to check that nothing has moved.
+        """
         pull = self._core()
-        # The slow parts first, and those that hold a merge back last.
+        # The slow parts come first, so that those which can block a merge are the freshest.
         readers: list[tuple[PullFields, tuple[str, ...], Callable[[Pull], Any]]] = [
             (PullFields.CONFLICT, ("conflict", "in_base"), self._trial_merge),
             (PullFields.BEHIND, ("behind",), lambda pull: self._behind),
@@ -143,7 +147,10 @@ class GiteaPullReader:
 
     @property
     def _caught_up(self) -> bool:
-        """Files and commits come from `refs/pull/N/head`, which follows a push a moment after the head's id does."""
+        """Whether `refs/pull/N/head`, from which files and commits are read, has followed the last push.
+
+        It moves a moment later than the head's id does.
+        """
         return bool(self.data["state"] != "open" or self._pull_ref == self.data["head"]["sha"])
 
     @cached_property
@@ -160,10 +167,10 @@ class GiteaPullReader:
         return int(self.http.send("GET", f"{self.forge.path}/commits", query=query).headers["x-total-count"])
 
     def _trial_merge(self, pull: Pull) -> tuple[bool, InBase | None] | Unknown:
-        """Whether it conflicts, and whether it has landed already.
+        """Returns whether the pull request conflicts, and whether it is in the base already, by merging it with git.
 
         Gitea's `mergeable` is stale after a push, and false for a draft and while it checks. Its `merged` is set by a
-        hook, which can run late or never. git is exact.
+        hook, which can run late or never.
         """
         if pull.closed:
             return False, None
@@ -259,7 +266,7 @@ class GiteaPullReader:
         )
 
     def _requested(self, pull: Pull) -> tuple[str, ...]:
-        """The pull request's own list still has those who have answered."""
+        """Returns the reviewers who have yet to answer. The pull request's own list also has those who did."""
         owner = self.forge.address.owner
         latest = {}
         for row in self._review_rows:
@@ -276,7 +283,10 @@ class GiteaPullReader:
         return "APPROVED" if states.count("APPROVED") >= self._protection.approvals else "REVIEW_REQUIRED"
 
     def _threads(self, pull: Pull) -> dict[str, bool]:
-        """A conversation is the comments on one line, and its first comment carries the resolution."""
+        """Returns whether each conversation is resolved.
+
+        A conversation is the comments on one line, and its first comment carries the resolution.
+        """
         first: dict[tuple[Any, ...], Any] = {}
         for row in sorted(self.forge.review_comments(self.number, self._review_rows), key=lambda row: row["id"]):
             first.setdefault(
@@ -286,6 +296,7 @@ class GiteaPullReader:
 
 
 def posted_by(statuses: list[Any], login: str) -> tuple[PostedCheck, ...]:
+    """Returns the statuses that `login` posted."""
     ours = (row for row in statuses if login_of(row["creator"]) == login)
     return tuple(PostedCheck(row["context"], row["status"], row["description"]) for row in ours)
 
@@ -311,6 +322,7 @@ def _commit(row: dict[str, Any]) -> Commit:
 
 
 def events_in(rows: list[Any], owner: str) -> Iterator[Event]:
+    """Converts the rows of a timeline. `owner` is the organisation to which any team belongs."""
     for row in rows:
         rest = login_of(row["user"]), datetime.fromisoformat(row["created_at"])
         if row["type"] == "label" and row["label"]:

@@ -15,9 +15,11 @@ class GitHubApi(RestForge):
     page_size = ("per_page", 100)
 
     def query(self, text: str, **variables: Any) -> GraphQLReply:
+        """Runs a GraphQL query, with `$owner` and `$name` set to this repository's."""
         return graphql.query(self.http, text, owner=self.address.owner, name=self.address.name, **variables)
 
     def explain_absence(self, reply: GraphQLReply, number: int | None) -> PullwrightError:
+        """Returns the error to raise for a reply that lacks the repository or the pull request."""
         if reply.is_absent("repository"):
             return self.missing()
         if reply.is_absent("repository", "pullRequest"):
@@ -28,5 +30,6 @@ class GitHubApi(RestForge):
         return ForgeDown(f"{self.address.full_name} could not be read. {why}.")
 
     def nodes(self, text: str, *path: str, **variables: Any) -> list[Any]:
+        """Returns every node of the GraphQL connection at `path`, from all its pages."""
         name = {"name": self.address.name} if path[0] == "repository" else {}
         return list(graphql.all_nodes(self.http, text, path, owner=self.address.owner, **name, **variables))

@@ -26,11 +26,11 @@ EVENTS = (
     *("member", "membership", "team", "team_add"),
 )
 _RENEW_SECONDS = 600
-"""A token lasts an hour. It is renewed this long before its end, so that a slow job does not outlive it."""
+"""How long before its expiry a token is renewed, so that a slow job does not outlive it. A token lasts an hour."""
 
 
 class DeliveryAttempt(NamedTuple):
-    """One try at delivering an event. The tries of one event share a `guid`."""
+    """One attempt to deliver an event to the App's webhook. All attempts for one event share a `guid`."""
 
     id: int
     guid: str
@@ -41,6 +41,8 @@ class DeliveryAttempt(NamedTuple):
 
 
 class App:
+    """The API that a GitHub App uses as itself, and a cache of its installations' tokens."""
+
     def __init__(self, http: Http) -> None:
         """`http` signs in with the App's own JSON Web Token."""
         self.http = http
@@ -48,15 +50,18 @@ class App:
         self._renewing: dict[int, threading.Lock] = {}
 
     def about(self) -> dict[str, Any]:
+        """Returns the App's settings, with its permissions and events."""
         return dict(self.http.get("/app"))
 
     def hook(self) -> dict[str, Any]:
+        """Returns the settings of the App's webhook."""
         return dict(self.http.get("/app/hook/config"))
 
     def installations(self) -> list[dict[str, Any]]:
         return list(self.http.pages("/app/installations", "per_page", 100))
 
     def token(self, installation: int) -> str:
+        """Returns an installation's access token, which is renewed shortly before it expires."""
         with self._renewing.setdefault(installation, threading.Lock()):
             token, ends = self._tokens.get(installation, ("", 0.0))
             if time.time() > ends - _RENEW_SECONDS:
@@ -76,7 +81,7 @@ class App:
         self._tokens.pop(installation, None)
 
     def attempts(self) -> Iterator[DeliveryAttempt]:
-        """Newest first."""
+        """Yields the attempts to deliver events to the App's webhook, newest first."""
         cursor: dict[str, str] = {}
         while True:
             response = self.http.send("GET", "/app/hook/deliveries", query={"per_page": 100, **cursor})
@@ -94,11 +99,13 @@ class App:
 
 
 def repositories_of(installation: Http) -> list[str]:
+    """Returns the full names of an installation's repositories, except the archived ones."""
     rows = installation.pages("/installation/repositories", "per_page", 100, "repositories")
     return [row["full_name"] for row in rows if not row.get("archived")]
 
 
 def manifest(name: str, public_url: str) -> dict[str, Any]:
+    """Returns the manifest from which GitHub creates an App for a server at `public_url`."""
     return {
         "name": name,
         "url": public_url,
@@ -111,6 +118,7 @@ def manifest(name: str, public_url: str) -> dict[str, Any]:
 
 
 def creation_page(site: str, organisation: str | None) -> str:
+    """Returns the address to which the browser posts the manifest."""
     return (
         f"{site}/organizations/{segment(organisation)}/settings/apps/new"
         if organisation

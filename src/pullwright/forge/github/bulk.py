@@ -1,4 +1,4 @@
-"""Sweeps on GitHub: a hundred pull requests in a listing, and fifty in a comparison."""
+"""Reads many pull requests at once from GitHub: a hundred in each listing, and fifty in each comparison."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -23,7 +23,7 @@ _CONFLICT = {"MERGEABLE": False, "CONFLICTING": True}
 
 
 @cache
-def _standings_query(size: int) -> str:
+def _mergeability_query(size: int) -> str:
     pulls = (
         f"""p{n}: pullRequest(number: $n{n}) {{ state headRefOid mergeable @include(if: $c{n})
         baseRef @include(if: $b{n}) {{ compare(headRef: $h{n}) {{ behindBy }} }} }}"""
@@ -34,6 +34,8 @@ def _standings_query(size: int) -> str:
 
 
 class GitHubBulkReader(BulkReader):
+    """Lists and compares pull requests with GraphQL."""
+
     batch = 50
 
     def __init__(self, forge: GitHubApi) -> None:
@@ -59,20 +61,22 @@ class GitHubBulkReader(BulkReader):
                 return
             after = page["pageInfo"]["endCursor"]
 
-    def standings(self, tip: str, asked: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
+    def standings(self, tip: str, requests: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
         variables = {
-            f"{letter}{n}": value for n, one in enumerate(asked) for letter, value in zip("nhcb", one, strict=True)
+            f"{letter}{n}": value
+            for n, request in enumerate(requests)
+            for letter, value in zip("nhcb", request, strict=True)
         }
-        reply = self.forge.query(_standings_query(len(asked)), **variables)
+        reply = self.forge.query(_mergeability_query(len(requests)), **variables)
         if reply.data.get("repository") is None:
             raise self.forge.explain_absence(reply, None)
         found = {}
-        for n, one in enumerate(asked):
+        for n, request in enumerate(requests):
             node = reply.data["repository"][f"p{n}"]
             behind = dig(node, "baseRef", "compare", "behindBy")
-            is_same = node and (node["state"], node["headRefOid"]) == ("OPEN", one.head_sha)
-            if is_same and (behind is not None or not one.behind):
-                found[one.number] = Mergeability(_CONFLICT.get(node.get("mergeable")), behind)
+            is_same = node and (node["state"], node["headRefOid"]) == ("OPEN", request.head_sha)
+            if is_same and (behind is not None or not request.behind):
+                found[request.number] = Mergeability(_CONFLICT.get(node.get("mergeable")), behind)
         return found
 
 

@@ -1,4 +1,4 @@
-"""GitHub: GraphQL to read, REST to write."""
+"""The client for GitHub. It reads mostly with GraphQL, and writes mostly with REST."""
 
 import base64
 from collections.abc import Sequence
@@ -45,6 +45,8 @@ _MOVE_BRANCH = """mutation($id: ID!, $name: GitRefname!, $before: GitObjectID!, 
 
 
 class GitHub(GitHubApi):
+    """A repository on GitHub."""
+
     has_suggestions = True
     may_merge_twice = False
     _node_id = ""
@@ -212,7 +214,10 @@ class GitHub(GitHubApi):
             raise
 
     def _fast_forward(self, pull: Pull) -> None:
-        """REST cannot name the tip that it expects, and would bring back a commit that was just forced off."""
+        """Moves the base to the head, with GraphQL.
+
+        REST cannot name the tip that it expects, and would bring back a commit that a force push has just removed.
+        """
         ends = {"name": f"refs/heads/{pull.base}", "before": pull.base_sha, "after": pull.head_sha}
         try:
             graphql.mutate(self.http, _MOVE_BRANCH, urgent=True, id=self._node_id, **ends)

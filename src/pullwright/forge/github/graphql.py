@@ -1,4 +1,4 @@
-"""GraphQL requests. A reply can hold data and errors at once, and a part with an error is unknown, never empty."""
+"""Sends GraphQL requests. A reply can hold both data and errors: a part with an error is unknown, never empty."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,11 +14,16 @@ ACTOR = "{ __typename login }"
 
 @dataclass(frozen=True)
 class GraphQLReply:
+    """The data and the errors of one reply."""
+
     data: dict[str, Any]
     errors: list[dict[str, Any]]
 
     def failure(self, *path: str, except_in: tuple[str, ...] = ()) -> Unknown | None:
-        """The first error at or under a path. One that names no path may be the cause of any null."""
+        """Returns the first error at or under `path` as an Unknown, ignoring errors in the fields `except_in`.
+
+        An error that names no path counts if there is a null under `path`, since it may be the cause.
+        """
         for error in self.errors:
             where = error.get("path") or []
             reason = f"GitHub says: {error.get('message', '').rstrip('.')}"
@@ -29,6 +34,7 @@ class GraphQLReply:
         return None
 
     def is_absent(self, *path: str) -> bool:
+        """Whether GitHub says that the object at `path` does not exist."""
         return any(tuple(error.get("path") or ()) == path and error.get("type") == "NOT_FOUND" for error in self.errors)
 
 
@@ -43,6 +49,7 @@ def _url(http: Http) -> str:
 
 
 def query(http: Http, text: str, **variables: Any) -> GraphQLReply:
+    """Runs a query. Raises ForgeDown if the reply has no data at all."""
     body = http.json(http.send("POST", _url(http), {"query": text, "variables": variables})) or {}
     reply = GraphQLReply(body.get("data") or {}, body.get("errors") or [])
     if not reply.data:
@@ -51,6 +58,7 @@ def query(http: Http, text: str, **variables: Any) -> GraphQLReply:
 
 
 def mutate(http: Http, text: str, urgent: bool = False, **variables: Any) -> None:
+    """Runs a mutation. Raises Refused or OutOfReach if the reply has an error."""
     response = http.send("POST", _url(http), {"query": text, "variables": variables}, is_write=True, urgent=urgent)
     if errors := http.json(response).get("errors"):
         if "archived" in _first_message(GraphQLReply({}, errors)):
@@ -63,7 +71,7 @@ def _first_message(reply: GraphQLReply) -> str:
 
 
 def dig(data: Any, *path: str | int) -> Any:
-    """None if any step is missing."""
+    """Returns the value at `path` in nested dicts and lists, or None if any step is missing."""
     for step in path:
         if not data:
             return None
@@ -72,7 +80,10 @@ def dig(data: Any, *path: str | int) -> Any:
 
 
 def all_nodes(http: Http, text: str, path: tuple[str, ...], **variables: Any) -> Iterator[Any]:
-    """Every node of the connection at `path`, in a query that takes `$after`. Raises Refused where there is none."""
+    """Yields every node of the connection at `path`, for a query that takes `$after`.
+
+    Raises Refused if there is none.
+    """
     after = None
     while True:
         reply = query(http, text, after=after, **variables)
@@ -86,7 +97,7 @@ def all_nodes(http: Http, text: str, path: tuple[str, ...], **variables: Any) ->
 
 
 def login_of(actor: dict[str, Any] | None) -> str:
-    """As REST and rule files spell it: GraphQL leaves `[bot]` off an app's login."""
+    """Returns an actor's login as REST and rule files spell it. GraphQL leaves `[bot]` off an app's login."""
     if not actor or "login" not in actor:
         return "ghost"
     login = str(actor["login"])

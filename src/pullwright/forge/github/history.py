@@ -52,11 +52,13 @@ _TRACES = of_repository(
             ... on StatusContext {{ context state description creator {ACTOR} }} }} }} }} }} }} }} }} }}""",
     ", $first: Int!, $after: String, $states: [PullRequestState!], $order: IssueOrder, $body: Boolean!",
 )
-_TRACES_A_PAGE = 25
+_TRACES_PER_PAGE = 25
 _ROLLUP = ("statusCheckRollup", "contexts", "nodes")
 
 
 class GitHubHistory(ForgeHistory):
+    """Reads the past from GitHub's timelines, check rollups and repository activity."""
+
     def __init__(self, forge: GitHubApi) -> None:
         self.forge = forge
 
@@ -82,7 +84,10 @@ class GitHubHistory(ForgeHistory):
         return found[0].created_at if found else None
 
     def _pushes_since(self, pull: Pull, moment: datetime) -> tuple[Push, ...] | Unknown:
-        """Only a repository's activity tells who pushed: a commit's author and dates are the pusher's to choose."""
+        """Returns the pushes to the pull request's branch since `moment`, oldest first.
+
+        Only the repository's activity shows who pushed: the pusher can choose a commit's author and dates.
+        """
         if pull.head_repository is None:
             return Unknown("its fork has been deleted")
         try:
@@ -128,7 +133,10 @@ class GitHubHistory(ForgeHistory):
         return EarlierChecks(previous, tuple(recent), max(filter(None, starts)))
 
     def _first_seen(self, pull: Pull, head: Any, must_be_exact: bool) -> datetime | None:
-        """GitHub does not say when a commit was pushed. It was before our first Summary, and the last update."""
+        """Returns the earliest time at which the head is known to have been there.
+
+        GitHub does not say when a commit was pushed, but it was before our first Summary and before the last update.
+        """
         times = [node["startedAt"] for node in dig(head, *_ROLLUP) or () if node.get("name") == "Summary"]
         if must_be_exact and any(check.name == "Summary" and check.run_id is None for check in pull.posted):
             # GraphQL has only the latest status of each name.
@@ -137,7 +145,10 @@ class GitHubHistory(ForgeHistory):
         return min(filter(None, [pull.updated_at, *(datetime.fromisoformat(time) for time in times if time)]))
 
     def other_check_runs(self, pull: Pull) -> tuple[CheckRun, ...]:
-        """`statusCheckRollup` leaves out the runs of a dispatched workflow: github.com/cli/cli/issues/14253."""
+        """Returns the check runs that only REST lists.
+
+        `statusCheckRollup` leaves out the runs of a dispatched workflow: github.com/cli/cli/issues/14253.
+        """
         known = set() if isinstance(pull.checks, Unknown) else {run.order for run in pull.checks}
         rows = self.forge.pages(f"{self.forge.path}/commits/{pull.head_sha}/check-runs", "check_runs")
         ids = [row["node_id"] for row in rows if row["id"] not in known]
@@ -151,7 +162,7 @@ class GitHubHistory(ForgeHistory):
         return tuple(runs)
 
     def branch_use(self, branch: str) -> BranchUse:
-        data = self._whole(self.forge.query(_BRANCH, branch=branch, body=False))
+        data = self._repository_in(self.forge.query(_BRANCH, branch=branch, body=False))
         links = [link for link in map(pull_reader.link_of, data["from"]["nodes"]) if not link.from_fork]
         ended = None if any(link.is_open for link in links) else next(iter(links), None)
         return BranchUse(ended, has_taken_merges=data["into"]["totalCount"] > 0)
@@ -165,8 +176,10 @@ class GitHubHistory(ForgeHistory):
         count = 0
         login = self.forge.login
         while most is None or count < most:
-            reply = self.forge.query(_TRACES, first=_TRACES_A_PAGE, after=after, states=states, order=order, body=False)
-            page = self._whole(reply, except_in=("statusCheckRollup",))["pullRequests"]
+            reply = self.forge.query(
+                _TRACES, first=_TRACES_PER_PAGE, after=after, states=states, order=order, body=False
+            )
+            page = self._repository_in(reply, except_in=("statusCheckRollup",))["pullRequests"]
             for node in page["nodes"]:
                 comments = (
                     each for each in map(pull_reader.comment_of, node["comments"]["nodes"]) if each.login == login
@@ -176,9 +189,10 @@ class GitHubHistory(ForgeHistory):
             if not page["pageInfo"]["hasNextPage"]:
                 return
             after = page["pageInfo"]["endCursor"]
-            count = count + _TRACES_A_PAGE
+            count += _TRACES_PER_PAGE
 
-    def _whole(self, reply: GraphQLReply, except_in: tuple[str, ...] = ()) -> Any:
+    def _repository_in(self, reply: GraphQLReply, except_in: tuple[str, ...] = ()) -> Any:
+        """Returns the reply's repository. Raises ForgeDown if any part failed, other than those in `except_in`."""
         if (failure := reply.failure(except_in=except_in)) is not None:
             raise ForgeDown(f"{self.forge.address.full_name} could not be read. {failure.reason}.")
         return reply.data["repository"]
@@ -190,5 +204,6 @@ def _checks_on(commit: Any) -> frozenset[NamedCheck]:
 
 
 def _last_checked(commits: list[Any], head_sha: str) -> frozenset[NamedCheck]:
+    """Returns the CI checks of the last commit that has any, not counting the head."""
     earlier = (_checks_on(commit) for commit in reversed(commits) if commit["oid"] != head_sha)
     return next(filter(None, earlier), frozenset())

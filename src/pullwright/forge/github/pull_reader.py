@@ -1,4 +1,4 @@
-"""From GitHub's replies to a `Pull`."""
+"""Reads a pull request from GitHub into a `Pull`."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -41,7 +41,7 @@ _EVENTS: dict[str, Any] = {
 
 
 class GitHubPullReader:
-    """Raises Overtaken if the head moves between two of its requests."""
+    """Reads one pull request once. Raises StaleHead if the head moves between two of its requests."""
 
     def __init__(self, forge: GitHubApi, number: int, needs: PullFields, head_sha: str | None) -> None:
         self.forge = forge
@@ -92,7 +92,7 @@ class GitHubPullReader:
         labels = self._nodes("labels")
         checks = self._nodes("checks")
         repository = self.reply.data["repository"]
-        # Taking one of these for absent could merge, or undo a toggle.
+        # Mistaking one of these for absent could allow a merge, or undo a toggled label.
         failures = (self.reply.failure(*_PULL, name) for name in ("author", "headRepository", "baseRef"))
         if isinstance(unknown := next((f for f in failures if f is not None), labels), Unknown):
             raise ForgeDown(f"The pull request could not be read. {unknown.reason}.")
@@ -138,6 +138,7 @@ class GitHubPullReader:
         return self.data[name] if failure is None else failure
 
     def _each(self, name: str, convert: Callable[[list[Any]], Iterator[Any]], into: type = tuple) -> Any:
+        """Returns the nodes of the connection `name`, converted and collected, or Unknown if it could not be read."""
         nodes = self._nodes(name)
         return nodes if isinstance(nodes, Unknown) else into(convert(nodes))
 
@@ -168,6 +169,7 @@ class GitHubPullReader:
             reply = self.forge.query(queries.next_page_query(part), number=self.number, after=after)
 
     def _same_head(self, pull: Pull) -> dict[str, Any]:
+        """Finds the repository's other open pull requests that have the same head commit."""
         if any(self.reply.failure(*_PULL, name) is not None for name in ("sameBranch", "sameCommit")):
             return {}
         holders = (self.data["sameBranch"], dig(self.data, "sameCommit", "nodes", 0, "commit"))
@@ -237,6 +239,7 @@ class GitHubPullReader:
 
 
 def _protection(ref: dict[str, Any], behind: bool) -> Protection:
+    """Combines a branch's classic protection rules and its rulesets into one `Protection`."""
     classic = [rule for rule in (ref.get("refUpdateRule"), ref.get("branchProtectionRule")) if rule]
     rulesets = dig(ref, "rules", "nodes") or []
     rules = classic + [rule["parameters"] for rule in rulesets if rule["parameters"]]
@@ -279,6 +282,7 @@ def _state(node: dict[str, Any]) -> str:
 
 
 def check_runs(nodes: list[Any]) -> Iterator[CheckRun]:
+    """Converts the nodes of a check rollup, both check runs and statuses."""
     for node in nodes:
         if node["__typename"] == "StatusContext":
             yield CheckRun(node["context"], _state(node), 0)
@@ -301,6 +305,7 @@ def check_runs(nodes: list[Any]) -> Iterator[CheckRun]:
 
 
 def posted_by(nodes: list[Any], login: str) -> Iterator[PostedCheck]:
+    """Yields the checks among a rollup's nodes that `login` posted, oldest first."""
     for node in sorted(nodes, key=lambda node: node.get("databaseId") or 0):
         if node["__typename"] == "StatusContext":
             if login_of(node["creator"]) == login:
@@ -368,6 +373,7 @@ def _deployments(nodes: list[Any]) -> Iterator[tuple[str, str]]:
 
 
 def events_in(nodes: list[Any]) -> Iterator[Event]:
+    """Converts the nodes of a timeline."""
     for node in nodes:
         kind, added = _EVENTS[node["__typename"]]
         name = _reviewer(node) if kind == "reviewer" else dig(node, "label", "name") or login_of(node.get("assignee"))

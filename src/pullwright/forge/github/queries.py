@@ -15,13 +15,16 @@ LINK = f"number state headRefOid headRefName baseRefName isCrossRepository autho
 
 @dataclass(frozen=True)
 class Connection:
-    """A connection, read under its name as an alias. `{page}` stands for the paging arguments."""
+    """A paged list in the pull request's query, read under the alias `name`.
+
+    In its text, `{page}` stands for the paging arguments.
+    """
 
     name: str
     need: PullFields
     text: str
     path: tuple[str | int, ...] = ()
-    """From the alias to the connection."""
+    """The fields that lead from the alias to the list."""
 
 
 def _list(name: str, need: PullFields, field: str, nodes: str, arguments: str = "") -> Connection:
@@ -133,7 +136,7 @@ _SCALARS = {
 
 
 def _rule_files(fields: str) -> str:
-    """`HEAD` is the default branch."""
+    """Returns the selection of each possible rule file on the default branch, which GraphQL calls `HEAD`."""
     blobs = (
         f'file{n}: object(expression: "HEAD:{path}") {{ ... on Blob {{ {fields} }} }}'
         for n, path in enumerate(RULE_FILES)
@@ -142,6 +145,7 @@ def _rule_files(fields: str) -> str:
 
 
 def of_repository(text: str, variables: str = "", beside: str = "") -> str:
+    """Returns a query that selects `text` in the repository, and `beside` at the top level."""
     repository = f"repository(owner: $owner, name: $name) {{ {text} }}"
     return f"query($owner: String!, $name: String!{variables}) {{ {beside} {repository} }}"
 
@@ -166,6 +170,7 @@ def _selected(parts: Iterable[Connection], page: str) -> str:
 
 @cache
 def pull_query(needs: PullFields) -> str:
+    """Returns the query for a pull request, with the first page of each list that `needs` calls for."""
     scalars = " ".join(text for need, text in _SCALARS.items() if need & needs)
     pull = f"pullRequest(number: $number) {{ {_CORE} {scalars} {_selected(parts_for(needs), 'first: 100')} }}"
     variables = ", $number: Int!" + (", $head: String!" if PullFields.BEHIND in needs else "")
@@ -174,9 +179,11 @@ def pull_query(needs: PullFields) -> str:
 
 @cache
 def next_page_query(part: Connection) -> str:
+    """Returns the query for a further page of one of a pull request's lists."""
     pull = f"pullRequest(number: $number) {{ headRefOid {_selected([part], 'first: 100, after: $after')} }}"
     return of_repository(pull, ", $number: Int!, $after: String")
 
 
 def rules_version(repository: dict[str, dict[str, str] | None]) -> str:
+    """Returns a value that changes whenever the rule file does."""
     return ",".join((repository[f"file{n}"] or {}).get("oid", "") for n in range(len(RULE_FILES)))

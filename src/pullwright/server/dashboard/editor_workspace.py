@@ -1,4 +1,7 @@
-"""A rule file on a forge, for `serve`. History comes from the cached clone, and all else in the visitor's own name."""
+"""The editor's workspace under `serve`: a rule file on a forge.
+
+History is read from the server's cached clone. All else is done with the visitor's own token.
+"""
 
 import hmac
 import subprocess
@@ -43,15 +46,18 @@ from pullwright.web.auth import Visitor
 
 MAX_STUDIES = 4
 """Repositories whose history the server's editor keeps in memory."""
-_STUDY_SECONDS = 600
-"""A busy branch moves every few minutes, and reading its history again takes seconds."""
-_TRIAL_SECONDS = 60
+_ANALYSIS_SECONDS = 600
+"""How long an analysis is reused. A busy branch moves every few minutes, and a new analysis takes seconds."""
+_PREVIEW_SECONDS = 60
 _TITLE = "Change the pull request rules"
 
 
 @dataclass(frozen=True)
 class _CloneGit(Git):
-    """A study outlives an App's token, and git needs one whenever it fetches a missing file."""
+    """A `Git` that takes a fresh token for each command.
+
+    An analysis outlives an App's token, and git needs one whenever it fetches a missing file.
+    """
 
     clone: Clone = field(kw_only=True)
 
@@ -60,7 +66,9 @@ class _CloneGit(Git):
 
 
 @dataclass
-class _Shelf:
+class _CachedAnalysis:
+    """One repository's analysis, with what it was made from and when."""
+
     lock: Lock = field(default_factory=Lock)
     analysis: RepositoryAnalysis | None = None
     overview: RepositoryInfo | None = None
@@ -68,44 +76,48 @@ class _Shelf:
 
 
 class Analyses:
-    """One for each repository, shared by its visitors. So it holds only what any reader of it may see."""
+    """The cache of repository analyses.
 
-    def __init__(self, server: Server, rights: Permissions) -> None:
+    All visitors of a repository share its analysis, so that holds only what any reader of the repository may see.
+    """
+
+    def __init__(self, server: Server, permissions: Permissions) -> None:
         self.server = server
-        self.rights = rights
-        self._trials: TTLCache[Hashable, _Trial] = TTLCache(32, _TRIAL_SECONDS, server.clock)
+        self.permissions = permissions
+        self._previews: TTLCache[Hashable, _PreviewEngine] = TTLCache(32, _PREVIEW_SECONDS, server.clock)
         self._lock = Lock()
-        self._shelf = lru_cache(MAX_STUDIES)(lambda name: _Shelf())
+        self._cached = lru_cache(MAX_STUDIES)(lambda name: _CachedAnalysis())
 
-    def workspace(self, place: RepositoryAccess, visitor: Visitor) -> Workspace:
-        return _Hosted(self, place, visitor)
+    def workspace(self, access: RepositoryAccess, visitor: Visitor) -> Workspace:
+        return _HostedWorkspace(self, access, visitor)
 
-    @cachedmethod(lambda self: self._trials, lambda self, asker, begin: asker, lambda self: self._lock)
-    def trial(self, asker: Hashable, begin: Callable[[], "_Trial"]) -> "_Trial":
-        return begin()
+    @cachedmethod(lambda self: self._previews, lambda self, key, create: key, lambda self: self._lock)
+    def preview_engine(self, key: Hashable, create: Callable[[], "_PreviewEngine"]) -> "_PreviewEngine":
+        """Returns the cached preview engine for a key, or a new one from `create`."""
+        return create()
 
-    def analysis(self, place: RepositoryAccess, overview: RepositoryInfo | None = None) -> RepositoryAnalysis:
-        """With `overview`, one that is out of date is replaced."""
-        shelf = self._shelf(place.name)
+    def analysis(self, access: RepositoryAccess, overview: RepositoryInfo | None = None) -> RepositoryAnalysis:
+        """Returns the repository's analysis. If `overview` is given, an outdated analysis is replaced."""
+        cached = self._cached(access.name)
         now = self.server.clock()
-        with shelf.lock:
-            if shelf.analysis and shelf.overview:
-                is_old = now > shelf.made_at + _STUDY_SECONDS
-                if overview is None or (overview.rule_file == shelf.overview.rule_file and not is_old):
-                    return shelf.analysis
-            forge = self.server.forges.forge(place.name, place.repository.installation)
+        with cached.lock:
+            if cached.analysis and cached.overview:
+                is_old = now > cached.made_at + _ANALYSIS_SECONDS
+                if overview is None or (overview.rule_file == cached.overview.rule_file and not is_old):
+                    return cached.analysis
+            forge = self.server.forges.forge(access.name, access.repository.installation)
             overview = overview or forge.overview()
-            shelf.analysis = _study(forge, overview, place)
-            shelf.overview = overview
-            shelf.made_at = now
-            return shelf.analysis
+            cached.analysis = _analyse(forge, overview, access)
+            cached.overview = overview
+            cached.made_at = now
+            return cached.analysis
 
 
-def _study(forge: Forge, overview: RepositoryInfo, place: RepositoryAccess) -> RepositoryAnalysis:
+def _analyse(forge: Forge, overview: RepositoryInfo, access: RepositoryAccess) -> RepositoryAnalysis:
     if not overview.default_sha:
         raise PullwrightError("This repository has no commits yet. Push one first.")
     clone = forge.clone
-    in_use = place.repository.extends
+    in_use = access.repository.extends
     clone.fetch({f"branch-{overview.default_branch}": overview.default_sha})
     read = lru_cache(1)(lambda name: extended_source(forge, name))
 
@@ -126,11 +138,11 @@ def _study(forge: Forge, overview: RepositoryInfo, place: RepositoryAccess) -> R
     )
 
 
-class _Trial(Engine):
-    """Looks at one pull request with rules that change at each keystroke, and reads each fact once."""
+class _PreviewEngine(Engine):
+    """An engine that plans one pull request under rules that change at each keystroke, and reads each fact once."""
 
-    def __init__(self, forge: Forge, me: Identity, setup: EngineOptions) -> None:
-        super().__init__(forge, setup)
+    def __init__(self, forge: Forge, me: Identity, options: EngineOptions) -> None:
+        super().__init__(forge, options)
         self._overview = forge.overview()
         self._me = me
         self._pull: Pull | None = None
@@ -149,50 +161,53 @@ class _Trial(Engine):
         self, number: int, head_sha: str | None, more: PullFields = PullFields.NOTHING, final: bool = False
     ) -> tuple[LoadedRules, Pull]:
         rules = self.rules()
-        wanted = self._parts | more | needs(rules.ruleset)
-        if self._pull is None or wanted != self._parts:
-            self._pull = self.forge.read_pull(number, wanted)
-            self._parts = wanted
+        parts = self._parts | more | needs(rules.ruleset)
+        if self._pull is None or parts != self._parts:
+            self._pull = self.forge.read_pull(number, parts)
+            self._parts = parts
         return rules, self._pull
 
-    def _answer(self, questions: Iterable[Lookup[Any]], lookups: LookupResults, rules: LoadedRules, pull: Pull) -> None:
-        super()._answer([it for it in questions if it not in self._known.answers], self._known, rules, pull)
+    def _answer(self, needed: Iterable[Lookup[Any]], lookups: LookupResults, rules: LoadedRules, pull: Pull) -> None:
+        super()._answer([it for it in needed if it not in self._known.answers], self._known, rules, pull)
         lookups.answers.update(self._known.answers)
 
 
-class _Hosted(Workspace):
-    """For one request."""
+class _HostedWorkspace(Workspace):
+    """The workspace for one request by one visitor."""
 
-    def __init__(self, analyses: Analyses, place: RepositoryAccess, visitor: Visitor) -> None:
-        self._studies = analyses
+    def __init__(self, analyses: Analyses, access: RepositoryAccess, visitor: Visitor) -> None:
+        self._analyses = analyses
         self._server = analyses.server
-        self._place = place
+        self._access = access
         self._visitor = visitor
-        self.name = place.name
-        if not place.may_write:
+        self.name = access.name
+        if not access.may_write:
             self.no_evaluation = "This needs write access to the repository. `pullwright edit` shows it on a clone."
 
     @cached_property
     def analysis(self) -> RepositoryAnalysis:  # type: ignore[override]
-        return self._studies.analysis(self._place)
+        return self._analyses.analysis(self._access)
 
     def _forge(self) -> Forge:
         forges = self._server.forges
         if isinstance(self._visitor, Member):
             return forges.forge_as_user(self._visitor.token, self.name)
-        return forges.forge(self.name, self._place.repository.installation)
+        return forges.forge(self.name, self._access.repository.installation)
 
     def open(self) -> Opened:
         overview = self._forge().overview()
-        self.analysis = self._studies.analysis(self._place, overview)
+        self.analysis = self._analyses.analysis(self._access, overview)
         return _opened(overview)
 
     def saving(self, visitor: Visitor) -> str | None:
-        return "Propose" if self._place.may_write and not self._server.settings.shadow else None
+        return "Propose" if self._access.may_write and not self._server.settings.shadow else None
 
     def save(self, text: str, version: str, visitor: Visitor) -> Saved:
-        """Pushed and opened by the person. As ours, they could approve it themselves, or a rule might merge it."""
-        if not self._studies.rights.may_write(visitor, self.name, afresh=True):
+        """Proposes the text as a pull request.
+
+        The visitor pushes and opens it. If we did, they could approve it themselves, or a rule might merge it.
+        """
+        if not self._analyses.permissions.may_write(visitor, self.name, afresh=True):
             raise PullwrightError("You may no longer change this repository. Download the file instead.")
         forge = self._forge()
         overview = forge.overview()
@@ -204,7 +219,7 @@ class _Hosted(Workspace):
             raise ChangedElsewhere(now)
         new = replace(now.source, text=text)
         decode(new.name, new.encode())  # its line ends or its encoding may take it over the limit
-        # Pressing twice gives one pull request, and nobody else can know the name beforehand.
+        # Pressing twice opens one pull request, and nobody else can know the name beforehand.
         branch = "pullwright/rules-" + hmac.new(visitor.session.encode(), new.encode(), "sha256").hexdigest()[:16]
         try:
             forge.clone.fetch({f"branch-{base}": overview.default_sha})
@@ -217,7 +232,7 @@ class _Hosted(Workspace):
         return Saved(f"Proposed as #{opened.number}.", now.version, forge.address.pull_url(opened.number))
 
     def pulls(self, query: str, most: int) -> list[Choice]:
-        """Open ones first."""
+        """Returns the pull requests that match a search, with the open ones first."""
         with self._server.database.read() as connection:
             rows = dashboard_queries.search_pulls(connection, self.name, query.replace("\0", ""), most=most)
         choices = [Choice(f"#{row.number}", row.title, row.author) for row in rows]
@@ -231,12 +246,12 @@ class _Hosted(Workspace):
         if not rows or key != f"#{rows[0].number}":
             return super().inputs(key, ruleset)
         settings = self._server.settings
-        login = self._place.repository.login or ""
+        login = self._access.repository.login or ""
         me = Identity(login, frozenset(settings.bot_tokens), previous_bot=settings.shadow_login)
-        trial = self._studies.trial(
-            (self._visitor.session, self.name, key), lambda: _Trial(self._forge(), me, EngineOptions())
+        engine = self._analyses.preview_engine(
+            (self._visitor.session, self.name, key), lambda: _PreviewEngine(self._forge(), me, EngineOptions())
         )
-        return trial.inputs(rows[0].number, ruleset)
+        return engine.inputs(rows[0].number, ruleset)
 
 
 def _opened(overview: RepositoryInfo) -> Opened:
@@ -246,6 +261,7 @@ def _opened(overview: RepositoryInfo) -> Opened:
 
 
 def _commit(forge: Forge, parent: str, source: Source) -> str:
+    """Returns a new commit on top of `parent` that changes only the rule file."""
     git = forge.clone.git()
     blob = git("hash-object", "-w", "--stdin", stdin=source.encode())
     with tempfile.TemporaryDirectory() as directory:

@@ -1,4 +1,4 @@
-"""The server's gate: the forge's sign-in, and the secret that is printed at start."""
+"""Signing in to the dashboard: at the forge, or with the secret that the server prints at start."""
 
 import secrets
 from hashlib import sha256
@@ -22,15 +22,21 @@ _LONGEST_DESTINATION = 1000
 
 
 def origin(server: Server, request: Request) -> str:
+    """Returns the server's address as browsers reach it."""
     return server.settings.public_url or str(request.base_url).rstrip("/")
 
 
 def state_of(secret: str) -> str:
-    """Ties a visit to the forge to this browser. It passes through the forge, so it does not give the secret away."""
+    """Returns the OAuth `state` that ties a round trip through the forge to this browser.
+
+    It is a hash, since the forge sees it and must not learn the secret.
+    """
     return sha256(f"state {secret}".encode(errors="replace")).hexdigest()
 
 
 class ServerAuthenticator:
+    """Finds out who sent a request, and serves the sign-in pages."""
+
     def __init__(self, server: Server, threads: Threads) -> None:
         self._server = server
         self._threads = threads
@@ -47,15 +53,17 @@ class ServerAuthenticator:
         return await self._threads.run(lambda: self.sessions.visitor(cookie)) if cookie else None
 
     def refusal(self, request: Request) -> Response:
+        """Returns the sign-in page, for a request from someone who has not signed in."""
         return self._page(request, 403, destination_of(request))
 
     def add_entrance(self, path: str, view: View) -> None:
-        """Adds a page whose address may hold the secret, in place of signing in first."""
+        """Adds a page that signs the operator in if its address holds the secret."""
 
         def entered(request: Request) -> Response:
             if not self.sessions.is_secret(request.query_params.get("secret", "")):
                 return view(request) if request.state.visitor else self._page(request, 403, path)
-            request.state.visitor = Visitor(session := self._operators_session(request))
+            session = self._operators_session(request)
+            request.state.visitor = Visitor(session)
             response = view(request)
             response.headers["set-cookie"] = self._admit(request, session, path).headers["set-cookie"]
             return response
@@ -77,7 +85,10 @@ class ServerAuthenticator:
         return page(request, "sign_in_forge.html", status, link=link, forge=forge, problem=problem, next=destination)
 
     def _admit(self, request: Request, session: str, destination: str) -> Response:
-        """A proxy need not say that the browser used HTTPS."""
+        """Returns a redirect that sets the session's cookie.
+
+        The public URL also shows whether the browser used HTTPS, since a proxy need not say so.
+        """
         public = urlsplit(self._server.settings.public_url or "")
         return admitted(
             request, session, destination, (public.scheme, public.hostname) == ("https", request.url.hostname)
@@ -94,7 +105,7 @@ class ServerAuthenticator:
         return self._admit(request, self._operators_session(request), destination)
 
     def _operators_session(self, request: Request) -> str:
-        """One that is still good is kept, since open pages hold its CSRF token."""
+        """Returns a session for the operator. A valid one is kept, since open pages hold its CSRF token."""
         known: Visitor | None = request.state.visitor
         return known.session if known and not isinstance(known, Member) else self.sessions.start()
 
@@ -105,7 +116,7 @@ class ServerAuthenticator:
         here = origin(self._server, request)
         response = RedirectResponse(self.client.page_of_consent(here + CALLBACK, state_of(verifier), verifier), 303)
         destination = quote(request.query_params.get("next", "/"), safe="")
-        # The browser keeps it, so that strangers can fill nothing of ours, and any node can finish the flow.
+        # The browser keeps the verifier, so that strangers cannot fill our storage, and any node can finish the flow.
         response.set_cookie(
             _flow_cookie(request),
             f"{verifier}.{destination if len(destination) < _LONGEST_DESTINATION else ''}",

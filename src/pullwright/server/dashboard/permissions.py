@@ -1,4 +1,4 @@
-"""What a visitor may see and change. The forge decides: it is asked in the visitor's own name."""
+"""Decides what a visitor may see and change, by asking the forge with the visitor's own token."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -41,6 +41,8 @@ class RepositoryAccess:
 
 
 class Permissions:
+    """Looks up visitors' access to repositories, and caches it for `MAX_RIGHTS_SECONDS`."""
+
     def __init__(self, server: Server, authenticator: ServerAuthenticator) -> None:
         self._server = server
         self._authenticator = authenticator
@@ -48,11 +50,17 @@ class Permissions:
         self._lock = Lock()
 
     def has_only_setup(self, visitor: Visitor) -> bool:
-        """Once the forge's sign-in is set up, the secret opens no repository."""
+        """Whether the visitor may open only the set-up pages.
+
+        That holds for the operator, who came with the secret, once sign-in at the forge is set up.
+        """
         return not isinstance(visitor, Member) and self._authenticator.client.keys is not None
 
     def place(self, request: Request, afresh: bool = False) -> RepositoryAccess:
-        """The repository in the address. One that is private, missing or not served gets the same answer."""
+        """Returns the visitor's access to the repository in the request's path. `afresh` bypasses the cache.
+
+        A repository that is private, missing or not served raises the same 404.
+        """
         visitor = request.state.visitor
         name = "{owner}/{name}".format_map(request.path_params).lower()
         # The forge comes first, so that neither its outage nor the time taken tells what we serve.
@@ -68,7 +76,7 @@ class Permissions:
         return access
 
     def may_write(self, visitor: Visitor, name: str, afresh: bool = False) -> bool | None:
-        """None for someone who may not even read."""
+        """Whether the visitor may change a repository. None if they may not even read it."""
         if not isinstance(visitor, Member):
             return None if self.has_only_setup(visitor) else True
         if afresh:
@@ -78,7 +86,7 @@ class Permissions:
         return may_write
 
     def visible(self, visitor: Visitor) -> list[RepositoryRow]:
-        """Those that the visitor belongs to. Other public ones open by their address."""
+        """Returns the served repositories that the visitor belongs to. Other public ones open by their address."""
         with self._server.database.read() as connection:
             served = repositories.active(connection)
         if not isinstance(visitor, Member):

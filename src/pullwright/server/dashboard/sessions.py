@@ -1,4 +1,4 @@
-"""Sessions live in the database, so that every node knows them. Each is encrypted with its own cookie."""
+"""The dashboard's sessions. They are kept in the database for all nodes, each encrypted with its own cookie."""
 
 import json
 import secrets
@@ -39,6 +39,8 @@ def _seal(cookie: str) -> Fernet:
 
 
 class Sessions:
+    """Starts, reads and ends sessions, and renews the forge's tokens in them."""
+
     def __init__(self, server: Server, client: Client) -> None:
         self._server = server
         self._client = client
@@ -52,10 +54,11 @@ class Sessions:
             sessions.add(connection, digest, None, b"", now, now + MAX_SESSION_DAYS * 86_400)
 
     def is_secret(self, given: str) -> bool:
+        """Whether `given` is the secret that this node, or another one, printed at start."""
         return is_same(given, self._server.secret) or self._row("secret", given) is not None
 
     def start(self, login: str | None = None, grant: Grant | None = None) -> str:
-        """Gives the cookie's value."""
+        """Starts a session, and returns its cookie's value. Without `login`, it is the operator's."""
         cookie = secrets.token_urlsafe(32)
         now = time.time()
         with self._server.database.write() as connection:
@@ -69,6 +72,7 @@ class Sessions:
             sessions.end(connection, _derived("session", cookie).hex())
 
     def visitor(self, cookie: str) -> Visitor | None:
+        """Returns the visitor to whom a cookie belongs, or None if the session has ended."""
         found = self._read(cookie)
         if found is None:
             return None
@@ -84,9 +88,11 @@ class Sessions:
 
     @property
     def _issuer(self) -> list[str] | None:
+        """The site and the OAuth client to which new tokens belong."""
         return [self._server.credentials.site, keys[0]] if (keys := self._client.keys) else None
 
     def _renewed(self, cookie: str) -> Grant | None:
+        """Returns the session's tokens, renewed if they are about to expire, or None if the forge refuses."""
         with self._renewing:
             if (found := self._read(cookie)) is None:
                 return None

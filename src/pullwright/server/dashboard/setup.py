@@ -1,4 +1,4 @@
-"""Connecting a forge, and `doctor`'s results. Only the holder of the secret that is printed at start may."""
+"""The pages that connect a forge and show `doctor`'s results. They need the secret that is printed at start."""
 
 import json
 import secrets
@@ -32,6 +32,8 @@ _CONNECTED = "A forge is already connected."
 
 
 class SetupPages:
+    """The set-up pages: add a token, create a GitHub App, add an OAuth client, and check the result."""
+
     def __init__(self, server: Server, authenticator: ServerAuthenticator) -> None:
         self._server = server
         self._authenticator = authenticator
@@ -68,7 +70,10 @@ class SetupPages:
 
     @property
     def _may_save_client(self) -> bool:
-        """Saving writes all credentials to this node's disk, which is wrong for those from the environment."""
+        """Whether an OAuth client may be saved through the form.
+
+        Saving writes all credentials to this node's disk, which is wrong for those from the environment.
+        """
         server = self._server
         is_given = self._authenticator.client.from_environment or variable("APP_ID") or variable("TOKEN")
         return not (is_given or server.database.is_shared) and (server.settings.data_dir / FILE_NAME).exists()
@@ -133,6 +138,8 @@ class SetupPages:
 
 
 def _for_operator(view: View) -> View:
+    """Wraps a view so that it refuses anyone who signed in at the forge and not with the secret."""
+
     def checked(request: Request) -> Response:
         if isinstance(request.state.visitor, Member):
             raise HTTPException(403, "Set-up is for whoever runs this server. Open the link that it printed at start.")
@@ -142,7 +149,10 @@ def _for_operator(view: View) -> View:
 
 
 def _try_token(site: str, token: str, names: tuple[str, ...]) -> None:
-    """Nothing is saved that does not work, since the form is not offered a second time."""
+    """Raises unless the token works and can see each repository.
+
+    It is checked before it is saved, since the form is not offered a second time.
+    """
     with new_client(site) as client:
         kind = kind_of(site, client)
         forge = forge_at(Address(site, "", "", kind), api_of(site, kind, client, lambda: token, max_wait=0))

@@ -1,4 +1,4 @@
-"""`POST /webhook`: verify the signature, store the wake-up, then answer."""
+"""`POST /webhook`: verifies a delivery's signature, stores the job requests that it causes, and then answers."""
 
 import asyncio
 import hmac
@@ -25,12 +25,14 @@ from pullwright.store.database import Unavailable
 MAX_BODY_BYTES = 25 * 1024 * 1024
 """Bytes in a webhook delivery, which is GitHub's own limit."""
 _SMALL_BYTES = 256 * 1024
-"""A larger body waits on disk until its signature is known, and is parsed away from the other deliveries."""
+"""The size above which a body waits on disk until its signature is verified, and is parsed in another thread."""
 _BODY_SECONDS = 30
 _LARGEST_BATCH = 500
 
 
 class _Refusal(Exception):
+    """A delivery is not accepted. `status` is the HTTP status, and `outcome` the metric's label."""
+
     def __init__(self, status: int, outcome: str, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -41,13 +43,15 @@ _TOO_LARGE = 413, "too_large", "The body is larger than 25 MB."
 
 
 class Webhook:
+    """The endpoint that receives webhook deliveries."""
+
     def __init__(self, server: Server) -> None:
         self.server = server
         self._waiting: list[tuple[Delivery, asyncio.Future[bool]]] = []
         self._storing: asyncio.Task[None] | None = None
         self._quiet_until = 0.0
         self._forges = [webhooks_of(kind) for kind in KINDS]
-        # Threads of its own, so that no page can hold a delivery up.
+        # The endpoint has its own threads, so that a slow dashboard page cannot delay a delivery.
         self._storer = ThreadPoolExecutor(1)
         self._parser = ThreadPoolExecutor(1)
 
@@ -55,7 +59,7 @@ class Webhook:
         # The headers show which forge it is, so that a delivery never waits for a request to the forge.
         sender = next((forge for forge in self._forges if forge.event_name(request.headers)), None)
         try:
-            gave_work = await self._store(await self._read(request, sender))
+            caused_work = await self._store(await self._read(request, sender))
         except _Refusal as refusal:
             self.server.metrics.deliveries.labels(refusal.outcome).inc()
             if time.monotonic() >= self._quiet_until:
@@ -63,9 +67,9 @@ class Webhook:
                 self._quiet_until = time.monotonic() + 60
                 log("A delivery was refused.", logging.WARNING, problem=str(refusal))
             return PlainTextResponse(f"{refusal}\n", refusal.status, {"Connection": "close"})
-        self.server.metrics.deliveries.labels("accepted" if gave_work else "ignored").inc()
+        self.server.metrics.deliveries.labels("accepted" if caused_work else "ignored").inc()
         headers = {"Connection": "close"} if sender and sender.needs_connection_closed else None
-        return PlainTextResponse("Accepted.\n" if gave_work else "No rule depends on this.\n", 202, headers)
+        return PlainTextResponse("Accepted.\n" if caused_work else "No rule depends on this.\n", 202, headers)
 
     async def _read(self, request: Request, sender: Webhooks | None) -> Delivery:
         """Verifies the signature and parses the body. Raises _Refusal."""
@@ -90,7 +94,10 @@ class Webhook:
             return await asyncio.get_running_loop().run_in_executor(self._parser, _parse, sender, event, body)
 
     async def _store(self, delivery: Delivery) -> bool:
-        """Deliveries that arrive during one commit share the next."""
+        """Stores a delivery, and returns whether it caused any work.
+
+        Deliveries that arrive during one database commit share the next.
+        """
         result: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._waiting.append((delivery, result))
         if self._storing is None or self._storing.done():
@@ -112,6 +119,7 @@ class Webhook:
                     result.set_result(outcome)
 
     def _accept(self, deliveries: list[Delivery]) -> list[bool | _Refusal]:
+        """Stores deliveries in one transaction, or one by one if that fails. Returns the outcome of each."""
         try:
             try:
                 return list(dispatch.accept(self.server, deliveries))
@@ -128,6 +136,7 @@ class Webhook:
 
 
 async def _digest(request: Request, secret: str, body: IO[bytes]) -> str:
+    """Copies the request's body into `body`, and returns its HMAC-SHA256 in hex."""
     digest = hmac.new(secret.encode(errors="surrogateescape"), digestmod="sha256")
     try:
         async with asyncio.timeout(_BODY_SECONDS):

@@ -1,4 +1,4 @@
-"""The deliveries that a write of ours will cause."""
+"""Recognises own events: the deliveries that our own writes cause, which need no new evaluation."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,11 +9,14 @@ from pullwright.model.effects import ChangeAssignees, ChangeLabels, Step
 from pullwright.rules.plan import Plan
 
 _SECONDS = 300
-"""An echo that comes later than this costs a look."""
+"""How long an own event is expected. One that arrives later only costs an evaluation."""
 
 
 def own_events_of(step: Step, plan: Plan, kind: ForgeKind) -> list[str]:
-    """Comments need none, since their markers tell them."""
+    """Returns the ids of the events that applying a step will cause.
+
+    Comments need no ids, since their markers show that they are ours.
+    """
     effect = step.effect
     if isinstance(effect, ChangeAssignees):
         return webhooks_of(kind).own_assignee_events(effect)
@@ -24,7 +27,10 @@ def own_events_of(step: Step, plan: Plan, kind: ForgeKind) -> list[str]:
 
 
 class ExpectedEvents:
-    """Each recorded write accounts for one delivery, so a person who shares our account is not taken for us."""
+    """The own events that one pull request still expects, each stored as its id and its expiry time.
+
+    Each entry accounts for one delivery only, so that a person who shares our account is not mistaken for us.
+    """
 
     def __init__(self, stored: list[list[Any]] | None, now: float) -> None:
         self._now = now
@@ -38,11 +44,11 @@ class ExpectedEvents:
         self.stored += [[event_id, self._now + _SECONDS] for event_id in event_ids]
 
     def take(self, causes: Iterable[str]) -> bool:
-        """Strikes off those that are expected. True if all are."""
-        are_all = True
+        """Removes those of the event ids that were expected, and returns whether all of them were."""
+        all_expected = True
         for cause in causes:
             if cause in self.event_ids:
                 del self.stored[self.event_ids.index(cause)]
             else:
-                are_all = False
-        return are_all
+                all_expected = False
+        return all_expected
