@@ -1,4 +1,4 @@
-"""Requests to a forge's API, with retries and both kinds of rate limit."""
+"""Sends requests to a forge's API, with retries, and within its primary and secondary rate limits."""
 
 import logging
 import threading
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def new_client(site: str) -> httpx2.Client:
+    """Returns a connection pool for a site."""
     # Loading the certificate store is most of the cost of a client, and plain HTTP has no use for it.
     verify: Any = True if site.startswith("https:") else _no_certificates()
     timeout = httpx2.Timeout(40, connect=10)
@@ -32,33 +33,65 @@ def new_client(site: str) -> httpx2.Client:
 
 
 def _no_certificates() -> Any:
-    """Trusts nobody, so a redirect to HTTPS fails rather than go unchecked."""
+    """Returns a TLS context that trusts nobody, so that a redirect to HTTPS fails rather than go unchecked."""
     import ssl
 
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
+def do_nothing(*arguments: object) -> None:
+    """The default for each hook of `Http`."""
+
+
 class Http:
-    def __init__(self, client: httpx2.Client, api: str, token: Callable[[], str], paced: bool = False) -> None:
+    """Sends requests to one API with one token, retries them, and turns failures into `model.forge_errors`."""
+
+    def __init__(
+        self,
+        client: httpx2.Client,
+        api: str,
+        token: Callable[[], str],
+        *,
+        paced: bool = False,
+        max_wait: float = MAX_WAIT_SECONDS,
+        observe: Callable[[httpx2.Response, bool], None] = do_nothing,
+        permit: Callable[[bool], None] = do_nothing,
+        on_down: Callable[[], None] = do_nothing,
+    ) -> None:
         self.client = client
         self.api = api
         self.token = token
-        self.paced = paced
         self.host = urlsplit(api).netloc
-        self.max_wait = MAX_WAIT_SECONDS
-        self.observe: Callable[[httpx2.Response, bool], None] = lambda response, is_write: None
-        self.permit: Callable[[bool], None] = lambda is_write: None
-        """Called before each request. It stops one by raising."""
-        self.on_down: Callable[[], None] = lambda: None
-        """Called when a request is given up, since callers may turn ForgeDown into an unknown fact."""
+        self.paced = paced
+        """Whether writes are held to `WRITES_PER_MINUTE`."""
+        self.max_wait = max_wait
+        """Seconds for which a request may wait for a rate limit to lift, before it raises RateLimited."""
+        self.observe = observe
+        """Called with each response, and whether the request was a write."""
+        self.permit = permit
+        """Called before each request with whether it is a write. Raising stops the request."""
+        self.on_down = on_down
+        """Called just before ForgeDown is raised, because callers may turn that error into an unknown fact."""
         self._writes: deque[float] = deque(maxlen=WRITES_PER_MINUTE)
         self._pacing = threading.Lock()
+
+    def with_token(self, token: str) -> "Http":
+        """Returns a copy that signs in as another account. It drops `observe`, as that account has its own limits."""
+        return Http(
+            self.client,
+            self.api,
+            lambda: token,
+            paced=self.paced,
+            max_wait=self.max_wait,
+            permit=self.permit,
+            on_down=self.on_down,
+        )
 
     def get(self, path: str, **query: Any) -> Any:
         return self.json(self.send("GET", path, query=query))
 
     def find(self, path: str, **query: Any) -> Any:
-        """As `get`, but None for what does not exist."""
+        """Like `get`, but returns None for a 404."""
         try:
             return self.get(path, **query)
         except Refused as refusal:
@@ -67,10 +100,14 @@ class Http:
             return None
 
     def write(self, method: str, path: str, body: Any = None, *, repeatable: bool = False, urgent: bool = False) -> Any:
+        """Sends a request that changes something, and returns the reply's JSON. See `send` for the options."""
         return self.json(self.send(method, path, body, is_write=True, repeatable=repeatable, urgent=urgent))
 
     def pages(self, path: str, size_name: str, size: int, key: str | None = None, **query: Any) -> Iterator[Any]:
-        """Asks for page numbers rather than follow links, so the token cannot be led to another host."""
+        """Yields the items of a paged list.
+
+        It asks for page numbers and follows no links, so that the token cannot be led to another host.
+        """
         seen = 0
         for page in range(1, 10_000):
             response = self.send("GET", path, query={**query, size_name: size, "page": page})
@@ -107,9 +144,10 @@ class Http:
         repeatable: bool = False,
         urgent: bool = False,
     ) -> httpx2.Response:
-        """A write is sent again only if it is `repeatable`, or surely did not happen.
+        """Sends a request, with retries, and returns the successful response.
 
-        An `urgent` one rests on facts that were just read, so it is never sent after a wait.
+        A write is sent again only if it is `repeatable`, or surely did not happen. An `urgent` write depends on facts
+        that were just read, so it is never sent after a wait.
         """
         url = path if "://" in path else self.api + path
         delays = iter(() if urgent else RETRY_SECONDS)
@@ -131,8 +169,8 @@ class Http:
                 self.observe(response, is_write)
                 if (seconds := _rate_limit(response, limited)) is not None:
                     self._wait(seconds, max_wait)
-                    max_wait = max_wait - seconds
-                    limited = limited + 1
+                    max_wait -= seconds
+                    limited += 1
                     continue
                 if response.status_code < 500:
                     return self._accepted(response)
@@ -173,7 +211,7 @@ def _problem(error: httpx2.RequestError) -> str:
 
 
 def _rate_limit(response: httpx2.Response, times_before: int) -> float | None:
-    """How long to wait, if this is a refusal for going too fast. GraphQL says so with status 200."""
+    """Returns the seconds to wait if the response is a rate limit's refusal. GraphQL refuses with status 200."""
     status = response.status_code
     headers = response.headers
     if status == 200:
@@ -198,6 +236,7 @@ def _graphql_is_limited(response: httpx2.Response) -> bool:
 
 
 def _message(response: httpx2.Response) -> str:
+    """Returns the forge's error message on one short line, or else the HTTP status."""
     try:
         data = response.json()
         details = [e if isinstance(e, str) else e.get("message") for e in data.get("errors") or ()]

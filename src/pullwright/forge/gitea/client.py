@@ -1,25 +1,24 @@
-"""Gitea and Forgejo: REST, and git where the API has no guard on the head."""
+"""The client for Gitea and Forgejo. It uses REST, and git where the API cannot guard against a moved head."""
 
 import hashlib
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
 from pullwright.forge.bulk import BulkReader
+from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi
 from pullwright.forge.gitea.pull_reader import GiteaPullReader, comment_of, login_of
 from pullwright.forge.history import ForgeHistory
 from pullwright.forge.interface import (
-    Forge,
     InlineComment,
     RemoteFile,
     RepositoryInfo,
     RepositoryState,
     ends_of,
-    segment,
 )
+from pullwright.forge.rest import segment
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.forge_errors import PutOff, Refused, StaleHead
 from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
@@ -27,14 +26,13 @@ from pullwright.model.text import some
 from pullwright.model.verdict import Unknown
 
 _WRITING = ("write", "admin", "owner")
-DRAFT_PREFIX = re.compile(r"^\s*(?:(?:WIP:|\[WIP\]:?)\s*)+", re.IGNORECASE)
 
 
-class Gitea(Forge):
-    page_size = ("limit", 50)
+class Gitea(GiteaApi):
+    """A repository on Gitea or Forgejo."""
+
     has_suggestions = False
     may_merge_twice = True
-    default_branch = ""
 
     def history(self) -> ForgeHistory:
         from pullwright.forge.gitea.history import GiteaHistory
@@ -91,32 +89,9 @@ class Gitea(Forge):
         row = self.http.find(f"{self.path}/pulls/{segment(base)}/{quote(branch)}")
         if row is None:
             return []
-        # That call gives one pull request, and not always the open one.
+        # That call returns one pull request, and not always the open one.
         others = [] if row["state"] == "open" else self.open_pulls(base)
         return [self.link(row), *(link for link in others if link.head == branch and not link.from_fork)]
-
-    def statuses(self, commit: str) -> list[Any]:
-        """The latest of each name. The combined status covers only its page, so the whole list is read."""
-        rows = sorted(self.pages(f"{self.path}/commits/{commit}/statuses", sort="oldest"), key=lambda row: row["id"])
-        return list({row["context"]: row for row in rows}.values())
-
-    def timeline(self, number: int) -> list[Any]:
-        """Its pages are cut before they are filtered and its total is the page's, so only `since` finds the end."""
-        path = f"{self.path}/issues/{number}/timeline"
-        rows: dict[int, Any] = {}
-        since: dict[str, str] = {}
-        while new := [row for row in self.http.get(path, **since) or () if row["id"] not in rows]:
-            rows |= {row["id"]: row for row in new}
-            since = {"since": max(row["created_at"] for row in new)}
-        return [rows[key] for key in sorted(rows)]
-
-    def review_comments(self, number: int, reviews: Sequence[Any]) -> Iterator[Any]:
-        for review in reviews:
-            if review["comments_count"] and review["state"] != "PENDING":
-                yield from self.http.get(f"{self.path}/pulls/{number}/reviews/{review['id']}/comments")
-
-    def assignable(self) -> dict[str, str]:
-        return {user["login"].casefold(): user["login"] for user in self.http.get(f"{self.path}/assignees")}
 
     def _members(self, team: dict[str, Any]) -> tuple[str, ...] | Unknown:
         try:
@@ -146,8 +121,16 @@ class Gitea(Forge):
             return direct or "read"
         return "admin" if login.casefold() == self.address.owner.casefold() else self._through_teams(login, direct)
 
+    def require_pull_access(self, granted: Mapping[str, bool]) -> None:
+        # A team can be given the code without the pull requests.
+        if not granted.get("admin"):
+            self.http.get(f"{self.path}/pulls", limit=1)
+
     def _through_teams(self, login: str, direct: str | None) -> str | Unknown:
-        """Those who can be assigned are the writers, and the members of teams that may only read pull requests."""
+        """Works out from the repository's teams whether a user who can be assigned may write.
+
+        Writers can be assigned, but so can the members of a team that may only read pull requests.
+        """
         try:
             teams = self.http.get(f"{self.path}/teams")
         except Refused as refusal:
@@ -163,7 +146,7 @@ class Gitea(Forge):
         return direct or Unknown("Gitea tells only a repository's admins whether this person may write")
 
     def _labels(self) -> list[Any]:
-        """The repository's, then the organisation's, which apply too."""
+        """Returns the repository's labels and then the organisation's, which can be used too."""
         labels = list(self.pages(f"{self.path}/labels"))
         try:
             return labels + list(self.pages(f"/orgs/{self.address.owner}/labels"))
@@ -212,9 +195,9 @@ class Gitea(Forge):
         path = f"{self.path}/issues/{number}"
         current = [login_of(user) for user in self.http.get(path)["assignees"] or ()]
         kept = [login for login in current if login.casefold() not in map(str.casefold, remove)]
-        wanted = list(dict.fromkeys(kept + [assignable[key] for key in map(str.casefold, add) if key in assignable]))
-        if wanted != current:
-            self.http.write("PATCH", path, {"assignees": wanted})
+        assignees = list(dict.fromkeys(kept + [assignable[key] for key in map(str.casefold, add) if key in assignable]))
+        if assignees != current:
+            self.http.write("PATCH", path, {"assignees": assignees})
         return [login for login in add if login.casefold() not in assignable]
 
     def post_check(self, commit: str, check: PostedCheck, text: str, replaces: PostedCheck | None) -> bool:
@@ -248,7 +231,7 @@ class Gitea(Forge):
         )
 
     def mark_merged(self, number: int, head: str, commit: str, or_close: bool) -> None:
-        """Gitea takes our word only where the repository allows manual merges."""
+        """Records a manual merge, which Gitea accepts only if the repository allows those."""
         row = self.http.get(f"{self.path}/pulls/{number}")
         if row["state"] == "open" and row["head"]["sha"] == head:
             try:
@@ -278,3 +261,6 @@ class Gitea(Forge):
         self.http.write(
             "POST", f"{self.path}/issues/comments/{comment_id}/reactions", {"content": reaction}, repeatable=True
         )
+
+
+CLIENT = Gitea

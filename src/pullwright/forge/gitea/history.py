@@ -12,10 +12,10 @@ from itertools import chain, islice
 from typing import Any
 from urllib.parse import quote
 
-from pullwright.forge.gitea.client import DRAFT_PREFIX, Gitea
+from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi
 from pullwright.forge.gitea.pull_reader import comment_of, events_in, login_of, posted_by
 from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, ForgeHistory, of_ci
-from pullwright.forge.interface import segment
+from pullwright.forge.rest import segment
 from pullwright.model.forge_errors import Refused
 from pullwright.model.history import BranchUse, Changes, EarlierChecks, NamedCheck, Push, RecentHead, Trace
 from pullwright.model.pull import CheckRun, Pull
@@ -29,7 +29,9 @@ _CLOSED_PULLS_SEARCHED = 1000
 
 
 class GiteaHistory(ForgeHistory):
-    def __init__(self, forge: Gitea) -> None:
+    """Reads the past from Gitea's timelines, statuses and activity feeds."""
+
+    def __init__(self, forge: GiteaApi) -> None:
         self.forge = forge
 
     def changes_since(self, pull: Pull, comment_id: int, in_review: bool) -> Changes | None:
@@ -70,7 +72,7 @@ class GiteaHistory(ForgeHistory):
         return EarlierChecks(previous, recent, max(map(datetime.fromisoformat, starts)))
 
     def _heads_in_activity(self, pull: Pull) -> Iterator[str]:
-        """The commits that were pushed to its branch, newest first. A fork may be hidden from us."""
+        """Yields the heads that were pushed to the pull request's branch, newest first. A hidden fork yields none."""
         if pull.head_repository is None:
             return
         rows = self.forge.pages(f"/repos/{quote(pull.head_repository)}/activities/feeds")
@@ -117,7 +119,7 @@ class GiteaHistory(ForgeHistory):
 
 
 def _heads_in(timeline: list[Any]) -> list[str]:
-    """The head after each push, oldest first. A force push lists the head before it too."""
+    """Returns the head after each push, oldest first. For a force push, the head before it is included too."""
     heads: list[str] = []
     for push in (json.loads(row["body"]) for row in timeline if row["type"] == "pull_push"):
         commits = push["commit_ids"] or []
@@ -126,11 +128,12 @@ def _heads_in(timeline: list[Any]) -> list[str]:
 
 
 def _replaced_heads(timeline: list[Any]) -> list[str]:
-    """The head before each force push, oldest first."""
+    """Returns the head before each force push, oldest first."""
     pushes = (json.loads(row["body"]) for row in timeline if row["type"] == "pull_push")
     return [push["commit_ids"][0] for push in pushes if push["is_force_push"] and push["commit_ids"]]
 
 
 def _starts_ci(row: Any) -> bool:
+    """Whether a timeline event is one that usually starts CI."""
     ends_draft = row["type"] == "change_title" and DRAFT_PREFIX.match(row["old_title"]) is not None
     return ends_draft or row["type"] in ("pull_push", "reopen")
