@@ -8,10 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from pullwright.cli.inputs import Inputs, read_source
+from pullwright.cli.origin import connect_to_origin
 from pullwright.cli.output.terminal import show, styled
 from pullwright.engine.engine import Engine, EngineOptions
-from pullwright.forge.address import bot_tokens, parse_remote
-from pullwright.forge.connect import connect
+from pullwright.forge.address import bot_tokens
 from pullwright.forge.interface import Forge
 from pullwright.model.errors import PullwrightError
 from pullwright.rules.plan_input import Identity
@@ -48,14 +48,6 @@ def engine_for(forge: Forge, inputs: Inputs, acting: bool, now: datetime | None 
     return Engine(forge, replace(options, clock=lambda: now) if now else options)
 
 
-def forge_of_clone(inputs: Inputs) -> Forge:
-    """Connects to the forge from which the checkout was cloned."""
-    remote = inputs.optional_repository.remote_url if inputs.optional_repository else None
-    if remote is None:
-        raise PullwrightError("This is not a clone, so there is no forge to ask.")
-    return connect(parse_remote(remote), named_by_user=False)
-
-
 def known_on_forge(inputs: Inputs) -> "ForgeInventory | None":
     """Returns the forge's labels, users, teams and checks for the linter, or None if they cannot be read.
 
@@ -66,7 +58,7 @@ def known_on_forge(inputs: Inputs) -> "ForgeInventory | None":
     if inputs.optional_repository is None or inputs.optional_repository.remote_url is None:
         return None
     try:
-        return inventory_of(forge_of_clone(inputs))
+        return inventory_of(connect_to_origin(inputs.optional_repository))
     except PullwrightError as error:
         show([styled(f"Labels, users, teams and checks are not compared with the forge. {error}", dim=True)], err=True)
         return None

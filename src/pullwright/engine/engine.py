@@ -114,8 +114,6 @@ class Engine:
                 other = self.forge.acting_as(login, self.setup.bot_tokens[key])
             except BadToken:
                 raise Refused(f"the forge refused the token that is set for {login}", 403) from None
-            other.http.permit = self.forge.http.permit
-            other.http.on_down = self.forge.http.on_down
             self._accounts[key] = other
         return self._accounts[key]
 

@@ -122,7 +122,8 @@ class SettingsComparison:
         ci = self.ci
         return [
             "A pull request enters the queue at the time at which history shows it merged.",
-            f"Every CI run takes {format_duration(ci.seconds)}, and never waits for a machine. A cancelled run counts as a run.",
+            f"Every CI run takes {format_duration(ci.seconds)}, and never waits for a machine."
+            " A cancelled run counts as a run.",
             f"{100 * ci.failure_rate:g}% of pull requests fail every run that has them, and do not come back.",
             f"{100 * ci.flake_rate:g}% of the other runs fail by chance. A good pull request that is dequeued is"
             f" queued again after {format_duration(REQUEUE_SECONDS)}, and its wait goes on.",
