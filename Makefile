@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint bench docs tools
+.PHONY: run quick test lint bench docs tools
 
 run: .venv/installed ## Evaluate the example rules on an example pull request. Needs no account.
 	@for rules in labels-by-path conflict-ping; do \
 	  echo "\$$ pullwright simulate --config examples/$$rules.yml --facts examples/pull-request.json"; \
 	  $(BIN)/pullwright simulate --config examples/$$rules.yml --facts examples/pull-request.json || exit; echo; \
 	done
+
+quick: lint ## Lint, and run the tests that need no forge, server or browser. Fetches no test tools.
+	$(BIN)/pytest -n auto --dist worksteal -m quick
 
 test: tools ## Run every test. Those whose tool could not be fetched are skipped, and listed.
 	$(BIN)/pytest -n auto --dist worksteal

@@ -1,3 +1,4 @@
+import inspect
 import os
 import subprocess
 import sys
@@ -5,12 +6,42 @@ import sys
 import pytest
 from hypothesis import settings
 
-from tests.support import SHARED, Checkout
+from tests.engine import projects
+from tests.support import NO_SHARED, SHARED, Checkout
 
 pytest_plugins = ["tests.forges.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+
+# The fixtures that start a forge, a server or a browser. `make quick` leaves out the tests that use one.
+SERVICES = {"forge", "github", "github_schemas", "gitea", "gitea_server", "database", "postgresql", "serve", "browser"}
+
+
+def needs_a_service(item):
+    """Whether a test uses one of SERVICES: as a fixture, or by a parameter that it hands to `request`."""
+    names = set(item.fixturenames)
+    if hasattr(item, "callspec") and "request" in inspect.signature(item.function).parameters:
+        names.update(value for value in item.callspec.params.values() if isinstance(value, str))
+    return not SERVICES.isdisjoint(names)
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not needs_a_service(item):
+            item.add_marker(pytest.mark.quick)
+    # A long test that starts last keeps one core busy while the others idle.
+    items.sort(key=lambda item: item.get_closest_marker("starts_first") is None)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not SHARED.is_dir():
+        terminalreporter.write_line(
+            f"Not everything can run: {NO_SHARED}.\n"
+            "A test with a case for each file there counts as one skip. Together those are a quarter of all cases.",
+            yellow=True,
+        )
 
 
 @pytest.fixture(autouse=True)
@@ -33,8 +64,16 @@ def checkout(tmp_path):
 def shared():
     """Other projects' rule files and history, which are not ours to commit."""
     if not SHARED.is_dir():
-        pytest.skip(f"the shared material is not at {SHARED}")
+        pytest.skip(NO_SHARED)
     return SHARED
+
+
+@pytest.fixture(params=[projects.OURS, projects.VLLM], ids=["ours", "vllm"])
+def busy_project(request):
+    """Runs a test with our own small rule file, and again with vLLM's."""
+    if request.param is projects.VLLM:
+        request.getfixturevalue("shared")
+    return request.param
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ from pullwright.cli.main import cli
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
+NO_SHARED = f"the shared material is not at {SHARED}"
 VLLM_RULES = "vllm/rules/2026-03-20-b4c1aef21.yml"
 
 

@@ -10,14 +10,14 @@ from pullwright.config.yaml.tree import decode
 from pullwright.language.conditions import leaves
 from pullwright.rules.ruleset import Ruleset
 from tests.engine.bot import RULES, run, summary, writes_of
-from tests.support import SHARED
+from tests.support import NO_SHARED, SHARED
 
 CASES = SHARED / "cases/rules"
 
 
 def files_without_a_queue():
     if not CASES.is_dir():
-        return [pytest.param("", marks=pytest.mark.skip(f"the shared material is not at {SHARED}"))]
+        return [pytest.param("", marks=pytest.mark.skip(NO_SHARED))]
     rows = csv.DictReader(CASES.with_suffix(".tsv").read_text().splitlines(), delimiter="\t")
     return [row["file"] for row in rows if row["expect"] == "runs" and not has_queue(CASES / row["file"])]
 

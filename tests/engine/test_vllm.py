@@ -1,40 +1,35 @@
-"""The main job: vLLM's own rule file, on both forges."""
+"""The main job: a busy project's rule file (ours, and vLLM's own), on both forges."""
 
 import pytest
 
 from tests.engine.bot import RULES, assert_survives_crashes, call, run, said, summary, writes_of
-from tests.support import VLLM_RULES
 
 CHANGE = {"docs/cpu.md": "How to run on a CPU.\n"}
 TITLE = "[Bugfix] Describe the CPU backend"
 LABELS = {"documentation", "cpu", "bug"}
 
 
-@pytest.fixture
-def rules(shared):
-    return (shared / VLLM_RULES).read_text()
-
-
-def vllm_repo(forge, rules):
-    repo = forge.repo({RULES: rules, "setup.cfg": "one\n"})
-    for login in ("fadara01", "aditew01"):
+def repo_of(forge, busy_project):
+    repo = forge.repo({RULES: busy_project.rules, "setup.cfg": "one\n"})
+    for login in busy_project.cpu_owners:
         repo.add_user(login)
     return repo
 
 
 @pytest.fixture
-def repo(forge, rules):
-    return vllm_repo(forge, rules)
+def repo(forge, busy_project):
+    return repo_of(forge, busy_project)
 
 
-def preview(pull):
-    return f"Documentation preview: https://vllm--{pull.number}.org.readthedocs.build/en/{pull.number}/"
+def preview(pull, busy_project):
+    return busy_project.preview_comment.format(number=pull.number)
 
 
-def test_labels_assigns_comments_and_explains(repo):
+def test_labels_assigns_comments_and_explains(repo, busy_project):
     pull = repo.open(CHANGE, title=TITLE, fork=True)
     result = run(pull).json
-    assert (pull.labels(), pull.assignees(), said(pull)) == (LABELS, {"fadara01", "aditew01"}, [preview(pull)])
+    assert (pull.labels(), pull.assignees()) == (LABELS, set(busy_project.cpu_owners))
+    assert said(pull) == [preview(pull, busy_project)]
     assert {"label-documentation", "label-cpu", "label-bug"} < set(result["matched"])
     assert {"rule": "label-bug", "action": "label", "add": ["bug"], "remove": []} in result["actions"]
     assert "### ✅ Rule: label-cpu (assign, label)" in summary(pull)
@@ -52,9 +47,10 @@ def test_a_dry_run_and_a_simulation_write_nothing(repo):
     assert run(pull).json == planned
 
 
-def test_the_comment_is_not_repeated(repo, rules):
+def test_the_comment_is_not_repeated(repo, busy_project):
     pull = repo.open(CHANGE, title=TITLE)
     run(pull)
+    rules = busy_project.rules
     renamed = rules.replace("name: label-documentation", "name: docs")
     for change in (
         lambda: pull.push({"docs/more.md": "More.\n"}),
@@ -65,40 +61,40 @@ def test_the_comment_is_not_repeated(repo, rules):
     ):
         change()
         run(pull)
-        assert said(pull) == [preview(pull)]
+        assert said(pull) == [preview(pull, busy_project)]
 
 
-def test_a_crash_after_any_write_is_made_good(forge, rules):
+def test_a_crash_after_any_write_is_made_good(forge, busy_project):
     def observe(pull):
         return pull.labels(), pull.assignees(), said(pull), summary(pull), len(pull.comments()), set(pull.statuses())
 
     labels, _, comments, *_ = assert_survives_crashes(
-        forge, lambda: vllm_repo(forge, rules).open(CHANGE, title=TITLE), observe
+        forge, lambda: repo_of(forge, busy_project).open(CHANGE, title=TITLE), observe
     )
     assert (labels, len(comments)) == (LABELS, 1)
 
 
-def test_each_conflict_gets_the_label_and_one_comment(repo):
+def test_each_conflict_gets_the_label_and_one_comment(repo, busy_project):
     pull = repo.open({"setup.cfg": "mine\n"})
     for round_number in (1, 2):
         repo.commit({"setup.cfg": f"theirs {round_number}\n"})
         run(pull)
         assert writes_of(pull) == []
         assert (pull.labels(), len(said(pull))) == ({"needs-rebase"}, round_number)
-        assert "Please rebase the PR, @alice." in said(pull)[-1]
+        assert busy_project.conflict_comment in said(pull)[-1]
         pull.merge_base_in({"setup.cfg": f"both {round_number}\n"})
         run(pull)
         assert (pull.labels(), len(said(pull))) == (set(), round_number)
 
 
-def test_unknown_mergeability_neither_acts_nor_undoes(github, rules):
-    repo = vllm_repo(github, rules)
+def test_unknown_mergeability_neither_acts_nor_undoes(github, busy_project):
+    repo = repo_of(github, busy_project)
     pull = repo.open({"setup.cfg": "mine\n"})
     repo.commit({"setup.cfg": "theirs\n"})
     for labels in (set(), {"needs-rebase"}):
         pull.hold_mergeability()
         result = run(pull, "--wait", "0").json
-        assert "ping author on conflicts and add 'needs-rebase' label" in result["undecided"]
+        assert busy_project.conflict_rule in result["undecided"]
         assert (result["actions"], pull.labels(), len(said(pull))) == ([], labels, len(labels))
         assert "- [ ] `conflict` — conflict is unknown: GitHub is still working it out" in summary(pull)
         pull.release_mergeability()
@@ -106,8 +102,8 @@ def test_unknown_mergeability_neither_acts_nor_undoes(github, rules):
         assert (pull.labels(), len(said(pull))) == ({"needs-rebase"}, 1)
 
 
-def test_run_waits_for_mergeability(github, rules):
-    repo = vllm_repo(github, rules)
+def test_run_waits_for_mergeability(github, busy_project):
+    repo = repo_of(github, busy_project)
     pull = repo.open({"setup.cfg": "mine\n"})
     repo.commit({"setup.cfg": "theirs\n"})
     pull.hold_mergeability(reads=1)
@@ -115,17 +111,17 @@ def test_run_waits_for_mergeability(github, rules):
     assert pull.labels() == {"needs-rebase"}
 
 
-def test_giteas_mergeable_flag_is_not_believed(gitea, rules):
+def test_giteas_mergeable_flag_is_not_believed(gitea, busy_project):
     """It is false for a draft, and while Gitea checks after a push."""
-    repo = vllm_repo(gitea, rules)
+    repo = repo_of(gitea, busy_project)
     pull = repo.open({"notes.txt": "mine\n"}, draft=True)
     repo.commit({"setup.cfg": "theirs\n"})
     run(pull)
     assert (pull.data()["mergeable"], pull.labels(), said(pull)) == (False, set(), [])
 
 
-def test_gitea_does_nothing_while_the_conflict_cannot_be_told(gitea, rules):
-    repo = vllm_repo(gitea, rules)
+def test_gitea_does_nothing_while_the_conflict_cannot_be_told(gitea, busy_project):
+    repo = repo_of(gitea, busy_project)
     pull = repo.open({"setup.cfg": "mine\n"})
     pull.add_label("needs-rebase")
     repo.commit({"setup.cfg": "theirs\n"})
@@ -134,10 +130,10 @@ def test_gitea_does_nothing_while_the_conflict_cannot_be_told(gitea, rules):
     assert (len(result["undecided"]), result["actions"], pull.labels(), said(pull)) == (2, [], {"needs-rebase"}, [])
 
 
-def test_an_approved_pull_request_40_commits_behind_is_rebased(repo):
+def test_an_approved_pull_request_40_commits_behind_is_rebased(repo, busy_project):
     pull = repo.open({"notes.txt": "mine\n"}, message="My change")
     pull.add_label("ready")
-    pull.review("fadara01")
+    pull.review(busy_project.cpu_owners[0])
     for count in range(39):
         repo.commit({"setup.cfg": f"{count}\n"})
     before = pull.head
@@ -149,14 +145,14 @@ def test_an_approved_pull_request_40_commits_behind_is_rebased(repo):
 
 
 @pytest.mark.parametrize("account", ["app", "person"])
-def test_requests_on_github(github, rules, account):
-    repo = vllm_repo(github, rules)
+def test_requests_on_github(github, busy_project, account):
+    repo = repo_of(github, busy_project)
     repo.add_user("operator")
     env = {"PULLWRIGHT_TOKEN": github.token_of("operator")} if account == "person" else None
     pull = repo.open({"docs/qwen.md": "Qwen.\n"}, title="[Bugfix] Qwen")
     github.traffic.reset()
     run(pull, env=env)
-    assert (pull.labels(), said(pull)) == ({"documentation", "qwen", "bug"}, [preview(pull)])
+    assert (pull.labels(), said(pull)) == ({"documentation", "qwen", "bug"}, [preview(pull, busy_project)])
     assert len(github.traffic.requests) == {"app": 5, "person": 6}[account]
     github.traffic.reset()
     run(pull, env=env)

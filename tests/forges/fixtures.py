@@ -31,9 +31,14 @@ def gitea(gitea_server):
     yield from _checked(Gitea(gitea_server))
 
 
-@pytest.fixture
-def github(tmp_path_factory):
+@pytest.fixture(scope="session")
+def github_schemas():
+    """GitHub's published schemas, without which the stand-in cannot run."""
     tools.require(tools.GRAPHQL_SCHEMA, tools.OPENAPI)
+
+
+@pytest.fixture
+def github(github_schemas, tmp_path_factory):
     yield from _checked(GitHub(tmp_path_factory.mktemp("github")))
 
 

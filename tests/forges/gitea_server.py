@@ -1,5 +1,6 @@
 """One real Gitea in a temporary folder, with a proxy in front that passes the product's requests through Traffic."""
 
+import base64
 import contextlib
 import http.client
 import os
@@ -21,9 +22,11 @@ from .tools import GITEA, DidNotStart
 from .traffic import Traffic
 
 PASSWORD = "only-for-tests"
+HOOK = Path(__file__).with_name("gitea-hook.bash")
 HOP_HEADERS = {"connection", "content-length", "date", "transfer-encoding"}
 
 # Queues on disk poll with a back-off of seconds; those in memory, in batches of one, start at once.
+# Idle connections are kept because each new one reads the database's whole schema.
 SETTINGS = """\
 RUN_USER = {user}
 [server]
@@ -37,6 +40,7 @@ DISABLE_SSH = true
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 20000
+MAX_IDLE_CONNS = 50
 [repository]
 ROOT = {home}/repositories
 [security]
@@ -49,6 +53,10 @@ BATCH_LENGTH = 1
 LENGTH = 10000
 [queue.push_update]
 TYPE = immediate
+[git.config]
+core.fsync = none
+maintenance.auto = false
+receive.autogc = false
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [picture]
@@ -66,19 +74,29 @@ LEVEL = Warn
 
 
 def wait_until(condition, what, seconds=60):
+    """Returns the first true result of `condition()`. The pauses grow, since asking slows down whoever is awaited."""
     deadline = time.monotonic() + seconds
+    pause = 0.01
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.01)
+        time.sleep(pause)
+        pause = min(pause * 1.3, 0.2)
     return result
+
+
+def _password_header(login):
+    """Gitea hashes a token 10,000 times at each request, half of all its own work. A password, here, twice."""
+    return "Basic " + base64.b64encode(f"{login}:{PASSWORD}".encode()).decode()
 
 
 class GiteaServer:
     def __init__(self):
         self.traffic = Traffic(self._forward)
         self._hook_token = secrets.token_hex(32)
-        self._tokens, self._user_ids = {}, {MAINTAINER: 1}
+        self._tokens = {}
+        self._user_ids = {MAINTAINER: 1}
+        self._logins_by_header = {}
         with contextlib.ExitStack() as stack:
             # Not pytest's folder: `nobody` cannot enter that.
             self.home = Path(
@@ -107,6 +125,7 @@ class GiteaServer:
                 os.chown(path, account.pw_uid, account.pw_gid)
         home = str(self.home)
         self._env = {"PATH": os.environ["PATH"], "USER": account.pw_name, "HOME": home, "GITEA_WORK_DIR": home}
+        self._env["GOGC"] = "400"  # collects garbage less often
 
     def _start(self, stack):
         log = self.home / "gitea.log"
@@ -128,7 +147,14 @@ class GiteaServer:
         wait_until(healthy, "Gitea to start")
 
     def _forward(self, request):
-        headers = {name: value for name, value in request.headers.items() if name.lower() not in HOP_HEADERS}
+        """Passes on a request of the product. To save time, a read with a valid token goes with the password instead.
+
+        Writes, git's requests and any other credentials reach Gitea as they were sent.
+        """
+        headers = {name.title(): value for name, value in request.headers.items() if name.lower() not in HOP_HEADERS}
+        login = self._logins_by_header.get(headers.get("Authorization"))
+        if login and request.method == "GET" and request.path.startswith("/api/v1/"):
+            headers["Authorization"] = _password_header(login)
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self._port)) as connection:
             connection.request(request.method, request.target, request.body or None, headers)
             reply = connection.getresponse()
@@ -143,7 +169,8 @@ class GiteaServer:
         return reply.json() if reply.content and "json" in reply.headers.get("content-type", "") else None
 
     def api(self, method, path, body=None, by=MAINTAINER):
-        return self.call(method, f"/api/v1{path}", json=body, headers={"Authorization": f"token {self.token_of(by)}"})
+        self.user_id(by)
+        return self.call(method, f"/api/v1{path}", json=body, headers={"Authorization": _password_header(by)})
 
     def user_id(self, login):
         """Creates the account at its first mention."""
@@ -158,20 +185,20 @@ class GiteaServer:
             body = {"name": "tests", "scopes": ["all"]}
             token = self.call("POST", f"/api/v1/users/{login}/tokens", json=body, auth=(login, PASSWORD))
             self._tokens[login] = token["sha1"]
+            self._logins_by_header[f"Bearer {token['sha1']}"] = login
         return self._tokens[login]
 
     def storage(self, full_name):
         return Git(self.home / "repositories" / f"{full_name.lower()}.git", self._run_as)
 
     def shorten_hooks(self, full_name):
-        """For Gitea's own pushes to refs/pull its hooks do nothing, but only after starting the large binary."""
+        """Replaces a repository's git hooks with a script that does the same without starting the large binary."""
+        script = HOOK.read_text().replace("@PORT@", str(self._port)).replace("@TOKEN@", self._hook_token)
         for name in ("pre-receive", "update", "post-receive"):
-            hook = self.storage(full_name).path / "hooks" / name
-            shebang, _, script = hook.read_text().partition("\n")
-            hook.write_text(f'{shebang}\n[ "$GITEA_INTERNAL_PUSH" = true ] && exit 0\n{script}')
+            (self.storage(full_name).path / "hooks" / name).write_text(script)
 
     def announce_push(self, full_name, ref, old, new, by):
-        """Does what Gitea's post-receive hook does. A push over HTTP would start the large binary three times."""
+        """Does what Gitea's post-receive hook does, which costs much less than a push over HTTP."""
         push = {"RefFullNames": [ref], "OldCommitIDs": [old or NO_COMMIT], "NewCommitIDs": [new or NO_COMMIT]}
         push |= {"UserID": self.user_id(by), "UserName": by}
         headers = {"X-Gitea-Internal-Auth": f"Bearer {self._hook_token}"}

@@ -6,15 +6,10 @@ from pathlib import Path
 import pytest
 
 from pullwright.rules import merge_decision
-from tests.forges import tools
 from tests.referee import game
 
 
-@pytest.fixture(autouse=True)
-def _schemas():
-    tools.require(tools.GRAPHQL_SCHEMA, tools.OPENAPI)
-
-
+@pytest.mark.usefixtures("github_schemas")
 @pytest.mark.parametrize("seed", range(1000, 1008))
 def test_a_game_has_no_foul(seed):
     finished = game.play(seed)
@@ -22,6 +17,7 @@ def test_a_game_has_no_foul(seed):
     assert finished.tally["landings"] + finished.tally["refusals"] > 0
 
 
+@pytest.mark.usefixtures("github_schemas")
 @pytest.mark.parametrize(
     ("step", "promise", "seed"),
     [("head_is_tested", "tested", 1001), ("in_the_right_place", "right place", 1009), ("whole", "whole", 1025)],

@@ -6,6 +6,7 @@ from collections import defaultdict
 import sqlalchemy as sa
 
 from pullwright.store import tables
+from tests.engine import projects
 from tests.engine.bot import RULES
 from tests.forges.github import bulk, lifecycle
 from tests.forges.github.model import Clock
@@ -22,7 +23,7 @@ def paths_of(number):
 
 def vllm_repo(github, rules, count, path_lists=None):
     repo = github.repo({RULES: rules})
-    for login in ("fadara01", "aditew01"):
+    for login in (*projects.OURS.cpu_owners, *projects.VLLM.cpu_owners):
         repo.add_user(login)
     return repo, bulk.open_many(repo, path_lists or list(map(paths_of, range(count))), announce=False)
 

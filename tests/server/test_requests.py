@@ -1,4 +1,4 @@
-"""What each kind of event costs, with vLLM's rules."""
+"""What each kind of event costs, with a busy project's rule file (ours, and vLLM's own)."""
 
 import pytest
 
@@ -7,12 +7,11 @@ from tests.forges.github import bulk
 from tests.forges.github.quota import Quota
 from tests.server import busy
 from tests.server.harness import as_app
-from tests.support import VLLM_RULES
 
 
 @pytest.fixture
-def rules(shared):
-    return (shared / VLLM_RULES).read_text()
+def rules(busy_project):
+    return busy_project.rules
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def test_each_merge_method_lands_the_tested_tree(gitea, serve):
             ci.run()
         return all(files_at(r, "main") == {"a", "b"} and not queue_branches(r) for r in repos.values())
 
-    node.wait_for(is_done, "the batches to land", seconds=200)
+    node.wait_for(is_done, "the batches to land", seconds=200, pause=0.25)  # each round starts git several times
     node.settle(seconds=100)
     for method, repo in repos.items():
         (tested,) = cis[method].results

@@ -14,12 +14,12 @@ from pullwright.store import action_log
 from tests.actions.test_real_files import CASES, has_queue, wanted
 from tests.engine.bot import RULES
 from tests.server.harness import with_token
-from tests.support import SHARED
+from tests.support import NO_SHARED
 
 
 def files_with_a_queue():
     if not CASES.is_dir():
-        return [pytest.param("", marks=pytest.mark.skip(f"the shared material is not at {SHARED}"))]
+        return [pytest.param("", marks=pytest.mark.skip(NO_SHARED))]
     rows = csv.DictReader(CASES.with_suffix(".tsv").read_text().splitlines(), delimiter="\t")
     return [row["file"] for row in rows if row["expect"] == "runs" and has_queue(CASES / row["file"])]
 

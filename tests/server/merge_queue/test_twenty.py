@@ -19,6 +19,8 @@ from tests.server.merge_queue.scenes import (
     said,
 )
 
+pytestmark = pytest.mark.starts_first
+
 SPECIAL = {3: "broken", 6: "left", 10: "flaky", 13: "right"}
 NAMES = [SPECIAL.get(index, f"good{index}") for index in range(20)]
 
@@ -58,7 +60,7 @@ def land_twenty(forge, serve, is_killed, database):
         ci.run()
         return len(files_at(repo, "main")) >= 18 and not queue_branches(repo) and node.is_idle()
 
-    node.wait_for(is_done, "the queue to empty", seconds=900)
+    node.wait_for(is_done, "the queue to empty", seconds=900, pause=0.25)  # each round starts git twice
     node.settle(forge)
     assert len(restarts) == 3 * is_killed and ci.has_flaked
     landed = files_at(repo, "main")
