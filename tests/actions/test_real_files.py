@@ -8,6 +8,8 @@ import yaml
 from pullwright.config.rulefile import load
 from pullwright.config.yaml.tree import decode
 from pullwright.language.conditions import leaves
+from pullwright.model.text import plain
+from pullwright.rules.actions import ACTIONS
 from pullwright.rules.ruleset import Ruleset
 from tests.engine.bot import RULES, run, summary, writes_of
 from tests.support import NO_SHARED, SHARED
@@ -38,6 +40,7 @@ def wanted(rules, attribute):
 def test_opened_passing_approved_merged(github, name):
     data = (CASES / name).read_bytes()
     ruleset = Ruleset(load(decode(name, data), lambda other: decode(other, b"{}"), acting=True))
+    assert {action for rule in ruleset.rules for action in rule.actions} <= ACTIONS.keys()
     if ruleset.settings.extends:
         github.repo({RULES: "{}"}, name=ruleset.settings.extends)
     leading = [rule for rule in ruleset.rules if "merge" in rule.actions][:1] or ruleset.rules[:1]
@@ -49,30 +52,35 @@ def test_opened_passing_approved_merged(github, name):
     pull = repo.open(author=next(iter(wanted(leading, "author")), "alice"))
     errors = set()
 
-    def look():
+    def evaluate():
         result = run(pull, "--wait", "0", status=None)
-        assert result.status in (0, 1) and "does not have that action" not in summary(pull)
+        assert result.status in (0, 1)
+        # The Summary lists each rule that matched, with all of its actions.
+        text = summary(pull)
+        for rule in ruleset.rules:
+            if rule.name in result.json["matched"]:
+                assert f"Rule: {plain(rule.name)} ({', '.join(rule.actions)})" in text
         errors.update(failure["error"] for failure in result.json.get("failed", ()))
         # A merge rule that matches has merged, unless another rule took away the label that it needs.
         merging = any(rule.name in result.json["matched"] for rule in ruleset.rules if "merge" in rule.actions)
         unlabelled = any(step.get("remove") for step in result.json["actions"] if step["action"] == "label")
         assert not merging or unlabelled or pull.state() != "open", summary(pull)
 
-    look()
+    evaluate()
     for check in set(wanted(ruleset.rules, "check-success") or ["ci"]) - {"Summary"}:
         pull.check(check)
-    look()
+    evaluate()
     for login in ("bob", "carol", *wanted(leading, "approved-reviews-by")):
         repo.add_user(login)
         if login != pull.author:
             pull.review(login)
     for label in wanted([*leading, *porting], "label"):
         pull.add_label(label)
-    look()
+    evaluate()
     if pull.state() == "open" and not pull.details().draft:
         pull.merge("squash")
-    look()
-    # Only a login that cannot be assigned is tried at every look.
+    evaluate()
+    # Only a login that cannot be assigned is tried at every evaluation.
     assert all(write.path.endswith("/assignees") for write in writes_of(pull, "--wait", "0", status=None))
     # The people, teams, branches and workflows that a file names are not on this forge.
     absent = ("no token for", "there is no branch", "cannot be assigned", "collaborators", "own base branch")

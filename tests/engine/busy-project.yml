@@ -1,7 +1,9 @@
 # A small rule file with the kinds of rule that a busy project has. projects.py says what the tests expect of it.
 pull_request_rules:
   - name: label-documentation
-    conditions: [-closed, files~=^docs/]
+    conditions:
+      - -closed
+      - or: [files~=^docs/, files=mkdocs.yml]
     actions:
       label: {add: [documentation]}
       comment: {message: "Documentation preview for #{{ number }} is on its way."}

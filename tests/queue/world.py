@@ -11,7 +11,7 @@ from pullwright.queue import effects as do
 from pullwright.queue import machine, serialization
 from pullwright.queue import observations as seen
 from pullwright.queue.settings import NamedQueue, QueueSettings, lands_branch
-from pullwright.queue.state import QueueState, ReportStatus
+from pullwright.queue.state import QueueState, Remove, ReportStatus
 
 
 @dataclass
