@@ -1,5 +1,6 @@
 """The schema, its migrations, and the wake rows, on both databases."""
 
+import contextlib
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -93,3 +94,13 @@ def test_secrets_are_blanked_out_of_logs():
     conceal("a-gitea-token")
     text = f"a-gitea-token ghs_{'x' * 36} eyJhbGc.eyJpc3M.c2ln postgresql://me:pw@host/db"
     assert without_secrets(text) == "*** *** *** postgresql://***@host/db"
+
+
+def test_a_request_that_an_earlier_release_left_claimed_is_due_again(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / FILE_NAME)) as old:
+        old.executescript(Path(__file__).with_name("first-version.sql").read_text())
+        old.executescript("UPDATE wakes SET job = 'ended', node = 'gone', due_at = NULL, causes = ''")
+    with contextlib.closing(Database(None, tmp_path)) as database:
+        database.migrate()
+        with database.read() as connection:
+            assert (jobs.claimed(connection), list(jobs.due(connection, 1))) == ([], ["acme/repo1"])
