@@ -1,6 +1,5 @@
-"""The schema, its migrations, and the wake rows, on both databases."""
+"""The schema, its migrations, and the job requests, on both databases."""
 
-import contextlib
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -97,10 +96,10 @@ def test_secrets_are_blanked_out_of_logs():
 
 
 def test_a_request_that_an_earlier_release_left_claimed_is_due_again(tmp_path):
-    with contextlib.closing(sqlite3.connect(tmp_path / FILE_NAME)) as old:
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as old:
         old.executescript(Path(__file__).with_name("first-version.sql").read_text())
         old.executescript("UPDATE wakes SET job = 'ended', node = 'gone', due_at = NULL, causes = ''")
-    with contextlib.closing(Database(None, tmp_path)) as database:
+    with closing(Database(None, tmp_path)) as database:
         database.migrate()
         with database.read() as connection:
             assert (jobs.claimed(connection), list(jobs.due(connection, 1))) == ([], ["acme/repo1"])

@@ -110,6 +110,8 @@ def _pulls(forge: Forge, hint: EventTarget) -> list[tuple[int, str | None]]:
 
 
 class _Run:
+    """One call of `pullwright run`, over one or more pull requests."""
+
     def __init__(self, dry_run: bool, wait: int) -> None:
         self.dry_run = dry_run
         self.wait = wait

@@ -15,6 +15,8 @@ _NOTES_TEXT = "<sub>Pullwright keeps its notes on this pull request in this comm
 
 
 class OwnComments:
+    """Our comments on one pull request, as they were read and as we have since written them."""
+
     def __init__(self, number: int, markers: Markers | Unknown, account: Callable[[str | None], Forge]) -> None:
         """`account` returns the forge as one of our logins."""
         self._number = number

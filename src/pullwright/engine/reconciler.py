@@ -54,6 +54,8 @@ _FORESEEN = (ChangeLabels, ChangeAssignees, React, PostComment, Alarm, DeleteCom
 
 
 class _Next(Enum):
+    """What follows once a plan's steps have been carried out."""
+
     REST = auto()
     LOOK = auto()
     CONFIRM_MERGE = auto()

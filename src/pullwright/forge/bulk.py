@@ -42,7 +42,7 @@ class BulkReader(ABC):
     """Lists a repository's pull requests and compares them with their base, in few requests."""
 
     batch: ClassVar[int]
-    """The number of requests that `standings` takes at once."""
+    """The number of requests that `mergeability` takes at once."""
 
     @abstractmethod
     def open_pulls(self, with_checks: bool) -> Iterator[ListedPull]:
@@ -53,7 +53,7 @@ class BulkReader(ABC):
         """Yields the closed pull requests that have been updated since `moment`."""
 
     @abstractmethod
-    def standings(self, tip: str, requests: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
+    def mergeability(self, tip: str, requests: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
         """Returns the mergeability of pull requests against the base commit `tip`, by number.
 
         A pull request is left out if it has changed in another way, or cannot be compared in bulk.

@@ -30,6 +30,8 @@ def log(message: str, level: int = logging.INFO, error: BaseException | None = N
 
 
 class _Formatter(logging.Formatter):
+    """Writes a log record as one line: JSON, or plain text on a terminal."""
+
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         fields = {"message": record.getMessage(), **getattr(record, "fields", {})}

@@ -15,6 +15,8 @@ from pullwright.model.text import shorten
 
 @dataclass(frozen=True)
 class ServerSettings:
+    """All that the operator can set, apart from the forge's credentials."""
+
     data_dir: Path
     database_url: str | None = field(default=None, repr=False)
     public_url: str | None = None

@@ -12,6 +12,8 @@ _INSERT = effects.insert()
 
 
 class LogEntry(NamedTuple):
+    """One thing that was done to a pull request, or that failed."""
+
     at: float
     repository: str
     number: int

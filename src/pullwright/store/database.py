@@ -21,6 +21,8 @@ _MIGRATION_LOCK = 0x70756C6C
 
 
 class Database:
+    """The connections to SQLite or PostgreSQL."""
+
     def __init__(self, url: str | None, directory: Path) -> None:
         self.is_shared = url is not None
         if url is None:

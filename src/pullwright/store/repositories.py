@@ -14,6 +14,8 @@ _c = tables.repositories.c
 
 
 class RepositoryRow(NamedTuple):
+    """A repository that the server serves, or once served. `store.tables` explains the columns."""
+
     name: str
     source: Source
     installation: int | None

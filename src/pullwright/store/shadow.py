@@ -13,6 +13,8 @@ _c = shadow.c
 
 
 class ShadowAction(NamedTuple):
+    """Something that we would have done, that the other bot did, or both."""
+
     repository: str
     number: int
     deed: str

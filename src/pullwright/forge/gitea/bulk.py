@@ -29,7 +29,7 @@ class GiteaBulkReader(BulkReader):
         rows = self.forge.pages(f"{self.forge.path}/pulls", state="closed", sort="recentupdate")
         return takewhile(lambda listed: listed.updated_at >= moment, (_listed(row, []) for row in rows))
 
-    def standings(self, tip: str, requests: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
+    def mergeability(self, tip: str, requests: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
         found = {}
         try:
             with self.forge.rewriting(

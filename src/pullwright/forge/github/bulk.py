@@ -61,7 +61,7 @@ class GitHubBulkReader(BulkReader):
                 return
             after = page["pageInfo"]["endCursor"]
 
-    def standings(self, tip: str, requests: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
+    def mergeability(self, tip: str, requests: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
         variables = {
             f"{letter}{n}": value
             for n, request in enumerate(requests)

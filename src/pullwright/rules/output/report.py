@@ -11,6 +11,8 @@ from pullwright.rules.plan import Plan
 
 @dataclass
 class Report:
+    """The verdicts on one pull request, with the steps that were planned or taken and their failures."""
+
     plan: Plan
     """The plan that holds the verdicts."""
     steps: list[Step] = field(default_factory=list)

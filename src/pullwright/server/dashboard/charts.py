@@ -9,6 +9,8 @@ from pullwright.store.dashboard_queries import DAY
 
 
 class Bar(NamedTuple):
+    """One day's bar in a chart."""
+
     day: str
     value: str
     share: float
@@ -16,6 +18,8 @@ class Bar(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """A bar chart with one bar for each day."""
+
     bars: list[Bar]
     top: str
 

@@ -44,7 +44,7 @@ from pullwright.server.dashboard.sessions import Member
 from pullwright.store import dashboard_queries
 from pullwright.web.auth import Visitor
 
-MAX_STUDIES = 4
+MAX_ANALYSES = 4
 """Repositories whose history the server's editor keeps in memory."""
 _ANALYSIS_SECONDS = 600
 """How long an analysis is reused. A busy branch moves every few minutes, and a new analysis takes seconds."""
@@ -86,7 +86,7 @@ class Analyses:
         self.permissions = permissions
         self._previews: TTLCache[Hashable, _PreviewEngine] = TTLCache(32, _PREVIEW_SECONDS, server.clock)
         self._lock = Lock()
-        self._cached = lru_cache(MAX_STUDIES)(lambda name: _CachedAnalysis())
+        self._cached = lru_cache(MAX_ANALYSES)(lambda name: _CachedAnalysis())
 
     def workspace(self, access: RepositoryAccess, visitor: Visitor) -> Workspace:
         return _HostedWorkspace(self, access, visitor)

@@ -43,6 +43,8 @@ def site(server: Server, hosts: Sequence[str] = ()) -> Starlette:
 
 
 class _Site:
+    """The dashboard's pages, and the parts that they share."""
+
     def __init__(self, server: Server) -> None:
         self.server = server
         self.threads = Threads()

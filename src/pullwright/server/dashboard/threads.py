@@ -17,6 +17,8 @@ View = Callable[[Request], Response]
 
 
 class Threads:
+    """The pool of threads in which the dashboard's pages run."""
+
     def __init__(self, count: int = 8) -> None:
         self._limiter = CapacityLimiter(count)
 

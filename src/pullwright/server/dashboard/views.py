@@ -26,6 +26,8 @@ _LONGEST_QUERY = 200
 
 
 class Activity(NamedTuple):
+    """How often and how lately one rule has matched."""
+
     rule: Rule
     pulls: int
     last: float | None

@@ -59,7 +59,7 @@ def compare_with_base(context: JobContext, repository: RepositoryRow, job: Job) 
     computing = 0
     # Asking is what starts GitHub computing, so the first pass asks about all. Later ones stop while it is behind.
     while batch := list(islice(rest, bulk.batch)):
-        left = settle(batch, bulk.standings(tip, batch))
+        left = settle(batch, bulk.mergeability(tip, batch))
         computing += left
         if ANYTHING not in job.causes and left * 2 > len(batch):
             break

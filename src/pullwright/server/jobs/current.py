@@ -15,6 +15,8 @@ class OverRateShare(Exception):
 
 @dataclass
 class CurrentJob:
+    """What the hooks of the HTTP client need to know of the job that makes a request."""
+
     repository: str = ""
     holds_job: Callable[[], bool] = lambda: True
     holder: str = ""

@@ -43,6 +43,8 @@ def _pause_after(waits: int) -> int:
 
 
 class _PullRequestJob:
+    """One run of a pull request's job."""
+
     def __init__(self, context: JobContext, repository: RepositoryRow, job: Job) -> None:
         self.context = context
         self.repository = repository

@@ -26,12 +26,16 @@ _LEFT_TO_THE_REST = 0.4
 
 
 class Quota(NamedTuple):
+    """One of the forge's rate limits, as its last reply reported it."""
+
     limit: int
     remaining: int
     reset: float
 
 
 class RateLimitBudget:
+    """What one installation has used of its rate limits, and on whose behalf."""
+
     def __init__(self, clock: Callable[[], float], writes_per_hour: int) -> None:
         self._clock = clock
         self.writes_per_hour = writes_per_hour

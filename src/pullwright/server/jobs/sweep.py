@@ -54,6 +54,8 @@ def sweep(context: JobContext, repository: RepositoryRow, job: Job) -> float:
 
 
 class _Listing:
+    """The pull requests that one sweep has listed, to be compared with those that are stored."""
+
     def __init__(self, repository: RepositoryRow, digest: str, found: dict[int, ListedPull], now: float) -> None:
         self.repository = repository
         self.name = repository.name

@@ -33,6 +33,8 @@ MAX_HISTORY = 10_000
 
 
 class Rejected(PullwrightError):
+    """A request to steer a queue cannot be carried out. The message says why."""
+
     pass
 
 
@@ -42,6 +44,8 @@ class Missing(Rejected):
 
 @dataclass(frozen=True)
 class QueueOverview:
+    """A repository's merge queues, with its pause and its freezes."""
+
     repository: str
     paused: str | None
     """The reason for the pause, or None if the queues are not paused."""

@@ -39,6 +39,8 @@ def run_queue(context: JobContext, repository: RepositoryRow, job: Job) -> float
 
 
 class _QueueJob:
+    """One run of a queue's job."""
+
     def __init__(self, context: JobContext, repository: RepositoryRow, job: Job) -> None:
         self.context = context
         self.repository = repository

@@ -28,6 +28,8 @@ _OWN_CHECKS = (SUMMARY_CHECK, QUEUE_CHECK, PROTECTIONS_CHECK)
 
 @dataclass
 class QueueMerger:
+    """Carries out the state machine's `MergeBuild` effects."""
+
     reader: QueueReader
     settings_and_pause: Callable[[], Sequence[seen.Observation]]
     """Returns the queue's settings and its pause, as they are now."""

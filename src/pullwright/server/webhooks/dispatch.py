@@ -72,6 +72,8 @@ def _queue_jobs_for(
 
 
 class _Dispatcher:
+    """Works out the job requests for the deliveries of one transaction."""
+
     def __init__(self, server: Server, connection: sa.Connection, names: set[str]) -> None:
         self.server = server
         self.connection = connection

@@ -35,6 +35,8 @@ _STORED_NAMES = {
 
 @dataclass(frozen=True)
 class EventFilter:
+    """The kinds of event, the labels and the checks that one rule file depends on."""
+
     changes: Trigger = _ALWAYS
     labels: tuple[str, ...] | None = ()
     """The conditions on labels. None if any label matters."""
