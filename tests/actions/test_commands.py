@@ -362,3 +362,12 @@ def test_a_command_takes_few_requests(github):
     github.traffic.reset()
     command(pull, "@pullwright rebase")
     assert (len(github.traffic.requests), len(github.traffic.writes)) == (15, 4)
+
+
+def test_a_command_that_pushes_beside_a_rule_that_closes_and_removes_its_label(github):
+    repo = repo_with(github, rule("drop", ["label=drop", "-closed"], close={}, label={"remove": ["drop"]}))
+    pull = repo.open()
+    repo.commit({"meanwhile": "1\n"})
+    pull.add_label("drop")
+    command(pull, "@pullwright update")
+    assert (pull.state(), pull.labels()) == ("closed", set())

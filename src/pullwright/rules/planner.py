@@ -164,7 +164,7 @@ class _Planner:
         steps = (*alarms, *repairs.doubled_comments(inputs), *pending)
         plan.steps[:0] = self._not_failed(steps)
         last = next((step for step in plan.steps if step.effect.ends_plan), None)
-        if last and any(step.follows_ending for step in plan.steps):
+        if last and any(step.follows_ending and step.rule == last.rule for step in plan.steps):
             rule = next(outcome.rule for outcome in plan.outcomes if outcome.rule.name == last.rule)
             if note := repairs.note_before_ending(rule, last.action, inputs):
                 plan.notes.append(note)

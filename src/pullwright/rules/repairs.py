@@ -6,6 +6,7 @@ from datetime import timedelta
 from pullwright.model.check_names import SUMMARY_CHECK
 from pullwright.model.effects import ChangeLabels, DeleteComment, Step
 from pullwright.model.verdict import Unknown
+from pullwright.rules.actions import ACTIONS
 from pullwright.rules.markers import MarkedComment, fingerprint
 from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.ruleset import Rule, Ruleset
@@ -45,7 +46,7 @@ def doubled_comments(inputs: PlanInput) -> Iterator[Step]:
 def note_before_ending(rule: Rule, action: str, inputs: PlanInput) -> str | None:
     """Returns a note that the rule's label changes are pending, if its merge, close or push may end its match."""
     attributes = rule.test.attributes
-    if action in ("merge", "close"):
+    if ACTIONS[action].ends_with in ("merge", "close"):
         may_end = attributes & (_CHANGED_BY_ANY | _CHANGED_BY_ENDING)
     else:
         may_end = attributes - _KEPT_BY_A_PUSH
@@ -66,9 +67,9 @@ def pending_labels(ruleset: Ruleset, inputs: PlanInput) -> Iterator[Step]:
     for rule in ruleset.rules:
         prefix = _note_prefix(rule, inputs)
         heads = [note.removeprefix(prefix) for note in notes if prefix and note.startswith(prefix)]
-        pushes = any(name in rule.actions for name in ("rebase", "update", "squash"))
-        has_moved = pushes and pull.head_sha[:12] not in heads
-        has_ended = (pull.merged and "merge" in rule.actions) or (pull.closed and "close" in rule.actions)
+        endings = {ACTIONS[name].ends_with for name in rule.actions}
+        has_moved = "push" in endings and pull.head_sha[:12] not in heads
+        has_ended = (pull.merged and "merge" in endings) or (pull.closed and "close" in endings)
         if heads and (has_moved or has_ended):
             add = tuple(name for name in rule.actions["label"].add if name.casefold() not in present)
             yield Step(rule.name, "label", ChangeLabels(add, tuple(_to_remove(rule, inputs))))

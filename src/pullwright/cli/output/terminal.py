@@ -82,7 +82,7 @@ def report_error(error: PullwrightError) -> int:
 
 
 def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
-    """Yields the items, with a progress bar on a terminal once the work proves long. Short work never imports it."""
+    """Yields the items, and shows a progress bar on a terminal if the work is slow. `rich` is imported only then."""
     started = monotonic()
     remaining = iter(items)
     for done, item in enumerate(remaining, 1):

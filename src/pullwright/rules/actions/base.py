@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pullwright.language.attributes import Trigger
 from pullwright.language.conditions import Node
@@ -118,6 +118,8 @@ class Action:
     """What the action does, as Markdown that follows "it now" in the review of a rule change."""
     triggers: Trigger = Trigger.NEVER
     """The events that can change what the action does, beyond those that its rule's conditions depend on."""
+    ends_with: Literal["merge", "close", "push"] | None = None
+    """The write with which it ends the plan, if any. Its rule's label changes are then noted first, for a crash."""
     depends_on_base: bool = False
     """Whether a push to the base branch can let the action succeed after it has failed."""
 

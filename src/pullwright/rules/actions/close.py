@@ -31,4 +31,4 @@ def _plan(options: actions.CloseOptions, context: ActionContext) -> Iterator[Eff
         yield Close()
 
 
-ACTION = Action(_plan, needs=PullFields.HISTORY, changes=("closed",), description="closes it")
+ACTION = Action(_plan, needs=PullFields.HISTORY, changes=("closed",), description="closes it", ends_with="close")

@@ -88,5 +88,11 @@ NEEDS = (
 TRIGGERS = Trigger.CHECK | Trigger.REVIEW | Trigger.EDIT | Trigger.BASE_PUSH
 """The events that can change what branch protection and `Depends-On:` ask for."""
 ACTION = Action(
-    _plan, requires=_requires, needs=NEEDS, description="**merges it**", triggers=TRIGGERS, depends_on_base=True
+    _plan,
+    requires=_requires,
+    needs=NEEDS,
+    description="**merges it**",
+    ends_with="merge",
+    triggers=TRIGGERS,
+    depends_on_base=True,
 )

@@ -28,5 +28,6 @@ ACTION = Action(
     requires=_requires,
     needs=PullFields.BEHIND | PullFields.COMMITS | PullFields.CONFLICT,
     description="rebases it",
+    ends_with="push",
     depends_on_base=True,
 )

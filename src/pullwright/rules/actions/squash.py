@@ -26,4 +26,11 @@ def _plan(options: actions.SquashOptions, context: ActionContext) -> Iterator[Ef
     yield Squash(message.strip(), as_login=context.login(options.bot_account))
 
 
-ACTION = Action(_plan, requires=_requires, needs=PullFields.COMMITS, description="squashes it", depends_on_base=True)
+ACTION = Action(
+    _plan,
+    requires=_requires,
+    needs=PullFields.COMMITS,
+    description="squashes it",
+    ends_with="push",
+    depends_on_base=True,
+)

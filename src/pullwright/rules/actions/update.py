@@ -26,5 +26,6 @@ ACTION = Action(
     requires=_requires,
     needs=PullFields.BEHIND | PullFields.CONFLICT,
     description="updates it",
+    ends_with="push",
     depends_on_base=True,
 )

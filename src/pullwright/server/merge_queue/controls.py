@@ -35,8 +35,6 @@ MAX_HISTORY = 10_000
 class Rejected(PullwrightError):
     """A request to steer a queue cannot be carried out. The message says why."""
 
-    pass
-
 
 class Missing(Rejected):
     """There is no such repository, pull request or freeze."""
