@@ -200,6 +200,7 @@ def test_a_warning_restarts_the_idle_time(github, serve_on):
 def test_a_warning_restarts_the_idle_time_on_gitea(gitea, serve_on):
     repo, server = serve_on(gitea, rule_file(*IDLE).replace("30 days", "8 s").replace("7 days", "7 s"))
     pull = repo.open()
+    server.keeps_real_time = True
     while not pull.labels():
         server.settle()
     assert pull.state() == "open"

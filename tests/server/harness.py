@@ -177,6 +177,8 @@ def restarted(server, clock, lose_database):
 class Polling:
     """Has Stepped's verbs for a real Gitea. Its deliveries come when they like, so settle() looks at everything."""
 
+    keeps_real_time = False  # for rules that compare Gitea's own timestamps with the time, to the second
+
     def __init__(self, gitea):
         self.gitea, self.skew = gitea, 0
         self.clock = gitea.server.proxy.clock = lambda: time.time() + self.skew
@@ -199,11 +201,17 @@ class Polling:
             elif self.read(jobs.due, server.clock() + 30) and self.gitea.is_checking():
                 time.sleep(0.02)
             elif self.read(jobs.due, server.clock() + 4.1):
-                self.skew += 0.25  # Gitea has caught up, so the server's short pause need not be waited out
+                self._pass_time()
             else:
                 break
         assert failing is None or len(self.read(jobs.failing)) == failing, self.read(jobs.failing)
         return self
+
+    def _pass_time(self):
+        if self.keeps_real_time:
+            time.sleep(0.02)
+        else:
+            self.skew += 0.25  # Gitea has caught up, so the server's short pause need not be waited out
 
     def advance(self, seconds, failing=0):
         self.skew += seconds
