@@ -27,6 +27,7 @@ HOP_HEADERS = {"connection", "content-length", "date", "transfer-encoding"}
 
 # Queues on disk poll with a back-off of seconds; those in memory, in batches of one, start at once.
 # Idle connections are kept because each new one reads the database's whole schema.
+# A page's stream of notifications never ends, and would hold one of the proxy's threads for good.
 SETTINGS = """\
 RUN_USER = {user}
 [server]
@@ -57,6 +58,8 @@ TYPE = immediate
 core.fsync = none
 maintenance.auto = false
 receive.autogc = false
+[ui.notification]
+EVENT_SOURCE_UPDATE_TIME = -1
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [picture]
@@ -126,6 +129,9 @@ class GiteaServer:
         home = str(self.home)
         self._env = {"PATH": os.environ["PATH"], "USER": account.pw_name, "HOME": home, "GITEA_WORK_DIR": home}
         self._env["GOGC"] = "400"  # collects garbage less often
+        # A queue in memory hands an item on before it notes it as queued (`PushItem` in modules/queue/base_channel.go).
+        # If another thread takes it in between, the note stays, and that pull request is never checked again.
+        self._env["GOMAXPROCS"] = "1"
 
     def _start(self, stack):
         log = self.home / "gitea.log"

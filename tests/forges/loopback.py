@@ -144,7 +144,8 @@ class Server:
             with contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
             if thread.is_alive():
-                thread.join(10)
+                thread.join(60)
+            assert not thread.is_alive(), "a request to the test forge never ended"
 
     def close(self):
         self._closing = True
