@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from pullwright.queue import serialization
+from pullwright.rules import stored_texts
 from pullwright.rules.commands.parser import parse_command
 from pullwright.rules.markers import fingerprint
 from pullwright.rules.queue.types import QueueStatusUpdate
@@ -41,6 +42,18 @@ def test_a_part_of_a_pull_request_in_a_marker(name):
 
 def test_a_waiting_command():
     assert fingerprint(stored_form(parse_command("@pullwright backport 1.x 2.x"))) == STORED["command"]
+
+
+def test_the_phrases_that_are_read_back_from_checks_and_comments():
+    assert (stored_texts.FROZEN_TITLE, stored_texts.NEUTRAL_PREFIX) == ("Merges are frozen", "Neutral: ")
+    assert stored_texts.KEPT_OUT_PREFIX == "Not in the merge queue; "
+    assert stored_texts.dequeue_code("PR_MANUALLY_DEQUEUED") == "(`pr-manually-dequeued`)"
+    assert stored_texts.command_quote("queue", ["hotfix"]) == "> `queue hotfix`\n\n"
+
+
+@pytest.mark.parametrize("arguments", [[], ["hotfix"], ["`odd`"], ["x" * 500]])
+def test_the_command_that_an_answer_quotes(arguments):
+    assert stored_texts.quoted_command(stored_texts.command_quote("dequeue", arguments) + "Done.") == "dequeue"
 
 
 def test_a_queues_state():

@@ -52,7 +52,7 @@ def render(comparison: SettingsComparison, repository: LocalRepository) -> str:
     bound = [(runs, comparison.bound.mean_wait(runs)) for runs in (max_runs * part / 400 for part in range(401))]
     points = [(axes.x(result.runs_per_merge), axes.y(result.mean)) for result in results]
     environment = page_environment("pullwright.authoring")
-    environment.filters |= {"spoken": format_duration, "day": lambda time: f"{datetime.fromtimestamp(time, UTC):%F}"}
+    environment.filters |= {"duration": format_duration, "day": lambda time: f"{datetime.fromtimestamp(time, UTC):%F}"}
     return environment.get_template("queue.html").render(
         name=repository.name,
         comparison=comparison,

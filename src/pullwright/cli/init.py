@@ -78,9 +78,9 @@ def _target(inputs: Inputs, config: Path | None) -> Path:
 
 def _converted(inputs: Inputs, labeler: Path | None, exact: bool) -> NewRuleFile | None:
     repository = inputs.optional_repository if labeler else inputs.repository
-    source, setup = find_labeler(repository) if repository else (None, LabelerOptions())
+    source, options = find_labeler(repository) if repository else (None, LabelerOptions())
     source = read_source(labeler) if labeler else source
-    return convert(source, setup, repository.paths if repository else (), exact) if source else None
+    return convert(source, options, repository.paths if repository else (), exact) if source else None
 
 
 def _from_layout(repository: LocalRepository) -> NewRuleFile:

@@ -64,7 +64,9 @@ def command(
         if output == "json":
             show_json(report.as_json())
         else:
-            show([""] * bool(count) + list(verdicts.report_lines(report, verbose)))
+            if count:
+                show([""])
+            show(list(verdicts.report_lines(report, verbose)))
     show_findings(rules.ruleset.file.warnings, err=True)  # for a broken rule file, this raises its errors
     if not reconcilers:
         show(["There is no open pull request to look at."], err=True)

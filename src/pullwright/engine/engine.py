@@ -78,7 +78,7 @@ class LoadedRules:
     overview: RepositoryInfo
     loaded: Ruleset | InvalidFile
     digest: str = ""
-    """Of the rule file and the one that it extends."""
+    """A fingerprint of the rule file and of the one that it extends."""
 
     @property
     def ruleset(self) -> Ruleset:
@@ -90,20 +90,20 @@ class LoadedRules:
 class Engine:
     """Reads and plans the pull requests of one repository. Threads may share an engine."""
 
-    def __init__(self, forge: Forge, setup: EngineOptions) -> None:
+    def __init__(self, forge: Forge, options: EngineOptions) -> None:
         self.forge = forge
-        self.setup = setup
+        self.options = options
         self._rules: LoadedRules | None = None
         self._accounts: dict[str, Forge] = {}
         self._loading = threading.Lock()
         self.unsent: dict[int, UnsentDispatch] = {}
         """The dispatch that met a rate limit, for each pull request. After a restart it is reported as in doubt."""
-        self.merger = Merger(self.account, setup.merges, lambda: setup.clock().timestamp())
+        self.merger = Merger(self.account, options.merges, lambda: options.clock().timestamp())
         self._lasting: dict[Lookup[Any], object] = {}
 
     @property
     def me(self) -> Identity:
-        return replace(self.setup.identity, login=self.forge.login, bot_accounts=frozenset(self.setup.bot_tokens))
+        return replace(self.options.identity, login=self.forge.login, bot_accounts=frozenset(self.options.bot_tokens))
 
     def account(self, login: str | None) -> Forge:
         """Returns the forge as our own account, or as a `bot_account`."""
@@ -111,14 +111,14 @@ class Engine:
             return self.forge
         if (key := login.casefold()) not in self._accounts:
             try:
-                other = self.forge.acting_as(login, self.setup.bot_tokens[key])
+                other = self.forge.acting_as(login, self.options.bot_tokens[key])
             except BadToken:
                 raise Refused(f"the forge refused the token that is set for {login}", 403) from None
             self._accounts[key] = other
         return self._accounts[key]
 
     def find_extended(self, name: str) -> Source:
-        return self.setup.extended() if self.setup.extended else extended_source(self.forge, name)
+        return self.options.extended() if self.options.extended else extended_source(self.forge, name)
 
     def rules(self, number: int | None = None, stale: LoadedRules | None = None) -> LoadedRules:
         """Returns the rule file. It is read once, and again if the caller has found the kept one `stale`."""
@@ -151,13 +151,13 @@ class Engine:
 
         loaded: Ruleset | InvalidFile
         try:
-            if self.setup.source:
-                source = self.setup.source()
+            if self.options.source:
+                source = self.options.source()
             elif overview.rule_file:
                 source = decode(*overview.rule_file)
             else:
                 raise no_rule_file(self.forge)
-            loaded = Ruleset(load(source, find_extended, self.setup.acting))
+            loaded = Ruleset(load(source, find_extended, self.options.acting))
         except InvalidFile as invalid:
             # The loader takes any failure to read `extends` for a mistake in the file, and that would be kept.
             if outages:
@@ -211,7 +211,7 @@ class Engine:
 
     def store_queue_commands(self, plan: Plan, final: bool) -> Plan:
         """Stores the plan's commands to the queue. Returns the plan as it is with them, without a new read."""
-        queues = self.setup.queues
+        queues = self.options.queues
         inputs = plan.inputs
         while queues and any(queues.ask(inputs.pull.number, command) for command in plan.commands.to_store):
             assert inputs.lookups
@@ -232,10 +232,10 @@ class Engine:
         earlier: PlanInput | None = None,
     ) -> Plan:
         """Plans until the plan asks for nothing more to be read. With `earlier`, it starts from that read."""
-        queues = self.setup.queues
-        began = earlier.queue.read_at if earlier else self.setup.clock().timestamp()
+        queues = self.options.queues
+        began = earlier.queue.read_at if earlier else self.options.clock().timestamp()
         # A pull request that changes the rule file is reviewed, whatever the rules need.
-        more = self.setup.also_read | (PullFields.FILES if self.setup.acting else PullFields.NOTHING)
+        more = self.options.also_read | (PullFields.FILES if self.options.acting else PullFields.NOTHING)
         more |= queues.parts_needed(number) if queues else PullFields.NOTHING
         if earlier:
             rules = self.rules()
@@ -248,7 +248,7 @@ class Engine:
             ruleset = rules.ruleset
             me = self.me
             queue = queues.view(pull, began) if queues else self._without_server(pull)
-            facts = facts_of(pull, ruleset, me, self.setup.clock(), lookups, queue)
+            facts = facts_of(pull, ruleset, me, self.options.clock(), lookups, queue)
             inputs = PlanInput(facts, pull, me, lookups, failed, comments, queue, is_alone=is_alone)
             plan = make_plan(ruleset, self._with_sent_merge(inputs) if ruleset.merges else inputs)
             if lookups.unread:
@@ -262,14 +262,14 @@ class Engine:
             lookups.unanswered.clear()
 
     def _without_server(self, pull: Pull) -> QueueView:
-        if not self.setup.acting:
+        if not self.options.acting:
             return QueueView("preview")
         return QueueView("absent", freezes=(_FROZEN_BY_A_SERVER,) if is_shown_frozen(pull) else ())
 
     def _with_sent_merge(self, inputs: PlanInput) -> PlanInput:
         """Adds the last merge that we asked for. If the pull request is still open, the base says whether it landed."""
         pull = inputs.pull
-        sent = self.setup.merges.sent(inputs.pull.number)
+        sent = self.options.merges.sent(inputs.pull.number)
         if sent is None or pull.closed or (sent.head_sha, sent.base) != (pull.head_sha, pull.base):
             return replace(inputs, sent_merge=sent)
         if pull.in_base is None:
@@ -279,31 +279,31 @@ class Engine:
             inputs, pull=pull, sent_merge=sent, unanswered_merge=sent if self.forge.may_merge_twice else None
         )
 
-    def _answer(self, questions: Iterable[Lookup[Any]], lookups: LookupResults, rules: LoadedRules, pull: Pull) -> None:
-        for question in questions:
-            if (found := self._lasting.get(question, _NOT_KEPT)) is _NOT_KEPT:
-                found = self._look_up(question, rules, pull)
-                lookups.came_after_read |= not isinstance(question, DefaultBranch | MergeMethods)
-                if not isinstance(found, Unknown) and question.is_lasting(found):
+    def _answer(self, wanted: Iterable[Lookup[Any]], results: LookupResults, rules: LoadedRules, pull: Pull) -> None:
+        for lookup in wanted:
+            if (found := self._lasting.get(lookup, _NOT_KEPT)) is _NOT_KEPT:
+                found = self._look_up(lookup, rules, pull)
+                results.came_after_read |= not isinstance(lookup, DefaultBranch | MergeMethods)
+                if not isinstance(found, Unknown) and lookup.is_lasting(found):
                     kept = self._lasting if len(self._lasting) < _LASTING_ANSWERS_KEPT else {}
-                    self._lasting = kept | {question: found}
-            lookups.answers[question] = found
+                    self._lasting = kept | {lookup: found}
+            results.answers[lookup] = found
 
-    def _look_up(self, question: Lookup[Any], rules: LoadedRules, pull: Pull) -> object:
-        if isinstance(question, RuleReview):
+    def _look_up(self, lookup: Lookup[Any], rules: LoadedRules, pull: Pull) -> object:
+        if isinstance(lookup, RuleReview):
             from pullwright.engine.config_review import review_text
 
             return review_text(self, rules.ruleset, pull)
-        if isinstance(question, ChecksOf):
+        if isinstance(lookup, ChecksOf):
             try:
                 other = self._plan(
-                    question.number, pull.head_sha, LookupResults(is_first_plan=True), is_alone=True
+                    lookup.number, pull.head_sha, LookupResults(is_first_plan=True), is_alone=True
                 ).inputs
             except NotFound:
                 return {}
             return other.wanted_checks if other.pull.head_sha == pull.head_sha and not other.pull.closed else {}
         return look_up(
-            question, LookupContext(self.forge, rules.overview, pull, self.find_extended, self.me, self.setup.clock())
+            lookup, LookupContext(self.forge, rules.overview, pull, self.find_extended, self.me, self.options.clock())
         )
 
 

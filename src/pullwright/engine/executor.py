@@ -51,11 +51,11 @@ class StepExecutor:
                 # If it was the second note that met the limit, only that is left to do.
                 self._unsent[writer.pull.number] = UnsentDispatch(steps[0], was_sent=effect.note in writer.dispatched)
             raise
-        except StaleHead as overtaken:
+        except StaleHead as stale:
             self._doubts[identity] += 1
-            self.is_stalled |= self._doubts[identity] > 1 or isinstance(overtaken, PutOff)
+            self.is_stalled |= self._doubts[identity] > 1 or isinstance(stale, PutOff)
             if self.is_stalled and isinstance(steps[0].effect, Merge):
-                self.put_off = str(overtaken)
+                self.put_off = str(stale)
         except OutOfReach:
             raise
         except ForgeDown as error:

@@ -27,16 +27,16 @@ class LookupContext(NamedTuple):
     now: datetime
 
 
-def look_up(question: object, asker: LookupContext) -> object:
+def look_up(lookup: object, context: LookupContext) -> object:
     try:
-        return _ask_forge(question, asker)
+        return _ask_forge(lookup, context)
     except Refused as refusal:
         return Unknown(str(refusal))
 
 
-def _ask_forge(question: object, asker: LookupContext) -> object:
-    forge, overview, pull, find_extended, me, now = asker
-    match question:
+def _ask_forge(lookup: object, context: LookupContext) -> object:
+    forge, overview, pull, find_extended, me, now = context
+    match lookup:
         case lookups.ChangesSince(comment_id, in_review):
             return forge.history().changes_since(pull, comment_id, in_review)
         case lookups.ChecksExpected():
@@ -80,7 +80,7 @@ def _ask_forge(question: object, asker: LookupContext) -> object:
             return _errors_after_merge(forge, pull, find_extended)
         case lookups.IsSameChange(before):
             return _is_same_change(forge, pull, before)
-    raise AssertionError(f"nothing answers {question}")
+    raise AssertionError(f"nothing answers {lookup}")
 
 
 def _is_merged(forge: Forge, repository: str, number: int) -> bool | Unknown:

@@ -14,12 +14,12 @@ from pullwright.model.pull import Pull
 
 
 class MergeLog(Protocol):
-    """Remembers the merges that we have asked one repository's forge for, and has them take turns."""
+    """Remembers the merges that we have asked one repository's forge for, and allows one at a time."""
 
-    def turn(self, base: str) -> AbstractContextManager[None]:
-        """Takes the turn to merge into a base branch, from the last read until the merge is answered.
+    def lock(self, base: str) -> AbstractContextManager[None]:
+        """Keeps our other merges out of a base branch, from the last read until the merge is answered.
 
-        Raises StaleHead if the turn cannot be had soon.
+        Raises StaleHead if the lock cannot be had soon.
         """
 
     def sent(self, number: int) -> SentMerge | None: ...
@@ -33,7 +33,7 @@ class MergesOfThisRun:
     def __init__(self) -> None:
         self._sent: dict[int, SentMerge | None] = {}
 
-    def turn(self, base: str) -> AbstractContextManager[None]:
+    def lock(self, base: str) -> AbstractContextManager[None]:
         return nullcontext()
 
     def sent(self, number: int) -> SentMerge | None:

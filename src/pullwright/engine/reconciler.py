@@ -57,7 +57,7 @@ class _Next(Enum):
     """What follows once a plan's steps have been carried out."""
 
     REST = auto()
-    LOOK = auto()
+    PLAN_AGAIN = auto()
     CONFIRM_MERGE = auto()
 
 
@@ -114,7 +114,7 @@ class Reconciler:
         pause = next(self._pauses, None) if computing and may_retry_soon else None
         self.is_pausing = pause is not None
         if pause is not None:
-            self.due = self.engine.setup.clock() + timedelta(seconds=pause)
+            self.due = self.engine.options.clock() + timedelta(seconds=pause)
         else:
             if is_landed and self._mark_merged(writer):
                 return self.run(may_retry_soon)
@@ -143,7 +143,7 @@ class Reconciler:
 
     @property
     def _now(self) -> datetime:
-        return self.engine.setup.clock()
+        return self.engine.options.clock()
 
     def _put_off(self, writer: PullWriter) -> list[Wait]:
         """The wait for a merge that the forge is not ready for."""
@@ -189,7 +189,7 @@ class Reconciler:
         for _ in range(MAX_EVALUATIONS):
             was = confirming.inputs.pull if confirming else None
             try:
-                with self.engine.setup.merges.turn(was.base) if was else nullcontext():
+                with self.engine.options.merges.lock(was.base) if was else nullcontext():
                     writer = self._evaluate(confirming)
                     # The Summary and the review were posted for that head, and protection may ask for them.
                     is_confirmed = was is not None and (was.head_sha, was.base) == (self.head_sha, writer.pull.base)
@@ -208,9 +208,8 @@ class Reconciler:
                 if _may_require_summary(writer.pull.protection) and not (summary and summary.state == "success"):
                     self._post_summary(writer)
         self.is_still_changing = True
-        self._failures[SUMMARY_CHECK, "wait", f"the pull request was still changing after {MAX_EVALUATIONS} looks."] = (
-            None
-        )
+        why = f"the pull request was still changing after {MAX_EVALUATIONS} evaluations."
+        self._failures[SUMMARY_CHECK, "wait", why] = None
         return writer
 
     def _finish_dispatch(self, plan: Plan) -> bool:
@@ -268,10 +267,11 @@ class Reconciler:
             # A failure has yet to be retried or reported, and so has a copy, while their rule still matches.
             is_unsettled |= not succeeded or isinstance(effect, Copy | FinishCopy)
             if not succeeded or self.plan.must_replan or type(effect) not in _FORESEEN:
-                then = _Next.LOOK
+                then = _Next.PLAN_AGAIN
             if effect.ends_plan:
-                for owed in batches([later for later in steps if later.follows_ending and later.rule == step.rule]):
-                    succeeded = succeeded and executor.attempt(owed, writer)
+                following = [later for later in steps if later.follows_ending and later.rule == step.rule]
+                for later_batch in batches(following):
+                    succeeded = succeeded and executor.attempt(later_batch, writer)
                 break
         return then
 
@@ -297,13 +297,13 @@ class Reconciler:
         self._write_or_note_failure("review", post)
 
     def _post_summary(self, writer: PullWriter) -> None:
-        dashboard = self.engine.setup.dashboard
+        dashboard = self.engine.options.dashboard
         summary = summarise(self.plan, dashboard and f"{dashboard}/pulls/{writer.pull.number}")
         self._write_or_note_failure("post", partial(writer.post_summary, summary, only_write=not self._executor.done))
 
     def _post_errors(self, invalid: InvalidFile) -> None:
         _, pull = self.engine.read(self.number, self.head_sha)
-        facts = Facts({"updated-at": pull.updated_at}, self.engine.setup.clock())
+        facts = Facts({"updated-at": pull.updated_at}, self.engine.options.clock())
         inputs = PlanInput(facts, pull, self.engine.me, comments=self.comments)
         writer = PullWriter(inputs, self.engine.account, self.engine.merger)
         answers = list(answers_without_rules(inputs))

@@ -18,13 +18,13 @@ from pullwright.rules.plan_input import PlanInput
 class PullWriter:
     """Applies the effects of one plan to its pull request. Raises the errors of `model.forge_errors`."""
 
-    def __init__(self, situation: PlanInput, account: Callable[[str | None], Forge], merger: Merger) -> None:
+    def __init__(self, inputs: PlanInput, account: Callable[[str | None], Forge], merger: Merger) -> None:
         self.merger = merger
-        self.pull = situation.pull
+        self.pull = inputs.pull
         self.account = account
-        self.situation = situation
+        self.inputs = inputs
         self.forge = account(None)
-        self.comments = OwnComments(self.pull.number, situation.markers, account)
+        self.comments = OwnComments(self.pull.number, inputs.markers, account)
         self.dispatched: set[str] = set()
         """The notes of the dispatches that have been sent."""
         self.new_checks: set[str] = set()
@@ -115,11 +115,11 @@ class PullWriter:
         return True
 
     def post_check(self, check: PostCheck, url: str | None = None) -> None:
-        self._notice(check)
+        self._note_if_new(check)
         if not checks.is_posted(self.pull, check) and not self._post_check_run(check):
             self.forge.post_status(self.pull.head_sha, checks.as_status(check), url)
 
-    def _notice(self, check: PostCheck) -> None:
+    def _note_if_new(self, check: PostCheck) -> None:
         earlier = checks.posted(self.pull, check.name)
         if earlier is None or earlier.state not in (check.state, checks.as_status(check).state):
             self.new_checks.add(check.name)
@@ -136,7 +136,7 @@ class PullWriter:
         Otherwise it is one folded comment, and a status that links to it.
         """
         check = PostCheck(name_on(self.pull), "failure" if summary.failed else "success", summary.title, summary.text)
-        self._notice(check)
+        self._note_if_new(check)
         earlier = checks.posted(self.pull, check.name)
         if earlier and earlier.run_id and checks.is_posted(self.pull, check):
             return
@@ -146,7 +146,7 @@ class PullWriter:
         text = f"<details><summary>Pullwright: {summary.title}</summary>\n\n{summary.text}\n</details>"
         comment_id = comment.id if comment else None
         if comment is None or comment.text.strip() != text:
-            idle = self.situation.facts["updated-at"].isoformat() if only_write else None
+            idle = self.inputs.facts["updated-at"].isoformat() if only_write else None
             comment_id = self.comments.write({"kind": "summary", "idle": idle}, text, comment_id)
         if not checks.is_posted(self.pull, check):
             url = f"{self.pull.url}#issuecomment-{comment_id}"

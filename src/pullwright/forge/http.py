@@ -17,8 +17,8 @@ from pullwright.model.text import shorten
 RETRY_SECONDS = (0.2, 0.8, 2.0)
 MAX_WAIT_SECONDS = 300.0
 """The longest that one request waits for a rate limit to lift."""
-WRITES_PER_MINUTE = 75
-"""github.com allows 80 requests that create content."""
+WRITES_PER_MINUTE = 72
+"""Writes to github.com in a minute. It allows 80 requests that create content."""
 
 log = logging.getLogger(__name__)
 

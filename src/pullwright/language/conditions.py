@@ -137,9 +137,9 @@ def named_requirement(action: str, attribute: str, name: str) -> Condition:
     return Condition(f"{attribute} = {name}", comparison, required_by=action)
 
 
-def decided_requirement(action: str, attribute: str, text: str, verdict: Verdict) -> Condition:
+def decided_requirement(action: str, attribute: str, text: str, verdict: Verdict, operand: str = "") -> Condition:
     """Returns a requirement that is shown as `text`, and whose verdict the action has already decided."""
-    comparison = Comparison(ATTRIBUTES[attribute], False, False, "", "", None, given=verdict)
+    comparison = Comparison(ATTRIBUTES[attribute], False, False, "", operand, None, given=verdict)
     return Condition(text, comparison, required_by=action)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pullwright.language import derived
 from pullwright.language.attributes import ATTRIBUTES, CHECK_LISTS
 from pullwright.language.markdown import without_comments
+from pullwright.model.check_names import CONFIG_CHECK, PROTECTIONS_CHECK, QUEUE_CHECK, SUMMARY_CHECK
 from pullwright.model.verdict import Incomplete, Unknown, any_of, negate
 
 RULE_FILES = (".pullwright.yml", ".github/pullwright.yml", ".mergify.yml", ".mergify/config.yml", ".github/mergify.yml")
@@ -16,9 +17,10 @@ WORKFLOW_FILE = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml")
 MERGIFY_LOGIN = "mergify[bot]"
 UNREPORTED = Unknown("branch protection could not be read, and may require checks that have not reported")
 
+# Our own checks, and those that Mergify may have left on a head. It posts one for each of its actions that fails.
 # `post_check` is left out: the user defines that check, so it counts like any other.
 _OWN_CHECK = re.compile(
-    r"Summary( of #\d+)?|Mergify Merge Queue|Queue: Embarked in merge (queue|train)"
+    rf"{SUMMARY_CHECK}( of #\d+)?|{QUEUE_CHECK}|Queue: Embarked in merge (queue|train)"
     r"|Rule: .* \((assign|backport|close|comment|copy|delete_head_branch|dismiss_reviews|edit|github_actions|label"
     r"|merge|queue|rebase|request_reviews|review|squash|update)\)",
     re.DOTALL,
@@ -43,7 +45,7 @@ class Check(NamedTuple):
     @property
     def is_of_ci(self) -> bool:
         """Whether this check comes from CI, and not from Pullwright or its rules."""
-        of_rules = self.name in ("Mergify Merge Protections", "Configuration changed")
+        of_rules = self.name in (PROTECTIONS_CHECK, CONFIG_CHECK)
         return not (self.is_ours or of_rules or self.name.endswith("(post_check)"))
 
     def __str__(self) -> str:

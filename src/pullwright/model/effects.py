@@ -89,7 +89,9 @@ class PostComment(Effect):
         return self.marker.get("kind") == "refusal"
 
     def describe(self) -> str:
-        return f"{'rewrite the comment' if self.replaces else 'comment'}: {shorten(' '.join(self.message.split()))}"
+        # The queue's own comment starts with a title in bold.
+        text = self.message.replace("**", "") if self.marker.get("kind") == "queue" else self.message
+        return f"{'rewrite the comment' if self.replaces else 'comment'}: {shorten(' '.join(text.split()))}"
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,11 @@ from pullwright.model.text import shorten
 from pullwright.model.verdict import Incomplete, Unknown
 from pullwright.rules.markers import fingerprint
 from pullwright.rules.plan_input import Identity
+from pullwright.rules.stored_texts import FROZEN_TITLE, NEUTRAL_PREFIX
 
 GRACE = timedelta(minutes=2)
 """How long a cancelled run may wait for its replacement before it counts as a failure."""
 
-FROZEN_TITLE = "Merges are frozen"
-"""The end of the title of the merge protections' check, during a freeze."""
-
-_NEUTRAL = "Neutral: "
 _LISTS = {
     "success": ("check-success",),
     "pending": ("check-pending",),
@@ -40,7 +37,7 @@ def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
     """Returns the values of the `check-*` attributes for a pull request's head."""
     if isinstance(pull.checks, Unknown):
         return dict.fromkeys(_NAMES, pull.checks)
-    neutral = {check.name for check in pull.posted if check.run_id is None and check.title.startswith(_NEUTRAL)}
+    neutral = {check.name for check in pull.posted if check.run_id is None and check.title.startswith(NEUTRAL_PREFIX)}
     certain: dict[str, dict[Check, None]] = {name: {} for name in _NAMES}
     waiting: dict[Check, datetime] = {}
     is_ours = our_job(pull.checks, me)
@@ -130,8 +127,8 @@ def as_status(check: PostCheck) -> PostedCheck:
     # GitHub refuses characters beyond the basic plane in a status.
     title = " ".join(re.sub("[\U00010000-\U0010ffff]", "", check.title).split())
     if check.state == "neutral":
-        return PostedCheck(check.name, "success", shorten(_NEUTRAL + title, 140))
-    return PostedCheck(check.name, check.state, shorten(title.removeprefix(_NEUTRAL), 140))
+        return PostedCheck(check.name, "success", shorten(NEUTRAL_PREFIX + title, 140))
+    return PostedCheck(check.name, check.state, shorten(title.removeprefix(NEUTRAL_PREFIX), 140))
 
 
 def posted(pull: Pull, name: str) -> PostedCheck | None:

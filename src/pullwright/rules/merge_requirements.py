@@ -75,7 +75,7 @@ def _dependencies(action: str, inputs: PlanInput) -> Iterator[Node]:
         if not number.isdecimal() or (repository.casefold(), int(number)) == (str(here).casefold(), facts["number"]):
             continue
         merged = inputs.ask(IsMerged(repository, int(number)))
-        yield decided_requirement(action, "depends-on", f"depends-on = {dependency}", Verdict(merged))
+        yield decided_requirement(action, "depends-on", f"depends-on = {dependency}", Verdict(merged), dependency)
 
 
 def _merge_after(action: str, text: str) -> Node:

@@ -10,7 +10,7 @@ from pullwright.model.check_names import PROTECTIONS_CHECK
 from pullwright.model.effects import Effect, PostCheck, PostComment
 from pullwright.model.text import counted, markdown, plain, shorten
 from pullwright.model.verdict import Truth, Unknown, Verdict, any_of, negate
-from pullwright.rules.checks import FROZEN_TITLE, is_shown_frozen, posted
+from pullwright.rules.checks import is_shown_frozen, posted
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.merge_requirements import built_in_protections
 from pullwright.rules.output.explanation import as_markdown, explain
@@ -20,6 +20,7 @@ from pullwright.rules.queue.status import is_required
 from pullwright.rules.queue.types import ActiveFreeze
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.shared_checks import to_post
+from pullwright.rules.stored_texts import FROZEN_TITLE
 
 _SIGNS = {"success": "🟢", "pending": "🟠", "failure": "🔴"}
 

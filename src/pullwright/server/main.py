@@ -78,13 +78,13 @@ def _sole_use(server: Server) -> Iterator[None]:
 
 def _migrate(server: Server) -> None:
     """Brings the database's schema up to date. It waits for PostgreSQL, which may still be starting."""
-    said = None
+    logged = None
     while True:
         try:
             return server.database.migrate()
         except sa.exc.DatabaseError as error:
             if not (server.database.is_shared and isinstance(error, Unavailable)):
                 raise PullwrightError(f"The database cannot be used: {why(error)}.") from None
-            if said != why(error):
-                log("Waiting for the database.", logging.WARNING, problem=(said := why(error)))
+            if logged != why(error):
+                log("Waiting for the database.", logging.WARNING, problem=(logged := why(error)))
             time.sleep(1)

@@ -1,4 +1,4 @@
-"""The server's record of the merges that it has asked for, and the turns in which it asks."""
+"""The server's record of the merges that it has asked for, and the lock under which it asks."""
 
 import time
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from pullwright.server.jobs.current import current_job
 from pullwright.store import merges, pulls
 from pullwright.store.database import Database
 
-_TURN_SECONDS = 10.0
+_LOCK_SECONDS = 10.0
 _POLL_SECONDS = 0.05
 
 
@@ -22,10 +22,10 @@ class StoredMerges:
         self.repository = repository
 
     @contextmanager
-    def turn(self, base: str) -> Iterator[None]:
+    def lock(self, base: str) -> Iterator[None]:
         holder = current_job().holder
-        deadline = time.monotonic() + _TURN_SECONDS
-        while not self._take_turn(base, holder):
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while not self._take_lock(base, holder):
             if time.monotonic() > deadline:
                 raise StaleHead(f"other merges into {base} are still under way")
             time.sleep(_POLL_SECONDS)
@@ -33,11 +33,11 @@ class StoredMerges:
             yield
         finally:
             with self.database.write() as connection:
-                merges.end_turn(connection, holder)
+                merges.release_lock(connection, holder)
 
-    def _take_turn(self, base: str, holder: str) -> bool:
+    def _take_lock(self, base: str, holder: str) -> bool:
         with self.database.write() as connection:
-            return merges.take_turn(connection, self.repository, base, holder)
+            return merges.take_lock(connection, self.repository, base, holder)
 
     def sent(self, number: int) -> SentMerge | None:
         with self.database.read() as connection:

@@ -11,12 +11,12 @@ _NEVER_AHEAD = (
     tables.pulls.c.timer,
     tables.pulls.c.base_moved_at,
     tables.pulls.c.waiting_since,
-    tables.queue_wishes.c.read_at,
+    tables.queue_intents.c.read_at,
     tables.queues.c.due_at,
     tables.queues.c.stalled_at,
     # Every timer is due at once. Its job then sets it anew.
-    tables.wakes.c.due_at,
-    tables.wakes.c.not_before,
+    tables.job_requests.c.due_at,
+    tables.job_requests.c.not_before,
 )
 
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from pullwright.store.database import insert, storable
-from pullwright.store.tables import wakes
+from pullwright.store.tables import job_requests
 
 ANYTHING = "*"
 """The cause of a request after which anything may have changed."""
 _LONGEST_CAUSES = 2_000
-_c = wakes.c
+_c = job_requests.c
 
 
 class Priority(IntEnum):
@@ -96,7 +96,7 @@ def _sooner(at: Any, priority: Any) -> dict[str, Any]:
 
 @cache
 def _upsert(dialect: str) -> sa.Executable:
-    statement = insert(dialect, wakes)
+    statement = insert(dialect, job_requests)
     new = statement.excluded
     causes = sa.case(
         ((_c.causes == ANYTHING) | (new.causes == ANYTHING) | (sa.func.length(_c.causes) > _LONGEST_CAUSES), ANYTHING),
@@ -130,17 +130,17 @@ _DUE = sa.select(_c.repository, sa.func.min(_c.priority)).where(_IS_DUE).group_b
 _NEXT = sa.select(_c.repository, _c.kind, _c.subject).order_by(_c.due_at).limit(_given("most"))
 _NEXT = _NEXT.where(_c.repository == _given("of"), _c.priority == _given("urgency"), _IS_DUE)
 _CLAIMED = sa.select(_c.repository, _c.priority).where(_c.job > "")
-_CLAIM = wakes.update().where(_IS_KEY, _IS_DUE).values(job=_given("id"))
+_CLAIM = job_requests.update().where(_IS_KEY, _IS_DUE).values(job=_given("id"))
 _START = (
-    wakes.update()
+    job_requests.update()
     .where(_IS_KEY, _c.job == _given("id"))
     .values(node=_given("by"), due_at=None, taken=_c.taken + " " + _c.causes, causes="")
     .returning(_c.priority, _c.taken, _c.failures)
 )
 _NEW_CAUSES = sa.select(_c.causes).where(_IS_HELD)
-_DISMISS = wakes.update().where(_IS_HELD, _c.causes == _given("seen")).values(causes="", due_at=None)
-_DELETE = wakes.delete().where(_IS_HELD, _c.due_at.is_(None))
-_FINISH = wakes.update().where(_IS_HELD).values(**_FREED, failures=0, error=None, not_before=0)
+_DISMISS = job_requests.update().where(_IS_HELD, _c.causes == _given("seen")).values(causes="", due_at=None)
+_DELETE = job_requests.delete().where(_IS_HELD, _c.due_at.is_(None))
+_FINISH = job_requests.update().where(_IS_HELD).values(**_FREED, failures=0, error=None, not_before=0)
 _FINISH_WITH_TIMER = _FINISH.values(_sooner(_given("at", type_=sa.Double), _given("urgency", type_=sa.Integer)))
 
 
@@ -198,13 +198,13 @@ def postpone(connection: sa.Connection, job: Job, until: float, not_before: floa
     changes = _sooner(until, int(job.priority)) | _GIVEN_BACK | {"not_before": not_before}
     if error is not None:
         changes |= storable({"error": error}) | {"failures": _c.failures + 1}
-    connection.execute(wakes.update().where(_IS_HELD).values(changes), _of_job(job))
+    connection.execute(job_requests.update().where(_IS_HELD).values(changes), _of_job(job))
 
 
 def release(connection: sa.Connection, job: str, node: str, now: float) -> None:
     """Makes a job that this node could not finish due again, unless another node has taken it over."""
     is_ours = (_c.job == job) & (_c.node.is_(None) | _c.node.startswith(node))
-    connection.execute(wakes.update().where(is_ours).values(**_GIVEN_BACK, due_at=_least(_c.due_at, now)))
+    connection.execute(job_requests.update().where(is_ours).values(**_GIVEN_BACK, due_at=_least(_c.due_at, now)))
 
 
 def started(connection: sa.Connection, repository: str, kind: JobKind) -> list[JobKey]:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pullwright.store.database import put, remember, remembered, storable
 from pullwright.store.pulls import of_pull
-from pullwright.store.tables import freezes, pulls, queue_history, queue_pulls, queue_wishes, queues
+from pullwright.store.tables import freezes, pulls, queue_history, queue_intents, queue_pulls, queues
 
 
 class QueueRow(NamedTuple):
@@ -29,8 +29,8 @@ class QueuePullRow(NamedTuple):
     request: int | None
     comment: str | None
     scopes: dict[str, Any] | None
-    notice: list[Any] | None
-    untold: int | None
+    status_update: list[Any] | None
+    unreported: int | None
     head: str | None
     covers: str | None
 
@@ -41,7 +41,7 @@ class IntentRow(NamedTuple):
     repository: str
     base: str
     number: int
-    wish: str
+    intent: str
     read_at: float
 
 
@@ -92,7 +92,7 @@ def _of_base(table: sa.Table, repository: str, base: str) -> sa.ColumnElement[bo
 
 _QUEUES = sa.select(*(queues.c[name] for name in QueueRow._fields))
 _QUEUE_PULLS = sa.select(*(queue_pulls.c[name] for name in QueuePullRow._fields))
-_INTENTS = sa.select(*(queue_wishes.c[name] for name in IntentRow._fields))
+_INTENTS = sa.select(*(queue_intents.c[name] for name in IntentRow._fields))
 
 
 def find(connection: sa.Connection, repository: str, base: str) -> QueueRow | None:
@@ -151,27 +151,27 @@ def has_state(connection: sa.Connection, repository: str) -> bool:
 
 
 def note_reported(connection: sa.Connection, repository: str, number: int, serial: int) -> None:
-    where = of_pull(queue_pulls, repository, number) & (queue_pulls.c.untold == serial)
-    connection.execute(queue_pulls.update().where(where).values(untold=None))
+    where = of_pull(queue_pulls, repository, number) & (queue_pulls.c.unreported == serial)
+    connection.execute(queue_pulls.update().where(where).values(unreported=None))
 
 
-def put_intent(connection: sa.Connection, repository: str, base: str, number: int, wish: str, read_at: float) -> None:
-    row = {"repository": repository, "base": base, "number": number, "wish": wish, "read_at": read_at}
-    put(connection, queue_wishes, row)
+def put_intent(connection: sa.Connection, repository: str, base: str, number: int, intent: str, read_at: float) -> None:
+    row = {"repository": repository, "base": base, "number": number, "intent": intent, "read_at": read_at}
+    put(connection, queue_intents, row)
 
 
 def intents(connection: sa.Connection, repository: str, base: str) -> list[IntentRow]:
     """Returns the intents that wait for a queue, oldest first."""
-    query = _INTENTS.where(_of_base(queue_wishes, repository, base))
+    query = _INTENTS.where(_of_base(queue_intents, repository, base))
     return [
-        IntentRow(*row) for row in connection.execute(query.order_by(queue_wishes.c.read_at, queue_wishes.c.number))
+        IntentRow(*row) for row in connection.execute(query.order_by(queue_intents.c.read_at, queue_intents.c.number))
     ]
 
 
 def drop_intents(connection: sa.Connection, rows: Iterable[IntentRow]) -> None:
     """Deletes intents that the queue has taken, except any that have been replaced since."""
     for row in rows:
-        connection.execute(queue_wishes.delete().where(*(queue_wishes.c[k] == v for k, v in row._asdict().items())))
+        connection.execute(queue_intents.delete().where(*(queue_intents.c[k] == v for k, v in row._asdict().items())))
 
 
 def record(connection: sa.Connection, left: QueueHistoryRow) -> None:

@@ -6,7 +6,7 @@ from pullwright.store import tables
 from pullwright.store.database import remember, remembered
 from pullwright.store.queues import pause_key
 
-_OWN_ROWS = (tables.repositories, tables.wakes)
+_OWN_ROWS = (tables.repositories, tables.job_requests)
 _TABLES = [table for table in tables.metadata.sorted_tables if "repository" in table.c and table not in _OWN_ROWS]
 
 

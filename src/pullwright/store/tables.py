@@ -1,6 +1,7 @@
 """The tables as they are today. A change here needs a migration. Times are seconds since 1970.
 
-On SQLite, DBOS keeps its own tables in the same file, so names such as `queues` and `streams` are taken.
+On SQLite, DBOS keeps its own tables in the same file, so names such as `queues` and `streams` are taken. A few
+tables and columns have a plainer name in Python than the one under which users have them stored.
 """
 
 from sqlalchemy import (
@@ -93,7 +94,7 @@ matches = Table(
     Index("matches_by_rule", "repository", "rule", "at"),
 )
 
-wakes = Table(  # job requests
+job_requests = Table(
     "wakes",
     metadata,
     Column("repository", Text, primary_key=True),
@@ -194,19 +195,19 @@ queue_pulls = Table(
     Column("request", BigInteger),
     Column("comment", Text),  # that gave the last command
     Column("scopes", JSON),  # as they were sent in
-    Column("notice", JSON),  # the queue's last status update
-    Column("untold", BigInteger),  # that update's serial, until the pull request shows it
+    Column("notice", JSON, key="status_update"),  # the queue's last one
+    Column("untold", BigInteger, key="unreported"),  # that update's serial, until the pull request shows it
     Column("head", Text),  # these two: see rules.queue.types.QueueCommand
     Column("covers", Text),
 )
 
-queue_wishes = Table(  # queue intents
+queue_intents = Table(
     "queue_wishes",
     metadata,
     Column("repository", Text, primary_key=True),
     Column("base", Text, primary_key=True),
     Column("number", Integer, primary_key=True, autoincrement=False),
-    Column("wish", Text, nullable=False),
+    Column("wish", Text, key="intent", nullable=False),
     Column("read_at", Double, nullable=False),
 )
 
@@ -243,12 +244,12 @@ freezes = Table(
     Column("is_for_lost_state", Boolean),
 )
 
-merge_turns = Table(
+merge_locks = Table(
     "merge_turns",
     metadata,
     Column("repository", Text, primary_key=True),
     Column("base", Text, primary_key=True),
-    Column("holder", Text, nullable=False),  # the run of a job, as in `wakes.node`
+    Column("holder", Text, nullable=False),  # the run of a job, as in `job_requests.node`
 )
 
 sessions = Table(

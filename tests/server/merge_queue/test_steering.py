@@ -56,6 +56,35 @@ def test_steering_from_the_command_line(github, serve, monkeypatch):
     assert node.get(path, headers=bearer).json()["paused"] is None and TOKEN not in node.output
 
 
+def test_the_json_has_every_key_of_the_first_release(github, serve):
+    repo = repo_with(github, rules())
+    ready(repo, "kept")
+    dropped = ready(repo, "dropped")
+    node = serve(with_token(github, repo) | {"PULLWRIGHT_API_TOKEN": TOKEN}).listen_to(repo)
+
+    def call(method, path, body=None):
+        url = f"{node.url}/api/repos/{repo.full_name}{path}"
+        return node.client.request(method, url, json=body, headers={"Authorization": f"Bearer {TOKEN}"}).json()
+
+    node.wait_for(lambda: len(call("GET", "/queue").get("branches", {}).get("main", {}).get("pulls", [])) == 2)
+    call("DELETE", f"/queue/pulls/{dropped.number}")
+    node.settle(github)
+    status = call("GET", "/queue")
+    branch = status["branches"]["main"]
+    freeze = call("POST", "/freezes", {"reason": "a release"})
+    (entry,) = call("GET", "/queue/history")["history"]
+    expected = [
+        (status, "repository paused freezes branches"),
+        (branch, "base mode paused batches pulls wake_at"),
+        (branch["batches"][0], "queue pulls on_top_of status base attempt commit branch draft started_at deadline"),
+        (branch["batches"][0], "retried"),
+        (branch["pulls"][0], "number position queue priority queued_at is_checking why expected_at"),
+        (freeze, "id reason starts_at ends_at conditions exclude"),
+        (entry, "repository base number queue queued_at left_at is_merged reason detail runs run_share waited"),
+    ]
+    assert [key for shown, keys in expected for key in keys.split() if key not in shown] == []
+
+
 def test_the_api_is_off_without_a_token(github, serve, monkeypatch):
     repo = repo_with(github, rules())
     node = serve(with_token(github, repo))

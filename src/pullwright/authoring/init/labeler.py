@@ -29,7 +29,7 @@ class LabelerOptions:
 
 
 def convert(
-    source: Source, setup: LabelerOptions | None = None, paths: Sequence[str] = (), exact: bool = False
+    source: Source, options: LabelerOptions | None = None, paths: Sequence[str] = (), exact: bool = False
 ) -> NewRuleFile:
     """Returns a rule file that adds the same labels as the labeler file `source`.
 
@@ -42,7 +42,7 @@ def convert(
         raise InvalidFile(errors)
     # Other actions use the same file name, and start with the number of their format.
     is_labeler = isinstance(document, Table) and not re.fullmatch(r"v?\d+", str(document.get("version")))
-    converter = _Converter(setup or LabelerOptions(), [path for path in paths if "/." in f"/{path}"], exact)
+    converter = _Converter(options or LabelerOptions(), [path for path in paths if "/." in f"/{path}"], exact)
     rules = list(converter.rules(document)) if isinstance(document, Table) and is_labeler else []
     if not rules:
         message = "This has no label that actions/labeler would add. `init --no-labeler` starts without it."
@@ -59,8 +59,8 @@ class _Converter:
     What cannot be converted counts as never holding, so that no label is added where the labeler added none.
     """
 
-    def __init__(self, setup: LabelerOptions, dot_files: Sequence[str], exact: bool) -> None:
-        self.setup = setup
+    def __init__(self, options: LabelerOptions, dot_files: Sequence[str], exact: bool) -> None:
+        self.options = options
         self.exact = exact
         self.with_dots = FileTests(True, exact, dot_files)
         self.without_dots = FileTests(False, exact, dot_files)
@@ -75,13 +75,13 @@ class _Converter:
                 continue
             place = document.places[label]
             is_version_5 = _is_version_5(value)
-            dot = is_version_5 if self.setup.dot is None else self.setup.dot
+            dot = is_version_5 if self.options.dot is None else self.options.dot
             self.files = self.with_dots if dot else self.without_dots
             test = self._version_5(value, place) if is_version_5 else self._version_4(value, place)
             if any("files" in line.condition[:6] for line in _lines(test)):
                 needs_one = ConditionLine("files*=**", "some file is changed") if _holds_for_no_files(test) else ALWAYS
                 test = joined("and", [test, needs_one, size])
-            rule = LabelRule(label, test, "toggle" if self.setup.sync_labels else "add")
+            rule = LabelRule(label, test, "toggle" if self.options.sync_labels else "add")
             if problem := "Nothing would add it." if test in (NEVER, ALWAYS) else _problem_in(rule):
                 self._leave_out(place, f"The label `{shorten(label)}` is left out. {problem}")
             else:

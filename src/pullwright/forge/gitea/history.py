@@ -16,6 +16,7 @@ from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi
 from pullwright.forge.gitea.pull_reader import comment_of, events_in, login_of, posted_by
 from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, ForgeHistory, of_ci
 from pullwright.forge.rest import segment
+from pullwright.model.check_names import SUMMARY_CHECK
 from pullwright.model.forge_errors import Refused
 from pullwright.model.history import BranchUse, Changes, EarlierChecks, NamedCheck, Push, RecentHead, Trace
 from pullwright.model.pull import CheckRun, Pull
@@ -57,7 +58,7 @@ class GiteaHistory(ForgeHistory):
         if heads[-1:] != [pull.head_sha]:
             # Our first Summary on the head came after the push too.
             statuses = self.forge.pages(f"{self.forge.path}/commits/{pull.head_sha}/statuses", sort="oldest")
-            if not (ours := [status for status in statuses if status["context"] == "Summary"]):
+            if not (ours := [status for status in statuses if status["context"] == SUMMARY_CHECK]):
                 return _NOT_SHOWN
             starts.append(min(ours, key=lambda status: status["id"])["created_at"])
         known_heads = chain(reversed(heads), self._heads_in_activity(pull) if _replaced_heads(timeline) else ())

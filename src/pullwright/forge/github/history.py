@@ -9,6 +9,7 @@ from pullwright.forge.github.api import GitHubApi
 from pullwright.forge.github.graphql import ACTOR, PAGE, GraphQLReply, dig
 from pullwright.forge.github.queries import CONTEXTS, LINK, of_repository
 from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, ForgeHistory, of_ci
+from pullwright.model.check_names import SUMMARY_CHECK
 from pullwright.model.forge_errors import ForgeDown, Refused
 from pullwright.model.history import BranchUse, Changes, EarlierChecks, NamedCheck, Push, RecentHead, Trace
 from pullwright.model.pull import CheckRun, Pull
@@ -137,11 +138,11 @@ class GitHubHistory(ForgeHistory):
 
         GitHub does not say when a commit was pushed, but it was before our first Summary and before the last update.
         """
-        times = [node["startedAt"] for node in dig(head, *_ROLLUP) or () if node.get("name") == "Summary"]
-        if must_be_exact and any(check.name == "Summary" and check.run_id is None for check in pull.posted):
+        times = [node["startedAt"] for node in dig(head, *_ROLLUP) or () if node.get("name") == SUMMARY_CHECK]
+        if must_be_exact and any(check.name == SUMMARY_CHECK and check.run_id is None for check in pull.posted):
             # GraphQL has only the latest status of each name.
             statuses = self.forge.pages(f"{self.forge.path}/commits/{pull.head_sha}/statuses")
-            times += [status["created_at"] for status in statuses if status["context"] == "Summary"]
+            times += [status["created_at"] for status in statuses if status["context"] == SUMMARY_CHECK]
         return min(filter(None, [pull.updated_at, *(datetime.fromisoformat(time) for time in times if time)]))
 
     def other_check_runs(self, pull: Pull) -> tuple[CheckRun, ...]:

@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 from pullwright.language.conditions import Group
 from pullwright.model.effects import PostComment, React, Step
 from pullwright.model.pull import CommentRef
-from pullwright.model.text import code, shorten
+from pullwright.model.text import shorten
 from pullwright.rules.commands.parser import ParsedCommand
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.markers import MarkedComment, Markers, fingerprint
 from pullwright.rules.output.explanation import as_markdown, explain
 from pullwright.rules.stored_forms import stored_form
+from pullwright.rules.stored_texts import command_quote
 
 
 class Answer(NamedTuple):
@@ -68,7 +69,7 @@ class CommandReply:
             "waits": answer.waits_for,
             "call": fingerprint(stored_form(self.call)) if answer.waits_for else None,
         }
-        quote = f"> {code(shorten(' '.join([self.call.name, *self.call.arguments]), 200))}\n\n" if self.call else ""
+        quote = command_quote(self.call.name, self.call.arguments) if self.call else ""
         text = quote + answer.text
         yield from self.reaction(answer.accepted)
         if self.earlier is None or self.earlier.text.strip() != text.strip():

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from posixpath import dirname
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from pullwright.config.schema import QueueDefaults
 from pullwright.language.attributes import ATTRIBUTES, Trigger
-from pullwright.language.conditions import Condition, Group, Node, decided_requirement, leaves
+from pullwright.language.conditions import Condition, Group, Node, leaves
 from pullwright.language.facts import Facts, certain_part, mapped
 from pullwright.language.patterns import TimeBudget, TooSlow
 from pullwright.model.effects import Effect
@@ -17,15 +17,15 @@ from pullwright.model.lookups import MergeMethods
 from pullwright.model.permits import Permit, Reason, Refusal
 from pullwright.model.pull import Protection
 from pullwright.model.text import listed, shorten
-from pullwright.model.verdict import Unknown, Verdict
-from pullwright.rules.actions.base import ActionContext, ActionResult, Undecided, plan_action
+from pullwright.model.verdict import Unknown
+from pullwright.rules.actions.base import ActionContext, ActionResult, plan_action
 from pullwright.rules.actions.merge import merge_effect
-from pullwright.rules.commands import lapse
 from pullwright.rules.commands.planner import CommandPlan
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.merge_decision import Proposal, may_land
 from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.queue import ci, conditions
+from pullwright.rules.queue.command import CommandState, check_sender, examine_command
 from pullwright.rules.queue.types import QueueIntent
 from pullwright.rules.ruleset import Rule, Ruleset
 from pullwright.rules.scopes import selects_any
@@ -73,7 +73,7 @@ def decide_eligibility(
     view = inputs.queue
     is_strict = isinstance(pull.protection, Protection) and pull.protection.up_to_date
     blank = QueueIntent("withdrawn", pull.number, pull.head_sha, request=view.request_number, is_strict=is_strict)
-    command = _examine_command(ruleset, inputs, commands)
+    command = examine_command(ruleset, inputs, commands)
     if pull.closed:
         result = QueueDecision(replace(blank, kind="merged" if pull.merged else "closed"), given.facts)
     elif view.request and view.request.command == "dequeue":
@@ -83,7 +83,7 @@ def decide_eligibility(
     else:
         result = _Eligibility(ruleset, inputs, given, merge_view, blank, command).decide()
         is_entering = result.intent.by_command and view.queue is None
-        if is_entering and (checked := _check_sender(command, ruleset, inputs)) is not command:
+        if is_entering and (checked := check_sender(command, ruleset, inputs)) is not command:
             command = checked
             result = _Eligibility(ruleset, inputs, given, merge_view, blank, command).decide()
     return replace(result, lapsed=command.lapsed, covers=command.covers)
@@ -95,47 +95,6 @@ def how_to_merge(proposal: Proposal, queue: QueueDefaults, permit: Permit) -> Ac
     return plan_action(
         "queue", _merging, ActionContext(proposal.ruleset, rule, proposal.inputs, proposal.evaluation, permit=permit)
     )
-
-
-class _QueueCommandState(NamedTuple):
-    """Whether a `queue` command still stands. No field is set if there is no command."""
-
-    test: Group | None = None
-    """A tree that holds while the command stands, and is unknown while that is unknown."""
-    lapsed: str | None = None
-    covers: str | None = None
-    rule: str | None = None
-    """The rule that gave the command, whose checks count as if it had the `queue` action."""
-
-
-def _examine_command(ruleset: Ruleset, inputs: PlanInput, commands: CommandPlan) -> _QueueCommandState:
-    request = inputs.queue.request
-    if request is None or request.command != "queue" or inputs.pull.merged:
-        return _QueueCommandState()
-    try:
-        # A rule that gave the command covers each head that it matches.
-        if request.link not in commands.of_rules and (lapsed := lapse.why_lapsed(request, ruleset, inputs)):
-            return _QueueCommandState(lapsed=lapsed)
-        if rule := lapse.rule_behind(request, ruleset, inputs):
-            return _QueueCommandState(conditions.checks_in(rule), covers=lapse.state_of(inputs), rule=rule.name)
-        return _QueueCommandState(_ALWAYS, covers=lapse.state_of(inputs))
-    except Undecided as undecided:
-        return _undecided_command(undecided.why)
-
-
-def _check_sender(command: _QueueCommandState, ruleset: Ruleset, inputs: PlanInput) -> _QueueCommandState:
-    """Checks again that the sender may give the command, which may have waited for days to take effect."""
-    assert inputs.queue.request
-    try:
-        lapsed = lapse.why_not_allowed(inputs.queue.request, ruleset, inputs)
-    except Undecided as undecided:
-        return _undecided_command(undecided.why)
-    return _QueueCommandState(lapsed=lapsed) if lapsed else command
-
-
-def _undecided_command(why: Unknown) -> _QueueCommandState:
-    stands = decided_requirement("queue", "updates", "the `queue` command stands", Verdict(why))
-    return _QueueCommandState(Group("and", (stands,)))
 
 
 @dataclass(frozen=True)
@@ -163,7 +122,7 @@ class _Eligibility:
         given: Evaluation,
         merge_view: Callable[[Rule, Group], Evaluation],
         blank: QueueIntent,
-        command: _QueueCommandState,
+        command: CommandState,
     ) -> None:
         self.command = command
         self.ruleset = ruleset
@@ -334,8 +293,8 @@ class _Eligibility:
 
         The queue itself waits for such a dependency. Any other node returns None.
         """
-        if isinstance(node, Condition) and node.text.startswith("depends-on = ") and node.comparison.given:
-            repository, _, number = node.text.removeprefix("depends-on = ").rpartition("#")
+        if isinstance(node, Condition) and node.required_by and node.comparison.attribute.name == "depends-on":
+            repository, _, number = node.comparison.operand.rpartition("#")
             if self.merge_view.truth(node) is False and repository.casefold() == self.inputs.pull.repository.casefold():
                 return int(number)
         return None

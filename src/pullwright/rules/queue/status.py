@@ -18,10 +18,10 @@ from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.queue.eligibility import QueueDecision
 from pullwright.rules.queue.types import QueueStatusUpdate
 from pullwright.rules.shared_checks import to_post
+from pullwright.rules.stored_texts import KEPT_OUT_PREFIX, NOT_QUEUED_TITLE, dequeue_code
 from pullwright.rules.waits import Wait
 
 _NOBODYS_FAULT = ("PR_DEQUEUED", "PR_MANUALLY_DEQUEUED", "PULL_REQUEST_UPDATED", "STACK_PREDECESSOR_DEQUEUED")
-_NOT_QUEUED = "Not in the merge queue"
 _ENDED = "It has left the merge queue. A later comment says why."
 
 
@@ -134,7 +134,7 @@ def _title_and_text(update: QueueStatusUpdate) -> tuple[str, str]:
         case "merged":
             return "Merged outside the queue" if update.reason == "PR_MANUALLY_MERGED" else "Merged by the queue", note
         case "dequeued":
-            why = f"Reason (`{update.reason.lower().replace('_', '-')}`): {_sentence(update.detail or 'not known')}"
+            why = f"Reason {dequeue_code(update.reason)}: {_sentence(update.detail or 'not known')}"
             if update.reason in _NOBODYS_FAULT and update.reason != "PR_MANUALLY_DEQUEUED":
                 return "Left the merge queue", why
             return "Left the merge queue", f"{why}\n\nTo queue it again, comment `@pullwright queue`."
@@ -156,11 +156,11 @@ def _check(inputs: PlanInput, queue_decision: QueueDecision) -> PostCheck | None
     refusal = queue_decision.refusal
     if refusal and not refusal.unknowns and queue_decision.intent.kind == "withdrawn":
         text = f"It is kept out, because {_sentence(refusal.text)}\n\n{markdown(refusal.advice)}"
-        return PostCheck(QUEUE_CHECK, "neutral", f"{_NOT_QUEUED}; {refusal.text}", text.strip())
+        return PostCheck(QUEUE_CHECK, "neutral", KEPT_OUT_PREFIX + refusal.text, text.strip())
     if update is None or (update.phase == "dequeued" and not inputs.queue.unreported and not posted(pull, QUEUE_CHECK)):
         earlier = posted(pull, QUEUE_CHECK)
-        was_kept_out = earlier is not None and f"{_NOT_QUEUED};" in earlier.title
-        return PostCheck(QUEUE_CHECK, "neutral", _NOT_QUEUED, "") if required or was_kept_out else None
+        was_kept_out = earlier is not None and KEPT_OUT_PREFIX in earlier.title
+        return PostCheck(QUEUE_CHECK, "neutral", NOT_QUEUED_TITLE, "") if required or was_kept_out else None
     title, text = _title_and_text(update)
     if update.phase == "merged":
         state = "success"

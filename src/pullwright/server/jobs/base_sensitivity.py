@@ -54,8 +54,8 @@ class BaseSensitivity(NamedTuple):
         """Returns the form in which it is stored."""
         return [self.cuts, self.same, self.on_others]
 
-    def is_same(self, standing: Mergeability) -> bool:
-        return self.same[bool(standing.conflict)][bisect_right(self.cuts, standing.behind or 0)]
+    def is_same(self, mergeability: Mergeability) -> bool:
+        return self.same[bool(mergeability.conflict)][bisect_right(self.cuts, mergeability.behind or 0)]
 
 
 ALWAYS = BaseSensitivity([], [[False], [False]])
@@ -83,8 +83,8 @@ def sensitivity_of(plan: Plan) -> BaseSensitivity:
     asked = plan.inputs.lookups.answers if plan.inputs.lookups else {}
     trees, in_template = _deciders(plan, _OF_THE_BASE)
     was_refused = any(ACTIONS[action].depends_on_base for outcome in plan.outcomes for action, _ in outcome.failures)
-    if in_template or was_refused or any(isinstance(question, _OF_OTHERS) for question in asked):
-        return ALWAYS._replace(on_others=any(isinstance(question, lookups.IsMerged) for question in asked))
+    if in_template or was_refused or any(isinstance(lookup, _OF_OTHERS) for lookup in asked):
+        return ALWAYS._replace(on_others=any(isinstance(lookup, lookups.IsMerged) for lookup in asked))
     comparisons = {leaf.comparison for tree in trees for leaf in leaves(tree)}
     limits = {int(c.value) for c in comparisons if c.attribute.name == "commits-behind" and c.value is not None}
     cuts = sorted({cut for limit in limits for cut in (limit, limit + 1) if cut > 0})

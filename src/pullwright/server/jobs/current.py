@@ -20,7 +20,7 @@ class CurrentJob:
     repository: str = ""
     holds_job: Callable[[], bool] = lambda: True
     holder: str = ""
-    """The id of this run of the job, under which it takes its turn to merge. See `store.merges`."""
+    """The id of this run of the job, under which it locks a base branch to merge. See `store.merges`."""
     users: tuple[str, ...] = ()
     """The pull request and the people whom its requests are charged to."""
     met_outage: bool = False

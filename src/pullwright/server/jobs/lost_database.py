@@ -19,6 +19,7 @@ from pullwright.rules.markers import MarkedComment, Markers, fingerprint
 from pullwright.rules.queue.conditions import is_queue_draft
 from pullwright.rules.queue.types import QueueStatusUpdate
 from pullwright.rules.ruleset import Ruleset
+from pullwright.rules.stored_texts import dequeue_code, quoted_command
 from pullwright.server.jobs import keys
 from pullwright.server.jobs.context import JobContext
 from pullwright.server.logs import log
@@ -27,7 +28,7 @@ from pullwright.store.jobs import JobRequest
 
 REASON = "the server has lost its record of this repository's merge queue, with any pause or freeze"
 _LEFT = "the server lost its record of the queue. If no rule brings it back, comment `@pullwright queue`"
-_QUOTED_COMMANDS = ("> `queue", "> `requeue", "> `dequeue")
+_QUEUE_COMMANDS = ("queue", "requeue", "dequeue")
 
 
 def search(context: JobContext, name: str, engine: Engine, ruleset: Ruleset) -> None:
@@ -67,7 +68,7 @@ def _marked(trace: Trace) -> list[MarkedComment]:
 
 def _is_of_queue(comment: MarkedComment) -> bool:
     is_obeyed = comment.marker.get("kind") == "answer" and not comment.marker.get("refused")
-    return comment.marker.get("kind") == "queue" or (is_obeyed and comment.text.startswith(_QUOTED_COMMANDS))
+    return comment.marker.get("kind") == "queue" or (is_obeyed and quoted_command(comment.text) in _QUEUE_COMMANDS)
 
 
 def _shows_a_queue(trace: Trace) -> bool:
@@ -93,11 +94,11 @@ def _restore(connection: sa.Connection, name: str, traces: Iterable[Trace], now:
         comments = list(filter(_is_of_queue, _marked(trace)))
         number = trace.pull.number
         last = max(comments, key=lambda comment: (comment.updated_at, comment.id), default=None)
-        if last and (last.text.startswith("> `dequeue") or "(`pr-manually-dequeued`)" in last.text):
+        if last and (quoted_command(last.text) == "dequeue" or dequeue_code("PR_MANUALLY_DEQUEUED") in last.text):
             queues.ask(connection, name, number, now, command="dequeue", queue=None)
         elif last and "end" not in last.marker:
-            notice = QueueStatusUpdate(fingerprint("lost", now), "dequeued", "PR_DEQUEUED", _LEFT, None).as_json()
-            queues.save_pull(connection, name, number, notice=notice, untold=0)
+            update = QueueStatusUpdate(fingerprint("lost", now), "dequeued", "PR_DEQUEUED", _LEFT, None)
+            queues.save_pull(connection, name, number, status_update=update.as_json(), unreported=0)
 
 
 def _close_drafts(connection: sa.Connection, name: str, drafts: list[Trace], now: float) -> None:

@@ -6,13 +6,13 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from pullwright.forge.http import WRITES_PER_MINUTE
 from pullwright.store.jobs import Priority
 
 HOUR = 3600.0
 WRITES_PER_HOUR = 480
-"""github.com allows 500 requests an hour that create content, and 80 a minute."""
+"""github.com allows 500 requests an hour that create content."""
 _AS_ON_GITHUB = 500
-_WRITES_PER_MINUTE = 72
 _REQUESTS_OF_A_JOB = 4
 _PLENTY = 1_000_000
 _RESERVE = {Priority.EVENT: 0.0, Priority.CATCH_UP: 0.2, Priority.BACKLOG: 0.5}
@@ -110,7 +110,7 @@ class RateLimitBudget:
         if self.writes_per_hour:
             yield self.writes_per_hour - len(self._writes) * self.nodes, self.writes_per_hour
         if 0 < self.writes_per_hour <= _AS_ON_GITHUB:
-            yield _WRITES_PER_MINUTE - sum(at > now - 60 for at in self._writes) * self.nodes, _WRITES_PER_MINUTE
+            yield WRITES_PER_MINUTE - sum(at > now - 60 for at in self._writes) * self.nodes, WRITES_PER_MINUTE
 
     def pause(self, until: float) -> None:
         """Holds back all work until this time, as the forge has asked."""

@@ -23,7 +23,9 @@ def _verdict(outcome: RuleOutcome, plan: Plan) -> dict[str, Any]:
     holds = plan.settled.truth(outcome.rule.test) is True
     # A rule whose own label ends its match is shown as it was found.
     evaluation = plan.given if outcome.truth is True and not holds else plan.settled
-    is_second_hand = holds and outcome.truth is False
+    remarks = list(outcome.remarks)
+    if holds and outcome.truth is False:
+        remarks.append("It matches once the rules' own labels and assignees are set.")
     return {
         "rule": outcome.rule.name,
         "actions": list(outcome.rule.actions),
@@ -31,7 +33,7 @@ def _verdict(outcome: RuleOutcome, plan: Plan) -> dict[str, Any]:
         "matched": plan.matches(outcome),
         "truth": outcome.rule.disabled is None and _known(evaluation.truth(outcome.conditions)),
         "lines": [_line(line) for line in explain(outcome.conditions, evaluation)],
-        "remarks": outcome.remarks + ["It matches once the rules' own labels and assignees are set."] * is_second_hand,
+        "remarks": remarks,
         "failures": outcome.failures,
         "refusal": outcome.refusal and outcome.refusal.as_json(),
     }
@@ -53,7 +55,7 @@ def reason_for(step: Step, plan: Plan) -> str:
     """Returns why a step was planned: the conditions that decided it, each with the file or words that fitted."""
     outcome = next((outcome for outcome in plan.outcomes if outcome.rule.name == step.rule), None)
     if outcome is None:
-        return "a command" if step.rule.startswith("@") else "its standing changed"
+        return "a command" if step.rule.startswith("@") else "to show its present state"
     evaluation = plan.given if outcome.truth is True else plan.settled
     texts = []
     for leaf in key_conditions(outcome.rule.conditions, evaluation):

@@ -107,7 +107,7 @@ class _QueueJob:
         state = self.state
         with self.context.database.read() as connection:
             rows = queues.intents(connection, self.name, stored.base)
-        intents = [(serialization.load_intent(row.wish), row.read_at) for row in rows]
+        intents = [(serialization.load_intent(row.intent), row.read_at) for row in rows]
         wanted = [intent for intent, _ in intents if intent.kind == "wanted"]
         stored.is_strict = wanted[-1].is_strict if wanted else stored.is_strict
         # Nobody follows the base of an empty queue.
@@ -194,7 +194,7 @@ class _QueueJob:
                     case do.UpdateInPlace():
                         return builds.update(effect, self.reader, self.state)
                     case do.MergeBuild():
-                        with self.engine.setup.merges.turn(self.stored.base):
+                        with self.engine.options.merges.lock(self.stored.base):
                             return self.merger.merge(effect, self.state)
         except NoRepository:
             raise

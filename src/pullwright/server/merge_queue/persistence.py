@@ -113,8 +113,8 @@ class StoredQueue:
         if other and update.number in serialization.load(other.state).entries:
             return  # Its base branch was changed, and the new one's queue has been quicker.
         name = fingerprint(self.base, update.serial, self.state.now)
-        told = QueueStatusUpdate(name, update.phase, update.reason, update.detail, update.draft).as_json()
-        queues.save_pull(connection, self.repository, update.number, notice=told, untold=update.serial)
+        stored = QueueStatusUpdate(name, update.phase, update.reason, update.detail, update.draft).as_json()
+        queues.save_pull(connection, self.repository, update.number, status_update=stored, unreported=update.serial)
 
     def _record(self, connection: sa.Connection, left: queues.QueueHistoryRow, request: int) -> None:
         queues.record(connection, left)

@@ -117,7 +117,7 @@ class QueueReader:
         if (pull := self.read_pull(number, PullFields.CHECKS | PullFields.PROTECTION, commit)) is None:
             return None
         heads = {head.number: head.commit for part in (*state.parents_of(batch), batch) for head in state.heads(part)}
-        now = self.engine.setup.clock()
+        now = self.engine.options.clock()
         # An earlier draft has had its time.
         started_at = datetime.fromtimestamp(0 if build.passed_in else build.started_at or state.now, UTC)
         recent = [frozenset(names) for names in state.recent_checks]
@@ -214,7 +214,7 @@ class QueueReader:
                     # A rebase leaves several commits, so its last one's parent says nothing.
                     onto = parents[0] if len(parents) > 1 or effect.method == "squash" else None
                     return seen.Merged(numbers, commit, rewriter.tree(commit), onto)
-            if pull is None or pull.closed or self.engine.setup.merges.sent(pull.number) is None:
+            if pull is None or pull.closed or self.engine.options.merges.sent(pull.number) is None:
                 return None
         tip = self.forge.branch_tip(self.base)
         if tip is None or (tip == effect.base != effect.commit):
