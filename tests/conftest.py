@@ -2,6 +2,7 @@ import inspect
 import os
 import subprocess
 import sys
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -16,6 +17,14 @@ settings.load_profile("seeded")
 
 # The fixtures that start a forge, a server or a browser. `make quick` leaves out the tests that use one.
 SERVICES = {"forge", "github", "github_schemas", "gitea", "gitea_server", "database", "postgresql", "serve", "browser"}
+
+
+def pytest_configure():
+    """Keeps temporary files in memory where there is room. Most of the suite is git making and removing small files."""
+    if "TMPDIR" not in os.environ and os.access("/dev/shm", os.W_OK):
+        disk = os.statvfs("/dev/shm")
+        if disk.f_bavail * disk.f_frsize > 6 * 2**30 and not disk.f_flag & os.ST_NOEXEC:
+            os.environ["TMPDIR"] = tempfile.tempdir = "/dev/shm"
 
 
 def needs_a_service(item):

@@ -233,6 +233,7 @@ class Engine:
     ) -> Plan:
         """Plans until the plan asks for nothing more to be read. With `earlier`, it starts from that read."""
         queues = self.options.queues
+        final = final or bool(comments)
         began = earlier.queue.read_at if earlier else self.options.clock().timestamp()
         # A pull request that changes the rule file is reviewed, whatever the rules need.
         more = self.options.also_read | (PullFields.FILES if self.options.acting else PullFields.NOTHING)

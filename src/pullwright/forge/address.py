@@ -10,9 +10,8 @@ from pullwright.model.errors import PullwrightError
 
 GITHUB = DEFAULT_SITE
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_KIND_OF_SEGMENT = {segment: kind for kind, segment in PULL_SEGMENTS.items()}
 _NAME = r"(?!\.\.?(?:/|$))[\w.-]+"
-_PULL = re.compile(rf"(.*)/({_NAME})/({_NAME})/({'|'.join(_KIND_OF_SEGMENT)})/([0-9]{{1,9}})(?:/.*)?", re.ASCII)
+_PULL = re.compile(rf"(.*)/({_NAME})/({_NAME})/({'|'.join(PULL_SEGMENTS.values())})/([0-9]{{1,9}})(?:/.*)?", re.ASCII)
 _REPOSITORY = re.compile(rf"(.*)/({_NAME})/({_NAME}?)(?:\.git)?/?", re.ASCII)
 
 
@@ -80,12 +79,18 @@ def kind_by_site(site: str) -> ForgeKind | None:
     return DEFAULT_KIND if is_hosted_by_github(site) else None
 
 
+def _kind_by_segment(segment: str) -> ForgeKind | None:
+    """Returns the kind of forge if it is the only one with this word before a pull request's number."""
+    kinds = [kind for kind, own in PULL_SEGMENTS.items() if own == segment]
+    return kinds[0] if len(kinds) == 1 else None
+
+
 def parse_address(url: str) -> Address:
     """Parses the web address of a pull request or a repository. Any password in it is dropped."""
     origin = origin_of(url)
     path = urlsplit(url.strip() if "//" in url else f"//{url.strip()}").path if origin else ""
     if match := _PULL.fullmatch(path):
-        kind = kind_by_site(origin) or _KIND_OF_SEGMENT[match[4]]
+        kind = kind_by_site(origin) or _kind_by_segment(match[4])
         return Address(origin + match[1], match[2], match[3], kind, int(match[5]))
     match = _REPOSITORY.fullmatch(re.sub(r"(?<=\w)(/[\w.-]+/[\w.-]+)/pulls/?$", r"\1", f"x{path}")[1:])
     if match and not (match[1] and (is_hosted_by_github(origin) or match[2] == "issues")):

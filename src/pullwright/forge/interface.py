@@ -140,7 +140,8 @@ class Forge(ABC):
     def read_pull(self, number: int, needs: PullFields, head_sha: str | None = None, final: bool = False) -> Pull:
         """Reads a pull request, with the optional parts that `needs` names. Raises StaleHead if it moves meanwhile.
 
-        `head_sha` is a guess that can save a request. With `final`, what people can change is read last.
+        `head_sha` is a guess that can save a request. With `final`, as before a merge or a command, nothing comes from
+        `forge.cache`, and what people can change is read last.
         """
 
     @abstractmethod

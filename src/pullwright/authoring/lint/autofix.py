@@ -14,11 +14,11 @@ from pullwright.config.upgrade import upgrade
 from pullwright.config.yaml.edits import replace_conditions
 from pullwright.model.finding import Finding, InvalidFile, Source
 from pullwright.model.text import in_code
+from pullwright.rules.actions import ACTIONS
 from pullwright.rules.ruleset import Ruleset
 
 _MAX_ROUNDS = 4
 """How many times lint and fix are repeated, since one fix can reveal the next typo in the same condition."""
-_WRITTEN_BY = {"assign": "assignee", "edit": "draft", "request_reviews": "review-requested"}
 
 Load = Callable[[Source], RuleFile]
 
@@ -119,5 +119,6 @@ def _writes_any_of(owner: ConditionList, attributes: frozenset[str], labels: set
     if owner.holds_globs:
         return "scope" in attributes
     clears = "label" in owner.actions and owner.actions["label"].remove_all and "label" in attributes
-    others = any(action in owner.actions and name in attributes for action, name in _WRITTEN_BY.items())
-    return clears or others or any(name.casefold() in labels for name in owner.changed_labels)
+    assigns = "assign" in owner.actions and "assignee" in attributes
+    others = any(not attributes.isdisjoint(ACTIONS[name].changes) for name in owner.actions)
+    return clears or assigns or others or any(name.casefold() in labels for name in owner.changed_labels)

@@ -19,6 +19,7 @@ class Tie(NamedTuple):
     together: int
     total: int
     strength: float
+    """From 0, for no more often than chance, towards 1. It is lower for a small sample."""
 
 
 class Evidence:
@@ -82,7 +83,7 @@ class Evidence:
         return 2 * len(self.covered.intersection(files)) > len(files)
 
     def tie(self, changes: int) -> Tie:
-        """Returns the tie for a bit set of recent pull requests. Its strength runs from 0, mere chance, to 1."""
+        """Measures how often the recent pull requests in the bit set `changes` were on the rule's subject."""
         together = (changes & self._on_subject).bit_count()
         total = changes.bit_count()
         return Tie(together, total, max(0.0, together / (total + DOUBT) - self._chance) / (1 - self._chance))

@@ -79,7 +79,7 @@ class Gitea(GiteaApi):
         return None
 
     def read_pull(self, number: int, needs: PullFields, head_sha: str | None = None, final: bool = False) -> Pull:
-        return GiteaPullReader(self, number, needs, self.default_branch).read(final)
+        return GiteaPullReader(self, number, needs, self.default_branch, final).read()
 
     def open_pulls(self, base: str | None = None) -> list[PullRef]:
         links = map(self.link, self.pages(f"{self.path}/pulls", state="open", sort="oldest"))

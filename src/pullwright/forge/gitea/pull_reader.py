@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, cast
 
+from pullwright.forge import cache
 from pullwright.forge.gitea.api import GiteaApi
 from pullwright.forge.interface import ends_of
 from pullwright.forge.rest import file_changes, parse_time, segment
@@ -31,6 +32,19 @@ _STATES = ("pending", "success", "skipped", "error")
 _VERDICTS: dict[str, Any] = {"APPROVED": "approved", "REQUEST_CHANGES": "changes-requested", "COMMENT": "commented"}
 
 
+T = TypeVar("T")
+
+
+class _File(NamedTuple):
+    """One row of a pull request's list of changed files."""
+
+    path: str
+    status: str
+    previous_path: str | None
+    added_lines: int
+    deleted_lines: int
+
+
 def login_of(user: dict[str, Any] | None) -> str:
     return str(user["login"]) if user else "ghost"
 
@@ -41,9 +55,13 @@ def comment_of(row: dict[str, Any]) -> Comment:
 
 
 class GiteaPullReader:
-    """Reads one pull request once. Raises StaleHead if the head moves between two of its requests."""
+    """Reads one pull request once. Raises StaleHead if the head moves between two of its requests.
 
-    def __init__(self, forge: GiteaApi, number: int, needs: PullFields, default_branch: str) -> None:
+    With `final`, nothing comes from the cache, and the core is read again at the end, to check that nothing has moved.
+    """
+
+    def __init__(self, forge: GiteaApi, number: int, needs: PullFields, default_branch: str, final: bool) -> None:
+        self.final = final
         self.forge = forge
         self.http = forge.http
         self.number = number
@@ -54,11 +72,7 @@ class GiteaPullReader:
         if self.data is None:
             raise forge.missing(number)
 
-    def read(self, final: bool) -> Pull:
-        """Returns the pull request.
-
-        With `final`, its core is read again at the end, to check that nothing has moved.
-        """
+    def read(self) -> Pull:
         pull = self._core()
         # The slow parts come first, so that those which can block a merge are the freshest.
         readers: list[tuple[PullFields, tuple[str, ...], Callable[[Pull], Any]]] = [
@@ -91,7 +105,7 @@ class GiteaPullReader:
             parts["posted"] = ()
         if isinstance(parts.get("in_base"), Unknown):
             parts["in_base"] = None
-        if final:
+        if self.final:
             self.data = self.http.get(self.path)
             before = pull
             pull = self._core()
@@ -153,6 +167,23 @@ class GiteaPullReader:
         """
         return bool(self.data["state"] != "open" or self._pull_ref == self.data["head"]["sha"])
 
+    def _of_this_diff(self, part: str, read: Callable[[], T], is_of_head: Callable[[T], bool]) -> T | Unknown:
+        """Returns a part that only the head and the base decide, from the cache if it is there.
+
+        A push can come between two requests, so a new value is kept only if `is_of_head` shows that none did.
+        """
+        base = self.data["base"]
+        ends = self.data["head"]["sha"], base["sha"], self.data["state"]
+        key = part, self.http.api, base["repo"]["id"], self.number, *ends
+        if not self.final and (kept := cache.cached(key)) is not None:
+            return cast("T", kept)
+        if not self._caught_up:
+            return _CATCHING_UP
+        value = read()
+        if is_of_head(value):
+            cache.keep(key, value)
+        return value
+
     @cached_property
     def _behind(self) -> int | Unknown:
         base = self.data["base"]["sha"]
@@ -161,10 +192,12 @@ class GiteaPullReader:
             return 0
         if not base:
             return Unknown("the base branch is gone")
-        if not self._caught_up:
-            return _CATCHING_UP
         query = {"sha": base, "not": head, "limit": 1, "stat": False, "files": False, "verification": False}
-        return int(self.http.send("GET", f"{self.forge.path}/commits", query=query).headers["x-total-count"])
+
+        def count() -> int:
+            return int(self.http.send("GET", f"{self.forge.path}/commits", query=query).headers["x-total-count"])
+
+        return self._of_this_diff("behind", count, lambda _: True)  # the request itself names both commits
 
     def _trial_merge(self, pull: Pull) -> tuple[bool, InBase | None] | Unknown:
         """Returns whether the pull request conflicts, and whether it is in the base already, by merging it with git.
@@ -188,25 +221,35 @@ class GiteaPullReader:
             return Unknown(str(error), computing=True)
 
     @cached_property
-    def _file_rows(self) -> list[Any] | Unknown:
-        return list(self.forge.pages(f"{self.path}/files")) if self._caught_up else _CATCHING_UP
+    def _file_rows(self) -> tuple[_File, ...] | Unknown:
+        heads = set()
+
+        def read() -> Iterator[_File]:
+            for row in self.forge.pages(f"{self.path}/files"):
+                heads.add(row.get("contents_url", "").rpartition("?ref=")[2])
+                yield _File(
+                    row["filename"], row["status"], row.get("previous_filename"), row["additions"], row["deletions"]
+                )
+
+        return self._of_this_diff("files", lambda: tuple(read()), lambda _: heads == {self.data["head"]["sha"]})
 
     def _files(self, pull: Pull) -> Any:
         if isinstance(rows := self._file_rows, Unknown):
             return rows
-        changes = (file_changes(row["filename"], row["status"], row.get("previous_filename")) for row in rows)
+        changes = (file_changes(row.path, row.status, row.previous_path) for row in rows)
         return tuple(change for some in changes for change in some), len(rows)
 
     def _lines(self, pull: Pull) -> Any:
         if isinstance(rows := self._file_rows, Unknown):
             return rows
-        return sum(row["additions"] for row in rows), sum(row["deletions"] for row in rows)
+        return sum(row.added_lines for row in rows), sum(row.deleted_lines for row in rows)
 
     def _commits(self, pull: Pull) -> Any:
-        if not self._caught_up:
-            return _CATCHING_UP
-        commits = tuple(map(_commit, self.forge.pages(f"{self.path}/commits", files=False)))[::-1]
-        return commits, len(commits)
+        def read() -> tuple[Commit, ...]:
+            return tuple(map(_commit, self.forge.pages(f"{self.path}/commits", files=False)))[::-1]
+
+        commits = self._of_this_diff("commits", read, lambda found: bool(found) and found[-1].sha == pull.head_sha)
+        return commits if isinstance(commits, Unknown) else (commits, len(commits))
 
     @cached_property
     def _timeline(self) -> list[Any]:
