@@ -1,6 +1,7 @@
 """The driver plays the people and the CI, in the same words on both forges.  [G] marks what only GitHub has.
 
 forge   .kind  .url  .org  .token  .bot_login  .token_of(login)  .traffic (see traffic.py)
+        [G] .sign_in(kind, *changes) and .hub.quirks (see github/credentials.py)
         .repo(files, name=, default_branch="main", private=False) -> repo
 
 repo    .url  .clone_url  .name  .full_name  .default_branch

@@ -3,7 +3,8 @@
 from dataclasses import fields
 
 from pullwright.model import effects
-from pullwright.model.pull import Protection, Review
+from pullwright.model.protection import Protection
+from pullwright.model.pull import Review
 from pullwright.model.verdict import Unknown
 
 # The first release had no permits, and they are no part of a stored form.

@@ -30,9 +30,11 @@ from pullwright.model.effects import (
 )
 from pullwright.model.finding import InvalidFile
 from pullwright.model.forge_errors import ForgeDown, OutOfReach, Refused, StaleHead
-from pullwright.model.pull import CommentRef, Protection
+from pullwright.model.protection import Protection
+from pullwright.model.pull import CommentRef
 from pullwright.rules import waits
-from pullwright.rules.checks import is_glob, posted
+from pullwright.rules.check_patterns import is_glob
+from pullwright.rules.checks import posted
 from pullwright.rules.commands.planner import answers_without_rules
 from pullwright.rules.output.report import Report, failures_in
 from pullwright.rules.output.summary import summarise, summarise_errors

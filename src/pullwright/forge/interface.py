@@ -14,6 +14,7 @@ from pullwright.git.clone import Clone
 from pullwright.git.operations import Rewriter
 from pullwright.model.errors import PullwrightError
 from pullwright.model.forge_errors import Refused
+from pullwright.model.permissions import Permission, Shortfall
 from pullwright.model.pull import Comment, Person, PostedCheck, Pull, PullFields, PullRef
 from pullwright.model.verdict import Unknown
 
@@ -217,6 +218,10 @@ class Forge(ABC):
     @abstractmethod
     def may_push(self) -> bool:
         """Whether the account has the permission to push. Raises NoRepository if it cannot see the repository."""
+
+    def shortfalls(self, needed: Sequence[Permission]) -> list[Shortfall]:
+        """Returns what the token may not do of all that a rule file needs, as far as reading can show."""
+        return []
 
     @abstractmethod
     def hooks(self, needed_events: Sequence[str]) -> list[Hook]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import Flag, auto
 from typing import Literal, NamedTuple
 
+from pullwright.model.protection import Protection
 from pullwright.model.verdict import Incomplete, Unknown
 
 NOT_READ = Unknown("it was not read from the forge")
@@ -33,6 +34,8 @@ class PullFields(Flag):
     """The timeline's events."""
     SAME_HEAD = auto()
     """The other open pull requests with this head commit, where the forge reports them at no cost."""
+    CHECK_APPS = auto()
+    """The app of every check run, even where that takes a further request."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,22 +131,6 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class Protection:
-    """What branch protection and rulesets ask of a pull request."""
-
-    checks: tuple[str, ...] = ()
-    """The required checks: names, or globs if `checks_are_globs`."""
-    checks_are_globs: bool = False
-    up_to_date: bool = False
-    approvals: int = 0
-    code_owners: bool = False
-    resolved_threads: bool = False
-    linear_history: bool = False
-    is_protected: bool = False
-    """Whether any protection rule covers the branch, even one that asks for none of the above."""
-
-
-@dataclass(frozen=True, slots=True)
 class PostedCheck:
     """A check run or a commit status of ours on the head commit."""
 
@@ -208,8 +195,12 @@ class Pull:
     head: str = ""
     head_sha: str = ""
     head_repository: str | None = ""
-    """The repository that holds the head branch. None once a fork has been deleted."""
+    """The repository that holds the head branch. None if that is a fork which is deleted or hidden."""
+    hidden_fork: Unknown | None = None
+    """Why the token cannot see the fork that holds the head branch, if it cannot."""
     head_exists: bool = True
+    is_without_branch: bool = False
+    """Whether it was opened by a push alone and never had a branch, as with Gitea's AGit flow."""
     maintainer_can_edit: bool = False
     draft: bool = False
     closed: bool = False
@@ -245,8 +236,10 @@ class Pull:
     commits: tuple[Commit, ...] | Incomplete | Unknown = NOT_READ
     commit_count: int | Unknown = NOT_READ
     checks: tuple[CheckRun, ...] | Unknown = NOT_READ
+    hidden_checks: Unknown | None = None
+    """Why the head has further checks that the token cannot see, if it has."""
     reviews: tuple[Review, ...] | Unknown = NOT_READ
-    requested_reviewers: tuple[str, ...] | Unknown = NOT_READ
+    requested_reviewers: tuple[str, ...] | Incomplete | Unknown = NOT_READ
     """Who is asked for a review: logins, and teams as `@org/slug`."""
     review_decision: str | Unknown | None = NOT_READ
     threads: Mapping[str, bool] | Unknown = NOT_READ

@@ -15,6 +15,8 @@ class Unknown:
     """Whether the forge is still working the value out, so that an evaluation in a few seconds may know it."""
     until: datetime | None = None
     """The time at which the value will be known, if there is one."""
+    is_denied: bool = False
+    """Whether the token may not read the value, so that it stays unknown until someone does what `reason` says."""
 
     def __bool__(self) -> NoReturn:
         raise TypeError("unknown is neither true nor false")

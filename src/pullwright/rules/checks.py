@@ -10,9 +10,11 @@ from pullwright.language.attributes import CHECK_LISTS
 from pullwright.language.facts import UNREPORTED, Check
 from pullwright.model.check_names import PROTECTIONS_CHECK
 from pullwright.model.effects import PostCheck
-from pullwright.model.pull import CheckRun, PostedCheck, Protection, Pull, PullFields
+from pullwright.model.protection import Protection
+from pullwright.model.pull import CheckRun, PostedCheck, Pull, PullFields
 from pullwright.model.text import shorten
 from pullwright.model.verdict import Incomplete, Unknown
+from pullwright.rules.check_patterns import is_glob
 from pullwright.rules.markers import fingerprint
 from pullwright.rules.plan_input import Identity
 from pullwright.rules.stored_texts import FROZEN_TITLE, NEUTRAL_PREFIX
@@ -87,11 +89,6 @@ def _unreported(protection: Protection | Unknown, reported: set[str]) -> list[Ch
     if isinstance(protection, Unknown):
         return []
     return [Check(name) for name in protection.checks if name not in reported and not is_glob(name, protection)]
-
-
-def is_glob(name: str, protection: Protection) -> bool:
-    """Whether the name of a required check is a pattern."""
-    return protection.checks_are_globs and re.search(r"[*?\[{]", name) is not None
 
 
 def our_job(runs: Sequence[CheckRun], me: Identity) -> set[CheckRun]:

@@ -13,7 +13,8 @@ from pullwright.language.conditions import Condition, Group, Node, leaves
 from pullwright.language.facts import Facts, certain_part
 from pullwright.model import lookups
 from pullwright.model.permits import Permit, Reason, Refusal
-from pullwright.model.pull import InBase, Protection
+from pullwright.model.protection import Protection
+from pullwright.model.pull import InBase
 from pullwright.model.text import in_code, moment, shorten, some
 from pullwright.model.verdict import Unknown, all_of
 from pullwright.rules import expected_checks

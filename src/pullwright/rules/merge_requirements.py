@@ -1,6 +1,5 @@
 """What branch protection and the built-in protections ask before any merge, as conditions that the Summary shows."""
 
-import fnmatch
 import re
 from collections.abc import Iterator
 
@@ -8,10 +7,10 @@ from pullwright.language.conditions import Group, Node, decided_requirement, nam
 from pullwright.language.times import parse_timestamp
 from pullwright.model.check_names import SUMMARY_CHECK
 from pullwright.model.lookups import DefaultBranch, IsMerged, RuleFileErrors
-from pullwright.model.pull import Protection
+from pullwright.model.protection import Protection
 from pullwright.model.text import counted, shorten
 from pullwright.model.verdict import Incomplete, Truth, Unknown, Verdict
-from pullwright.rules.checks import is_glob
+from pullwright.rules.check_patterns import as_regex, is_glob
 from pullwright.rules.code_owners import owners_have_approved
 from pullwright.rules.plan_input import PlanInput
 
@@ -26,7 +25,7 @@ def required_checks(action: str, protection: Protection) -> Iterator[Node]:
         if name == SUMMARY_CHECK:
             continue  # it is posted just before the merge, which would otherwise wait for itself
         if is_glob(name, protection):
-            pattern = "^" + fnmatch.translate(name)
+            pattern = as_regex(name)
             yield Group("or", tuple(requirement(action, f"{state} ~= {pattern}") for state in _PASSING))
             yield from (requirement(action, f"-{state} ~= {pattern}") for state in ("check-failure", "check-pending"))
         else:

@@ -8,7 +8,8 @@ from pullwright.language.facts import MERGIFY_LOGIN, Facts
 from pullwright.model.effects import Failure, PostCheck
 from pullwright.model.history import SentMerge
 from pullwright.model.lookups import Answer, Lookup
-from pullwright.model.pull import NOT_READ, CommentRef, Protection, Pull, PullFields
+from pullwright.model.protection import Protection
+from pullwright.model.pull import NOT_READ, CommentRef, Pull, PullFields
 from pullwright.model.verdict import Unknown
 from pullwright.rules.markers import Markers
 from pullwright.rules.queue.types import QueueView

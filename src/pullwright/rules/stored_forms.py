@@ -7,7 +7,8 @@ tests/stored has the first release's values.
 import json
 
 from pullwright.model import effects
-from pullwright.model.pull import Protection, Review
+from pullwright.model.protection import Protection
+from pullwright.model.pull import Review
 from pullwright.model.verdict import Unknown
 from pullwright.rules.commands.parser import ParsedCommand
 

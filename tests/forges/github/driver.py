@@ -2,6 +2,7 @@
 
 import json
 import math
+import secrets
 from operator import attrgetter
 from urllib.parse import quote
 
@@ -9,7 +10,7 @@ from ..driver import MAINTAINER, Forge, Pull, Refused, Repo
 from ..loopback import Reply, Request, Server
 from ..records import CheckRun, Comment
 from ..traffic import Traffic
-from . import apps, git_http, lifecycle, model, payloads, server
+from . import apps, credentials, git_http, lifecycle, model, payloads, protection, server
 from .graph_pulls import set_draft
 from .hooks import Hooks
 
@@ -163,7 +164,7 @@ class GitHubRepo(Repo):
         self.model.merge_methods = {method for method in allowed if allowed[method]}
 
     def protect(self, branch=None, **rules):
-        self.model.protections.append(model.Protection(branch or self.default_branch, **rules))
+        self.model.protections.append(protection.Protection(branch or self.default_branch, **rules))
 
     def hold_mergeability(self):
         """For every pull request, as after a push to the base [Mergifyio/mergify#901]."""
@@ -252,7 +253,20 @@ class GitHub(Forge):
         org = self.hub.user(self.org, "Organization")
         repo = GitHubRepo(self, self.hub.create_repo(org, name, default_branch, private))
         repo.add_user(MAINTAINER, "admin")
+        if not self.bot_login.endswith("[bot]"):
+            repo.add_user(self.bot_login)
         return repo
+
+    def sign_in(self, kind, *changes):
+        """Makes `token` one of credentials.KINDS. Call it before repo().
+
+        Each change is a permission or a scope to add, as "members:read" or "read:org", or to take away, as "-checks".
+        """
+        self.bot_login, prefix = credentials.KINDS[kind]
+        token = prefix + secrets.token_hex(18)
+        self.hub.tokens = {token: self.hub.user(self.bot_login), **self.hub.tokens}
+        self.hub.credentials[token] = credentials.usual(kind, changes)
+        return token
 
     def create_app(self, permissions, events, **options):
         """The App of `bot_login`, installed on the organisation. Its key is `apps.private_key()`."""

@@ -6,7 +6,7 @@ import re
 
 from ..git import NO_COMMIT
 from ..loopback import Reply
-from . import lifecycle, protection
+from . import credentials, lifecycle, protection
 
 SETTINGS = ("uploadpack.allowFilter=true", "uploadpack.allowAnySHA1InWant=true", "receive.hideRefs=refs/pull")
 
@@ -31,15 +31,16 @@ def answer(hub, request):
     if service not in ("git-upload-pack", "git-receive-pack"):
         return Reply(403, b"Only the smart protocol is served.")
     pushing = service == "git-receive-pack"
-    scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
-    password = base64.b64decode(credentials).decode().partition(":")[2] if scheme.lower() == "basic" else None
+    scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
+    password = base64.b64decode(encoded).decode().partition(":")[2] if scheme.lower() == "basic" else None
     user = hub.user_of(password)
     repo = hub.visible_repo(owner, name.removesuffix(".git"), user)
     if user is None and (scheme or pushing or repo is None):
         return Reply(401, b"Invalid username or token.", {"WWW-Authenticate": 'Basic realm="GitHub"'})
     if repo is None:
         return Reply(404, b"Repository not found.", {"Content-Type": "text/plain"})
-    if pushing and (repo.archived or not protection.may_push(repo, user)):
+    hub.credential = credentials.of(hub, password)
+    if pushing and (repo.archived or not protection.may_push(repo, user) or not hub.credential.has("contents:write")):
         denial = f"Permission to {repo.full_name}.git denied to {user.login}."
         return Reply(403, denial.encode(), {"Content-Type": "text/plain"})
     return _serve(repo, user, service, request)

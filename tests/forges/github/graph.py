@@ -13,6 +13,7 @@ import graphql
 
 from ..loopback import Reply
 from ..tools import GRAPHQL_SCHEMA
+from . import credentials
 from .graph_pulls import Root
 from .model import Refusal, Violation
 
@@ -44,10 +45,35 @@ def _document(text):
     return document
 
 
+@lru_cache(512)
+def _fields_in(text):
+    """Each field that a query selects, as its type's name and its own."""
+    types, found = graphql.TypeInfo(schema()), set()
+
+    class Collector(graphql.Visitor):
+        def enter_field(self, node, *_):
+            found.add((types.get_parent_type().name, node.name.value))
+
+    graphql.visit(_document(text), graphql.TypeInfoVisitor(types, Collector()))
+    return sorted(found)
+
+
+def _is_slow_listing(document, variables):
+    """More than 20 pull requests with their checks take longer than GitHub's ten seconds [cli/cli#6247]."""
+    sizes = [size for calls, size in _connection_sizes(document, variables) if calls == 1]
+    text = document.loc.source.body
+    return "pullRequests(" in text and "statusCheckRollup" in text and variables.get("checks", True) and max(sizes) > 20
+
+
 def answer(hub, request, user):
     if user is None:
         return Reply.of(401, {"message": "This endpoint requires you to be authenticated."})
     document, variables = _document(request.graphql), request.json.get("variables") or {}
+    if errors := credentials.refusals_of_query(hub, _fields_in(request.graphql)):
+        return Reply.of(200, {"errors": errors})
+    if "slow listings" in hub.quirks and _is_slow_listing(document, variables):
+        message = "Something went wrong while executing your query. This may be the result of a timeout"
+        return Reply.of(502, {"data": None, "errors": [{"message": message}]})
     sizes = list(_connection_sizes(document, variables))
     nodes, cost = sum(calls * size for calls, size in sizes), max(1, round(sum(calls for calls, _ in sizes) / 100))
     if hub.quota and request.is_counted:
@@ -58,6 +84,7 @@ def answer(hub, request, user):
         schema(),
         document,
         Root(hub, user).fields(cost, nodes),
+        context_value=hub,
         variable_values=variables,
         operation_name=request.json.get("operationName"),
         field_resolver=_resolve,
@@ -93,6 +120,11 @@ def _connection_sizes(document, variables):
 
 
 def _resolve(source, info, **arguments):
+    value = _value(source, info, **arguments)
+    return credentials.visible(info.context, info.parent_type.name, info.field_name, value)
+
+
+def _value(source, info, **arguments):
     if not arguments and isinstance(plain := source.get(info.field_name), str | int):
         return plain
     name = f"{info.parent_type.name}.{info.field_name}"

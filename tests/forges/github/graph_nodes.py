@@ -1,9 +1,7 @@
 """GraphQL objects for accounts, refs, commits and checks. graph.py says how they are read."""
 
-import re
-
-from . import changes, protection
-from .model import Refusal, Team, timestamp
+from . import changes, graph_protection
+from .model import Team, timestamp
 
 MAX_BLOB_TEXT = 512_000
 
@@ -73,9 +71,7 @@ def ref(repo, branch, viewer):
         "target": commit(repo, tip),
         "compare": lambda headRef: _comparison(repo, tip, repo.commit_of(headRef)),
         "associatedPullRequests": lambda states: [_associated(pull) for pull in repo.pulls_from(branch)],
-        "refUpdateRule": lambda: _update_rule(repo, branch, viewer),
-        "branchProtectionRule": lambda: _protection_rule(repo, branch, viewer),
-        "rules": lambda: [_ruleset_rule(**rule) for rule in protection.ruleset_rules(repo, branch)],
+        **graph_protection.fields(repo, branch, viewer),
     }
 
 
@@ -95,41 +91,6 @@ def _comparison(repo, base, head):
     behind, ahead = (shortcut.behind(base), 1) if shortcut else changes.distance(repo.git, base, head)
     ends = {"baseTarget": commit(repo, base), "headTarget": commit(repo, head)}
     return {"aheadBy": ahead, "behindBy": behind, "status": changes.relation(ahead, behind).upper(), **ends}
-
-
-def _update_rule(repo, branch, viewer):
-    """Classic protection as a non-admin sees it, which leaves out whether branches must be up to date [spec]."""
-    rule = next((rule for rule in repo.protections_of(branch) if not rule.ruleset), None)
-    return rule and {
-        **dict.fromkeys(("allowsDeletions", "allowsForcePushes", "blocksCreations", "requiresSignatures"), False),
-        **dict.fromkeys(("viewerCanPush", "viewerAllowedToDismissReviews"), repo.allows(viewer, "write")),
-        "pattern": rule.pattern,
-        "requiredApprovingReviewCount": rule.approvals,
-        "requiredStatusCheckContexts": list(rule.checks),
-        "requiresCodeOwnerReviews": rule.code_owners,
-        "requiresConversationResolution": rule.conversations,
-        "requiresLinearHistory": rule.linear,
-    }
-
-
-def _protection_rule(repo, branch, viewer):
-    """Only for admins [isaacs/github#1940]."""
-    rule = next((rule for rule in repo.protections_of(branch) if not rule.ruleset), None)
-    if rule and not repo.allows(viewer, "admin"):
-        raise Refusal(403, "Resource not accessible by integration")
-    return rule and _update_rule(repo, branch, viewer) | {"requiresStrictStatusChecks": rule.strict}
-
-
-def _ruleset_rule(type, parameters=None):
-    if parameters is None:
-        return {"type": type.upper(), "parameters": None}
-    fields = {re.sub("_(.)", lambda letter: letter[1].upper(), key): value for key, value in parameters.items()}
-    fields["__typename"] = type.title().replace("_", "") + "Parameters"
-    fields["requiredStatusChecks"] = [
-        check | {"integrationId": None} for check in fields.get("requiredStatusChecks", [])
-    ]
-    fields["allowedMergeMethods"] = [method.upper() for method in fields.get("allowedMergeMethods", [])]
-    return {"type": type.upper(), "parameters": fields}
 
 
 def commit(repo, oid, known=None):

@@ -95,6 +95,7 @@ class Root:
         repo = next((repo for repo in self.hub.repos.values() if repo.node_id == input["repositoryId"]), None)
         (update,), repo = input["refUpdates"], _existing(repo, "a node with that global id")
         branch, oid = update["name"].removeprefix("refs/heads/"), update["afterOid"]
+        self.hub.credential.require("contents:write")
         if repo.archived:
             raise Refusal(403, "Repository was archived so is read-only.")
         if repo.branches.get(branch) != update["beforeOid"]:  # [spec]
@@ -245,6 +246,7 @@ class Root:
 
     def _pull_to_change(self, input):
         pulls = {pull.node_id: pull for repo in self.hub.repos.values() for pull in repo.pulls.values()}
+        self.hub.credential.require("contents:write")  # even to change the draft state
         pull = _existing(pulls.get(input["pullRequestId"]), f"a node with the global id of '{input['pullRequestId']}'")
         if self.viewer is not pull.author and not pull.repo.allows(self.viewer, "write"):
             raise Refusal(403, "Resource not accessible by integration")

@@ -19,8 +19,9 @@ _large_ids = itertools.count(3_000_000_000)  # ids of comments, reviews and chec
 class Refusal(Exception):
     """An error that GitHub itself would give."""
 
-    def __init__(self, status, message, errors=None):
+    def __init__(self, status, message, errors=None, headers=None):
         super().__init__(message)
+        self.headers = headers or {}
         self.status, self.errors = status, errors
 
 
@@ -165,19 +166,6 @@ class Deployment(Node):
     state: str
 
 
-@dataclass(eq=False)
-class Protection(Node):
-    pattern: str
-    checks: tuple = ()
-    approvals: int = 0
-    strict: bool = False
-    code_owners: bool = False
-    dismiss_stale: bool = False
-    conversations: bool = False
-    linear: bool = False
-    ruleset: bool = False  # GitHub has two kinds of protection, each invisible to the other's API
-
-
 @dataclass(eq=False, repr=False)
 class Pull(Node):
     repo: "Repository"
@@ -307,6 +295,9 @@ class Hub:
         self.users, self.tokens, self.teams, self.repos = {}, {}, {}, {}
         self.former_names = {}
         self.app = self.hooks = self.quota = None
+        self.credentials = {}  # by token. A token that is not here may do all that its account may
+        self.credential = None  # of the request that is being answered
+        self.quirks = set()  # see credentials.QUIRKS
         self.checks_schemas = True
 
     def user(self, login, kind="User"):

@@ -1,10 +1,27 @@
 """What branch protection and permissions let through."""
 
+from dataclasses import dataclass
+
 from wcmatch import glob
 
 from . import changes
+from .model import Node
 
 PASSING = ("success", "neutral", "skipped")
+
+
+@dataclass(eq=False)
+class Protection(Node):
+    pattern: str
+    checks: tuple = ()
+    approvals: int = 0
+    strict: bool = False
+    code_owners: bool = False
+    dismiss_stale: bool = False
+    conversations: bool = False
+    linear: bool = False
+    signed: bool = False
+    ruleset: bool = False  # GitHub has two kinds of protection, each invisible to the other's API
 
 
 def opinions(pull, writers_only=True):
@@ -98,6 +115,8 @@ def ruleset_rules(repo, branch):
     rules = []
     for rule in (rule for rule in repo.protections_of(branch) if rule.ruleset):
         rules += [{"type": "deletion"}, {"type": "non_fast_forward"}]
+        if rule.signed:
+            rules.append({"type": "required_signatures"})
         if rule.linear:
             rules.append({"type": "required_linear_history"})
         if rule.checks or rule.strict:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote, urlencode
 
 from ..loopback import Reply, Request
+from . import credentials
 from .model import Hub, Refusal, Repository, User, Violation, found
 from .openapi import Operation
 
@@ -41,7 +42,10 @@ class Call:
         return found(self.repo.pulls.get(self.path.get("pull_number") or self.path["issue_number"]))
 
     def require(self, role):
-        if not self.repo.allows(self.user, role):
+        if role == "admin" and self.request.path.endswith("/protection"):
+            if not self.hub.credential.may_read_settings(self.repo, self.user):
+                raise self.forbidden()
+        elif not self.repo.allows(self.user, role):
             raise self.forbidden()
 
     def forbidden(self):
@@ -83,6 +87,7 @@ def answer(hub, request, user):
         value = _run(chosen, call)
     except Refusal as refusal:
         call.status, value = refusal.status, {"message": str(refusal), "documentation_url": f"{hub.url}/docs"}
+        headers = refusal.headers
         value |= {"status": str(refusal.status)} | ({"errors": refusal.errors} if refusal.errors else {})
     if isinstance(value, Reply):  # a raw file
         return value
@@ -106,6 +111,7 @@ def _run(chosen, call):
             return Reply.of(307 if request.is_write else 301, {"message": "Moved Permanently"}, {"Location": location})
         if request.is_write and call.repo.archived:
             raise Refusal(403, "Repository was archived so is read-only.")
+        credentials.check_rest(call, chosen.template)
         call.require(chosen.role)
         if request.is_write and call.user.type == "Bot":
             call.require("write")  # anyone may comment, but not a read-only App token

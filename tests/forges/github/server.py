@@ -3,7 +3,7 @@
 import json
 
 from ..loopback import Reply
-from . import apps, git_http, graph, rest, rest_issues, rest_pulls, rest_repos  # noqa: F401 - importing registers routes
+from . import apps, credentials, git_http, graph, rest, rest_issues, rest_pulls, rest_repos  # noqa: F401 - importing registers routes
 
 
 def answer(hub, request):
@@ -15,6 +15,7 @@ def answer(hub, request):
             return Reply.of(404, {"message": "Not Found"})
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         user = (hub.user_of(token) or apps.signed_in(hub, token)) if scheme.lower() in ("bearer", "token") else None
+        hub.credential = credentials.of(hub, token)
         if scheme and user is None:
             reply = Reply.of(401, {"message": "Bad credentials", "status": "401"})
         elif hub.quota and request.is_counted and not isinstance(user, apps.App):
@@ -24,6 +25,8 @@ def answer(hub, request):
         if request.is_write and reply.status < 400 and not request.path.startswith(f"{rest.PREFIX}/app"):
             _announce(hub, request, reply, user)
         reply.headers["X-GitHub-Enterprise-Version"] = rest_repos.VERSION
+        if hub.credential.kind == "classic":
+            reply.headers["X-OAuth-Scopes"] = ", ".join(sorted(hub.credential.scopes))
         return reply
 
 

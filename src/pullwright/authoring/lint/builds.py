@@ -6,7 +6,7 @@ from pullwright.authoring.lint.context import LintContext, LintResult, on_condit
 from pullwright.authoring.lint.lists import ConditionUse
 from pullwright.config.schema import QueueDefaults
 from pullwright.language.conditions import leaves
-from pullwright.model.pull import Protection
+from pullwright.model.protection import Protection
 from pullwright.rules.expected_checks import is_of_ci
 from pullwright.rules.queue.conditions import named_for_build, of_build
 

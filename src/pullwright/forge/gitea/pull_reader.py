@@ -12,18 +12,8 @@ from pullwright.forge.gitea.api import GiteaApi
 from pullwright.forge.interface import ends_of
 from pullwright.forge.rest import file_changes, parse_time, segment
 from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
-from pullwright.model.pull import (
-    CheckRun,
-    Comment,
-    Commit,
-    Event,
-    InBase,
-    PostedCheck,
-    Protection,
-    Pull,
-    PullFields,
-    Review,
-)
+from pullwright.model.protection import Protection
+from pullwright.model.pull import CheckRun, Comment, Commit, Event, InBase, PostedCheck, Pull, PullFields, Review
 from pullwright.model.verdict import Unknown
 
 _CATCHING_UP = Unknown("Gitea has not caught up with the last push", computing=True)

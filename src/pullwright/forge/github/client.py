@@ -6,15 +6,15 @@ from typing import Any
 
 from pullwright.forge.bulk import BulkReader
 from pullwright.forge.github import graphql, pull_reader, queries
-from pullwright.forge.github.api import GitHubApi
 from pullwright.forge.github.graphql import ACTOR, PAGE, dig, login_of
+from pullwright.forge.github.merging import GitHubMerging
 from pullwright.forge.github.queries import LINK, of_repository
 from pullwright.forge.history import ForgeHistory
 from pullwright.forge.interface import InlineComment, RemoteFile, RepositoryInfo, RepositoryState
 from pullwright.forge.rest import segment
 from pullwright.language.attributes import PERMISSIONS
 from pullwright.language.facts import RULE_FILES
-from pullwright.model.forge_errors import Refused, StaleHead
+from pullwright.model.forge_errors import Refused
 from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
 from pullwright.model.verdict import Unknown
 
@@ -36,20 +36,12 @@ _RECENT_CHECKS = of_repository(
 _COMMENT_FIELDS = f"fullDatabaseId body createdAt updatedAt author {ACTOR} editor {ACTOR}"
 _COMMENT = f"""query($id: ID!) {{ node(id: $id) {{
     ... on IssueComment {{ {_COMMENT_FIELDS} }} ... on PullRequestReviewComment {{ {_COMMENT_FIELDS} }} }} }}"""
-_UPDATE = """mutation($id: ID!, $head: GitObjectID!, $method: PullRequestBranchUpdateMethod!) {
-    updatePullRequestBranch(input: { pullRequestId: $id, expectedHeadOid: $head, updateMethod: $method }) {
-        clientMutationId } }"""
-_MOVE_BRANCH = """mutation($id: ID!, $name: GitRefname!, $before: GitObjectID!, $after: GitObjectID!) {
-    updateRefs(input: { repositoryId: $id, refUpdates: [{ name: $name, beforeOid: $before, afterOid: $after }] }) {
-        clientMutationId } }"""
 
 
-class GitHub(GitHubApi):
+class GitHub(GitHubMerging):
     """A repository on GitHub."""
 
     has_suggestions = True
-    may_merge_twice = False
-    _node_id = ""
 
     def history(self) -> ForgeHistory:
         from pullwright.forge.github.history import GitHubHistory
@@ -71,7 +63,7 @@ class GitHub(GitHubApi):
             raise self.explain_absence(reply, number)
         self.login = reply.data["viewer"]["login"]
         self.address = self.address.of(repository["nameWithOwner"])
-        self._node_id = repository["id"]
+        self.node_id = repository["id"]
         branch = repository["defaultBranchRef"]
         allowed = {"merge": "mergeCommitAllowed", "squash": "squashMergeAllowed", "rebase": "rebaseMergeAllowed"}
         return RepositoryInfo(
@@ -200,32 +192,6 @@ class GitHub(GitHubApi):
             return False
         return True
 
-    def merge(self, pull: Pull, method: str, title: str | None, body: str | None) -> None:
-        if method == "fast-forward":
-            self._fast_forward(pull)
-            return
-        message = {name: text for name, text in (("commit_title", title), ("commit_message", body)) if text is not None}
-        fields = {"sha": pull.head_sha, "merge_method": method, **message}
-        try:
-            self.http.write("PUT", f"{self.path}/pulls/{pull.number}/merge", fields, urgent=True)
-        except Refused as refusal:
-            if refusal.status == 409 or "was modified" in str(refusal):
-                raise StaleHead(str(refusal)) from None
-            raise
-
-    def _fast_forward(self, pull: Pull) -> None:
-        """Moves the base to the head, with GraphQL.
-
-        REST cannot name the tip that it expects, and would bring back a commit that a force push has just removed.
-        """
-        ends = {"name": f"refs/heads/{pull.base}", "before": pull.base_sha, "after": pull.head_sha}
-        try:
-            graphql.mutate(self.http, _MOVE_BRANCH, urgent=True, id=self._node_id, **ends)
-        except Refused:
-            if self.branch_tip(pull.base) != pull.base_sha:
-                raise StaleHead(f"{pull.base} has moved") from None
-            raise
-
     def review(self, pull: Pull, verdict: str, body: str, comments: Sequence[InlineComment] = ()) -> None:
         fields: dict[str, Any] = {"commit_id": pull.head_sha, "event": verdict, "body": body}
         if comments:
@@ -249,27 +215,6 @@ class GitHub(GitHubApi):
     def react(self, comment_id: int, in_review: bool, reaction: str) -> None:
         path = f"{self.path}/{'pulls' if in_review else 'issues'}/comments/{comment_id}/reactions"
         self.http.write("POST", path, {"content": reaction}, repeatable=True)
-
-    # GitHub moves the head itself, guarded by its id. That needs no clone, and reaches forks that git may not.
-
-    def rebase(self, pull: Pull, autosquash: bool) -> None:
-        # GitHub's rebase leaves out merge commits without a word, and with them whatever was changed in one.
-        is_linear = isinstance(pull.commits, tuple) and all(len(commit.parents) < 2 for commit in pull.commits)
-        if autosquash or not is_linear:
-            super().rebase(pull, autosquash)
-        else:
-            self._update_branch(pull, "REBASE")
-
-    def update(self, pull: Pull) -> None:
-        self._update_branch(pull, "MERGE")
-
-    def _update_branch(self, pull: Pull, method: str) -> None:
-        try:
-            graphql.mutate(self.http, _UPDATE, urgent=True, id=pull.id, head=pull.head_sha, method=method)
-        except Refused as refusal:
-            if "head" in str(refusal).lower() and "match" in str(refusal):
-                raise StaleHead(str(refusal)) from None
-            raise
 
 
 CLIENT = GitHub

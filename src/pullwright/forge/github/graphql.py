@@ -1,5 +1,6 @@
 """Sends GraphQL requests. A reply can hold both data and errors: a part with an error is unknown, never empty."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,18 @@ from pullwright.model.verdict import Unknown
 
 PAGE = "pageInfo { hasNextPage endCursor }"
 ACTOR = "{ __typename login }"
+
+
+OLDEST_SERVER = "3.14"
+"""The oldest GitHub Enterprise Server whose API has all that we cannot do without."""
+
+
+class FieldsRefused(Refused):
+    """GitHub refused a whole query for some of its fields: the server lacks them, or the token lacks their scope."""
+
+    def __init__(self, reason: str, fields: frozenset[str]) -> None:
+        super().__init__(reason, 403)
+        self.fields = fields
 
 
 @dataclass(frozen=True)
@@ -49,12 +62,26 @@ def _url(http: Http) -> str:
 
 
 def query(http: Http, text: str, **variables: Any) -> GraphQLReply:
-    """Runs a query. Raises ForgeDown if the reply has no data at all."""
+    """Runs a query. Raises FieldsRefused or ForgeDown if the reply has no data at all."""
     body = http.json(http.send("POST", _url(http), {"query": text, "variables": variables})) or {}
     reply = GraphQLReply(body.get("data") or {}, body.get("errors") or [])
     if not reply.data:
+        _raise_for_fields(reply.errors)
         raise ForgeDown(f"{http.host} could not answer ({_first_message(reply)}). Try again later.")
     return reply
+
+
+def _raise_for_fields(errors: list[dict[str, Any]]) -> None:
+    """Raises FieldsRefused if these errors name fields that the server or the token lacks."""
+    codes = [error.get("extensions") or {} for error in errors]
+    if absent := frozenset(each["fieldName"] for each in codes if each.get("code") == "undefinedField"):
+        reason = f"the server's API has no `{min(absent)}`. GitHub Enterprise Server {OLDEST_SERVER} or newer is needed"
+        raise FieldsRefused(reason, absent)
+    # Only the message names the field and the scope: github.com/cli/cli/issues/812
+    messages = " ".join(error["message"] for error in errors if error.get("type") == "INSUFFICIENT_SCOPES")
+    if found := re.findall(r"The '(\w+)' field requires one of the following scopes: \['([\w:]+)'", messages):
+        reason = f"the token lacks the scope `{found[0][1]}`. Add it in the token's settings"
+        raise FieldsRefused(reason, frozenset(field for field, _ in found))
 
 
 def mutate(http: Http, text: str, urgent: bool = False, **variables: Any) -> None:

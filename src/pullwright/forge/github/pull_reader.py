@@ -3,25 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
-from pullwright.forge.github import queries
+from pullwright.forge.github import protection, queries
 from pullwright.forge.github.api import GitHubApi
 from pullwright.forge.github.graphql import dig, login_of
 from pullwright.forge.rest import file_changes, parse_time
 from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
-from pullwright.model.pull import (
-    CheckRun,
-    Comment,
-    Commit,
-    Event,
-    PostedCheck,
-    Protection,
-    Pull,
-    PullFields,
-    PullRef,
-    Review,
-)
+from pullwright.model.protection import Protection
+from pullwright.model.pull import CheckRun, Comment, Commit, Event, PostedCheck, Pull, PullFields, PullRef, Review
 from pullwright.model.verdict import Incomplete, Unknown
 
 EXTERNAL_ID = "pullwright:"
@@ -48,7 +39,7 @@ class GitHubPullReader:
         self.number = number
         self.needs = needs
         head = {"head": head_sha or f"refs/pull/{number}/head"} if PullFields.BEHIND in needs else {}
-        self.reply = forge.query(queries.pull_query(needs), number=number, **head)
+        self.reply = forge.query_what_is_there(partial(queries.pull_query, needs), number=number, **head)
         self.data: dict[str, Any] = dig(self.reply.data, *_PULL)
         if self.data is None:
             raise forge.explain_absence(self.reply, number)
@@ -73,7 +64,7 @@ class GitHubPullReader:
             PullFields.DEPLOYMENTS: lambda _: {"deployments": self._each("deployments", _deployments, dict)},
             PullFields.HISTORY: lambda _: {"history": self._each("history", events_in)},
             PullFields.SAME_HEAD: self._same_head,
-            PullFields.PROTECTION: self._protection,
+            PullFields.PROTECTION: lambda pull: {"protection": protection.read(self.forge, self.reply, pull)},
         }
         pull = replace(
             pull, **{k: v for need, read in readers.items() if need in self.needs for k, v in read(pull).items()}
@@ -231,34 +222,6 @@ class GitHubPullReader:
         since = max([self.data["createdAt"], *(event["createdAt"] for event in forced)])
         pushed = [node["commit"]["oid"] for node in commits if node["commit"]["committedDate"] > since]
         return {"updates": tuple(dict.fromkeys([dig(event, "afterCommit", "oid") or "" for event in forced] + pushed))}
-
-    def _protection(self, pull: Pull) -> dict[str, Any]:
-        failure = self.reply.failure(*_PULL, "protection", except_in=("branchProtectionRule",))
-        behind = self.data.get("mergeStateStatus") == "BEHIND"
-        return {"protection": _protection(self.data["protection"] or {}, behind) if failure is None else failure}
-
-
-def _protection(ref: dict[str, Any], behind: bool) -> Protection:
-    """Combines a branch's classic protection rules and its rulesets into one `Protection`."""
-    classic = [rule for rule in (ref.get("refUpdateRule"), ref.get("branchProtectionRule")) if rule]
-    rulesets = dig(ref, "rules", "nodes") or []
-    rules = classic + [rule["parameters"] for rule in rulesets if rule["parameters"]]
-
-    def asks(*names: str) -> bool:
-        return any(rule.get(name) for rule in rules for name in names)
-
-    checks = [name for rule in classic for name in rule["requiredStatusCheckContexts"] or ()]
-    checks += [check["context"] for rule in rules for check in rule.get("requiredStatusChecks") or ()]
-    return Protection(
-        checks=tuple(dict.fromkeys(checks)),
-        # Only an admin can read whether a classic rule is strict, but anyone sees its effect.
-        up_to_date=behind or asks("requiresStrictStatusChecks", "strictRequiredStatusChecksPolicy"),
-        approvals=max((rule.get("requiredApprovingReviewCount") or 0 for rule in rules), default=0),
-        code_owners=asks("requiresCodeOwnerReviews", "requireCodeOwnerReview"),
-        resolved_threads=asks("requiresConversationResolution", "requiredReviewThreadResolution"),
-        linear_history=asks("requiresLinearHistory") or any(r["type"] == "REQUIRED_LINEAR_HISTORY" for r in rulesets),
-        is_protected=bool(classic or rulesets),
-    )
 
 
 def link_of(node: dict[str, Any]) -> PullRef:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
+from pullwright.forge.github import protection
 from pullwright.forge.github.graphql import ACTOR, PAGE
 from pullwright.language.facts import RULE_FILES
 from pullwright.model.pull import PullFields
@@ -111,8 +112,6 @@ _CORE = f"""id number url title body state isDraft locked createdAt updatedAt cl
     author {ACTOR} mergedBy {ACTOR} mergeCommit {{ oid }} milestone {{ title }}
     baseRefName baseRefOid baseRef {{ target {{ oid }} }} headRefName headRefOid headRef {{ name }}
     headRepository {{ nameWithOwner }} maintainerCanModify assignees(first: 100) {{ nodes {{ __typename login }} }}"""
-_RULE = "requiredApprovingReviewCount requiredStatusCheckContexts requiresCodeOwnerReviews"
-_RULE += " requiresConversationResolution requiresLinearHistory"
 _SHARING = "associatedPullRequests(first: 20{}) {{ nodes {{ number state headRefOid repository {{ databaseId }} }} }}"
 _SCALARS = {
     # By branch as well, since a commit in a fork need not be associated with its pull requests.
@@ -124,14 +123,6 @@ _SCALARS = {
     PullFields.COMMITS: "commitCount: commits { totalCount }",
     PullFields.REVIEW_DECISION: "reviewDecision",
     PullFields.BEHIND: "behind: baseRef { compare(headRef: $head) { behindBy headTarget { oid } } }",
-    # `refUpdateRule` shows what binds this token. `branchProtectionRule` shows an admin what it could bypass.
-    PullFields.PROTECTION: f"""mergeStateStatus protection: baseRef {{ refUpdateRule {{ {_RULE} }}
-        branchProtectionRule {{ {_RULE} requiresStrictStatusChecks }}
-        rules(first: 100) {{ nodes {{ type parameters {{
-            ... on RequiredStatusChecksParameters {{
-                strictRequiredStatusChecksPolicy requiredStatusChecks {{ context }} }}
-            ... on PullRequestParameters {{
-                requiredApprovingReviewCount requireCodeOwnerReview requiredReviewThreadResolution }} }} }} }} }}""",
 }
 
 
@@ -169,9 +160,14 @@ def _selected(parts: Iterable[Connection], page: str) -> str:
 
 
 @cache
-def pull_query(needs: PullFields) -> str:
-    """Returns the query for a pull request, with the first page of each list that `needs` calls for."""
+def pull_query(needs: PullFields, lacking: frozenset[str]) -> str:
+    """Returns the query for a pull request, with the first page of each list that `needs` calls for.
+
+    It leaves out the fields in `lacking`: see `GitHubApi.query_what_is_there`.
+    """
     scalars = " ".join(text for need, text in _SCALARS.items() if need & needs)
+    if PullFields.PROTECTION in needs:
+        scalars += f" {protection.selection(lacking)}"
     pull = f"pullRequest(number: $number) {{ {_CORE} {scalars} {_selected(parts_for(needs), 'first: 100')} }}"
     variables = ", $number: Int!" + (", $head: String!" if PullFields.BEHIND in needs else "")
     return of_repository(f"databaseId nameWithOwner {_rule_files('oid')} {pull}", variables)

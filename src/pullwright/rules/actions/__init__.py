@@ -44,7 +44,12 @@ ACTIONS: dict[str, Action] = {
     "edit": edit.ACTION,
     "github_actions": github_actions.ACTION,
     # Labels are changed in `rules.labels.fixed_point`, which needs all rules at once.
-    "label": Action(needs=PullFields.HISTORY, description="changes its labels", triggers=Trigger.LABEL),
+    "label": Action(
+        needs=PullFields.HISTORY,
+        description="changes its labels",
+        triggers=Trigger.LABEL,
+        permissions=("issues:write",),
+    ),
     "merge": merge.ACTION,
     "post_check": post_check.ACTION,
     "queue": queue.ACTION,

@@ -17,7 +17,7 @@ from pullwright.model.lookups import Branches, BranchTip, PullsFrom
 from pullwright.model.pull import PullFields, PullRef
 from pullwright.model.text import code, shorten
 from pullwright.model.verdict import Unknown
-from pullwright.rules.actions.base import Action, ActionContext, Undecided, require_known
+from pullwright.rules.actions.base import MOVES_CODE, Action, ActionContext, Undecided, require_known
 from pullwright.rules.markers import split_marker
 from pullwright.rules.plan_input import PlanInput
 
@@ -142,5 +142,5 @@ def _merged(options: actions.BackportOptions, inputs: PlanInput) -> Iterator[Nod
     yield requirement("backport", "merged")
 
 
-COPY = Action(_plan, needs=PullFields.COMMITS, description="copies it")
-BACKPORT = Action(_plan, requires=_merged, needs=PullFields.COMMITS, description="backports it")
+COPY = Action(_plan, needs=PullFields.COMMITS, description="copies it", permissions=MOVES_CODE)
+BACKPORT = Action(_plan, requires=_merged, needs=PullFields.COMMITS, description="backports it", permissions=MOVES_CODE)

@@ -22,6 +22,8 @@ from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.ruleset import Rule, Ruleset
 
 T = TypeVar("T")
+MOVES_CODE = ("contents:write", "workflows:write")
+"""The permissions of an action that pushes or merges commits."""
 
 
 class Undecided(Exception):
@@ -122,6 +124,10 @@ class Action:
     """The write with which it ends the plan, if any. Its rule's label changes are then noted first, for a crash."""
     depends_on_base: bool = False
     """Whether a push to the base branch can let the action succeed after it has failed."""
+    permissions: tuple[str, ...] = ()
+    """What the token needs for it, each as `name:level`, beyond writing to pull requests. See `rules.permissions`."""
+    names_teams: Callable[[Any], bool] = lambda options: False
+    """Whether these options name a team, which the token then has to be able to read."""
 
 
 @dataclass
@@ -169,6 +175,10 @@ def require_fields(inputs: PlanInput, needs: PullFields) -> None:
 def check_head_can_move(context: ActionContext, rewrites: bool) -> None:
     """Raises ActionFailed if we may not push to the head branch. `rewrites` means a force push."""
     pull = context.pull
+    if pull.hidden_fork is not None:
+        raise ActionFailed(f"{plain(pull.hidden_fork.reason)}.")
+    if pull.is_without_branch:
+        raise ActionFailed("it was opened by a push alone (AGit), so it has no branch, and only its author can push.")
     if pull.head_repository is None or not pull.head_exists:
         raise ActionFailed("the head branch, or the fork that held it, has been deleted.")
     if pull.from_fork and not pull.maintainer_can_edit:

@@ -36,4 +36,10 @@ def _pulls_using(branch: str, context: ActionContext) -> list[str]:
     return [f"#{pull.number}" for pull in pulls if pull.base == branch or (pull.head == branch and not pull.from_fork)]
 
 
-ACTION = Action(_plan, requires=_requires, needs=PullFields.HISTORY, description="deletes its branch")
+ACTION = Action(
+    _plan,
+    requires=_requires,
+    needs=PullFields.HISTORY,
+    description="deletes its branch",
+    permissions=("contents:write",),
+)

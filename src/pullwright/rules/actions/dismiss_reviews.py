@@ -53,4 +53,5 @@ ACTION = Action(
     needs=PullFields.REVIEWS | PullFields.REVIEW_REQUESTS | PullFields.COMMITS,
     changes=("approved-reviews-by", "dismissed-reviews-by", "github-review-decision"),
     description="dismisses reviews",
+    permissions=("dismissals:write",),
 )

@@ -22,4 +22,10 @@ def _plan(options: actions.EditOptions, context: ActionContext) -> Iterator[Effe
         yield SetDraft(options.draft, as_login=context.login(options.bot_account))
 
 
-ACTION = Action(_plan, changes=("draft",), description="changes its draft state", triggers=Trigger.EDIT)
+ACTION = Action(
+    _plan,
+    changes=("draft",),
+    description="changes its draft state",
+    permissions=("contents:write",),
+    triggers=Trigger.EDIT,
+)

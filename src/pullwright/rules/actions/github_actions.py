@@ -50,4 +50,4 @@ def _notes(options: actions.GithubActionsOptions, context: ActionContext) -> Ite
             yield f"over:{note}"
 
 
-ACTION = Action(_plan, notes=_notes, description="starts a workflow")
+ACTION = Action(_plan, notes=_notes, description="starts a workflow", permissions=("actions:write",))

@@ -11,9 +11,10 @@ from pullwright.language.attributes import Trigger
 from pullwright.language.conditions import Node, decided_requirement, requirement
 from pullwright.model.effects import Effect, Merge
 from pullwright.model.lookups import MergeMethods
-from pullwright.model.pull import Protection, PullFields
+from pullwright.model.protection import Protection
+from pullwright.model.pull import PullFields
 from pullwright.model.verdict import Unknown, Verdict
-from pullwright.rules.actions.base import Action, ActionContext, ActionFailed, require_known
+from pullwright.rules.actions.base import MOVES_CODE, Action, ActionContext, ActionFailed, require_known
 from pullwright.rules.merge_requirements import built_in_protections, required_checks, required_reviews
 from pullwright.rules.plan_input import PlanInput
 
@@ -87,11 +88,13 @@ NEEDS = (
 )
 TRIGGERS = Trigger.CHECK | Trigger.REVIEW | Trigger.EDIT | Trigger.BASE_PUSH
 """The events that can change what branch protection and `Depends-On:` ask for."""
+PERMISSIONS = (*MOVES_CODE, "administration:read")
 ACTION = Action(
     _plan,
     requires=_requires,
     needs=NEEDS,
     description="**merges it**",
+    permissions=PERMISSIONS,
     ends_with="merge",
     triggers=TRIGGERS,
     depends_on_base=True,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pullwright.config import actions
 from pullwright.model.effects import Effect, Enqueue
 from pullwright.rules.actions.base import Action, ActionContext
-from pullwright.rules.actions.merge import NEEDS, TRIGGERS
+from pullwright.rules.actions.merge import NEEDS, PERMISSIONS, TRIGGERS
 from pullwright.rules.queue.conditions import to_enter
 from pullwright.rules.queue.types import NEEDS_SERVER
 
@@ -19,4 +19,4 @@ def _plan(options: actions.QueueOptions, context: ActionContext) -> Iterator[Eff
         yield Enqueue(options.name or next(fitting))
 
 
-ACTION = Action(_plan, needs=NEEDS, description="**queues it for merging**", triggers=TRIGGERS)
+ACTION = Action(_plan, needs=NEEDS, description="**queues it for merging**", permissions=PERMISSIONS, triggers=TRIGGERS)

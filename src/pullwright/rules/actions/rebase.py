@@ -6,7 +6,7 @@ from pullwright.config import actions
 from pullwright.language.conditions import Group, Node, requirement
 from pullwright.model.effects import Effect, Rebase
 from pullwright.model.pull import PullFields
-from pullwright.rules.actions.base import Action, ActionContext, check_head_can_move
+from pullwright.rules.actions.base import MOVES_CODE, Action, ActionContext, check_head_can_move
 from pullwright.rules.plan_input import PlanInput
 
 
@@ -28,6 +28,7 @@ ACTION = Action(
     requires=_requires,
     needs=PullFields.BEHIND | PullFields.COMMITS | PullFields.CONFLICT,
     description="rebases it",
+    permissions=MOVES_CODE,
     ends_with="push",
     depends_on_base=True,
 )

@@ -77,5 +77,6 @@ ACTION = Action(
     _plan,
     needs=PullFields.REVIEWS | PullFields.REVIEW_REQUESTS | PullFields.HISTORY,
     changes=("review-requested",),
+    names_teams=lambda options: bool(options.teams or options.users_from_teams),
     description="requests reviews",
 )

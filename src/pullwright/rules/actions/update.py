@@ -6,7 +6,7 @@ from pullwright.config import actions
 from pullwright.language.conditions import Node, requirement
 from pullwright.model.effects import Effect, Update
 from pullwright.model.pull import PullFields
-from pullwright.rules.actions.base import Action, ActionContext, check_head_can_move
+from pullwright.rules.actions.base import MOVES_CODE, Action, ActionContext, check_head_can_move
 from pullwright.rules.plan_input import PlanInput
 
 
@@ -26,6 +26,7 @@ ACTION = Action(
     requires=_requires,
     needs=PullFields.BEHIND | PullFields.CONFLICT,
     description="updates it",
+    permissions=MOVES_CODE,
     ends_with="push",
     depends_on_base=True,
 )

@@ -8,7 +8,8 @@ from pullwright.config.schema import QueueDefaults
 from pullwright.language.conditions import Condition, Group, Node, decided_requirement, leaves, requirement
 from pullwright.language.facts import MERGIFY_LOGIN
 from pullwright.model.check_names import PROTECTIONS_CHECK, QUEUE_CHECK
-from pullwright.model.pull import Protection, Pull
+from pullwright.model.protection import Protection
+from pullwright.model.pull import Pull
 from pullwright.model.verdict import Unknown, Verdict
 from pullwright.rules.expected_checks import is_of_ci
 from pullwright.rules.merge_requirements import built_in_protections, required_checks, required_reviews

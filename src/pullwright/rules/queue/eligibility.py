@@ -15,7 +15,7 @@ from pullwright.language.patterns import TimeBudget, TooSlow
 from pullwright.model.effects import Effect
 from pullwright.model.lookups import MergeMethods
 from pullwright.model.permits import Permit, Reason, Refusal
-from pullwright.model.pull import Protection
+from pullwright.model.protection import Protection
 from pullwright.model.text import listed, shorten
 from pullwright.model.verdict import Unknown
 from pullwright.rules.actions.base import ActionContext, ActionResult, plan_action

@@ -7,7 +7,8 @@ from pullwright.language.conditions import leaves
 from pullwright.model.check_names import QUEUE_CHECK
 from pullwright.model.effects import ChangeLabels, Effect, PostCheck, PostComment
 from pullwright.model.permits import Reason
-from pullwright.model.pull import Protection, Pull
+from pullwright.model.protection import Protection
+from pullwright.model.pull import Pull
 from pullwright.model.text import listed, markdown, moment, shorten, some
 from pullwright.model.verdict import Unknown
 from pullwright.rules import waits

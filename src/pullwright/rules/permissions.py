@@ -1,0 +1,45 @@
+"""Works out which permissions a token needs for a rule file."""
+
+from collections.abc import Iterator
+
+from pullwright.model.permissions import Permission
+from pullwright.model.pull import PullFields
+from pullwright.model.text import in_code
+from pullwright.rules.actions import ACTIONS
+from pullwright.rules.planner import needs
+from pullwright.rules.ruleset import Ruleset
+
+
+def permissions_needed(ruleset: Ruleset) -> list[Permission]:
+    """Returns each permission that the rules need, at the highest level, by name.
+
+    Commands are left out, since a repository may never use them. One that moves code needs `contents: write`.
+    """
+    highest: dict[str, Permission] = {}
+    for permission in _all_uses(ruleset):
+        known = highest.get(permission.name)
+        if known is None or (known.level, permission.level) == ("read", "write"):
+            highest[permission.name] = permission
+    return sorted(highest.values())
+
+
+def _all_uses(ruleset: Ruleset) -> Iterator[Permission]:
+    yield Permission("contents", "read", "the rule file")
+    yield Permission("pull_requests", "write", "labels and comments")
+    yield Permission("checks", "write", "the Summary")
+    actions = [each for rule in ruleset.acting_rules if rule.disabled is None for each in rule.actions.items()]
+    names = dict.fromkeys(name for name, _ in actions)
+    if ruleset.has_queue:
+        names["queue"] = None
+    for name in names:
+        for text in ACTIONS[name].permissions:
+            permission, _, level = text.partition(":")
+            yield Permission(permission, "write" if level == "write" else "read", f"the {in_code(name)} action")
+    parts = needs(ruleset)
+    if PullFields.CHECKS in parts:
+        yield Permission("statuses", "read", "conditions on checks")
+        yield Permission("actions", "read", "telling workflows apart")
+    if PullFields.DEPLOYMENTS in parts:
+        yield Permission("deployments", "read", "conditions on deployments")
+    if ruleset.teams or any(ACTIONS[name].names_teams(options) for name, options in actions):
+        yield Permission("members", "read", "teams")

@@ -1,0 +1,50 @@
+"""The GraphQL fields of a branch that show its protection."""
+
+import re
+
+from . import protection
+from .model import Refusal
+
+
+def fields(repo, branch, viewer):
+    return {
+        "refUpdateRule": lambda: _update_rule(repo, branch, viewer),
+        "branchProtectionRule": lambda: _protection_rule(repo, branch, viewer),
+        "rules": lambda: [_ruleset_rule(**rule) for rule in protection.ruleset_rules(repo, branch)],
+    }
+
+
+def _update_rule(repo, branch, viewer):
+    """Classic protection as a non-admin sees it, which leaves out whether branches must be up to date [spec]."""
+    rule = next((rule for rule in repo.protections_of(branch) if not rule.ruleset), None)
+    return rule and {
+        **dict.fromkeys(("allowsDeletions", "allowsForcePushes", "blocksCreations"), False),
+        "requiresSignatures": rule.signed,
+        **dict.fromkeys(("viewerCanPush", "viewerAllowedToDismissReviews"), repo.allows(viewer, "write")),
+        "pattern": rule.pattern,
+        "requiredApprovingReviewCount": rule.approvals,
+        "requiredStatusCheckContexts": list(rule.checks),
+        "requiresCodeOwnerReviews": rule.code_owners,
+        "requiresConversationResolution": rule.conversations,
+        "requiresLinearHistory": rule.linear,
+    }
+
+
+def _protection_rule(repo, branch, viewer):
+    """Only for admins, and for an App with `administration: read` [isaacs/github#1940]."""
+    rule = next((rule for rule in repo.protections_of(branch) if not rule.ruleset), None)
+    if rule and not repo.hub.credential.may_read_settings(repo, viewer):
+        raise Refusal(403, "Resource not accessible by integration")
+    return rule and _update_rule(repo, branch, viewer) | {"requiresStrictStatusChecks": rule.strict}
+
+
+def _ruleset_rule(type, parameters=None):
+    if parameters is None:
+        return {"type": type.upper(), "parameters": None}
+    fields = {re.sub("_(.)", lambda letter: letter[1].upper(), key): value for key, value in parameters.items()}
+    fields["__typename"] = type.title().replace("_", "") + "Parameters"
+    fields["requiredStatusChecks"] = [
+        check | {"integrationId": None} for check in fields.get("requiredStatusChecks", [])
+    ]
+    fields["allowedMergeMethods"] = [method.upper() for method in fields.get("allowedMergeMethods", [])]
+    return {"type": type.upper(), "parameters": fields}
