@@ -271,7 +271,8 @@ def test_a_label_from_a_later_rule_holds_it(forge):
 )
 def test_a_label_that_another_rule_could_change_holds_it(github, others):
     pull = repo_with(github, UNLESS_HELD, *others).open()
-    assert state_after_run(pull) == "open"
+    names_no_team = "author=@absent" in others[0]["conditions"]
+    assert state_after_run(pull, status=1 if names_no_team else 0) == "open"
     assert 'It is not merged yet, because label is unknown: the rule "' in summary(pull)
 
 

@@ -1,5 +1,6 @@
 """Answers a plan's lookups, such as a team's members, by asking the forge or git."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from pullwright.forge.address import is_repository_name
 from pullwright.forge.interface import Forge, RepositoryInfo, ends_of
 from pullwright.model import lookups
 from pullwright.model.finding import InvalidFile
-from pullwright.model.forge_errors import Refused
+from pullwright.model.forge_errors import Refused, unknown_for
 from pullwright.model.pull import Pull
 from pullwright.model.verdict import Unknown
 from pullwright.rules.expected_checks import expected_on
@@ -31,7 +32,7 @@ def look_up(lookup: object, context: LookupContext) -> object:
     try:
         return _ask_forge(lookup, context)
     except Refused as refusal:
-        return Unknown(str(refusal))
+        return unknown_for(refusal)
 
 
 def _ask_forge(lookup: object, context: LookupContext) -> object:
@@ -56,8 +57,9 @@ def _ask_forge(lookup: object, context: LookupContext) -> object:
         case lookups.Team(name):
             organisation, _, slug = name.removeprefix("@").rpartition("/")
             if organisation.casefold() not in ("", forge.address.owner.casefold()):
-                return Unknown(f"{name} is a team of another organisation")
-            return forge.team(slug)
+                return Unknown(f"{name} is a team of another organisation", is_denied=True)
+            members = forge.team(slug)
+            return replace(members, is_denied=True) if isinstance(members, Unknown) else members
         case lookups.Permission(login):
             return forge.permission(login)
         case lookups.DefaultBranch():

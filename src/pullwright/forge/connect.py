@@ -51,6 +51,7 @@ def api_of(
         observe=observe,
         permit=permit,
         on_down=on_down,
+        advise=hosting.advice,
     )
 
 

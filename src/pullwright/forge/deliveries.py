@@ -15,7 +15,7 @@ from pullwright.forge.address import is_repository_name
 from pullwright.forge.events import EventTarget, target_of
 from pullwright.forge.rest import parse_time
 from pullwright.language.attributes import Trigger
-from pullwright.language.facts import Check
+from pullwright.language.facts import RULE_FILES, Check
 from pullwright.rules.markers import fingerprint
 
 _ACTIONS = {
@@ -27,6 +27,9 @@ _ACTIONS = {
 }
 _CHECKS = ("check_run", "status", "deployment_status")
 _ACCESS = ("member", "membership", "team", "team_add", "branch_protection_rule", "repository_ruleset")
+# A push's payload is cut off at so many commits, and at so many files in each.
+_COMMITS_LISTED = 2048
+_FILES_LISTED = 3000
 _INSTALLATIONS = ("installation", "installation_repositories")
 
 
@@ -52,6 +55,8 @@ class Delivery:
     """Whether a comment was deleted or edited, so that its earlier text is gone."""
     pushed_default: bool = False
     """Whether the default branch was pushed to."""
+    keeps_rule_file: bool = False
+    """Whether a push is known to have left every rule file as it was."""
     former_name: str | None = None
     """The previous full name of a repository that was renamed, in lower case."""
 
@@ -109,7 +114,8 @@ def _parse(event: str, payload: dict[str, Any]) -> Delivery:
     if is_about_pull:
         return _of_pull(delivery, payload)
     if event == "push":
-        return replace(delivery, pushed_default=delivery.target.base == repository.get("default_branch"))
+        is_default = delivery.target.base == repository.get("default_branch")
+        return replace(delivery, pushed_default=is_default, keeps_rule_file=_keeps_rule_file(payload))
     if event == "check_run":
         run = payload["check_run"]
         # The "Re-run" button on a check of ours asks for an evaluation, whatever the rules read.
@@ -118,6 +124,21 @@ def _parse(event: str, payload: dict[str, Any]) -> Delivery:
             delivery, change=change, check=Check(str(run["name"]), _text((run.get("app") or {}).get("slug")))
         )
     return replace(delivery, change=Trigger.CHECK, check=Check(str(payload["context"])) if event == "status" else None)
+
+
+def _keeps_rule_file(push: dict[str, Any]) -> bool:
+    """Whether a push lists all its commits with all their files, and no rule file is among those.
+
+    If that is wrong, no old rule acts: each read of a pull request shows whether the rule file has changed.
+    """
+    commits = push.get("commits") or []
+    if push.get("forced") or not 0 < len(commits) < _COMMITS_LISTED or push.get("total_commits", 0) > len(commits):
+        return False
+    for commit in commits:
+        paths = [path for change in ("added", "modified", "removed") for path in commit.get(change) or ()]
+        if not 0 < len(paths) < _FILES_LISTED or not set(RULE_FILES).isdisjoint(paths):
+            return False
+    return True
 
 
 def _of_pull(delivery: Delivery, payload: dict[str, Any]) -> Delivery:

@@ -1,6 +1,7 @@
 """Where a kind of forge serves its API, and how a server of that kind is recognised."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import ClassVar
 
 from pullwright.forge.kinds import ForgeKind, load_module
@@ -19,6 +20,10 @@ class Hosting(ABC):
     def limits_writes(self, site: str) -> bool:
         """Whether the site limits writes per minute, so that they must be paced."""
         return False
+
+    def advice(self, message: str, headers: Mapping[str, str], token: str) -> str | None:
+        """Returns what to change, without a full stop, if the API has refused for a permission or a setting."""
+        return None
 
 
 def hosting_of(kind: ForgeKind) -> Hosting:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from pullwright.model.forge_errors import BadToken, ForgeDown, OutOfReach, RateLimited, Refused
+from pullwright.model.forge_errors import BadToken, ForgeDown, OutOfReach, RateLimited, Refused, TimedOut
 from pullwright.model.text import shorten
 
 RETRY_SECONDS = (0.2, 0.8, 2.0)
@@ -57,6 +57,7 @@ class Http:
         observe: Callable[[httpx2.Response, bool], None] = do_nothing,
         permit: Callable[[bool], None] = do_nothing,
         on_down: Callable[[], None] = do_nothing,
+        advise: Callable[[str, Mapping[str, str], str], str | None] = do_nothing,
     ) -> None:
         self.client = client
         self.api = api
@@ -72,6 +73,8 @@ class Http:
         """Called before each request with whether it is a write. Raising stops the request."""
         self.on_down = on_down
         """Called just before ForgeDown is raised, because callers may turn that error into an unknown fact."""
+        self.advise = advise
+        """Returns what to change after a refusal, from its message, its headers and the token."""
         self._writes: deque[float] = deque(maxlen=WRITES_PER_MINUTE)
         self._pacing = threading.Lock()
 
@@ -85,6 +88,7 @@ class Http:
             max_wait=self.max_wait,
             permit=self.permit,
             on_down=self.on_down,
+            advise=self.advise,
         )
 
     def get(self, path: str, **query: Any) -> Any:
@@ -143,11 +147,12 @@ class Http:
         is_write: bool = False,
         repeatable: bool = False,
         urgent: bool = False,
+        may_time_out: bool = False,
     ) -> httpx2.Response:
         """Sends a request, with retries, and returns the successful response.
 
         A write is sent again only if it is `repeatable`, or surely did not happen. An `urgent` write depends on facts
-        that were just read, so it is never sent after a wait.
+        that were just read, so it is never sent after a wait. A read that `may_time_out` raises TimedOut if it does.
         """
         url = path if "://" in path else self.api + path
         delays = iter(() if urgent else RETRY_SECONDS)
@@ -165,6 +170,7 @@ class Http:
             except httpx2.RequestError as error:
                 problem = _problem(error)
                 unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+                timed_out = isinstance(error, httpx2.ReadTimeout)
             else:
                 self.observe(response, is_write)
                 if (seconds := _rate_limit(response, limited)) is not None:
@@ -176,6 +182,9 @@ class Http:
                     return self._accepted(response)
                 problem = f"it answered {response.status_code}"
                 unsent = False
+                timed_out = response.status_code in (502, 504)
+            if timed_out and may_time_out:
+                raise TimedOut(f"{self.host} gave up on the request ({problem}).")
             delay = next(delays, None) if unsent or repeatable or not is_write else None
             if delay is None:
                 self.on_down()
@@ -190,7 +199,9 @@ class Http:
         if response.status_code in (403, 423) and "archived" in _message(response):
             raise OutOfReach("The repository is archived.")
         if response.status_code >= 300:
-            raise Refused(_message(response), response.status_code)
+            message = _message(response)
+            advice = self.advise(message, response.headers, self.token())
+            raise Refused(f"{message}. {advice}" if advice else message, response.status_code)
         return response
 
     def _pace(self, max_wait: float) -> None:

@@ -80,6 +80,11 @@ class Comparison:
         return self.attribute.name in PATH_LISTS and self.names_values
 
     @property
+    def names_app(self) -> bool:
+        """Whether the condition names checks together with their app, as `@app/name`."""
+        return self.attribute.kind is Kind.CHECK and not self.counted and self.operand.lstrip("^").startswith("@")
+
+    @property
     def team(self) -> str | None:
         """The team whose members the condition tests for, if any. `review-requested` tests for the team itself."""
         expands = self.attribute.kind is Kind.LOGIN and self.attribute.name != "review-requested"

@@ -163,7 +163,7 @@ def _commit_fields(comparison: Comparison, commits: Any) -> Any:
 
 def _check_names(comparison: Comparison, facts: Facts) -> Any:
     """Returns the names in a list of checks, as `@app/name` if the condition is written that way."""
-    qualified = not comparison.counted and comparison.operand.lstrip("^").startswith("@")
+    qualified = comparison.names_app
     names_one = not comparison.counted and comparison.operator in EQUALITY
 
     def names(checks: Sequence[Check]) -> Iterator[str]:
@@ -176,9 +176,13 @@ def _check_names(comparison: Comparison, facts: Facts) -> Any:
         return found
     # These states allow a merge, so one must not hide a failed or running check of the same name.
     for blocking in (facts["check-failure"], facts["check-pending"]):
-        if isinstance(blocking, Incomplete) and blocking.why is UNREPORTED:
+        # Checks that have not reported, or that the token can never see, leave a visible pass standing.
+        if isinstance(blocking, Incomplete) and (blocking.why is UNREPORTED or blocking.why.is_denied):
             blocking = blocking.certain
-        found = _without(found, mapped(union(blocking), names))
+        blocking = mapped(union(blocking), names)
+        if names_one and comparison.operand in certain_part(blocking):
+            return ()  # whatever other checks there may be
+        found = _without(found, blocking)
     return found
 
 

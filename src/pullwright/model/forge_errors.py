@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from pullwright.model.errors import PullwrightError
+from pullwright.model.verdict import Unknown
 
 
 class ForgeError(PullwrightError):
@@ -15,6 +16,11 @@ class Refused(ForgeError):
     def __init__(self, reason: str, status: int = 422) -> None:
         super().__init__(reason)
         self.status = status
+
+
+def unknown_for(refusal: Refused, lead_in: str = "") -> Unknown:
+    """Returns what stands for a value that the forge has refused to tell."""
+    return Unknown(f"{lead_in}: {refusal}" if lead_in else str(refusal), is_denied=refusal.status == 403)
 
 
 class StaleHead(ForgeError):
@@ -31,6 +37,10 @@ class BadToken(ForgeError):
 
 class ForgeDown(ForgeError):
     """The forge sent no usable answer. A write may or may not have happened."""
+
+
+class TimedOut(ForgeDown):
+    """The forge gave up on a read, and may manage a smaller one."""
 
 
 class OutOfReach(ForgeDown):

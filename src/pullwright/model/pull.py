@@ -10,6 +10,8 @@ from pullwright.model.protection import Protection
 from pullwright.model.verdict import Incomplete, Unknown
 
 NOT_READ = Unknown("it was not read from the forge")
+HIDDEN_TEAM = "@"
+"""What stands for the name of a team that the token may not see."""
 
 
 class PullFields(Flag):

@@ -16,7 +16,7 @@ class Unknown:
     until: datetime | None = None
     """The time at which the value will be known, if there is one."""
     is_denied: bool = False
-    """Whether the token may not read the value, so that it stays unknown until someone does what `reason` says."""
+    """Whether the forge withholds the value from this token, or has no such thing. Waiting will not make it known."""
 
     def __bool__(self) -> NoReturn:
         raise TypeError("unknown is neither true nor false")

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pullwright.language.attributes import CHECK_LISTS
-from pullwright.language.facts import UNREPORTED, Check
+from pullwright.language.facts import UNREPORTED, Check, union
 from pullwright.model.check_names import PROTECTIONS_CHECK
 from pullwright.model.effects import PostCheck
 from pullwright.model.protection import Protection
@@ -55,7 +55,9 @@ def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
             state = "success"
         for name in _LISTS.get(state, ()):
             certain[name][check] = None
-    for check in _unreported(pull.protection, {run.name for run in pull.checks}):
+    # A required check that the token cannot see may have reported.
+    unreported = _unreported(pull.protection, {run.name for run in pull.checks}) if pull.hidden_checks is None else []
+    for check in unreported:
         certain["check-pending"][check] = None
         certain["check"][check] = None
     facts: dict[str, Any] = {name: tuple(checks) for name, checks in certain.items()}
@@ -64,6 +66,8 @@ def check_facts(pull: Pull, me: Identity, now: datetime) -> dict[str, Any]:
     if waiting:
         why = Unknown("a check was cancelled, and may be about to run again", until=max(waiting.values()))
         facts |= {name: Incomplete(facts[name], why, tuple(waiting)) for name in _LISTS["cancelled"]}
+    if pull.hidden_checks is not None:
+        facts = {name: union(checks, pull.hidden_checks) for name, checks in facts.items()}
     return facts
 
 

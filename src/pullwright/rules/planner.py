@@ -42,7 +42,10 @@ def needs(ruleset: Ruleset) -> PullFields:
     names = {name for rule in ruleset.acting_rules for name in rule.actions}
     if ruleset.has_queue or ruleset.protections:
         names.add("merge")
-    return reduce(or_, (ACTIONS[name].needs for name in names), needs_of(ruleset.attributes))
+    fields = needs_of(ruleset.attributes)
+    if ruleset.names_apps:
+        fields |= PullFields.CHECK_APPS
+    return reduce(or_, (ACTIONS[name].needs for name in names), fields)
 
 
 def make_plan(ruleset: Ruleset, inputs: PlanInput) -> Plan:
@@ -195,7 +198,7 @@ class _Planner:
         undecided = [] if matching else [e for e, truth in zip(rounds, truths, strict=True) if truth is not False]
         if undecided or rule in self.settled.looping:
             leaf_truths = (evaluation.truth(leaf) for evaluation in undecided for leaf in evaluation.deciding(test))
-            self._wait(rule, [truth for truth in leaf_truths if isinstance(truth, Unknown)])
+            self._wait(outcome, name, [truth for truth in leaf_truths if isinstance(truth, Unknown)])
             self.unsteady |= dict.fromkeys(action.changes, rule)
             return
         context = ActionContext(
@@ -223,9 +226,14 @@ class _Planner:
             except Undecided:
                 return  # an unknown fact resets nothing
 
-    def _wait(self, rule: Rule, unknowns: list[Unknown]) -> None:
-        """Records the unknown facts that keep a rule from acting."""
+    def _wait(self, outcome: RuleOutcome, action: str, unknowns: list[Unknown]) -> None:
+        """Records the unknown facts that keep a rule from acting. If waiting will reveal none, that is a failure."""
+        rule = outcome.rule
         self.plan.waiting += unknowns
+        if unknowns and all(unknown.is_denied for unknown in unknowns):
+            why = f"it cannot be decided, because {markdown(unknowns[0].reason)}."
+            if why not in (reason for _, reason in outcome.failures):
+                outcome.failures.append((action, why))
         if any(unknown.computing for unknown in unknowns):
             self.holds_labels |= self.start.truth(rule.test) is True and self.plan.settled.truth(rule.test) is False
 
@@ -239,7 +247,7 @@ class _Planner:
         proposal = merge_decision.Proposal(self.ruleset, inputs, merge_view, rule.test, Group("and", required), method)
         decision = merge_decision.may_land(replace(proposal, may_skip_other_runs=True))
         if isinstance(decision, Refusal):
-            self._wait(rule, list(decision.unknowns))
+            self._wait(outcome, "merge", list(decision.unknowns))
             outcome.hold(decision, "merge")
             if wait := waits.wait_for(decision, inputs, rule.name):
                 self.plan.waits.append(wait)
@@ -258,7 +266,7 @@ class _Planner:
             self.ruleset, self.inputs, context.evaluation, outcome.rule.test, Group("and", required), None
         )
         if isinstance(decision := merge_decision.may_land(proposal), Refusal):
-            self._wait(outcome.rule, list(decision.unknowns))
+            self._wait(outcome, "queue", list(decision.unknowns))
             outcome.hold(decision, "queue")
         return isinstance(decision, Refusal)
 
@@ -278,7 +286,8 @@ class _Planner:
         plan = self.plan
         reasons = list(result.failures)
         if result.waiting is not None:
-            self._wait(outcome.rule, [result.waiting])
+            self._wait(outcome, name, [result.waiting])
+        if result.waiting is not None and not result.waiting.is_denied:
             outcome.remarks.append(f"{code(name)} waits for something unknown: {plain(result.waiting.reason)}.")
         for step in result.steps:
             step = failed_writes.with_attempt(replace(step, needs_labels=needs_labels), self.ruleset, self.inputs)

@@ -34,7 +34,7 @@ def facts_of(
         "author": pull.author,
         "base": pull.base,
         "head": pull.head,
-        "head-repo-full-name": pull.head_repository or "",
+        "head-repo-full-name": (pull.head_repository or "") if pull.hidden_fork is None else pull.hidden_fork,
         "from-fork": pull.from_fork,
         "repository-full-name": pull.repository,
         "draft": pull.draft,

@@ -145,6 +145,11 @@ class Ruleset:
         return tuple(dict.fromkeys(comparison.team for comparison in self.comparisons if comparison.team))
 
     @cached_property
+    def names_apps(self) -> bool:
+        """Whether a condition names a check together with its app."""
+        return any(comparison.names_app for comparison in self.comparisons)
+
+    @cached_property
     def _parts(self) -> list[object]:
         options = [options for rule in self.acting_rules for options in rule.actions.values()]
         return list(parts_of([*options, *self.protections, self.queues, self.settings.priority_rules]))

@@ -6,8 +6,9 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from pullwright.engine.engine import Engine, EngineOptions
+from pullwright.engine.engine import Engine, EngineOptions, LoadedRules
 from pullwright.forge.address import LOOPBACK
+from pullwright.forge.github.access import TokenKind, shortfalls
 from pullwright.forge.github.app import EVENTS, PERMISSIONS, App, repositories_of
 from pullwright.forge.interface import Forge, NotFound
 from pullwright.forge.webhooks import webhooks_of
@@ -15,6 +16,8 @@ from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile
 from pullwright.model.forge_errors import BadToken, Refused
 from pullwright.model.text import counted, listed
+from pullwright.rules.permissions import permissions_needed
+from pullwright.rules.ruleset import Ruleset
 from pullwright.server.clock import Clock
 from pullwright.server.credentials import Credentials
 from pullwright.server.forge_pool import ForgePool
@@ -28,6 +31,7 @@ MAX_EXAMINED = 50
 _LEVELS = (None, "read", "write", "admin")
 _OPTIONAL = {
     "actions": "the `github_actions` action, and telling workflows apart",
+    "administration": "reading whether a classic rule requires branches to be up to date",
     "deployments": "conditions on deployments",
     "members": "teams",
     "workflows": "merging or updating pull requests that change a workflow",
@@ -67,6 +71,8 @@ class _Doctor:
         self.settings = settings
         self.forges = forges
         self.served: dict[str, int | None] = dict.fromkeys(() if forges.app else forges.credentials.repositories)
+        self.granted: dict[int | None, dict[str, str]] = {}
+        """The permissions of each installation of the App."""
         self.webhook_url = settings.public_url and f"{settings.public_url}/webhook"
 
     def examine(self, names: Sequence[str]) -> Iterator[DoctorResult]:
@@ -138,6 +144,7 @@ class _Doctor:
                     "repositories", "error", f"{owner} has suspended the App.", f"See {row['html_url']}."
                 )
                 continue
+            self.granted[row["id"]] = row["permissions"]
             if not lacking:
                 yield from _lacking(
                     row["permissions"], f"{owner} has to accept the new permissions: {row['html_url']}."
@@ -164,9 +171,30 @@ class _Doctor:
             if not self.forges.app:
                 yield self._access(forge)
                 yield from self._hook(forge)
-            yield _rule_file(forge)
+            if forge.overview().rule_file is None:
+                message = "There is none on the default branch, so it is left alone."
+                yield DoctorResult("rule file", "warning", message, "`pullwright init` writes a first one.")
+                return
+            engine = Engine(forge, EngineOptions())
+            rules = engine.rules()
+            yield _rule_file(rules)
+            if isinstance(rules.loaded, Ruleset):
+                yield from self._rights(forge, rules.loaded, self.served.get(name))
+                yield from _undecidable_rules(engine)
         except (NotFound, Refused) as error:
             yield DoctorResult("permissions", "error", str(error))
+
+    def _rights(self, forge: Forge, ruleset: Ruleset, installation: int | None) -> Iterator[DoctorResult]:
+        """Compares what the token may do with what the rule file does."""
+        needed = permissions_needed(ruleset)
+        if self.forges.app:
+            # What any rule file needs, and what this one can do without, has been reported with the App.
+            own = [each for each in needed if each.name in _OPTIONAL and not each.without_it]
+            found = list(shortfalls(TokenKind.APP, self.granted[installation], own))
+        else:
+            found = forge.shortfalls(needed)
+        for each in found:
+            yield DoctorResult("permissions", "error" if each.is_fatal else "warning", each.problem, each.advice)
 
     def _access(self, forge: Forge) -> DoctorResult:
         if forge.may_push():
@@ -219,12 +247,19 @@ def _last_delivery(url: str, status: int | None) -> DoctorResult:
     return DoctorResult("webhook", "error", f"The last delivery to {url} {answer}.", advice)
 
 
-def _rule_file(forge: Forge) -> DoctorResult:
-    overview = forge.overview()
-    if overview.rule_file is None:
-        advice = "`pullwright init` writes a first one."
-        return DoctorResult("rule file", "warning", "There is none on the default branch, so it is left alone.", advice)
-    loaded = Engine(forge, EngineOptions()).rules().loaded
+def _undecidable_rules(engine: Engine) -> Iterator[DoctorResult]:
+    """Plans the newest open pull request, and reports each fact that a rule needs and the token is refused."""
+    if links := engine.forge.open_pulls():
+        newest = links[-1]
+        waiting = engine.plan(newest.number, newest.head_sha).waiting
+        for reason in dict.fromkeys(unknown.reason for unknown in waiting if unknown.is_denied):
+            yield DoctorResult("permissions", "error", f"A rule cannot be decided on #{newest.number}: {reason}.")
+
+
+def _rule_file(rules: LoadedRules) -> DoctorResult:
+    overview = rules.overview
+    loaded = rules.loaded
+    assert overview.rule_file
     if isinstance(loaded, InvalidFile):
         errors = loaded.errors
         advice = f"No rule runs until it is fixed. `pullwright check` shows its {counted(len(errors), 'error')}."

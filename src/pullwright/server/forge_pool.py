@@ -119,7 +119,9 @@ class ForgePool:
             options = EngineOptions(
                 bot_tokens=self._settings.bot_tokens,
                 clock=lambda: datetime.fromtimestamp(self._clock(), UTC),
-                also_read=PullFields.HISTORY if self._settings.shadow else PullFields.NOTHING,
+                also_read=PullFields.HISTORY | PullFields.REVIEW_REQUESTS
+                if self._settings.shadow
+                else PullFields.NOTHING,
                 identity=Identity(previous_bot=self._settings.shadow_login),
                 dashboard=self._settings.public_url and f"{self._settings.public_url}/repos/{repository.name}",
                 queues=self.queues_of(repository.name),

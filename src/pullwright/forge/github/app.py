@@ -18,7 +18,7 @@ KIND = "github"
 """The kind of forge on which an App runs."""
 PERMISSIONS = {
     **dict.fromkeys(("actions", "checks", "contents", "issues", "pull_requests", "workflows"), "write"),
-    **dict.fromkeys(("deployments", "members", "metadata", "statuses"), "read"),
+    **dict.fromkeys(("administration", "deployments", "members", "metadata", "statuses"), "read"),
 }
 EVENTS = (
     *("pull_request", "pull_request_review", "pull_request_review_comment", "pull_request_review_thread"),

@@ -10,14 +10,15 @@ from pullwright.forge.bulk import BulkReader, ListedPull, Mergeability, Mergeabi
 from pullwright.forge.github.api import GitHubApi
 from pullwright.forge.github.graphql import PAGE, dig
 from pullwright.forge.github.queries import of_repository
+from pullwright.model.forge_errors import TimedOut
 
 _COUNTS = "checkRunCountsByState { state count } statusContextCountsByState { state count }"
 _LIST = of_repository(
-    f"""pullRequests(first: 100, after: $after, states: $states, orderBy: $order) {{ {PAGE} nodes {{
+    f"""pullRequests(first: $first, after: $after, states: $states, orderBy: $order) {{ {PAGE} nodes {{
         number state headRefOid baseRefName baseRef {{ target {{ oid }} }} updatedAt
         commits(last: 1) @include(if: $checks) {{ nodes {{ commit {{
             statusCheckRollup {{ contexts(first: 1) {{ {_COUNTS} }} }} }} }} }} }} }}""",
-    ", $after: String, $states: [PullRequestState!], $order: IssueOrder, $checks: Boolean!",
+    ", $first: Int!, $after: String, $states: [PullRequestState!], $order: IssueOrder, $checks: Boolean!",
 )
 _CONFLICT = {"MERGEABLE": False, "CONFLICTING": True}
 
@@ -50,16 +51,9 @@ class GitHubBulkReader(BulkReader):
         return takewhile(lambda listed: listed.updated_at >= moment, newest)
 
     def _list(self, states: list[str], order: dict[str, str], with_checks: bool) -> Iterator[ListedPull]:
-        after = None
-        while True:
-            # An error further in, as for a token that may not read checks, leaves the rest of the page good.
-            reply = self.forge.query(_LIST, after=after, states=states, order=order, checks=with_checks)
-            if (page := dig(reply.data, "repository", "pullRequests")) is None:
-                raise self.forge.explain_absence(reply, None)
-            yield from map(_listed, filter(None, page["nodes"]))
-            if not page["pageInfo"]["hasNextPage"]:
-                return
-            after = page["pageInfo"]["endCursor"]
+        # An error further in, as for a token that may not read checks, leaves the rest of the page good.
+        for reply in self.forge.pages_of_pulls(_LIST, 100, states=states, order=order, checks=with_checks):
+            yield from map(_listed, filter(None, reply.data["repository"]["pullRequests"]["nodes"]))
 
     def mergeability(self, tip: str, requests: Sequence[MergeabilityRequest]) -> dict[int, Mergeability]:
         variables = {
@@ -67,7 +61,11 @@ class GitHubBulkReader(BulkReader):
             for n, request in enumerate(requests)
             for letter, value in zip("nhcb", request, strict=True)
         }
-        reply = self.forge.query(_mergeability_query(len(requests)), **variables)
+        try:
+            reply = self.forge.query(_mergeability_query(len(requests)), may_time_out=len(requests) > 5, **variables)
+        except TimedOut:
+            half = len(requests) // 2
+            return self.mergeability(tip, requests[:half]) | self.mergeability(tip, requests[half:])
         if reply.data.get("repository") is None:
             raise self.forge.explain_absence(reply, None)
         found = {}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pullwright.forge.bulk import BulkReader
-from pullwright.forge.github import graphql, pull_reader, queries
+from pullwright.forge.github import access, graphql, nodes, pull_reader, queries
 from pullwright.forge.github.graphql import ACTOR, PAGE, dig, login_of
 from pullwright.forge.github.merging import GitHubMerging
 from pullwright.forge.github.queries import LINK, of_repository
@@ -14,7 +14,8 @@ from pullwright.forge.interface import InlineComment, RemoteFile, RepositoryInfo
 from pullwright.forge.rest import segment
 from pullwright.language.attributes import PERMISSIONS
 from pullwright.language.facts import RULE_FILES
-from pullwright.model.forge_errors import Refused
+from pullwright.model.forge_errors import Refused, unknown_for
+from pullwright.model.permissions import Permission, Shortfall
 from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
 from pullwright.model.verdict import Unknown
 
@@ -29,10 +30,18 @@ _TEAMS = f"""query($owner: String!, $after: String) {{ organization(login: $owne
     teams(first: 100, after: $after) {{ {PAGE} nodes {{ slug }} }} }} }}"""
 _LABELS = of_repository(f"labels(first: 100, after: $after) {{ {PAGE} nodes {{ name }} }}", ", $after: String")
 _RECENT_CHECKS = of_repository(
-    """pullRequests(first: 30, orderBy: { field: UPDATED_AT, direction: DESC }) { nodes { commits(last: 1) { nodes {
+    """pullRequests(first: $first, orderBy: { field: UPDATED_AT, direction: DESC }) { nodes { commits(last: 1) { nodes {
         commit { statusCheckRollup { contexts(first: 100) { nodes {
-            ... on CheckRun { name } ... on StatusContext { context } } } } } } } } }"""
+            ... on CheckRun { name } ... on StatusContext { context } } } } } } } } }""",
+    ", $first: Int!",
 )
+_PROBES = {
+    "members": "query($owner: String!) { organization(login: $owner) { teams(first: 1) { totalCount } } }",
+    "pull_requests": of_repository("pullRequests(first: 1) { totalCount }"),
+    "deployments": of_repository(
+        "defaultBranchRef { target { ... on Commit { deployments(first: 1) { totalCount } } } }"
+    ),
+}
 _COMMENT_FIELDS = f"fullDatabaseId body createdAt updatedAt author {ACTOR} editor {ACTOR}"
 _COMMENT = f"""query($id: ID!) {{ node(id: $id) {{
     ... on IssueComment {{ {_COMMENT_FIELDS} }} ... on PullRequestReviewComment {{ {_COMMENT_FIELDS} }} }} }}"""
@@ -97,11 +106,11 @@ class GitHub(GitHubMerging):
         return self._first_file(reply.data["repository"], paths)
 
     def read_pull(self, number: int, needs: PullFields, head_sha: str | None = None, final: bool = False) -> Pull:
-        return pull_reader.GitHubPullReader(self, number, needs, head_sha).read()
+        return pull_reader.GitHubPullReader(self, number, needs, head_sha, final).read()
 
     def _links(self, **filters: Any) -> list[PullRef]:
-        nodes = self.nodes(_PULLS, "repository", "pullRequests", body="head" in filters, **filters)
-        return list(map(pull_reader.link_of, nodes))
+        found = self.nodes(_PULLS, "repository", "pullRequests", body="head" in filters, **filters)
+        return list(map(nodes.link_of, found))
 
     def open_pulls(self, base: str | None = None) -> list[PullRef]:
         return self._links(states=["OPEN"], base=base)
@@ -112,16 +121,40 @@ class GitHub(GitHubMerging):
     def team(self, slug: str) -> tuple[str, ...] | Unknown:
         try:
             return tuple(node["login"] for node in self.nodes(_TEAM, "organization", "team", "members", slug=slug))
-        except Refused:
+        except Refused as refusal:
+            if refusal.status == 403:
+                return self.denied(f"the teams of {self.address.owner}", "members")
             return Unknown(f"{self.address.owner} has no team {slug} that this token may read")
 
     def permission(self, login: str) -> str | Unknown:
         try:
             row = self.http.get(f"{self.path}/collaborators/{segment(login)}/permission")
         except Refused as refusal:
-            return "none" if refusal.status == 404 else Unknown(f"GitHub says: {refusal}")
+            return "none" if refusal.status == 404 else unknown_for(refusal, "GitHub says")
         # `permission` folds triage into read and maintain into write; `role_name` may be a custom role.
         return str(row["role_name"] if row.get("role_name") in PERMISSIONS else row["permission"])
+
+    def shortfalls(self, needed: Sequence[Permission]) -> list[Shortfall]:
+        """Returns what a person's token, or GITHUB_TOKEN, lacks. Only an App itself can read its permissions."""
+        kind = self.token_kind
+        scopes = self.http.send("GET", self.path).headers.get("x-oauth-scopes")
+        if scopes is not None:
+            granted = access.granted_by_scopes(scopes.replace(",", " ").split(), needed)
+        else:
+            granted = {each.name: "write" for each in needed if self._may_read(each.name)}
+        if kind is not access.TokenKind.FINE_GRAINED:
+            return list(access.shortfalls(kind, granted, needed))
+        found = list(access.shortfalls(kind, granted, [each for each in needed if each.name != "checks"]))
+        if any(each.name == "statuses" for each in needed):
+            problem = "The rules read checks, and the token can be refused check runs, such as those of Actions."
+            found.append(Shortfall(problem, f"{access.how_to_grant(kind, 'checks', 'read')}.", is_fatal=False))
+        return found
+
+    def _may_read(self, permission: str) -> bool:
+        """Whether a read that needs a permission succeeds. Without such a read, whether it may have it."""
+        if permission not in _PROBES:
+            return self.token_kind is not access.TokenKind.ACTIONS or permission not in access.NOT_FOR_ACTIONS
+        return not any(error.get("type") == "FORBIDDEN" for error in self.query(_PROBES[permission]).errors)
 
     def label_names(self) -> list[str]:
         return [node["name"] for node in self.nodes(_LABELS, "repository", "labels")]
@@ -130,7 +163,7 @@ class GitHub(GitHubMerging):
         return [node["slug"] for node in self.nodes(_TEAMS, "organization", "teams")]
 
     def recent_check_names(self) -> set[str]:
-        reply = self.query(_RECENT_CHECKS)
+        reply = self.query_what_fits(_RECENT_CHECKS, 30)[0]
         if reply.errors:
             raise Refused("the token may not read checks", 403)
         pulls = reply.data["repository"]["pullRequests"]["nodes"]
@@ -143,7 +176,7 @@ class GitHub(GitHubMerging):
             return None
         # Only GraphQL tells who edited it.
         node = graphql.query(self.http, _COMMENT, id=row["node_id"]).data["node"]
-        return node and (pull_reader.comment_of(node), login_of(node["editor"]) if node["editor"] else None)
+        return node and (nodes.comment_of(node), login_of(node["editor"]) if node["editor"] else None)
 
     def add_labels(self, number: int, names: Sequence[str]) -> None:
         self.http.write("POST", f"{self.path}/issues/{number}/labels", {"labels": list(names)}, repeatable=True)
@@ -175,7 +208,7 @@ class GitHub(GitHubMerging):
             else {"status": "completed", "conclusion": check.state}
         )
         body = {
-            "external_id": pull_reader.EXTERNAL_ID + check.digest,
+            "external_id": nodes.EXTERNAL_ID + check.digest,
             "output": {"title": check.title, "summary": text},
             **state,
         }

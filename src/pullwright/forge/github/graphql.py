@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from pullwright.forge.github.access import how_to_grant, kind_of_token
 from pullwright.forge.http import Http
-from pullwright.model.forge_errors import ForgeDown, OutOfReach, Refused
+from pullwright.model.forge_errors import ForgeDown, OutOfReach, Refused, TimedOut
 from pullwright.model.verdict import Unknown
 
 PAGE = "pageInfo { hasNextPage endCursor }"
@@ -32,16 +33,17 @@ class GraphQLReply:
     data: dict[str, Any]
     errors: list[dict[str, Any]]
 
-    def failure(self, *path: str, except_in: tuple[str, ...] = ()) -> Unknown | None:
+    def failure(self, *path: str | int, except_in: tuple[str, ...] = ()) -> Unknown | None:
         """Returns the first error at or under `path` as an Unknown, ignoring errors in the fields `except_in`.
 
         An error that names no path counts if there is a null under `path`, since it may be the cause.
         """
-        for error in self.errors:
+        # An error that may pass comes before a lasting one, which callers may be able to do without.
+        for error in sorted(self.errors, key=_is_denial):
             where = error.get("path") or []
             reason = f"GitHub says: {error.get('message', '').rstrip('.')}"
             if tuple(where[: len(path)]) == path and not any(step in except_in for step in where):
-                return Unknown(reason)
+                return Unknown(reason, is_denied=_is_denial(error))
             if not where and _has_null(dig(self.data, *path)):
                 return Unknown(reason, computing=True)
         return None
@@ -49,6 +51,10 @@ class GraphQLReply:
     def is_absent(self, *path: str) -> bool:
         """Whether GitHub says that the object at `path` does not exist."""
         return any(tuple(error.get("path") or ()) == path and error.get("type") == "NOT_FOUND" for error in self.errors)
+
+
+def _is_denial(error: dict[str, Any]) -> bool:
+    return error.get("type") == "FORBIDDEN"
 
 
 def _has_null(value: Any) -> bool:
@@ -61,14 +67,24 @@ def _url(http: Http) -> str:
     return http.api.removesuffix("/v3") + "/graphql"
 
 
-def query(http: Http, text: str, **variables: Any) -> GraphQLReply:
-    """Runs a query. Raises FieldsRefused or ForgeDown if the reply has no data at all."""
-    body = http.json(http.send("POST", _url(http), {"query": text, "variables": variables})) or {}
+def query(http: Http, text: str, *, may_time_out: bool = False, **variables: Any) -> GraphQLReply:
+    """Runs a query. Raises FieldsRefused or ForgeDown if the reply has no data at all.
+
+    With `may_time_out`, a query that is too much for GitHub is not sent again, and raises TimedOut.
+    """
+    request = {"query": text, "variables": variables}
+    body = http.json(http.send("POST", _url(http), request, may_time_out=may_time_out)) or {}
     reply = GraphQLReply(body.get("data") or {}, body.get("errors") or [])
+    if may_time_out and any(map(_is_overload, reply.errors)):
+        raise TimedOut(_first_message(reply))
     if not reply.data:
         _raise_for_fields(reply.errors)
         raise ForgeDown(f"{http.host} could not answer ({_first_message(reply)}). Try again later.")
     return reply
+
+
+def _is_overload(error: dict[str, Any]) -> bool:
+    return error.get("type") == "RESOURCE_LIMITS_EXCEEDED" or "timeout" in error.get("message", "")
 
 
 def _raise_for_fields(errors: list[dict[str, Any]]) -> None:
@@ -88,9 +104,13 @@ def mutate(http: Http, text: str, urgent: bool = False, **variables: Any) -> Non
     """Runs a mutation. Raises Refused or OutOfReach if the reply has an error."""
     response = http.send("POST", _url(http), {"query": text, "variables": variables}, is_write=True, urgent=urgent)
     if errors := http.json(response).get("errors"):
-        if "archived" in _first_message(GraphQLReply({}, errors)):
+        message = _first_message(GraphQLReply({}, errors))
+        if "archived" in message:
             raise OutOfReach("The repository is archived.")
-        raise Refused(_first_message(GraphQLReply({}, errors)), 403 if errors[0].get("type") == "FORBIDDEN" else 422)
+        # Each of our mutations needs this, even those that only change the draft state.
+        if message.startswith("Resource not accessible"):
+            message += f". {how_to_grant(kind_of_token(http.token()), 'contents', 'write')}"
+        raise Refused(message, 403 if _is_denial(errors[0]) else 422)
 
 
 def _first_message(reply: GraphQLReply) -> str:
@@ -116,7 +136,8 @@ def all_nodes(http: Http, text: str, path: tuple[str, ...], **variables: Any) ->
         reply = query(http, text, after=after, **variables)
         connection = dig(reply.data, *path)
         if connection is None or reply.errors:
-            raise Refused(_first_message(reply) if reply.errors else "it does not exist", 404)
+            status = 403 if any(map(_is_denial, reply.errors)) else 404
+            raise Refused(_first_message(reply) if reply.errors else "it does not exist", status)
         yield from connection["nodes"]
         if not connection["pageInfo"]["hasNextPage"]:
             return

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
-from pullwright.forge.github import graphql, pull_reader
+from pullwright.forge.github import graphql, nodes
 from pullwright.forge.github.api import GitHubApi
 from pullwright.forge.github.graphql import ACTOR, PAGE, GraphQLReply, dig
 from pullwright.forge.github.queries import CONTEXTS, LINK, of_repository
@@ -32,9 +33,9 @@ _EARLIER = of_repository(
             ... on HeadRefForcePushedEvent {{ createdAt beforeCommit {{ {_NAMES} }} }} }} }}
         restarts: timelineItems(last: 1, itemTypes: [REOPENED_EVENT, READY_FOR_REVIEW_EVENT]) {{ nodes {{
             ... on ReopenedEvent {{ createdAt }} ... on ReadyForReviewEvent {{ createdAt }} }} }} }}
-    pullRequests(first: {RECENT_PULLS * 3}, baseRefName: $base, orderBy: {{ field: CREATED_AT, direction: DESC }}) {{
+    pullRequests(first: $first, baseRefName: $base, orderBy: {{ field: CREATED_AT, direction: DESC }}) {{
         nodes {{ number isDraft updatedAt commits(last: 1) {{ nodes {{ commit {{ {_NAMES} }} }} }} }} }}""",
-    ", $number: Int!, $base: String!",
+    ", $first: Int!, $number: Int!, $base: String!",
 )
 _RUNS = (
     f"query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on CheckRun {{ {CONTEXTS.partition('... on Status')[0]} }} }} }}"
@@ -75,7 +76,7 @@ class GitHubHistory(ForgeHistory):
         ids = [item.get("fullDatabaseId") for item in items]
         if not in_review and str(comment_id) in ids:
             items = items[ids.index(str(comment_id)) :]
-        events = pull_reader.events_in([item for item in items if item["__typename"] in _BREAKS])
+        events = nodes.events_in([item for item in items if item["__typename"] in _BREAKS])
         return Changes(tuple(event for event in events if event.at >= made), self._pushes_since(pull, made))
 
     def _made_at(self, pull: Pull, comment_id: int, in_review: bool) -> datetime | None:
@@ -89,6 +90,8 @@ class GitHubHistory(ForgeHistory):
 
         Only the repository's activity shows who pushed: the pusher can choose a commit's author and dates.
         """
+        if pull.hidden_fork is not None:
+            return pull.hidden_fork
         if pull.head_repository is None:
             return Unknown("its fork has been deleted")
         try:
@@ -110,9 +113,9 @@ class GitHubHistory(ForgeHistory):
         return tuple(pushes)
 
     def earlier_checks(self, pull: Pull) -> EarlierChecks | Unknown:
-        reply = self.forge.query(_EARLIER, number=pull.number, base=pull.base)
+        reply, _ = self.forge.query_what_fits(_EARLIER, RECENT_PULLS * 3, number=pull.number, base=pull.base)
         if (failure := reply.failure(except_in=("app",))) is not None:
-            return failure
+            return self.forge.explained(failure, ("checks", "statuses"))
         data = dig(reply.data, "repository", "pullRequest")
         others = reply.data["repository"]["pullRequests"]["nodes"]
         commits = [node["commit"] for node in data["commits"]["nodes"]]
@@ -152,45 +155,37 @@ class GitHubHistory(ForgeHistory):
         """
         known = set() if isinstance(pull.checks, Unknown) else {run.order for run in pull.checks}
         rows = self.forge.pages(f"{self.forge.path}/commits/{pull.head_sha}/check-runs", "check_runs")
-        ids = [row["node_id"] for row in rows if row["id"] not in known]
+        apps = {row["node_id"]: row["app"] for row in rows if row["id"] not in known}
+        ids = list(apps)
         runs: list[CheckRun] = []
         # REST does not tell a run's workflow, which decides whether it replaces another.
         for start in range(0, len(ids), 100):
             reply = graphql.query(self.forge.http, _RUNS, ids=ids[start : start + 100])
             if (failure := reply.failure(except_in=("workflowRun", "app"))) is not None:
                 raise Refused(failure.reason, 403)
-            runs += pull_reader.check_runs(reply.data["nodes"])
+            for node_id, node in zip(ids[start:], reply.data["nodes"], strict=False):
+                node["checkSuite"]["app"] = apps[node_id]  # GraphQL does not show every app
+            runs += nodes.check_runs(reply.data["nodes"])
         return tuple(runs)
 
     def branch_use(self, branch: str) -> BranchUse:
         data = self._repository_in(self.forge.query(_BRANCH, branch=branch, body=False))
-        links = [link for link in map(pull_reader.link_of, data["from"]["nodes"]) if not link.from_fork]
+        links = [link for link in map(nodes.link_of, data["from"]["nodes"]) if not link.from_fork]
         ended = None if any(link.is_open for link in links) else next(iter(links), None)
         return BranchUse(ended, has_taken_merges=data["into"]["totalCount"] > 0)
 
     def traces(self) -> Iterator[Trace]:
-        yield from self._traces(["OPEN"], {"field": "CREATED_AT", "direction": "ASC"}, None)
-        yield from self._traces(["CLOSED", "MERGED"], {"field": "UPDATED_AT", "direction": "DESC"}, CLOSED_PULLS_TRACED)
+        yield from self._traces(["OPEN"], {"field": "CREATED_AT", "direction": "ASC"})
+        closed = self._traces(["CLOSED", "MERGED"], {"field": "UPDATED_AT", "direction": "DESC"})
+        yield from islice(closed, CLOSED_PULLS_TRACED)
 
-    def _traces(self, states: list[str], order: dict[str, str], most: int | None) -> Iterator[Trace]:
-        after = None
-        count = 0
+    def _traces(self, states: list[str], order: dict[str, str]) -> Iterator[Trace]:
         login = self.forge.login
-        while most is None or count < most:
-            reply = self.forge.query(
-                _TRACES, first=_TRACES_PER_PAGE, after=after, states=states, order=order, body=False
-            )
-            page = self._repository_in(reply, except_in=("statusCheckRollup",))["pullRequests"]
-            for node in page["nodes"]:
-                comments = (
-                    each for each in map(pull_reader.comment_of, node["comments"]["nodes"]) if each.login == login
-                )
+        for reply in self.forge.pages_of_pulls(_TRACES, _TRACES_PER_PAGE, states=states, order=order, body=False):
+            for node in self._repository_in(reply, except_in=("statusCheckRollup",))["pullRequests"]["nodes"]:
+                comments = (each for each in nodes.comments_in(node["comments"]["nodes"]) if each.login == login)
                 contexts = list(filter(None, dig(node, "commits", "nodes", 0, "commit", *_ROLLUP) or ()))
-                yield Trace(pull_reader.link_of(node), tuple(comments), tuple(pull_reader.posted_by(contexts, login)))
-            if not page["pageInfo"]["hasNextPage"]:
-                return
-            after = page["pageInfo"]["endCursor"]
-            count += _TRACES_PER_PAGE
+                yield Trace(nodes.link_of(node), tuple(comments), tuple(nodes.posted_by(contexts, login)))
 
     def _repository_in(self, reply: GraphQLReply, except_in: tuple[str, ...] = ()) -> Any:
         """Returns the reply's repository. Raises ForgeDown if any part failed, other than those in `except_in`."""
@@ -200,8 +195,8 @@ class GitHubHistory(ForgeHistory):
 
 
 def _checks_on(commit: Any) -> frozenset[NamedCheck]:
-    nodes = dig(commit, *_ROLLUP) or ()
-    return of_ci((node.get("name") or node["context"], dig(node, "checkSuite", "app", "slug")) for node in nodes)
+    checks = dig(commit, *_ROLLUP) or ()
+    return of_ci((node.get("name") or node["context"], dig(node, "checkSuite", "app", "slug")) for node in checks)
 
 
 def _last_checked(commits: list[Any], head_sha: str) -> frozenset[NamedCheck]:

@@ -1,6 +1,9 @@
 """Where GitHub serves its API: on a host of its own, or under `/api/v3` on Enterprise Server."""
 
+from collections.abc import Mapping
+
 from pullwright.forge.address import is_hosted_by_github
+from pullwright.forge.github.access import advice_on_refusal, kind_of_token
 from pullwright.forge.hosting import Hosting
 
 
@@ -14,6 +17,9 @@ class GitHubHosting(Hosting):
 
     def limits_writes(self, site: str) -> bool:
         return is_hosted_by_github(site)
+
+    def advice(self, message: str, headers: Mapping[str, str], token: str) -> str | None:
+        return advice_on_refusal(kind_of_token(token), message, headers)
 
 
 HOSTING = GitHubHosting()

@@ -1,40 +1,35 @@
 """Reads a pull request from GitHub into a `Pull`."""
 
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from pullwright.forge.github import protection, queries
+from pullwright.forge import cache
+from pullwright.forge.github import nodes, protection, queries
 from pullwright.forge.github.api import GitHubApi
 from pullwright.forge.github.graphql import dig, login_of
+from pullwright.forge.github.lists import ListReader, PagedList
 from pullwright.forge.rest import file_changes, parse_time
-from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
+from pullwright.model.forge_errors import ForgeDown, Refused, unknown_for
 from pullwright.model.protection import Protection
-from pullwright.model.pull import CheckRun, Comment, Commit, Event, PostedCheck, Pull, PullFields, PullRef, Review
+from pullwright.model.pull import HIDDEN_TEAM, Pull, PullFields
 from pullwright.model.verdict import Incomplete, Unknown
 
-EXTERNAL_ID = "pullwright:"
 _PULL = ("repository", "pullRequest")
 _COMPUTING = Unknown("GitHub is still working it out", computing=True)
-_EVENTS: dict[str, Any] = {
-    "LabeledEvent": ("label", True),
-    "UnlabeledEvent": ("label", False),
-    "AssignedEvent": ("assignee", True),
-    "UnassignedEvent": ("assignee", False),
-    "ReviewRequestedEvent": ("reviewer", True),
-    "ClosedEvent": ("closed", True),
-    "BaseRefChangedEvent": ("retargeted", True),
-    "AutomaticBaseChangeSucceededEvent": ("retargeted", True),
-    "HeadRefRestoredEvent": ("restored", True),
-}
 
 
 class GitHubPullReader:
-    """Reads one pull request once. Raises StaleHead if the head moves between two of its requests."""
+    """Reads one pull request once. Raises StaleHead if the head moves between two of its requests.
 
-    def __init__(self, forge: GitHubApi, number: int, needs: PullFields, head_sha: str | None) -> None:
+    With `final`, the changed files do not come from the cache.
+    """
+
+    def __init__(self, forge: GitHubApi, number: int, needs: PullFields, head_sha: str | None, final: bool) -> None:
+        self.final = final
         self.forge = forge
         self.number = number
         self.needs = needs
@@ -43,7 +38,7 @@ class GitHubPullReader:
         self.data: dict[str, Any] = dig(self.reply.data, *_PULL)
         if self.data is None:
             raise forge.explain_absence(self.reply, number)
-        self._lists: dict[str, list[Any] | Unknown] = {}
+        self._lists = ListReader(forge, self.reply, queries.connections_for(needs)).read()
 
     def read(self) -> Pull:
         pull = self._core()
@@ -57,12 +52,12 @@ class GitHubPullReader:
             PullFields.BEHIND: self._behind,
             PullFields.COMMITS: self._commits,
             PullFields.UPDATES: self._updates,
-            PullFields.REVIEWS: lambda _: {"reviews": self._each("reviews", _reviews)},
-            PullFields.REVIEW_REQUESTS: lambda _: {"requested_reviewers": self._each("requests", _requested)},
+            PullFields.REVIEWS: lambda _: {"reviews": self._each("reviews", nodes.reviews_in)},
+            PullFields.REVIEW_REQUESTS: lambda _: {"requested_reviewers": self._requested()},
             PullFields.REVIEW_DECISION: lambda _: {"review_decision": self._scalar("reviewDecision")},
-            PullFields.THREADS: lambda _: {"threads": self._each("threads", _threads, dict)},
-            PullFields.DEPLOYMENTS: lambda _: {"deployments": self._each("deployments", _deployments, dict)},
-            PullFields.HISTORY: lambda _: {"history": self._each("history", events_in)},
+            PullFields.THREADS: lambda _: {"threads": self._each("threads", nodes.threads_in, dict)},
+            PullFields.DEPLOYMENTS: lambda _: {"deployments": self._each("deployments", nodes.deployments_in, dict)},
+            PullFields.HISTORY: lambda _: {"history": self._each("history", nodes.events_in)},
             PullFields.SAME_HEAD: self._same_head,
             PullFields.PROTECTION: lambda pull: {"protection": protection.read(self.forge, self.reply, pull)},
         }
@@ -81,10 +76,15 @@ class GitHubPullReader:
     def _core(self) -> Pull:
         data = self.data
         labels = self._nodes("labels")
-        checks = self._nodes("checks")
+        checks = self._checks()
         repository = self.reply.data["repository"]
         # Mistaking one of these for absent could allow a merge, or undo a toggled label.
-        failures = (self.reply.failure(*_PULL, name) for name in ("author", "headRepository", "baseRef"))
+        failures = [self.reply.failure(*_PULL, name) for name in ("author", "baseRef")]
+        hidden_fork = self.reply.failure(*_PULL, "headRepository")
+        if hidden_fork is not None and hidden_fork.is_denied and data["isCrossRepository"]:
+            hidden_fork = replace(hidden_fork, reason="the token may not see the fork that holds the head branch")
+        else:
+            failures.append(hidden_fork)
         if isinstance(unknown := next((f for f in failures if f is not None), labels), Unknown):
             raise ForgeDown(f"The pull request could not be read. {unknown.reason}.")
         milestone = self._scalar("milestone")
@@ -102,7 +102,8 @@ class GitHubPullReader:
             head=data["headRefName"],
             head_sha=data["headRefOid"],
             head_repository=dig(data, "headRepository", "nameWithOwner"),
-            head_exists=data["headRef"] is not None,
+            hidden_fork=hidden_fork,
+            head_exists=data["headRef"] is not None or hidden_fork is not None,
             maintainer_can_edit=data["maintainerCanModify"],
             draft=data["isDraft"],
             closed=data["state"] != "OPEN",
@@ -119,10 +120,48 @@ class GitHubPullReader:
             assignees=tuple(map(login_of, data["assignees"]["nodes"])),
             rules_version=queries.rules_version(repository),
             parts=self.needs,
-            comments=self._each("comments", _comments),
-            checks=self._each("checks", check_runs),
-            posted=() if isinstance(checks, Unknown) else tuple(posted_by(checks, self.forge.login)),
+            comments=self._each("comments", nodes.comments_in),
+            checks=tuple(nodes.check_runs(checks.nodes)) if checks.failure is None else checks.failure,
+            hidden_checks=checks.hidden,
+            posted=tuple(nodes.posted_by(checks.nodes, self.forge.login)) if checks.failure is None else (),
         )
+
+    def _checks(self) -> PagedList:
+        """Returns the head's checks, with what REST shows of those that GraphQL has withheld."""
+        checks = self._lists["checks"]
+        commit = f"{self.forge.path}/commits/{self.data['headRefOid']}"
+        if checks.failure is not None and checks.failure.is_denied:
+            with suppress(Refused):
+                rows = sorted(self.forge.pages(f"{commit}/statuses"), key=lambda row: row["id"])
+                latest = {row["context"]: nodes.status_node(row) for row in rows}
+                return replace(checks, nodes=list(latest.values()), failure=None, hidden=checks.failure)
+        suites = [node["checkSuite"] for node in checks.nodes if "checkSuite" in node and not node["checkSuite"]["app"]]
+        if suites and PullFields.CHECK_APPS in self.needs:
+            try:
+                apps = {
+                    row["check_suite"]["id"]: row["app"]
+                    for row in self.forge.pages(f"{commit}/check-runs", "check_runs")
+                }
+            except Refused:
+                apps = {}
+            for suite in suites:
+                suite["app"] = apps.get(suite["databaseId"])
+            if not all(suite["app"] for suite in suites):
+                checks.hidden = Unknown("GitHub does not show which app has posted one of the checks", is_denied=True)
+        return checks
+
+    def _requested(self) -> tuple[str, ...] | Incomplete | Unknown:
+        """Returns who is asked for a review. REST names the teams to a token that GraphQL keeps them from."""
+        names = self._each("requests", nodes.requested_in)
+        if isinstance(names, Unknown) or HIDDEN_TEAM not in names:
+            return cast("tuple[str, ...] | Unknown", names)
+        known = dict.fromkeys(name for name in names if name != HIDDEN_TEAM)
+        with suppress(Refused):
+            teams = self.forge.http.get(f"{self.forge.path}/pulls/{self.number}/requested_reviewers")["teams"]
+            known |= dict.fromkeys(f"@{self.forge.address.owner}/{team['slug']}" for team in teams)
+        if len(known) >= len(names):
+            return tuple(known)
+        return Incomplete(tuple(known), self.forge.denied("a team that is asked for a review", "members"))
 
     def _scalar(self, name: str) -> Any:
         failure = self.reply.failure(*_PULL, name)
@@ -130,34 +169,12 @@ class GitHubPullReader:
 
     def _each(self, name: str, convert: Callable[[list[Any]], Iterator[Any]], into: type = tuple) -> Any:
         """Returns the nodes of the connection `name`, converted and collected, or Unknown if it could not be read."""
-        nodes = self._nodes(name)
-        return nodes if isinstance(nodes, Unknown) else into(convert(nodes))
+        found = self._nodes(name)
+        return found if isinstance(found, Unknown) else into(convert(found))
 
     def _nodes(self, name: str) -> list[Any] | Unknown:
-        if name not in self._lists:
-            self._lists[name] = self._all_pages(next(part for part in queries.PARTS if part.name == name))
-        return self._lists[name]
-
-    def _all_pages(self, part: queries.Connection) -> list[Any] | Unknown:
-        reply = self.reply
-        nodes: list[Any] = []
-        while True:
-            # A token that may not read Actions or an app still gets the check runs, without their workflow or app.
-            if (failure := reply.failure(*_PULL, part.name, except_in=("workflowRun", "app"))) is not None:
-                return failure
-            data = dig(reply.data, *_PULL)
-            if data is None or data["headRefOid"] != self.data["headRefOid"]:
-                raise StaleHead("the head has moved")
-            if part.path and dig(data, part.name, *part.path[:3], "oid") not in (data["headRefOid"], None):
-                return _COMPUTING
-            connection = dig(data, part.name, *part.path)
-            if connection is None:
-                return nodes if part.path else Unknown("GitHub did not tell")
-            nodes += filter(None, connection["nodes"])
-            if not connection["pageInfo"]["hasNextPage"]:
-                return nodes
-            after = connection["pageInfo"]["endCursor"]
-            reply = self.forge.query(queries.next_page_query(part), number=self.number, after=after)
+        paged = self._lists[name]
+        return next((why for why in (paged.failure, paged.hidden) if why is not None), paged.nodes)
 
     def _same_head(self, pull: Pull) -> dict[str, Any]:
         """Finds the repository's other open pull requests that have the same head commit."""
@@ -181,18 +198,32 @@ class GitHubPullReader:
     def _files(self, pull: Pull) -> dict[str, Any]:
         first_page = self.data["files"]
         count = self.data["changedFiles"]
-        nodes = first_page["nodes"] if first_page else []
-        rows = [(node["path"], node["changeType"].lower(), None) for node in nodes if node]
+        rows: list[list[Any]] = [
+            [node["path"], node["changeType"].lower(), None] for node in dig(first_page, "nodes") or () if node
+        ]
         # Only REST tells where a renamed file came from.
         if len(rows) < count or any(state == "renamed" for _, state, _ in rows):
             try:
-                listed = self.forge.pages(f"{self.forge.path}/pulls/{self.number}/files")
-                rows = [(row["filename"], row["status"], row.get("previous_filename")) for row in listed]
+                rows = self._files_from_rest(pull)
             except Refused as refusal:
-                return {"files": Unknown(f"GitHub says: {refusal}"), "file_count": count}
+                return {"files": unknown_for(refusal, "GitHub says"), "file_count": count}
         files = tuple(change for row in rows for change in file_changes(*row))
         cut_off = Unknown(f"GitHub lists only {len(rows):,} of the {count:,} files")
         return {"files": files if len(rows) >= count else Incomplete(files, cut_off), "file_count": count}
+
+    def _files_from_rest(self, pull: Pull) -> list[list[Any]]:
+        """Returns each changed file's path, status and previous path. That takes a request for each hundred."""
+        key = self.forge.http.api, pull.repository_id, pull.number, "files"
+        version = [pull.head_sha, pull.base, self.data["baseRefOid"], self.data["changedFiles"]]
+        if not self.final and (kept := cache.load(key, version)) is not None:
+            return cast("list[list[Any]]", kept)
+        listed = list(self.forge.pages(f"{self.forge.path}/pulls/{self.number}/files"))
+        rows = [[row["filename"], row["status"], row.get("previous_filename")] for row in listed]
+        # A file that still exists links to the head that was listed, which a push can have replaced meanwhile.
+        links = " ".join(row.get("contents_url") or "" for row in listed if row["status"] != "removed")
+        if set(re.findall(r"\?ref=(\w{40,})", links)) <= {pull.head_sha}:
+            cache.save(key, version, rows)
+        return rows
 
     def _behind(self, pull: Pull) -> dict[str, Any]:
         comparison = dig(self.data, "behind", "compare")
@@ -205,13 +236,16 @@ class GitHubPullReader:
             # Only the first page carries the diff.
             return {"behind": self.forge.http.get(path, per_page=1, page=2)["behind_by"]}
         except Refused as refusal:
-            return {"behind": Unknown(f"GitHub could not compare the branches: {refusal}")}
+            return {"behind": unknown_for(refusal, "GitHub could not compare the branches")}
 
     def _commits(self, pull: Pull) -> dict[str, Any]:
-        commits = self._each("commits", _commits)
+        commits = self._each("commits", nodes.commits_in)
         count = dig(self.data, "commitCount", "totalCount")
         if isinstance(commits, tuple) and len(commits) < count:
             commits = Incomplete(commits, Unknown(f"GitHub lists only {len(commits):,} of the {count:,} commits"))
+        elif isinstance(commits, tuple) and commits and pull.head_sha not in (commit.sha for commit in commits):
+            # The list follows a force push a moment later than the head's id does.
+            return {"commits": _COMPUTING, "commit_count": _COMPUTING}
         return {"commits": commits, "commit_count": commits if count is None else count}
 
     def _updates(self, pull: Pull) -> dict[str, Any]:
@@ -222,122 +256,3 @@ class GitHubPullReader:
         since = max([self.data["createdAt"], *(event["createdAt"] for event in forced)])
         pushed = [node["commit"]["oid"] for node in commits if node["commit"]["committedDate"] > since]
         return {"updates": tuple(dict.fromkeys([dig(event, "afterCommit", "oid") or "" for event in forced] + pushed))}
-
-
-def link_of(node: dict[str, Any]) -> PullRef:
-    ends = node["headRefOid"], node["headRefName"], node["baseRefName"], node["isCrossRepository"]
-    return PullRef(node["number"], *ends, node["state"] == "OPEN", login_of(node["author"]), node.get("body", ""))
-
-
-def comment_of(node: dict[str, Any]) -> Comment:
-    times = (datetime.fromisoformat(node[name]) for name in ("createdAt", "updatedAt"))
-    return Comment(int(node["fullDatabaseId"]), login_of(node["author"]), node["body"], *times)
-
-
-def _comments(nodes: list[Any]) -> Iterator[Comment]:
-    return map(comment_of, nodes)
-
-
-def _state(node: dict[str, Any]) -> str:
-    if node["__typename"] == "StatusContext":
-        return "pending" if node["state"] == "EXPECTED" else str(node["state"]).lower()
-    return str(node["conclusion"]).lower() if node["status"] == "COMPLETED" else "pending"
-
-
-def check_runs(nodes: list[Any]) -> Iterator[CheckRun]:
-    """Converts the nodes of a check rollup, both check runs and statuses."""
-    for node in nodes:
-        if node["__typename"] == "StatusContext":
-            yield CheckRun(node["context"], _state(node), 0)
-            continue
-        suite = node["checkSuite"]
-        run = dig(node, "checkSuite", "workflowRun")
-        app = dig(suite, "app", "slug") or "unknown"
-        yield CheckRun(
-            node["name"],
-            _state(node),
-            node["databaseId"],
-            app,
-            # Without the workflow, only the suite keeps apart two workflows' jobs of one name.
-            workflow=dig(run, "workflow", "id") or (str(suite["databaseId"]) if app == "github-actions" else None),
-            workflow_name=dig(run, "workflow", "name"),
-            event=dig(run, "event"),
-            run_id=str(run["databaseId"]) if run else None,
-            ended_at=parse_time(node["completedAt"]),
-        )
-
-
-def posted_by(nodes: list[Any], login: str) -> Iterator[PostedCheck]:
-    """Yields the checks among a rollup's nodes that `login` posted, oldest first."""
-    for node in sorted(nodes, key=lambda node: node.get("databaseId") or 0):
-        if node["__typename"] == "StatusContext":
-            if login_of(node["creator"]) == login:
-                yield PostedCheck(node["context"], _state(node), node["description"] or "")
-        elif f"{dig(node, 'checkSuite', 'app', 'slug')}[bot]" == login and (node["externalId"] or "").startswith(
-            EXTERNAL_ID
-        ):
-            digest = node["externalId"].removeprefix(EXTERNAL_ID)
-            yield PostedCheck(node["name"], _state(node), node["title"] or "", digest, node["databaseId"])
-
-
-def _commits(nodes: list[Any]) -> Iterator[Commit]:
-    for commit in (node["commit"] for node in nodes):
-        yield Commit(
-            commit["oid"],
-            tuple(parent["oid"] for parent in commit["parents"]["nodes"]),
-            commit["message"].rstrip("\n"),
-            bool(dig(commit, "signature", "isValid")),
-            dig(commit, "author", "name"),
-            dig(commit, "committer", "name"),
-            parse_time(commit["authoredDate"]),
-            parse_time(commit["committedDate"]),
-            dig(commit, "author", "email"),
-            dig(commit, "committer", "email"),
-            dig(commit, "author", "user", "login"),
-            dig(commit, "committer", "user", "login"),
-        )
-
-
-def _reviews(nodes: list[Any]) -> Iterator[Review]:
-    for node in sorted(nodes, key=lambda node: node["submittedAt"] or ""):
-        if node["author"] and node["state"] != "PENDING":
-            state: Any = node["state"].lower().replace("_", "-")
-            counts = node["authorCanPushToRepository"] or node["author"]["__typename"] == "Bot"
-            commit = dig(node, "commit", "oid")
-            yield Review(int(node["fullDatabaseId"]), login_of(node["author"]), state, counts, commit, node["body"])
-
-
-def _reviewer(node: dict[str, Any]) -> str:
-    reviewer = node["requestedReviewer"]
-    return f"@{reviewer['combinedSlug']}" if reviewer and "combinedSlug" in reviewer else login_of(reviewer)
-
-
-def _requested(nodes: list[Any]) -> Iterator[str]:
-    return map(_reviewer, nodes)
-
-
-def _threads(nodes: list[Any]) -> Iterator[tuple[str, bool]]:
-    return ((node["id"], node["isResolved"]) for node in nodes)
-
-
-def _deployments(nodes: list[Any]) -> Iterator[tuple[str, str]]:
-    # A deployment that succeeded becomes inactive once a later commit is deployed there.
-    states = {
-        "ACTIVE": "success",
-        "INACTIVE": "success",
-        "SUCCESS": "success",
-        "ERROR": "failure",
-        "FAILURE": "failure",
-    }
-    return (
-        (node["environment"], states.get(node["state"], "pending"))
-        for node in sorted(nodes, key=lambda n: n["createdAt"])
-    )
-
-
-def events_in(nodes: list[Any]) -> Iterator[Event]:
-    """Converts the nodes of a timeline."""
-    for node in nodes:
-        kind, added = _EVENTS[node["__typename"]]
-        name = _reviewer(node) if kind == "reviewer" else dig(node, "label", "name") or login_of(node.get("assignee"))
-        yield Event(node["id"], kind, name, added, login_of(node["actor"]), datetime.fromisoformat(node["createdAt"]))

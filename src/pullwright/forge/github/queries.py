@@ -1,6 +1,5 @@
 """The GraphQL that reads a pull request: one request, with only the parts that the rules need."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -24,52 +23,47 @@ class Connection:
     name: str
     need: PullFields
     text: str
-    path: tuple[str | int, ...] = ()
-    """The fields that lead from the alias to the list."""
+    of_commit: tuple[str, ...] = ()
+    """For a list of the head commit, the fields that lead from the commit to the list."""
+    permissions: tuple[str, ...] = ("pull_requests",)
+    """The permissions that a token needs to read all of it."""
 
 
 def _list(name: str, need: PullFields, field: str, nodes: str, arguments: str = "") -> Connection:
     return Connection(name, need, f"{field}({{page}}{arguments}) {{ {PAGE} nodes {{ {nodes} }} }}")
 
 
-def _of_head(name: str, need: PullFields, text: str, *path: str) -> Connection:
-    # Not through `headRef`: for a fork that points into the fork, which has none of the checks.
-    return Connection(
-        name, need, f"commits(last: 1) {{ nodes {{ commit {{ oid {text} }} }} }}", ("nodes", 0, "commit", *path)
-    )
-
-
-_REVIEWER = "requestedReviewer { __typename ... on User { login } ... on Bot { login } ... on Team { combinedSlug } }"
+_TEAM_NAME = "... on Team { combinedSlug }"
+_REVIEWER = f"requestedReviewer {{ __typename ... on User {{ login }} ... on Bot {{ login }} {_TEAM_NAME} }}"
 _ASSIGNEE = "assignee { __typename ... on User { login } ... on Bot { login } }"
 _EVENTS = {
     "LABELED_EVENT": ("LabeledEvent", "label { name }"),
     "UNLABELED_EVENT": ("UnlabeledEvent", "label { name }"),
     "ASSIGNED_EVENT": ("AssignedEvent", _ASSIGNEE),
     "UNASSIGNED_EVENT": ("UnassignedEvent", _ASSIGNEE),
-    "REVIEW_REQUESTED_EVENT": ("ReviewRequestedEvent", _REVIEWER),
     "CLOSED_EVENT": ("ClosedEvent", ""),
     "BASE_REF_CHANGED_EVENT": ("BaseRefChangedEvent", ""),
     "AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT": ("AutomaticBaseChangeSucceededEvent", ""),
     "HEAD_REF_RESTORED_EVENT": ("HeadRefRestoredEvent", ""),
 }
+_REVIEW_EVENTS = {"REVIEW_REQUESTED_EVENT": ("ReviewRequestedEvent", _REVIEWER)}
 _GIT_ACTOR = "{ name email user { login } }"
 CONTEXTS = f"""__typename
     ... on CheckRun {{ databaseId name status conclusion completedAt externalId title
         checkSuite {{ databaseId app {{ slug }} workflowRun {{ databaseId event workflow {{ id name }} }} }} }}
     ... on StatusContext {{ context state description creator {ACTOR} }}"""
 
-PARTS = (
+_CONNECTIONS = (
     _list("labels", PullFields.NOTHING, "labels", "name"),
     _list("comments", PullFields.NOTHING, "comments", f"fullDatabaseId body createdAt updatedAt author {ACTOR}"),
     # Always, since the Summary is among them.
-    _of_head(
+    Connection(
         "checks",
         PullFields.NOTHING,
         f"statusCheckRollup {{ contexts({{page}}) {{ {PAGE} nodes {{ {CONTEXTS} }} }} }}",
-        "statusCheckRollup",
-        "contexts",
+        ("statusCheckRollup", "contexts"),
+        ("checks", "statuses"),
     ),
-    _list("files", PullFields.FILES, "files", "path changeType"),
     _list(
         "commits",
         PullFields.COMMITS | PullFields.UPDATES,
@@ -85,19 +79,12 @@ PARTS = (
     ),
     _list("requests", PullFields.REVIEW_REQUESTS, "reviewRequests", _REVIEWER),
     _list("threads", PullFields.THREADS, "reviewThreads", "id isResolved"),
-    _of_head(
+    Connection(
         "deployments",
         PullFields.DEPLOYMENTS,
         f"deployments({{page}}) {{ {PAGE} nodes {{ environment state createdAt }} }}",
-        "deployments",
-    ),
-    _list(
-        "history",
-        PullFields.HISTORY,
-        "timelineItems",
-        "__typename "
-        + " ".join(f"... on {name} {{ id createdAt actor {ACTOR} {rest} }}" for name, rest in _EVENTS.values()),
-        f", itemTypes: [{', '.join(_EVENTS)}]",
+        ("deployments",),
+        ("deployments",),
     ),
     _list(
         "forced",
@@ -111,14 +98,15 @@ PARTS = (
 _CORE = f"""id number url title body state isDraft locked createdAt updatedAt closedAt mergedAt
     author {ACTOR} mergedBy {ACTOR} mergeCommit {{ oid }} milestone {{ title }}
     baseRefName baseRefOid baseRef {{ target {{ oid }} }} headRefName headRefOid headRef {{ name }}
-    headRepository {{ nameWithOwner }} maintainerCanModify assignees(first: 100) {{ nodes {{ __typename login }} }}"""
+    isCrossRepository headRepository {{ nameWithOwner }} maintainerCanModify
+    assignees(first: 100) {{ nodes {{ __typename login }} }}"""
 _SHARING = "associatedPullRequests(first: 20{}) {{ nodes {{ number state headRefOid repository {{ databaseId }} }} }}"
 _SCALARS = {
     # By branch as well, since a commit in a fork need not be associated with its pull requests.
     PullFields.SAME_HEAD: f"""sameBranch: headRef {{ {_SHARING.format(", states: [OPEN]")} }}
         sameCommit: commits(last: 1) {{ nodes {{ commit {{ {_SHARING.format("")} }} }} }}""",
     PullFields.CONFLICT: "mergeable",
-    PullFields.FILES: "changedFiles",
+    PullFields.FILES: "changedFiles files(first: 100) { nodes { path changeType } }",
     PullFields.LINES: "additions deletions",
     PullFields.COMMITS: "commitCount: commits { totalCount }",
     PullFields.REVIEW_DECISION: "reviewDecision",
@@ -151,12 +139,30 @@ OVERVIEW = of_repository(
 )
 
 
-def parts_for(needs: PullFields) -> list[Connection]:
-    return [part for part in PARTS if not part.need or part.need & needs]
+@cache
+def connections_for(needs: PullFields) -> tuple[Connection, ...]:
+    """Returns the lists that have to be read for these parts of a pull request."""
+    connections = [each for each in _CONNECTIONS if not each.need or each.need & needs]
+    if PullFields.HISTORY in needs:
+        # A request to a team takes a further permission, so requests are read only for rules that use them.
+        events = _EVENTS | _REVIEW_EVENTS if PullFields.REVIEW_REQUESTS in needs else _EVENTS
+        nodes = " ".join(f"... on {name} {{ id createdAt actor {ACTOR} {rest} }}" for name, rest in events.values())
+        types = f", itemTypes: [{', '.join(events)}]"
+        connections.append(_list("history", PullFields.HISTORY, "timelineItems", f"__typename {nodes}", types))
+    return tuple(connections)
 
 
-def _selected(parts: Iterable[Connection], page: str) -> str:
-    return " ".join(f"{part.name}: {part.text.replace('{page}', page)}" for part in parts)
+def _page(connection: Connection, arguments: str, lacking: frozenset[str]) -> str:
+    text = connection.text.replace("{page}", arguments)
+    return text.replace(_TEAM_NAME, "") if "combinedSlug" in lacking else text
+
+
+def _first_page(connection: Connection, lacking: frozenset[str]) -> str:
+    text = _page(connection, "first: 100", lacking)
+    if connection.of_commit:
+        # Not through `headRef`: for a fork that points into the fork, which has none of the checks.
+        text = f"commits(last: 1) {{ nodes {{ commit {{ oid {text} }} }} }}"
+    return f"{connection.name}: {text}"
 
 
 @cache
@@ -168,16 +174,30 @@ def pull_query(needs: PullFields, lacking: frozenset[str]) -> str:
     scalars = " ".join(text for need, text in _SCALARS.items() if need & needs)
     if PullFields.PROTECTION in needs:
         scalars += f" {protection.selection(lacking)}"
-    pull = f"pullRequest(number: $number) {{ {_CORE} {scalars} {_selected(parts_for(needs), 'first: 100')} }}"
+    lists = " ".join(_first_page(connection, lacking) for connection in connections_for(needs))
+    pull = f"pullRequest(number: $number) {{ {_CORE} {scalars} {lists} }}"
     variables = ", $number: Int!" + (", $head: String!" if PullFields.BEHIND in needs else "")
     return of_repository(f"databaseId nameWithOwner {_rule_files('oid')} {pull}", variables)
 
 
-@cache
-def next_page_query(part: Connection) -> str:
-    """Returns the query for a further page of one of a pull request's lists."""
-    pull = f"pullRequest(number: $number) {{ headRefOid {_selected([part], 'first: 100, after: $after')} }}"
-    return of_repository(pull, ", $number: Int!, $after: String")
+def pages_query(connections: tuple[Connection, ...], lacking: frozenset[str]) -> str:
+    """Returns the query for further pages of a pull request's lists.
+
+    The Nth is read as `pageN`, after the cursor `$afterN`. A list of the head is read from the commit `$head`.
+    """
+    of_pull = ["headRefOid"]
+    of_head = []
+    variables = ", $number: Int!"
+    for index, connection in enumerate(connections):
+        text = _page(connection, f"first: 100, after: $after{index}", lacking)
+        variables += f", $after{index}: String"
+        if connection.of_commit:
+            of_head.append(f"page{index}: object(oid: $head) {{ ... on Commit {{ {text} }} }}")
+        else:
+            of_pull.append(f"page{index}: {text}")
+    if of_head:
+        variables += ", $head: GitObjectID!"
+    return of_repository(f"pullRequest(number: $number) {{ {' '.join(of_pull)} }} {' '.join(of_head)}", variables)
 
 
 def rules_version(repository: dict[str, dict[str, str] | None]) -> str:

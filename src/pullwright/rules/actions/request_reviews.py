@@ -7,8 +7,8 @@ from pullwright.config import actions
 from pullwright.language.facts import team_spellings
 from pullwright.model.effects import Effect, RequestReviews
 from pullwright.model.lookups import Team
-from pullwright.model.pull import PullFields
-from pullwright.model.verdict import Unknown
+from pullwright.model.pull import HIDDEN_TEAM, PullFields
+from pullwright.model.verdict import Incomplete, Unknown
 from pullwright.rules.actions.base import Action, ActionContext, require_known
 from pullwright.rules.markers import fingerprint
 
@@ -52,11 +52,14 @@ def _plan(options: actions.RequestReviewsOptions, context: ActionContext) -> Ite
     if context.fact("closed"):
         return
     weights = _candidates(options, context)
-    requested = context.fact("review-requested")
+    # A team that the token cannot see keeps nobody else from being asked.
+    all_requested = context.facts["review-requested"]
+    requested = all_requested.certain if isinstance(all_requested, Incomplete) else require_known(all_requested)
     chosen = _draw(weights, options.random_count, context.fact("number")) if options.random_count else list(weights)
     # Nobody is asked twice: not after answering, and not after a person withdrew the request.
     asked = [*requested, *(review.login for review in require_known(context.pull.reviews))]
-    asked += [event.name for event in require_known(context.pull.history) if event.kind == "reviewer"]
+    requests = [event for event in require_known(context.pull.history) if event.kind == "reviewer"]
+    asked += [event.name for event in requests]
     asked += [
         login
         for state in ("approved", "changes-requested", "commented")
@@ -64,6 +67,10 @@ def _plan(options: actions.RequestReviewsOptions, context: ActionContext) -> Ite
     ]
     done = {spelling.casefold() for name in asked for spelling in team_spellings(name)}
     wanted = [name for name in chosen if name.casefold() not in done]
+    has_asked_a_team = any(event.name == HIDDEN_TEAM and context.inputs.me.owns(event.login) for event in requests)
+    if has_asked_a_team and any(name.startswith("@") for name in wanted):
+        wanted = [name for name in wanted if not name.startswith("@")]
+        context.remarks.append("No team is asked again: one has been, and the token may not read which.")
     new = wanted[: max(0, MAX_REQUESTED - len(requested))]
     if new:
         users = tuple(n for n in new if not n.startswith("@"))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pullwright.language.conditions import Condition, Group, Node
 from pullwright.language.matching import is_inverted
-from pullwright.model.text import code, plain, shorten
+from pullwright.model.text import code, markdown, plain, shorten
 from pullwright.model.verdict import Truth, Unknown
 from pullwright.rules.evaluation import Evaluation, same_verdict
 
@@ -52,7 +52,7 @@ def as_markdown(line: ExplanationLine) -> str:
         return start + GROUP_TITLES[node.word]
     text = start + code(node.text) + (f" [📌 {node.required_by} requirement]" if node.required_by else "")
     if isinstance(line.truth, Unknown):
-        return f"{text} — {plain(why_unknown(node, line.truth))}"
+        return f"{text} — {(markdown if line.truth.is_denied else plain)(why_unknown(node, line.truth))}"
     return f"{text} — {code(shorten(line.evidence, 200))}" if line.evidence else text
 
 

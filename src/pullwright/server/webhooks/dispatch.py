@@ -135,7 +135,9 @@ class _Dispatcher:
     def _after_push(self, repository: RepositoryRow, delivery: Delivery, branch: str) -> Iterator[JobRequest]:
         name = repository.name
         event_filter = self._event_filter(repository)
-        if delivery.pushed_default or branch == repository.default_branch:
+        is_default = delivery.pushed_default or branch == repository.default_branch
+        has_same_rules = delivery.keeps_rule_file and branch == repository.default_branch and repository.rules
+        if is_default and not has_same_rules:
             for each in (name, *repositories.extending(self.connection, name)):
                 yield JobRequest(keys.rules(each), self.now)
         elif (
@@ -173,13 +175,9 @@ class _Dispatcher:
         numbers = target.numbers or (pulls.with_head(self.connection, name, target.head_sha) if target.head_sha else ())
         # Our own event can arrive before the write that caused it is recorded. Then it is for the job to say.
         is_personal = delivery.sender and target.numbers and not is_own
-        cause = (
-            delivery.event_id
-            if is_own and delivery.event_id
-            else keys.by(str(delivery.sender))
-            if is_personal
-            else ANYTHING
-        )
+        cause = keys.by(str(delivery.sender)) if is_personal else ANYTHING
+        if is_own and delivery.event_id:
+            cause = delivery.event_id
         yield from (JobRequest(keys.pull(name, number), self.now, Priority.EVENT, cause) for number in numbers)
 
     def _is_own_event(self, name: str, number: int, event_id: str) -> bool:
