@@ -131,7 +131,7 @@ def forbid(github, part):
     def without_it(request):
         reply = answer(request)
         body = json.loads(reply.body)
-        if part not in (pull := body["data"]["repository"].get("pullRequest") or {}):
+        if not request.graphql or part not in (pull := body["data"]["repository"].get("pullRequest") or {}):
             return reply
         pull[part] = None
         error = {"type": "FORBIDDEN", "path": ["repository", "pullRequest", part], "message": "Resource not accessible"}

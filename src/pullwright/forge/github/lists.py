@@ -14,7 +14,7 @@ from pullwright.model.verdict import Unknown
 
 _PULL = ("repository", "pullRequest")
 _PAGES_AT_ONCE = 12
-_MAY_BE_HIDDEN = ("app", "assignee", "requestedReviewer", "workflowRun")
+_MAY_BE_HIDDEN = ("actor", "app", "assignee", "creator", "requestedReviewer", "workflowRun")
 """The fields that a token may be refused without the rest of their list being in doubt."""
 
 

@@ -116,7 +116,7 @@ def reviews_in(nodes: list[Any]) -> Iterator[Review]:
 
 def _reviewer(node: dict[str, Any]) -> str:
     reviewer = node["requestedReviewer"]
-    if reviewer is None or reviewer["__typename"] == "Team":
+    if reviewer is None or reviewer["__typename"] in ("Team", "EnterpriseTeam"):
         return f"@{reviewer['combinedSlug']}" if dig(reviewer, "combinedSlug") else HIDDEN_TEAM
     return login_of(reviewer)
 
