@@ -1,29 +1,31 @@
-# Save as .github/workflows/pullwright.yml, beside review-relay.yml.
+# Written by `pullwright init --workflow`. Run that again after changing the rules. (8b73ee053356)
 name: Pullwright
 
 on:
-  # Runs this file as it is on the default branch, with a token that can write, for forks too.
-  # That is safe because nothing here checks out or runs the pull request's code. Keep it so.
-  pull_request_target:
-    types:
-      [opened, reopened, synchronize, edited, closed, labeled, unlabeled, assigned, unassigned, locked, unlocked,
-       ready_for_review, converted_to_draft, review_requested, review_request_removed]
-  issue_comment:
-    types: [created, edited]
-  # Actions sends no check event for its own checks. Name each workflow whose checks your rules read.
   workflow_run:
-    workflows: [CI, Review relay]
-    types: [completed]
-  # Other CI services.
-  check_suite:
-    types: [completed]
+    workflows:
+      - "Pullwright relay"
+      - "CI"
+    types:
+      - completed
+  # Commands.
+  issue_comment:
+    types:
+      - created
+      - edited
+  # CI services other than Actions.
+  check_run:
+    types:
+      - completed
   status:
-  # A push to the base branch can put any pull request in conflict.
+  # A push to a base branch can change what the rules say of its pull requests.
   push:
-    branches: [main]
-  # For conditions on time, and for whatever was missed.
+    branches:
+      - "main"
+  # For conditions on time, and for the pull requests of which no event tells.
   schedule:
-    - cron: "17 */6 * * *"
+    - cron: "17,47 * * * *"
+  # Evaluates every open pull request.
   workflow_dispatch:
 
 permissions: {}
@@ -31,21 +33,50 @@ permissions: {}
 jobs:
   pullwright:
     if: >-
-      github.event_name != 'issue_comment' ||
-      (github.event.issue.pull_request && contains(github.event.comment.body, '@'))
+      (github.event_name != 'workflow_run' ||
+      github.event.workflow_run.name != 'Pullwright relay' ||
+      github.event.workflow_run.conclusion != 'skipped') &&
+      (github.event_name != 'workflow_run' ||
+      startsWith(github.event.workflow_run.event, 'pull_request') ||
+      github.event.workflow_run.head_branch != github.event.repository.default_branch) &&
+      (github.event_name != 'issue_comment' ||
+      github.event.issue.pull_request && !startsWith(github.event.comment.body, '<!-- pullwright')) &&
+      (github.event_name != 'issue_comment' ||
+      contains(github.event.comment.body, '@pullwright') ||
+      contains(github.event.comment.body, '@mergify')) &&
+      (github.event_name != 'check_run' ||
+      !startsWith(github.event.check_run.external_id, 'pullwright:')) &&
+      (github.event_name != 'status' ||
+      github.event.context != 'Summary' &&
+      github.event.context != 'Configuration changed' &&
+      github.event.context != 'Mergify Merge Protections' &&
+      !startsWith(github.event.context, 'Summary of #') &&
+      !endsWith(github.event.context, '(post_check)')) &&
+      (github.event_name != 'status' ||
+      !contains(github.event.branches.*.name, github.event.repository.default_branch)) &&
+      (github.event_name != 'status' ||
+      github.event.state != 'pending')
+    # One run at a time for each head. A newer run replaces one that waits, so each command has its own group.
+    concurrency:
+      group: >-
+        pullwright-${{
+        github.event.comment.id ||
+        github.event.deployment.sha ||
+        github.event.workflow_run.head_sha ||
+        github.event.pull_request.head.sha ||
+        github.event.check_run.head_sha ||
+        github.event.sha ||
+        format('{0}-{1}', github.event_name, github.ref) }}
+    permissions:
+      actions: read # for telling workflows apart
+      checks: write # for the Summary
+      contents: write # for the `merge` action
+      pull-requests: write # for labels and comments
+      statuses: read # for conditions on checks
+    # What follows is yours to change, and is kept when this file is written again.
     runs-on: ubuntu-latest
     timeout-minutes: 30
-    # One at a time, so that two runs never post the same comment. Without `queue`, a waiting command would be dropped.
-    concurrency:
-      group: pullwright
-      queue: max
-    permissions:
-      actions: read # `write` for the github_actions action
-      checks: write
-      contents: write # `read` will do without merge, update, rebase, squash, backport, copy and delete_head_branch
-      deployments: read
-      issues: write
-      pull-requests: write
-      statuses: read
     steps:
-      - uses: OWNER/pullwright@main
+      # This job may write. Never add a step that checks out or runs a pull request's code.
+      - id: pullwright
+        uses: OWNER/pullwright@main

@@ -105,14 +105,14 @@ def test_long_lists_are_read_to_the_end(forge):
     assert run(pull).json["actions"] == []
 
 
-@pytest.mark.parametrize("name", ["pull_request", "issue_comment", "status", "workflow_run", "push", "schedule"])
+@pytest.mark.parametrize("name", ["pull_request", "issue_comment", "status", "workflow_run", "schedule"])
 def test_an_event_leads_to_its_pull_requests(forge, name):
     repo = repo_with(forge, SEEN)
     pull, other = repo.open(fork=True), repo.open()
     pull.comment("Nice.")
     pull.status("ci")
     run_event(pull, pull.event(name))
-    assert (pull.labels(), other.labels()) == ({"seen"}, {"seen"} if name in ("push", "schedule") else set())
+    assert (pull.labels(), other.labels()) == ({"seen"}, {"seen"} if name == "schedule" else set())
 
 
 def test_an_event_is_only_a_hint(forge):

@@ -48,6 +48,13 @@ def of_pull(pull, name, action=None, comment=None, by=None):
     return of_repo(repo, name)
 
 
+def relayed(pull, **fields):
+    """The event with which the end of the relay starts the Action. `fields` replace those of its `workflow_run`."""
+    event = of_pull(pull, "workflow_run")
+    run = {"name": "Pullwright relay", "path": ".github/workflows/pullwright-relay.yml", "display_title": "A change"}
+    return event | {"workflow_run": event["workflow_run"] | run | fields}
+
+
 def _issue(pull):
     shared = ("id", "number", "title", "body", "state", "user", "labels", "assignees", "html_url")
     return {key: pull[key] for key in shared} | {"pull_request": {"url": pull["url"], "html_url": pull["html_url"]}}

@@ -34,6 +34,12 @@ class Workflow:
     steps: list[tuple[str, dict[str, str]]]
     """For each step, the action that it uses and its `with` options."""
     jobs: list["WorkflowJob"] = field(default_factory=list)
+    document: Mapping[str, Value] = field(default_factory=dict)
+
+    @property
+    def run_name(self) -> str:
+        """The name by which `workflow_run` knows it. GitHub uses the path of a workflow that has no name."""
+        return text_of(self.document.get("name")) or self.path
 
     def uses_of(self, action: str) -> list[dict[str, str]]:
         """Returns the options of each step that uses `action`. Gitea may name an action by its whole URL."""
@@ -60,10 +66,10 @@ class Workflow:
     def path_filter(self) -> str | None:
         """The path filter in words, if every event that starts the workflow for a pull request has one."""
         events = [event for event in _PULL_EVENTS if event in self.events] or ["push"]
-        triggers = [_table(self.events.get(event)) for event in events]
+        triggers = [table_of(self.events.get(event)) for event in events]
         for key, words in (("paths", "only for changes to"), ("paths-ignore", "only for changes outside")):
             if all(trigger.get(key) for trigger in triggers):
-                return f"{words} {', '.join(f'`{glob}`' for glob in _texts(triggers[0][key])[:4])}"
+                return f"{words} {', '.join(f'`{glob}`' for glob in texts_of(triggers[0][key])[:4])}"
         return None
 
 
@@ -120,8 +126,9 @@ def read_workflows(repository: LocalRepository) -> list[Workflow]:
     workflows = []
     for path, document in documents.items():
         trigger = document.get("on")
-        events = trigger if isinstance(trigger, Table) else dict.fromkeys(_texts(trigger))
-        workflow = Workflow(path, _text(document.get("name")) or name_of(path), events, list(_steps(document)))
+        events = trigger if isinstance(trigger, Table) else dict.fromkeys(texts_of(trigger))
+        workflow = Workflow(path, text_of(document.get("name")) or name_of(path), events, list(_steps(document)))
+        workflow.document = document
         if set(events) != {"workflow_call"}:
             workflow.jobs = [
                 WorkflowJob(workflow, *job, _draft_guard(document, job[0])) for job in _jobs(document, documents)
@@ -133,40 +140,43 @@ def read_workflows(repository: LocalRepository) -> list[Workflow]:
 def _document(path: str, data: bytes | None) -> Mapping[str, Value]:
     """Parses a workflow. An invalid one has no jobs, and one that a partial clone cannot fetch may have any."""
     try:
-        return _table(parse(decode(path, _UNFETCHED if data is None else data), []))
+        return table_of(parse(decode(path, _UNFETCHED if data is None else data), []))
     except InvalidFile:
         return {}
 
 
-def _table(value: Value) -> Mapping[str, Value]:
+def table_of(value: Value) -> Mapping[str, Value]:
+    """Returns a YAML mapping, or an empty one for any other value."""
     return value if isinstance(value, Table) else {}
 
 
-def _text(value: Value) -> str:
+def text_of(value: Value) -> str:
+    """Returns a YAML scalar's text, or an empty one for any other value."""
     return str(value) if isinstance(value, Text) else ""
 
 
-def _texts(value: Value) -> list[str]:
+def texts_of(value: Value) -> list[str]:
+    """Returns the texts of a YAML list, or of a single scalar."""
     return [str(item) for item in (value if isinstance(value, Items) else [value]) if isinstance(item, Text)]
 
 
 def _steps(document: Mapping[str, Value]) -> Iterator[tuple[str, dict[str, str]]]:
-    for job in _table(document.get("jobs")).values():
-        steps = _table(job).get("steps")
-        for step in map(_table, steps if isinstance(steps, Items) else ()):
-            options = {key: str(value) for key, value in _table(step.get("with")).items() if isinstance(value, Text)}
-            yield _text(step.get("uses")), options
+    for job in table_of(document.get("jobs")).values():
+        steps = table_of(job).get("steps")
+        for step in map(table_of, steps if isinstance(steps, Items) else ()):
+            options = {key: str(value) for key, value in table_of(step.get("with")).items() if isinstance(value, Text)}
+            yield text_of(step.get("uses")), options
 
 
 def _draft_guard(document: Mapping[str, Value], key: str) -> str | None:
-    jobs = _table(document.get("jobs"))
+    jobs = table_of(document.get("jobs"))
     job_ids = [key]
-    for job in (_table(jobs.get(each)) for each in job_ids):
-        condition = _text(job.get("if"))
+    for job in (table_of(jobs.get(each)) for each in job_ids):
+        condition = text_of(job.get("if"))
         if _NOT_A_DRAFT.search(condition):
             return " ".join(condition.split())
         if not re.search(r"always\(\)|cancelled\(\)|failure\(\)", condition):
-            job_ids += [other for other in _texts(job.get("needs")) if other not in job_ids]
+            job_ids += [other for other in texts_of(job.get("needs")) if other not in job_ids]
     return None
 
 
@@ -174,11 +184,11 @@ def _jobs(
     document: Mapping[str, Value], documents: Mapping[str, Mapping[str, Value]] | None
 ) -> Iterator[tuple[str, str, tuple[str, ...]]]:
     """Yields each job's id, title and check names. Calls to other workflows are followed for one level."""
-    for key, value in _table(document.get("jobs")).items():
-        job = _table(value)
-        title = _text(job.get("name")).strip() or key
-        names = list(_matrix_names(title, _table(job.get("strategy")).get("matrix")))
-        if called := _text(job.get("uses")):
+    for key, value in table_of(document.get("jobs")).items():
+        job = table_of(value)
+        title = text_of(job.get("name")).strip() or key
+        names = list(_matrix_names(title, table_of(job.get("strategy")).get("matrix")))
+        if called := text_of(job.get("uses")):
             inner = _jobs((documents or {}).get(called.removeprefix("./"), {}), None)
             endings = list(islice((name for _, _, some in inner for name in some), MAX_COMBINATIONS)) or [_WILDCARD]
             names = [f"{name} / {ending}" for name, ending in islice(product(names, endings), 4 * MAX_COMBINATIONS)]
@@ -203,8 +213,8 @@ def _combinations(matrix: Value) -> list[tuple[Mapping[str, Value], dict[str, Va
     lists = {key: values for key, values in matrix.items() if isinstance(values, Items)}
     if len(lists) < len(matrix) or any(len(lists.get(key, ())) > MAX_COMBINATIONS for key in ("include", "exclude")):
         return None
-    included = list(map(_table, lists.pop("include", ())))
-    excluded = list(map(_table, lists.pop("exclude", ())))
+    included = list(map(table_of, lists.pop("include", ())))
+    excluded = list(map(table_of, lists.pop("exclude", ())))
     every = [dict(zip(lists, row, strict=True)) for row in islice(product(*lists.values()), 4 * MAX_COMBINATIONS)]
     if len(every) == 4 * MAX_COMBINATIONS:
         return None
@@ -234,7 +244,7 @@ def _with_matrix_values(title: str, values: Mapping[str, Value]) -> str:
         context, *keys = expression[1].strip().split(".")
         value = values.get(keys[0]) if context == "matrix" and keys else None
         for key in keys[1:]:
-            value = _table(value).get(key)
+            value = table_of(value).get(key)
         return "".join(_shown(value)) if isinstance(value, Text) else _WILDCARD
 
     return _EXPRESSION.sub(fill, title)

@@ -19,6 +19,7 @@ from pullwright.model.text import counted, listed
 
 if TYPE_CHECKING:
     from pullwright.authoring.lint import ForgeInventory, Project
+    from pullwright.rules.ruleset import Ruleset
 
 _NOTES_IN_FULL = 5
 """How many notes of one code are printed in full. More would bury the warnings."""
@@ -110,12 +111,27 @@ def _findings(inputs: Inputs, project: "Project | None", fix: bool) -> tuple[lis
         file = inputs.load(_fixed(inputs, project) if fix else None)
     except InvalidFile as error:
         return error.findings, 0
-    findings = in_file_order([*file.warnings, *lint(Ruleset(file), project)])
+    ruleset = Ruleset(file)
+    findings = in_file_order([*file.warnings, *lint(ruleset, project), *_drift(inputs, ruleset, project)])
     if fix and any(finding.fix and finding.severity == "warning" for finding in findings):
         _print_note(
             "The fixes below are left to you: each is a guess, or could change which pull requests merge or close."
         )
     return findings, len(file.settings.pull_request_rules)
+
+
+def _drift(inputs: Inputs, ruleset: "Ruleset", project: "Project | None") -> list[Finding]:
+    """Returns where the Action's workflows fall short of the rules, if these are the rules that it runs."""
+    from pullwright.authoring.action.presence import may_use_action
+    from pullwright.language.facts import RULE_FILES
+
+    if project is None or not may_use_action(project.repository):
+        return []
+    if inputs.config and str(_relative_path(project.repository, inputs.config)) not in RULE_FILES:
+        return []
+    from pullwright.authoring.action.drift import drift
+
+    return drift(ruleset, project.workflows)
 
 
 def _fixed(inputs: Inputs, project: "Project | None") -> Source:

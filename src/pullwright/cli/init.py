@@ -28,11 +28,26 @@ _LABELS_SHOWN = 15
 @click.command("init")
 @repo_option()
 @click.option("--rev", metavar="REV", help="The revision to read. Default: the work tree.")
-@click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="Write here, not to .pullwright.yml.")
+@click.option(
+    "--config", type=click.Path(dir_okay=False, path_type=Path), help="The rule file. Default: .pullwright.yml."
+)
 @click.option("--print", "only_print", is_flag=True, help="Print the file and write nothing.")
 @click.option("--labeler", type=FILE, help="The labeler file to convert. Default: the repository's own.")
 @click.option("--no-labeler", is_flag=True, help="Start from the layout and history, even if there is a labeler file.")
 @click.option("--exact", is_flag=True, help="Match just what the labeler did, even with dot files and a leading `./`.")
+@click.option("--workflow", is_flag=True, help="Write the GitHub Actions workflows that run the rule file.")
+@click.option("--uses", metavar="OWNER/NAME@REF", help="With --workflow: where the Action is hosted.")
+@click.option(
+    "--pull-request-target/--relay",
+    default=None,
+    help="With --workflow: start on `pull_request_target`, which is quicker but may be blocked. Default: the relay.",
+)
+@click.option(
+    "--push-commands/--no-push-commands",
+    default=None,
+    help="With --workflow: grant `contents: write` for commands such as `rebase`, even if no rule needs it.",
+)
+@click.option("--extends", type=FILE, help="With --workflow: the rule file that `extends` stands for.")
 def command(
     repo: Path | None,
     rev: str | None,
@@ -41,11 +56,26 @@ def command(
     labeler: Path | None,
     no_labeler: bool,
     exact: bool,
+    workflow: bool,
+    uses: str | None,
+    pull_request_target: bool | None,
+    push_commands: bool | None,
+    extends: Path | None,
 ) -> None:
     """Write a first rule file: converted from .github/labeler.yml, or else from the layout and history.
 
-    It never overwrites a file.
+    It never overwrites a rule file. With --workflow, it reads the rule file and writes the workflows that run it, or
+    updates those that it wrote before.
     """
+    if workflow:
+        from pullwright.cli.init_workflow import write_workflows
+
+        if labeler or no_labeler or exact:
+            raise click.UsageError("`--workflow` reads a rule file. Write that first, with `pullwright init` alone.")
+        write_workflows(Inputs(repo, rev, config, extends), only_print, uses, pull_request_target, push_commands)
+        return
+    if uses or extends or pull_request_target is not None or push_commands is not None:
+        raise click.UsageError("That option is about the workflows. Add `--workflow`.")
     if labeler and no_labeler:
         raise click.UsageError("Give either `--labeler` or `--no-labeler`.")
     inputs = Inputs(repo, rev)

@@ -17,15 +17,16 @@ from pullwright.cli.output.terminal import show, show_findings, show_json, style
 from pullwright.cli.remote import engine_for
 from pullwright.config.yaml.tree import pasting_damage
 from pullwright.engine.reconciler import Reconciler
+from pullwright.engine.selection import Selection, select
 from pullwright.forge.address import Address, parse_address
 from pullwright.forge.connect import connect
 from pullwright.forge.events import EventTarget, target_of
 from pullwright.forge.http import MAX_WAIT_SECONDS
-from pullwright.forge.interface import Forge
 from pullwright.git.clone import lock, lock_file
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile, Source
 from pullwright.model.forge_errors import ForgeDown, RateLimited
+from pullwright.model.text import counted
 from pullwright.rules.output.report import Report
 
 _FAILURES_IN_A_ROW = 3
@@ -58,8 +59,9 @@ def command(
     engine = engine_for(connect(address), inputs, acting=True)
     rules = engine.rules(hint.numbers[0] if hint.numbers else None)
     comments = [hint.comment] if hint.comment else []
-    reconcilers = [Reconciler(engine, number, head_sha, comments) for number, head_sha in _pulls(engine.forge, hint)]
-    run = _Run(dry_run, wait)
+    selection = select(engine, hint, wait)
+    reconcilers = [Reconciler(engine, number, head_sha, comments) for number, head_sha in selection.pulls]
+    run = _Run(dry_run, wait, selection)
     for count, report in enumerate(run.reports(reconcilers)):
         if output == "json":
             show_json(report.as_json())
@@ -68,8 +70,10 @@ def command(
                 show([""])
             show(list(verdicts.report_lines(report, verbose)))
     show_findings(rules.ruleset.file.warnings, err=True)  # for a broken rule file, this raises its errors
-    if not reconcilers:
-        show(["There is no open pull request to look at."], err=True)
+    if left := selection.left + run.skipped:
+        show([f"To stay within the rate limit, {counted(left, 'pull request')} had to wait for a later run."], err=True)
+    elif not reconcilers:
+        show([selection.why_none], err=True)
     sys.exit(run.status)
 
 
@@ -102,19 +106,12 @@ def _read_event(path: Path) -> tuple[Address, EventTarget]:
     return replace(parse_address(str(pull_url or url)), number=None), hint
 
 
-def _pulls(forge: Forge, hint: EventTarget) -> list[tuple[int, str | None]]:
-    """Returns the number of each pull request to run on, with its head commit where that is known."""
-    if hint.numbers:
-        return [(number, None) for number in hint.numbers]
-    everything = hint.head_sha is None and hint.base is None
-    links = forge.open_pulls()
-    return [(k.number, k.head_sha) for k in links if everything or k.head_sha == hint.head_sha or k.base == hint.base]
-
-
 class _Run:
     """One call of `pullwright run`, over one or more pull requests."""
 
-    def __init__(self, dry_run: bool, wait: int) -> None:
+    def __init__(self, dry_run: bool, wait: int, selection: Selection) -> None:
+        self.selection = selection
+        self.skipped = 0
         self.dry_run = dry_run
         self.wait = wait
         self.status = 0
@@ -127,6 +124,9 @@ class _Run:
         """
         waiting: list[tuple[datetime, Reconciler, Report]] = []
         for reconciler in with_progress(reconcilers, "Pull requests"):
+            if self.selection.must_stop():
+                self.skipped += 1
+                continue
             yield from self._reconcile(reconciler, waiting, alone=len(reconcilers) == 1)
         deadline = datetime.now(UTC) + timedelta(seconds=self.wait)
         while waiting:

@@ -17,6 +17,7 @@ from pullwright.model.verdict import Incomplete, Unknown
 from pullwright.rules.check_patterns import is_glob
 from pullwright.rules.markers import fingerprint
 from pullwright.rules.plan_input import Identity
+from pullwright.rules.relay import relay_runs
 from pullwright.rules.stored_texts import FROZEN_TITLE, NEUTRAL_PREFIX
 
 GRACE = timedelta(minutes=2)
@@ -92,12 +93,13 @@ def _unreported(protection: Protection | Unknown, reported: set[str]) -> list[Ch
 
 
 def our_job(runs: Sequence[CheckRun], me: Identity) -> set[CheckRun]:
-    """Returns the runs of the CI job that we are running in.
+    """Returns the runs of the CI job that we are running in, and those of the relay that starts it.
 
     CI tells a job its id, but the check carries its display name, so the job is also found by elimination.
     """
+    relayed = relay_runs(runs)
     if me.job is None:
-        return set()
+        return relayed
     in_workflow = [run for run in runs if run.app == "github-actions" and run.workflow_name in (me.workflow, None)]
     running = [run.name for run in in_workflow if run.run_id == me.run_id and run.state == "pending"]
     earlier = [run for run in in_workflow if run.workflow_name is not None]
@@ -108,7 +110,8 @@ def our_job(runs: Sequence[CheckRun], me: Identity) -> set[CheckRun]:
     if len({run.name for run in earlier}) == 1 and all(run.event == "pull_request_target" for run in earlier):
         names.add(earlier[0].name)
     on_gitea = f"{me.workflow} / {me.job} ("
-    return {run for run in in_workflow if run.name in names} | {run for run in runs if run.name.startswith(on_gitea)}
+    of_job = {run for run in in_workflow if run.name in names} | {run for run in runs if run.name.startswith(on_gitea)}
+    return of_job | relayed
 
 
 def as_check_run(check: PostCheck) -> PostedCheck:

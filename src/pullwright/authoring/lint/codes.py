@@ -67,6 +67,10 @@ CODES = {
     "unknown-user": Code("warning", "The forge has no such user."),
     "unknown-team": Code("warning", "The organisation has no such team."),
     "unknown-name": Code("warning", "The file defines no such scope or queue."),
+    "missing-trigger": Code("warning", "The Action's workflows do not start on an event that the rules depend on."),
+    "missing-permission": Code("warning", "The Action's job lacks a permission that the rules need."),
+    "unheard-workflow": Code("warning", "The Action does not start when the relay or a CI workflow ends."),
+    "blocked-trigger": Code("warning", "The Action relies on `pull_request_target`, which GitHub may block."),
     "unknown-code": Code("note", "A `pullwright: ignore` comment names a code that does not exist."),
     "incomplete": Code("note", "Some checks were stopped at their time limit."),
 }
