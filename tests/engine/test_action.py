@@ -8,6 +8,7 @@ import sys
 import yaml
 
 from tests.engine.bot import repo_with, said
+from tests.engine.test_relay import reads
 from tests.forges import tools
 from tests.forges.events import relayed
 from tests.support import ROOT, Checkout, pullwright, rule, rule_file, write
@@ -96,7 +97,7 @@ def test_a_relay_that_lies_changes_nothing(github):
     }
     github.traffic.reset()
     run_action(pull, relayed(pull, **lies))
-    assert (github.traffic.writes, len(github.traffic.requests)) == ([], 3)
+    assert (github.traffic.writes, reads(github)) == ([], 3)
     assert (victim.labels(), pull.labels(), victim.state(), pull.state()) == (set(), set(), "open", "open")
 
 

@@ -39,7 +39,7 @@ def test_a_push_evaluates_nothing_if_no_rule_depends_on_the_base(forge):
     assert "No rule depends on the base" in handle(repo, "push").err
     assert pull.labels() == set()
     if forge.kind == "github":
-        assert len(forge.traffic.requests) == 1
+        assert reads(forge) == 1
 
 
 def test_a_push_finds_a_new_conflict_and_its_end(forge):
@@ -125,8 +125,9 @@ def test_the_schedule_leaves_the_end_of_the_rate_limit_to_events(github):
     event = repo.event("schedule")
     github.hub.quota = Quota(limit=310)
     result = run_event(repo, event, "--dry-run")
-    assert (len(result.lines), github.hub.quota.peaks["graphql"]) == (6, 11)
-    assert "24 pull requests had to wait" in result.err
+    # Six points go to the rule file and the listings. It stops at the first evaluation that leaves fewer than 300.
+    assert (len(result.lines), github.hub.quota.peaks["graphql"]) == (5, 11)
+    assert "25 pull requests had to wait" in result.err
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,9 @@ def age(pull, **time):
 
 
 def reads(github):
-    return len(github.traffic.requests) - len(github.traffic.writes)
+    """Without the two that ask, with no token, what kind of forge a host other than github.com is."""
+    requests = [each for each in github.traffic.requests if each.path not in ("/api/v1/version", "/api/v3/meta")]
+    return len(requests) - len(github.traffic.writes)
 
 
 @pytest.mark.parametrize(("name", "expected"), [("workflow_run", 3), ("check_suite", 3), ("status", 4)])

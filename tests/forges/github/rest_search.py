@@ -15,5 +15,6 @@ def search_issues(call, q):
     repo = found(call.hub.visible_repo(words[1], words[2], call.user))
     pulls = [pull for pull in repo.pulls.values() if pull.state == "open"]
     pulls = [pull for pull in pulls if any(commit.oid.startswith(words[3]) for commit in changes.commits(pull))]
-    items = [payloads.issue(pull) | {"score": 1.0} for pull in pulls[: int(call.request.query.get("per_page", 30))]]
+    page = pulls[: int(call.request.query.get("per_page", 30))]
+    items = [payloads.issue(pull) | {"score": 1.0, "body": pull.body or ""} for pull in page]
     return {"total_count": len(pulls), "incomplete_results": False, "search_type": "lexical", "items": items}
