@@ -1,4 +1,4 @@
-# Written by `pullwright init --workflow`. Run that again after changing the rules. (8b73ee053356)
+# Written by `pullwright init --workflow`. Run that again after changing the rules. (da7af3c70f21)
 name: Pullwright
 
 on:
@@ -56,7 +56,7 @@ jobs:
       !contains(github.event.branches.*.name, github.event.repository.default_branch)) &&
       (github.event_name != 'status' ||
       github.event.state != 'pending')
-    # One run at a time for each head. A newer run replaces one that waits, so each command has its own group.
+    # One run at a time for each head. A newer run replaces a waiting one, so a command has its own group.
     concurrency:
       group: >-
         pullwright-${{

@@ -104,12 +104,12 @@ def test_names_stay_text(project):
     project.git("checkout", "-q", "-b", "trunk+1")
     write(".github/workflows/ci.yml", ci('C++ [x]: "a" #1 ${{ github.sha }}', "test"))
     write(".github/workflows/lint.yml", {"on": "pull_request", "jobs": ci("", "ruff")["jobs"]})
-    conditions = ["check-failure=test", "check-failure=ruff", "check-failure=') || true || ('", "conflict", "base=no"]
+    conditions = ["check-failure=test", "check-failure=ruff", "check-failure=a') || ('b", "conflict", "base=no"]
     init(rule("odd", conditions, label={"add": ["a"]}), HOLD)
     listened = [".github/workflows/lint.yml", r'C\+\+ \[x\]: "a" #1 $*{ github.sha }}']
     assert events(MAIN)["workflow_run"]["workflows"][1:] == listened
     assert events(MAIN)["push"]["branches"] == [r"trunk\+1", "no"]
-    assert "github.event.context == ''') || true || ('''" in job(MAIN)["if"]
+    assert "github.event.context == 'a'') || (''b'" in job(MAIN)["if"]
     assert "github.event.label.name == 'it''s held'" in job(RELAY)["if"]
     assert drift() == []
     assert_lints(MAIN, RELAY)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import yaml
 
@@ -17,7 +18,7 @@ DOCS = rule("docs", ["files~=^docs/"], label={"add": ["docs"]})
 OF_WORKFLOWS = ("actions", "checks", "contents", "deployments", "issues", "pull_requests", "statuses")
 
 
-def run_action(pull, event, **inputs):
+def run_action(pull, event, run_id="1", **inputs):
     """Fills in the step of action.yml itself. Pullwright is installed already, so nothing is downloaded."""
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     values = {name: spec["default"] for name, spec in action["inputs"].items()}
@@ -28,7 +29,9 @@ def run_action(pull, event, **inputs):
     variables |= {
         "GITHUB_ACTION_PATH": str(ROOT),
         "GITHUB_SERVER_URL": pull.repo.forge.url,
-        "GITHUB_EVENT_PATH": str(write("event.json", json.dumps(event))),
+        "GITHUB_EVENT_PATH": str(write(f"event-{run_id}.json", json.dumps(event))),
+        "GITHUB_RUN_ID": run_id,
+        "PULLWRIGHT_DATA_DIR": str(Path.cwd() / f"runner-{run_id}"),
         "PULLWRIGHT_VENV": sys.prefix,
     }
     done = subprocess.run(["bash", "-ec", step["run"]], env=os.environ | variables, capture_output=True, text=True)
@@ -79,6 +82,23 @@ def test_a_command_that_pushes_has_its_permission_when_asked_for(github):
     pull.comment("@pullwright update", by="maintainer")
     run_action(pull, pull.event("issue_comment"))
     assert repo.git("rev-parse", f"{pull.head}^2") == tip
+
+
+def test_two_jobs_at_once_leave_one_comment(github):
+    pull = repo_with_workflows(github, rule("hello", [], comment={"message": "Hello."})).open(fork=True)
+    event = relayed(pull)
+    github.traffic.before("POST .*/comments", lambda: run_action(pull, event, run_id="2"))
+    run_action(pull, event)
+    assert sum(write.method == "POST" and write.path.endswith("/comments") for write in github.traffic.writes) == 2
+    assert said(pull) == ["Hello."]
+
+
+def test_two_jobs_at_once_merge_once(github):
+    pull = repo_with_workflows(github, rule("merge", [], merge={"method": "squash"})).open(fork=True)
+    event, before = relayed(pull), pull.repo.branches()["main"]
+    github.traffic.before("PUT .*/merge", lambda: run_action(pull, event, run_id="2"))
+    run_action(pull, event)
+    assert (pull.state(), said(pull), pull.repo.git("rev-parse", "main^")) == ("merged", [], before)
 
 
 def test_a_relay_that_lies_changes_nothing(github):

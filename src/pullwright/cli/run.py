@@ -23,6 +23,7 @@ from pullwright.forge.connect import connect
 from pullwright.forge.events import EventTarget, target_of
 from pullwright.forge.http import MAX_WAIT_SECONDS
 from pullwright.git.clone import lock, lock_file
+from pullwright.model.effects import PostComment
 from pullwright.model.errors import PullwrightError
 from pullwright.model.finding import InvalidFile, Source
 from pullwright.model.forge_errors import ForgeDown, RateLimited
@@ -175,7 +176,12 @@ class _Run:
     def _in_turn(self, reconciler: Reconciler) -> Report:
         """Runs a reconciler under a lock, so that two runs on one machine do not both comment."""
         with lock(lock_file(reconciler.engine.forge.address.url, reconciler.number)):
-            return reconciler.run(may_retry_soon=self.wait > 0)
+            report = reconciler.run(may_retry_soon=self.wait > 0)
+            # CI jobs share no lock. If another has just posted the same comment, a second look deletes one.
+            is_ci_job = reconciler.engine.me.run_id is not None
+            if is_ci_job and not reconciler.due and any(isinstance(step.effect, PostComment) for step in report.steps):
+                return reconciler.run(may_retry_soon=self.wait > 0)
+            return report
 
     def _counted(self, report: Report) -> Report:
         self.status = max(self.status, 1 if report.failures else 0)

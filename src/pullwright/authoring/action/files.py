@@ -12,6 +12,7 @@ from pullwright.rules.markers import fingerprint
 
 _DIVIDER = "    # What follows is yours to change, and is kept when this file is written again.\n"
 _FIRST_LINE = re.compile(
+    r"(?:# \S+\n)?"  # the path that `--print` puts first
     r"# Written by `(pullwright init --workflow[ a-z-]*)`\. Run that again after changing the rules\. \((\w+)\)\n"
 )
 _PERMISSION = re.compile(r"( +[a-z-]+): (none|read|write)\b.*")

@@ -113,7 +113,7 @@ def _main(needs: WorkflowNeeds, choices: Choices, default_branch: str, has_relay
     yield from ("  # Evaluates every open pull request.", "  workflow_dispatch:")
     yield from ("", "permissions: {}", "", "jobs:", "  pullwright:")
     yield from _condition(list(_of_events(needs, choices, has_relay)))
-    yield "    # One run at a time for each head. A newer run replaces one that waits, so each command has its own group."
+    yield "    # One run at a time for each head. A newer run replaces a waiting one, so a command has its own group."
     yield from ("    concurrency:", "      group: >-", "        pullwright-${{")
     yield from (f"        {part} ||" for part in _GROUP[:-1])
     yield from (f"        {_GROUP[-1]} }}}}", "    permissions:")
