@@ -12,6 +12,7 @@ GITEA = Path(shutil.which("gitea") or TOOLS / "gitea/bin/gitea")
 _INITDB = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)]
 INITDB = Path(next(filter(None, _INITDB), TOOLS / "postgresql/bin/initdb")).resolve()
 ACTIONLINT = Path(shutil.which("actionlint") or TOOLS / "actionlint/bin/actionlint")
+SSH_KEYGEN = Path(shutil.which("ssh-keygen") or "/usr/bin/ssh-keygen")
 GRAPHQL_SCHEMA = TOOLS / "github/schema.graphql"
 OPENAPI = TOOLS / "github/api.github.com.json"
 
@@ -20,7 +21,8 @@ def require(*paths):
     for path in paths:
         if not path.exists():
             give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-            give_up(f"{path.name} is missing: run scripts/fetch-test-tools")
+            remedy = "install OpenSSH's client" if path == SSH_KEYGEN else "run scripts/fetch-test-tools"
+            give_up(f"{path.name} is missing: {remedy}")
 
 
 def started(service):

@@ -11,7 +11,7 @@ from pullwright.rules.markers import with_marker
 
 
 def copy(effect: Copy, pull: Pull, forge: Forge) -> None:
-    left_over = forge.branch_tip(effect.head)
+    left_over, must_be_signed = forge.head_and_signing(effect.head, effect.branch)
     # Its pull request may have been given another base, and people's commits that we have rebased since.
     if left_over and any(link.head == effect.head and not link.from_fork for link in forge.open_pulls()):
         raise Refused(f"another pull request is open from {effect.head}")
@@ -30,11 +30,12 @@ def copy(effect: Copy, pull: Pull, forge: Forge) -> None:
         if picked.tip == effect.onto:
             raise Refused(f"{effect.branch} already has all of these changes")
         # What is on the branch is never trusted: our pull requests may be merged unreviewed.
-        if left_over and rewriter.committer_of(left_over) != forge.login:
+        if left_over and not forge.is_own_commit(*rewriter.people_of(left_over)):
             raise Refused(f"somebody else has a branch {effect.head}; delete or rename it")
         conflicts = _describe_conflicts(picked, rewriter.record_conflicts(picked, effect.onto))
         title, body = effect.texts(conflicts, "\n".join(f"(cherry picked from commit {p.sha})" for p in picks))
-        forge.clone.push(pull.repository, effect.head, picked.tip, left_over)
+        tip = forge.signed(picked.tip, [effect.onto], effect.branch) if must_be_signed else picked.tip
+        forge.clone.push(pull.repository, effect.head, tip, left_over)
     labels = (*effect.labels, *([effect.conflict_label] if picked.conflicts and effect.conflict_label else []))
     if not labels and not effect.assignees:
         forge.open_pull(effect.head, effect.branch, title, body)

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
@@ -10,11 +10,13 @@ from urllib.parse import urlsplit
 
 from pullwright.forge.address import Address
 from pullwright.forge.http import Http
-from pullwright.git.clone import Clone
+from pullwright.git.clone import FETCHED, Clone
+from pullwright.git.committer import Committer, configured_committer
 from pullwright.git.operations import Rewriter
 from pullwright.model.errors import PullwrightError
 from pullwright.model.forge_errors import Refused
 from pullwright.model.permissions import Permission, Shortfall
+from pullwright.model.protection import Protection
 from pullwright.model.pull import Comment, Person, PostedCheck, Pull, PullFields, PullRef
 from pullwright.model.verdict import Unknown
 
@@ -89,12 +91,15 @@ class Forge(ABC):
     """Whether a review comment can hold a change that is applied with a click."""
     may_merge_twice: ClassVar[bool]
     """Whether the forge accepts a second merge of a pull request while the first is under way."""
+    signs_for_apps: ClassVar[bool] = False
+    """Whether the forge signs an App's commits, and merges no unsigned pull request where signatures are required."""
 
     def __init__(self, address: Address, http: Http) -> None:
         self.address = address
         self.http = http
         self.login = ""
         """The login of the token's account. Empty until `overview` has been called."""
+        self._configured_committer = configured_committer()
 
     def for_repository(self, full_name: str) -> Self:
         """Returns a copy for another repository on the same forge, with the same token."""
@@ -307,12 +312,17 @@ class Forge(ABC):
     @property
     def clone(self) -> Clone:
         """The cached git clone of the repository."""
-        return Clone(self.address.site, self.address.full_name, self.http.token)
+        return Clone(self.address.site, self.address.full_name, self.http.token, self._sign_refused)
 
     @property
-    def committer(self) -> Person:
-        """The name and email address with which we commit."""
-        return Person(self.login, f"{self.login}@users.noreply.{urlsplit(self.address.site).hostname}")
+    def committer(self) -> Committer:
+        """The name and email address with which we commit, and the key with which we sign."""
+        address = f"{self.login}@users.noreply.{urlsplit(self.address.site).hostname}"
+        return self._configured_committer or Committer(self.login, address)
+
+    def is_own_commit(self, author: Person, committer: Person) -> bool:
+        """Whether a commit with these people is one that we made, by its own account. Anyone can put a name on one."""
+        return committer.name == self.login or committer == Person(self.committer.name, self.committer.email)
 
     @contextmanager
     def rewriting(self, commits: Mapping[str, str], settings: Mapping[str, str] | None = None) -> Iterator[Rewriter]:
@@ -338,7 +348,44 @@ class Forge(ABC):
             self._move_head(pull, rewriter.squash(pull.head_sha, pull.base_sha, message))
 
     def _move_head(self, pull: Pull, commit: str) -> None:
+        commit = self.signed_for_base(pull, commit)
         self.clone.push(str(pull.head_repository), pull.head, commit, pull.head_sha)
+
+    # Signed commits. The defaults suit a forge that checks only what reaches the branch, so that a squash gets through.
+
+    def requires_signatures(self, branch: str) -> bool:
+        """Whether a pull request into a branch is known to need a signature on each of its commits."""
+        return False
+
+    def head_and_signing(self, head: str, base: str) -> tuple[str | None, bool]:
+        """Returns `branch_tip(head)` and `requires_signatures(base)`, for the price of one request."""
+        return self.branch_tip(head), False
+
+    def signed(self, tip: str, known: Iterable[str], branch: str) -> str:
+        """Returns a commit with the same tree as `tip` that `branch`, which requires signatures, will take.
+
+        `known` names the commits on which ours were made. Those after them may be made again, and so get other ids.
+        Raises Refused, with the setting that would help, if they cannot be signed.
+        """
+        return tip
+
+    def signed_for_base(self, pull: Pull, commit: str) -> str:
+        """Returns a commit that we made from a pull request's base and head, signed if the base requires that."""
+        if isinstance(pull.protection, Protection):
+            is_required = pull.protection.signed_commits
+        else:
+            is_required = self.requires_signatures(pull.base)
+        return self.signed(commit, ends_of(pull).values(), pull.base) if is_required else commit
+
+    def _sign_refused(self, tip: str, branch: str) -> str | None:
+        """Returns a signed commit to push in place of one that a branch has refused, or None if there can be none."""
+        rewriter = Rewriter(self.clone.git(), self.committer)
+        commits = [commit.sha for commit in rewriter.log(tip, "--not", FETCHED)]
+        # Other people's commits never get our signature.
+        if not all(self.is_own_commit(*rewriter.people_of(commit)) for commit in commits):
+            return None
+        signed = self.signed(tip, [FETCHED], branch)
+        return None if signed == tip else signed
 
 
 def ends_of(pull: Pull) -> dict[str, str]:

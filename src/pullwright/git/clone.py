@@ -13,14 +13,17 @@ from pathlib import Path
 from urllib.parse import quote
 
 from pullwright.git.command import Git, GitError
+from pullwright.git.push_refusals import UnsignedCommits, refusal_of
 from pullwright.model.errors import PullwrightError
-from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
+from pullwright.model.forge_errors import ForgeDown, ForgeError, Refused, StaleHead
 
 # git never prunes what a partial clone has fetched, so a clone is thrown away and made anew instead.
 MAX_AGE_DAYS = 7
 """Days for which a repository's git cache is kept, before it is made anew."""
 MAX_CLOSED = 25
 """Closed pull requests whose commits a git cache holds, before it is made anew."""
+FETCHED = "--glob=refs/kept/*"
+"""Names to `git log` the commits that were fetched from the forge."""
 _CLOSED_LIST = "closed-pulls"
 _PARTS = ("HEAD", "config", "objects", "refs")
 _SIGNS_OF_DAMAGE = ("corrupt", "bad config", "is empty", "packed-refs", "a git repository", "bad object refs/")
@@ -44,7 +47,11 @@ def settings_as_variables(settings: Mapping[str, str]) -> dict[str, str]:
 class Clone:
     """The cached clone of one repository. It is created on first use, and shared by the processes of this machine."""
 
-    def __init__(self, site: str, repository: str, token: Callable[[], str]) -> None:
+    def __init__(
+        self, site: str, repository: str, token: Callable[[], str], sign: Callable[[str, str], str | None]
+    ) -> None:
+        """`sign` takes a commit and the branch that refused it as unsigned. It returns a signed one, or None."""
+        self._sign = sign
         self._site = site
         self._repository = repository
         self._token = token
@@ -67,6 +74,7 @@ class Clone:
                 "credential.helper": "",
                 "commit.gpgSign": "false",
                 "push.gpgSign": "false",
+                "gpg.format": "ssh",
                 "i18n.commitEncoding": "UTF-8",
                 "gc.autoDetach": "false",
                 **(settings or {}),
@@ -142,24 +150,46 @@ class Clone:
     def push(self, repository: str, branch: str, commit: str | None, expected: str | None) -> None:
         """Moves a branch on the forge to `commit`. Raises StaleHead unless the branch is at `expected`.
 
-        For both, None stands for a branch that does not exist.
+        For both, None stands for a branch that does not exist. If the branch refuses our commits for lack of a
+        signature, it is moved to signed ones with the same trees, where those can be had.
         """
-        ref = f"refs/heads/{branch}"
+        try:
+            self._push(repository, f"refs/heads/{branch}", commit, expected)
+        except UnsignedCommits:
+            if commit is None or (signed := self._sign(commit, branch)) is None:
+                raise
+            self._push(repository, f"refs/heads/{branch}", signed, expected)
+
+    def create_branch(self, branch: str, commit: str) -> bool:
+        """Creates a branch on the forge at exactly this commit. Returns False, and leaves it, if it exists already."""
+        try:
+            return self._push(self._repository, f"refs/heads/{branch}", commit, None)
+        except StaleHead:
+            return False
+
+    @contextmanager
+    def uploaded(self, commit: str) -> Iterator[None]:
+        """Gives the forge a commit during the block, under a ref that is no branch and so starts no CI."""
+        ref = f"refs/pullwright/{commit}"
+        self._push(self._repository, ref, commit, None)
+        try:
+            yield
+        finally:
+            with suppress(ForgeError):  # a ref that stays behind does no harm
+                self._push(self._repository, ref, None, commit)
+
+    def _push(self, repository: str, ref: str, commit: str | None, expected: str | None) -> bool:
+        """Pushes with a lease. Returns False if the ref was at the commit already."""
         url = f"{self._site}/{repository}.git"
         arguments = ("--porcelain", "--no-verify", f"--force-with-lease={ref}:{expected or ''}", "--end-of-options")
         status, output, errors = self.git().attempt("push", *arguments, url, f"{commit or ''}:{ref}")
         report = output.decode(errors="replace") + errors
         if status and any(sign in report for sign in ("stale info", "but expected", "already exists", "incorrect old")):
-            raise StaleHead(f"{branch} has moved")
+            raise StaleHead(f"{ref.removeprefix('refs/heads/')} has moved")
         if status:
-            remote_lines = [
-                line[7:].strip() for line in errors.splitlines() if line.startswith("remote:") and line[7:].strip()
-            ]
-            if "remote rejected" in report:
-                raise Refused(
-                    " ".join(remote_lines or [report.partition("remote rejected]")[2].partition("\n")[0]])[:400]
-                )
-            raise self.explain(GitError("push", errors))
+            refusal = refusal_of(repository, output.decode(errors="replace"), errors)
+            raise refusal or self.explain(GitError("push", errors))
+        return b"\n=\t" not in output
 
     def explain(self, error: GitError) -> Refused | ForgeDown:
         """Returns the forge error that corresponds to a git error. Discards the clone if it is damaged."""

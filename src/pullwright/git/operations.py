@@ -7,6 +7,7 @@ from datetime import datetime
 
 from pullwright.git import unresolved
 from pullwright.git.command import Git, GitError
+from pullwright.git.committer import Committer
 from pullwright.model.forge_errors import Refused
 from pullwright.model.pull import Commit, InBase, Person
 from pullwright.model.text import listed
@@ -41,7 +42,7 @@ class Picked:
 class Rewriter:
     """Compares commits and makes new ones in a repository. It moves no branch: the caller pushes the result."""
 
-    def __init__(self, git: Git, committer: Person) -> None:
+    def __init__(self, git: Git, committer: Committer) -> None:
         self._git = git
         self._committer = committer
 
@@ -106,15 +107,23 @@ class Rewriter:
             raise GitError("merge-base", errors)
         return output.decode().strip()
 
-    def committer_of(self, commit: str) -> str:
-        return self._git("log", "-1", "--format=%cn", commit)
+    def people_of(self, commit: str) -> tuple[Person, Person]:
+        """Returns a commit's author and its committer."""
+        names = self._git("log", "-1", "--format=%an%n%ae%n%cn%n%ce", commit).split("\n")
+        return Person(*names[:2]), Person(*names[2:])
 
     def commit(self, tree: str, parents: Sequence[str], message: str, like: Pick | None = None) -> str:
-        """Makes a commit and returns its id. With `like`, it keeps that commit's author and date."""
+        """Makes a commit, signed if there is a key, and returns its id. With `like`, it keeps that author and date."""
+        key_file = self._committer.key_file
+        return self._commit(tree, parents, message, like, [f"--gpg-sign={key_file}"] if key_file else [])
+
+    def _commit(
+        self, tree: str, parents: Sequence[str], message: str, like: Pick | None = None, options: Sequence[str] = ()
+    ) -> str:
         variables = {"GIT_AUTHOR_DATE": like.date} if like else {}
         for role, who in (("AUTHOR", like.author if like else self._committer), ("COMMITTER", self._committer)):
             variables |= {f"GIT_{role}_NAME": who.name or "unknown", f"GIT_{role}_EMAIL": who.email or ""}
-        arguments = [part for parent in parents for part in ("-p", parent)]
+        arguments = [*options, *(part for parent in parents for part in ("-p", parent))]
         text = message.replace("\0", "").rstrip() + "\n"
         return self._git("commit-tree", tree, *arguments, stdin=text.encode(errors="replace"), env=variables)
 
@@ -145,7 +154,7 @@ class Rewriter:
 
     def _apply(self, pick: Pick, onto: str) -> tuple[str, list[str] | None]:
         # Giving both sides the pick's parent makes it their merge base. Only git 2.40 and later have `--merge-base`.
-        ours, theirs = (self.commit(f"{side}^{{tree}}", pick.parents[:1], side) for side in (onto, pick.sha))
+        ours, theirs = (self._commit(f"{side}^{{tree}}", pick.parents[:1], side) for side in (onto, pick.sha))
         return self.merge_trees(ours, theirs)
 
     def merge(self, head: str, base: str, message: str) -> str:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from pullwright.forge.address import GITHUB, bot_tokens, is_hosted_by_github, is_repository_name, origin_of
 from pullwright.git.clone import data_directory
+from pullwright.git.committer import configured_committer
 from pullwright.language.facts import MERGIFY_LOGIN
 from pullwright.model.errors import PullwrightError
 from pullwright.model.text import shorten
@@ -32,6 +33,7 @@ class ServerSettings:
 
     @classmethod
     def from_environment(cls, shadow: bool = False) -> "ServerSettings":
+        configured_committer()  # a key that cannot sign stops the start, and not each job
         return cls(
             data_dir=data_directory(),
             database_url=variable("DATABASE_URL"),

@@ -6,7 +6,7 @@ import re
 
 from ..git import NO_COMMIT
 from ..loopback import Reply
-from . import credentials, lifecycle, protection
+from . import credentials, lifecycle, protection, rest_commits, signatures  # noqa: F401 - importing registers routes
 
 SETTINGS = ("uploadpack.allowFilter=true", "uploadpack.allowAnySHA1InWant=true", "receive.hideRefs=refs/pull")
 
@@ -66,11 +66,46 @@ def _serve(repo, user, service, request):
 
 
 def _refusals(repo, user, body):
-    position = 0
+    updates, pack = _parse_push(body)
+    may_push_workflows = repo.hub.credential.has("workflows:write")
+    if pack and (repo.protections or not may_push_workflows or signatures.keys_of(repo.hub)):
+        # Those rules look at the commits. What a refused push leaves behind is on no ref.
+        repo.git.call("unpack-objects", "-q", stdin=pack)
+    for ref, new in updates:
+        branch = ref.removeprefix("refs/heads/")
+        reasons = [protection.push_refusal(repo, user, branch, new)]
+        if new:
+            signatures.verify_new(repo, new)
+            reasons += [signatures.push_refusal(repo, branch, new), not may_push_workflows and _workflows(repo, new)]
+        if any(reasons):
+            yield " ".join([ref, *filter(None, reasons)])
+
+
+def _parse_push(body):
+    """Each ref with its new commit (None deletes it), and the pack."""
+    updates, position = [], 0
     while length := int(body[position : position + 4] or b"0", 16):
         line = body[position + 4 : position + length].partition(b"\0")[0].decode().strip()
         position += length
         if update := re.fullmatch(r"\w{40} (\w{40}) (\S+)", line):
-            new, ref = None if update[1] == NO_COMMIT else update[1], update[2]
-            if reason := protection.push_refusal(repo, user, ref.removeprefix("refs/heads/"), new):
-                yield f"{ref} {reason}"
+            updates.append((update[2], None if update[1] == NO_COMMIT else update[1]))
+    return updates, body[position + 4 :]
+
+
+def _workflows(repo, new):
+    """Why a token without the permission may not push this commit, or None.
+
+    A workflow file passes if some branch has it at the same path with the same content [docs: scopes for OAuth apps].
+    The words are those of [peter-evans/create-pull-request#1713] and of many reports about personal tokens.
+    """
+
+    def files(commit):
+        return set(repo.git.text("ls-tree", "-r", "-z", commit, "--", ".github/workflows").split("\0")[:-1])
+
+    pushed = files(new)
+    if not pushed or not (changed := pushed.difference(*map(files, set(repo.branches.values())))):
+        return None
+    path = min(entry.partition("\t")[2] for entry in changed)
+    if repo.hub.credential.kind in ("app", "actions"):
+        return f"refusing to allow a GitHub App to create or update workflow `{path}` without `workflows` permission"
+    return f"refusing to allow a Personal Access Token to create or update workflow `{path}` without `workflow` scope"

@@ -9,6 +9,7 @@ from pullwright.forge.github import graphql, pull_reader, queries
 from pullwright.forge.github.graphql import ACTOR, PAGE, dig, login_of
 from pullwright.forge.github.merging import GitHubMerging
 from pullwright.forge.github.queries import LINK, of_repository
+from pullwright.forge.github.signing import GitHubSigning
 from pullwright.forge.history import ForgeHistory
 from pullwright.forge.interface import InlineComment, RemoteFile, RepositoryInfo, RepositoryState
 from pullwright.forge.rest import segment
@@ -38,7 +39,7 @@ _COMMENT = f"""query($id: ID!) {{ node(id: $id) {{
     ... on IssueComment {{ {_COMMENT_FIELDS} }} ... on PullRequestReviewComment {{ {_COMMENT_FIELDS} }} }} }}"""
 
 
-class GitHub(GitHubMerging):
+class GitHub(GitHubSigning, GitHubMerging):
     """A repository on GitHub."""
 
     has_suggestions = True

@@ -29,7 +29,7 @@ def _plan(options: actions.SquashOptions, context: ActionContext) -> Iterator[Ef
 ACTION = Action(
     _plan,
     requires=_requires,
-    needs=PullFields.COMMITS,
+    needs=PullFields.COMMITS | PullFields.PROTECTION,
     description="squashes it",
     permissions=MOVES_CODE,
     ends_with="push",

@@ -1,5 +1,6 @@
 """Starts and ends builds: composes a batch and opens its draft, or updates it in place, and removes the draft."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from pullwright.model.verdict import Unknown
 from pullwright.queue import observations as seen
 from pullwright.queue.effects import Compose, Publish, UpdateInPlace
 from pullwright.queue.intents import retargeted, updated
+from pullwright.queue.settings import lands_branch
 from pullwright.queue.state import Head, QueueState, Remove
 from pullwright.rules.actions.base import account_in
 from pullwright.server.merge_queue.reader import QueueReader, RetryLater
@@ -35,7 +37,22 @@ def compose(effect: Compose, reader: QueueReader) -> list[seen.Observation]:
             else:
                 message = f"Merge #{head.number} into {reader.base}\n\nMerge-Queue-Attempt: {effect.build_id}"
                 tip = rewriter.commit(tree, [tip, head.commit], message)
+        tip = _signed(effect, tip, wanted.values(), reader)
     return [seen.Composed(effect.build_id, tip, tuple(trees[len(effect.ahead) :]))]
+
+
+def _signed(effect: Compose, tip: str, known: Iterable[str], reader: QueueReader) -> str:
+    """Returns the build's commit, signed if the base requires that. CI has to run on the very commit that lands."""
+    if not reader.forge.requires_signatures(reader.base):
+        return tip
+    reader.confirm_repository()
+    try:
+        return reader.forge.signed(tip, known, reader.base)
+    except Refused:
+        if lands_branch(reader.engine.rules().ruleset.queues[effect.queue].method):
+            raise
+        # This build never lands. It was worth a try, since a rule for all branches covers the queue's own too.
+        return tip
 
 
 def _conflict(effect: Compose, head: Head, before: tuple[Head, ...], rewriter: Rewriter) -> seen.Conflicted:
@@ -50,13 +67,12 @@ def _conflict(effect: Compose, head: Head, before: tuple[Head, ...], rewriter: R
 def publish(effect: Publish, reader: QueueReader) -> list[seen.Observation]:
     reader.confirm_repository()
     forge = reader.forge
-    tip = reader.forge.branch_tip(effect.branch)
-    if tip is None:
-        # Another node may have composed it, in a clone of its own.
-        if forge.clone.git().attempt("cat-file", "-e", effect.commit)[0]:
-            return [seen.Outdated(effect.build_id)]
-        forge.clone.push(forge.address.full_name, effect.branch, effect.commit, None)
-    elif earlier := forge.pulls_from(effect.branch, reader.base):
+    # Another node may have composed it, in a clone of its own.
+    has_commit = forge.clone.git().attempt("cat-file", "-e", effect.commit)[0] == 0
+    if not has_commit and forge.branch_tip(effect.branch) is None:
+        return [seen.Outdated(effect.build_id)]
+    is_new = has_commit and forge.clone.create_branch(effect.branch, effect.commit)
+    if not is_new and (earlier := forge.pulls_from(effect.branch, reader.base)):
         return [seen.Published(effect.build_id, earlier[0].number)]
     queue = reader.engine.rules().ruleset.queues[effect.queue]
     own, ahead = (listed(f"#{number}" for number in numbers) for numbers in (effect.pulls, effect.ahead))
@@ -85,7 +101,9 @@ def _account(login: Template | None, number: int, reader: QueueReader) -> Forge:
 
 def update(effect: UpdateInPlace, reader: QueueReader, state: QueueState) -> list[seen.Observation]:
     number = effect.pull.number
-    pull = reader.read_pull(number, PullFields.COMMITS, effect.pull.commit)
+    may_need_signing = effect.method == "rebase" and reader.forge.signs_for_apps
+    needs = PullFields.COMMITS | (PullFields.PROTECTION if may_need_signing else PullFields.NOTHING)
+    pull = reader.read_pull(number, needs, effect.pull.commit)
     if pull is None:
         return [seen.Outdated(effect.build_id), seen.Closed(number)]
     if answer := _state_of(effect, pull, reader):
