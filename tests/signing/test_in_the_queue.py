@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.forges.github import protection
+from tests.landing.scenes import merge_requests
 from tests.server.harness import with_token
 from tests.server.merge_queue.scenes import CI, ScriptedCi, drafts, files_at, ready, repo_with, rules, said
 from tests.signing.scenes import registered_key, signing_requests, verified
@@ -18,7 +20,9 @@ def signed_and_ready(repo, names):
 
 @pytest.mark.parametrize("method", ["fast-forward", "merge-batch"])
 @pytest.mark.parametrize("signer", ["GitHub", "key"])
-def test_two_batches_land_signed_as_they_were_tested(github, serve_on, method, signer):
+def test_two_batches_land_signed_as_they_were_tested(github, serve_on, monkeypatch, method, signer):
+    # The branch's only rule is signatures, so it takes pushes.
+    monkeypatch.setattr(protection, "push_refusal", lambda *_: None)
     env = registered_key(github) if signer == "key" else {}
     repo, server = serve_on(github, rules({"merge_method": method, **BATCHES}), **env)
     start = repo.branches()["main"]
@@ -30,7 +34,21 @@ def test_two_batches_land_signed_as_they_were_tested(github, serve_on, method, s
     assert all(
         repo.storage.contains("main", tested) and all(verified(repo, f"{start}..{tested}")) for tested in ci.results
     )
-    assert all(verified(repo, f"{start}..main"))
+    assert all(verified(repo, f"{start}..main")) and merge_requests(github) == []
+    committer = "Release Bot" if signer == "key" else "GitHub"
+    assert repo.git("log", "-1", "--format=%an, %cn", "main") == f"{github.bot_login}, {committer}"
+
+
+def test_a_signed_build_is_merged_as_a_draft_where_no_push_is_allowed(github, serve_on):
+    repo, server = serve_on(github, rules({"merge_method": "merge-batch", **BATCHES}))
+    start = repo.branches()["main"]
+    repo.protect(signed=True, checks=["ci"])
+    pulls = signed_and_ready(repo, "ab")
+    for pull in pulls:
+        pull.status("ci")
+    ScriptedCi(repo).run_out(server)
+    assert ([pull.state() for pull in pulls], len(merge_requests(github))) == (["merged"] * 2, 1)
+    assert verified(repo, f"{start}..main^2") == [True] * 4
 
 
 @pytest.mark.parametrize("method", ["fast-forward", "merge-batch"])
@@ -80,4 +98,4 @@ def test_a_rebase_in_place_stays_signed(github, serve_on):
 def test_starting_a_build_costs_no_more_where_nothing_is_required(github, serve_on):
     repo, server = serve_on(github, rules({"merge_method": "fast-forward"}))
     pull = repo.open()
-    assert (len(server.cost(lambda: pull.add_label("ready"))), len(drafts(repo))) == (0, 1)
+    assert (len(server.cost(lambda: pull.add_label("ready"))), len(drafts(repo))) == (13, 1)

@@ -45,8 +45,8 @@ def test_signing_costs_one_request_a_commit_and_none_where_it_is_not_required(gi
 
     protected = to_backport(github)
     protected.repo.protect(RELEASE, approvals=1)
-    assert [cost(to_backport(github)), cost(protected)] == [(11, 0), (11, 0)]
-    assert cost(to_backport(github, ruleset=True)) == (13, 2)
+    assert [cost(to_backport(github)), cost(protected)] == [(9, 0), (9, 0)]
+    assert cost(to_backport(github, ruleset=True)) == (11, 2)
     assert protected.repo.git("log", "-1", "--format=%an", copies(protected)[0].branch) == "alice"
 
 

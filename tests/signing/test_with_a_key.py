@@ -3,11 +3,14 @@
 import subprocess
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from tests.actions.scenes import behind, copies
 from tests.engine.bot import call, killed_when, repo_with, run, said
 from tests.forges import tools
+from tests.forges.driver import MAINTAINER
+from tests.forges.gitea_server import PASSWORD
 from tests.signing.scenes import RELEASE, new_key, registered_key, signing_requests, signing_with, to_backport, verified
 from tests.support import pullwright, rule, write
 
@@ -54,29 +57,31 @@ def test_a_branch_that_a_crash_left_is_known_as_ours(github, monkeypatch):
 
 
 def register_on_gitea(gitea, key):
-    """Gitea counts a key only once its owner has signed a token with it, which its API cannot take."""
+    """Gitea counts a key only once its owner has signed a token with it, which only its web page takes."""
     public = key.with_suffix(".pub").read_text()
-    row = gitea.api("POST", "/user/keys", {"title": str(key)[-40:], "key": public})
-    client = gitea.server._client
-    token = client.get("/api/v1/user/gpg_key_token", headers={"Authorization": f"token {gitea.token_of('maintainer')}"})
+    row = gitea.api("POST", "/user/keys", {"title": "signing", "key": public})
+    token = httpx2.get(f"{gitea.url}/api/v1/user/gpg_key_token", auth=(MAINTAINER, PASSWORD), trust_env=False).text
     sign = [tools.SSH_KEYGEN, "-Y", "sign", "-n", "gitea", "-f", key]
-    signature = subprocess.run(sign, input=token.text, capture_output=True, text=True, check=True).stdout
+    signature = subprocess.run(sign, input=token, capture_output=True, text=True, check=True).stdout
     form = {"type": "verify_ssh", "title": "none", "content": public, "fingerprint": row["fingerprint"]}
-    gitea.server.submit_form("/user/settings/keys", form | {"signature": signature})
+    with pytest.raises(httpx2.HTTPStatusError, match="303 See Other"):  # the page's answer to a form that it accepts
+        gitea.server.submit_form("/user/settings/keys", form | {"signature": signature})
 
 
 def test_gitea_takes_our_commits_with_the_key_and_names_it_without(gitea):
     key = new_key()
     register_on_gitea(gitea, key)
-    without, with_key = to_backport(gitea), to_backport(gitea)
-    for pull in (without, with_key):
+    without, unknown_key, with_key = (to_backport(gitea) for _ in range(3))
+    for pull in (without, unknown_key, with_key):
         protection = {"rule_name": "mergify/**", "require_signed_commits": True, "enable_push": True}
         pull.repo.api("POST", "/branch_protections", protection)
         pull.settle()
     run(without, status=1)
     assert copies(without) == []
-    assert "unverified commit" in said(without)[0] and "sets PULLWRIGHT_SIGNING_KEY_FILE" in said(without)[0]
-    run(with_key, env=signing_with(key, "maintainer"))
+    assert "has no key to sign its own. The operator sets PULLWRIGHT_SIGNING_KEY_FILE" in said(without)[0]
+    run(unknown_key, status=1, env=signing_with(new_key("other"), MAINTAINER))
+    assert "unverified commit" in said(unknown_key)[0] and "an SSH key that the forge knows" in said(unknown_key)[0]
+    run(with_key, env=signing_with(key, MAINTAINER))
     commits = with_key.repo.api("GET", f"/pulls/{copies(with_key)[0].number}/commits")
     assert [commit["commit"]["verification"]["verified"] for commit in commits] == [True, True]
 

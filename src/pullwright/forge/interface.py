@@ -1,23 +1,17 @@
 """The interface through which the engine and the server read from a forge and write to it."""
 
 import copy
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
-from urllib.parse import urlsplit
 
-from pullwright.forge.address import Address
-from pullwright.forge.http import Http
-from pullwright.git.clone import FETCHED, Clone
-from pullwright.git.committer import Committer, configured_committer
-from pullwright.git.operations import Rewriter
+from pullwright.forge.git_remote import GitRemote
+from pullwright.forge.git_remote import ends_of as ends_of
 from pullwright.model.errors import PullwrightError
 from pullwright.model.forge_errors import Refused
 from pullwright.model.permissions import Permission, Shortfall
-from pullwright.model.protection import Protection
-from pullwright.model.pull import Comment, Person, PostedCheck, Pull, PullFields, PullRef
+from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
 from pullwright.model.verdict import Unknown
 
 if TYPE_CHECKING:
@@ -84,22 +78,13 @@ class NoRepository(NotFound):
     """The repository does not exist, or the token cannot see it."""
 
 
-class Forge(ABC):
+class Forge(GitRemote):
     """One repository on a forge, as seen with one token. Writes raise the errors of `model.forge_errors`."""
 
     has_suggestions: ClassVar[bool]
     """Whether a review comment can hold a change that is applied with a click."""
     may_merge_twice: ClassVar[bool]
     """Whether the forge accepts a second merge of a pull request while the first is under way."""
-    signs_for_apps: ClassVar[bool] = False
-    """Whether the forge signs an App's commits, and merges no unsigned pull request where signatures are required."""
-
-    def __init__(self, address: Address, http: Http) -> None:
-        self.address = address
-        self.http = http
-        self.login = ""
-        """The login of the token's account. Empty until `overview` has been called."""
-        self._configured_committer = configured_committer()
 
     def for_repository(self, full_name: str) -> Self:
         """Returns a copy for another repository on the same forge, with the same token."""
@@ -199,10 +184,6 @@ class Forge(ABC):
         """Returns the tip of each branch, by name."""
 
     @abstractmethod
-    def branch_tip(self, branch: str) -> str | None:
-        """Returns the commit at which a branch is, or None if there is no such branch."""
-
-    @abstractmethod
     def is_merged(self, number: int) -> bool | None:
         """Whether a pull request has been merged. None if it does not exist."""
 
@@ -287,7 +268,7 @@ class Forge(ABC):
     @abstractmethod
     def close(self, number: int) -> None: ...
 
-    def mark_merged(self, number: int, head: str, commit: str, or_close: bool) -> None:  # noqa: B027
+    def mark_merged(self, number: int, head: str, commit: str, or_close: bool) -> None:
         """Marks a pull request as merged, after its head has reached the base as a part of `commit`.
 
         With `or_close`, it is closed if the forge refuses. The default does nothing, since GitHub notices by itself.
@@ -306,88 +287,3 @@ class Forge(ABC):
     @abstractmethod
     def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
         """Starts a CI workflow on a branch or tag."""
-
-    # Rewriting the head with git. Each push fails if the head has moved meanwhile.
-
-    @property
-    def clone(self) -> Clone:
-        """The cached git clone of the repository."""
-        return Clone(self.address.site, self.address.full_name, self.http.token, self._sign_refused)
-
-    @property
-    def committer(self) -> Committer:
-        """The name and email address with which we commit, and the key with which we sign."""
-        address = f"{self.login}@users.noreply.{urlsplit(self.address.site).hostname}"
-        return self._configured_committer or Committer(self.login, address)
-
-    def is_own_commit(self, author: Person, committer: Person) -> bool:
-        """Whether a commit with these people is one that we made, by its own account. Anyone can put a name on one."""
-        return committer.name == self.login or committer == Person(self.committer.name, self.committer.email)
-
-    @contextmanager
-    def rewriting(self, commits: Mapping[str, str], settings: Mapping[str, str] | None = None) -> Iterator[Rewriter]:
-        """Fetches `commits` into the clone (see `Clone.fetch`), and yields a `Rewriter` that works there."""
-        with self.clone.in_use():
-            self.clone.fetch(commits)
-            yield Rewriter(self.clone.git(settings), self.committer)
-
-    def rebase(self, pull: Pull, autosquash: bool) -> None:
-        """Rebases the pull request's branch onto its base."""
-        with self.rewriting(ends_of(pull)) as rewriter:
-            self._move_head(pull, rewriter.rebase(pull.head_sha, pull.base_sha, autosquash))
-
-    def update(self, pull: Pull) -> None:
-        """Merges the base into the pull request's branch."""
-        with self.rewriting(ends_of(pull)) as rewriter:
-            message = f"Merge branch '{pull.base}' into {pull.head}"
-            self._move_head(pull, rewriter.merge(pull.head_sha, pull.base_sha, message))
-
-    def squash(self, pull: Pull, message: str) -> None:
-        """Replaces the pull request's commits with a single one."""
-        with self.rewriting(ends_of(pull)) as rewriter:
-            self._move_head(pull, rewriter.squash(pull.head_sha, pull.base_sha, message))
-
-    def _move_head(self, pull: Pull, commit: str) -> None:
-        commit = self.signed_for_base(pull, commit)
-        self.clone.push(str(pull.head_repository), pull.head, commit, pull.head_sha)
-
-    # Signed commits. The defaults suit a forge that checks only what reaches the branch, so that a squash gets through.
-
-    def requires_signatures(self, branch: str) -> bool:
-        """Whether a pull request into a branch is known to need a signature on each of its commits."""
-        return False
-
-    def head_and_signing(self, head: str, base: str) -> tuple[str | None, bool]:
-        """Returns `branch_tip(head)` and `requires_signatures(base)`, for the price of one request."""
-        return self.branch_tip(head), False
-
-    def signed(self, tip: str, known: Iterable[str], branch: str) -> str:
-        """Returns a commit with the same tree as `tip` that `branch`, which requires signatures, will take.
-
-        `known` names the commits on which ours were made. Those after them may be made again, and so get other ids.
-        Raises Refused, with the setting that would help, if they cannot be signed.
-        """
-        return tip
-
-    def signed_for_base(self, pull: Pull, commit: str) -> str:
-        """Returns a commit that we made from a pull request's base and head, signed if the base requires that."""
-        if isinstance(pull.protection, Protection):
-            is_required = pull.protection.signed_commits
-        else:
-            is_required = self.requires_signatures(pull.base)
-        return self.signed(commit, ends_of(pull).values(), pull.base) if is_required else commit
-
-    def _sign_refused(self, tip: str, branch: str) -> str | None:
-        """Returns a signed commit to push in place of one that a branch has refused, or None if there can be none."""
-        rewriter = Rewriter(self.clone.git(), self.committer)
-        commits = [commit.sha for commit in rewriter.log(tip, "--not", FETCHED)]
-        # Other people's commits never get our signature.
-        if not all(self.is_own_commit(*rewriter.people_of(commit)) for commit in commits):
-            return None
-        signed = self.signed(tip, [FETCHED], branch)
-        return None if signed == tip else signed
-
-
-def ends_of(pull: Pull) -> dict[str, str]:
-    """Returns a pull request's base and head commits, under the names by which the clone keeps them."""
-    return {f"branch-{pull.base}": pull.base_sha, f"pull-{pull.number}": pull.head_sha}

@@ -23,6 +23,8 @@ class Committer(Person):
 
     key_file: Path | None = None
     """The private SSH key that signs each commit, if the operator has given one."""
+    author: Person | None = None
+    """The author of a commit that copies no other, if that is not the committer."""
 
 
 def configured_committer() -> Committer | None:

@@ -121,7 +121,8 @@ class Rewriter:
         self, tree: str, parents: Sequence[str], message: str, like: Pick | None = None, options: Sequence[str] = ()
     ) -> str:
         variables = {"GIT_AUTHOR_DATE": like.date} if like else {}
-        for role, who in (("AUTHOR", like.author if like else self._committer), ("COMMITTER", self._committer)):
+        author = like.author if like else self._committer.author or self._committer
+        for role, who in (("AUTHOR", author), ("COMMITTER", self._committer)):
             variables |= {f"GIT_{role}_NAME": who.name or "unknown", f"GIT_{role}_EMAIL": who.email or ""}
         arguments = [*options, *(part for parent in parents for part in ("-p", parent))]
         text = message.replace("\0", "").rstrip() + "\n"

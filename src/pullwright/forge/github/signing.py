@@ -118,7 +118,7 @@ class GitHubSigning(GitHubApi):
         """Returns a commit's message with its author as a co-author, since GitHub makes us the author."""
         message = commit.message.rstrip()
         credit = f"Co-authored-by: {commit.author.name} <{commit.author.email}>"
-        if commit.author.name in (self.login, self.committer.name):
+        if commit.author.name == self.login:
             return message + "\n"
         # Only the last paragraph holds trailers.
         above, _, last = message.rpartition("\n\n")

@@ -49,7 +49,8 @@ def _signed(effect: Compose, tip: str, known: Iterable[str], reader: QueueReader
     try:
         return reader.forge.signed(tip, known, reader.base)
     except Refused:
-        if lands_branch(reader.engine.rules().ruleset.queues[effect.queue].method):
+        rules = reader.engine.rules()
+        if lands_branch(rules.ruleset.queues[effect.queue].method or next(iter(rules.overview.merge_methods), None)):
             raise
         # This build never lands. It was worth a try, since a rule for all branches covers the queue's own too.
         return tip
