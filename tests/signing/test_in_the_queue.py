@@ -96,6 +96,6 @@ def test_a_rebase_in_place_stays_signed(github, serve_on):
 
 
 def test_starting_a_build_costs_no_more_where_nothing_is_required(github, serve_on):
-    repo, server = serve_on(github, rules({"merge_method": "fast-forward"}))
+    repo, server = serve_on(github, rules())
     pull = repo.open()
     assert (len(server.cost(lambda: pull.add_label("ready"))), len(drafts(repo))) == (13, 1)
