@@ -1,6 +1,7 @@
 """`pullwright doctor`."""
 
 import sys
+from pathlib import Path
 
 import click
 
@@ -14,9 +15,34 @@ _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 @click.command("doctor")
 @click.argument("repositories", metavar="[OWNER/NAME]...", nargs=-1)
+@click.option(
+    "--trial",
+    metavar="OWNER/NAME",
+    help="Try every action in this scratch repository, which must hold at most a README. It may be given as a URL.",
+)
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save the trial's results and requests, without secrets, to attach to a bug report.",
+)
 @format_option("json")
-def command(repositories: tuple[str, ...], output: str) -> None:
-    """Check the server's credentials, permissions, webhook and rule files. Run it with the server's settings."""
+def command(repositories: tuple[str, ...], trial: str | None, report: Path | None, output: str) -> None:
+    """Check the server's credentials, permissions, webhook and rule files. Run it with the server's settings.
+
+    With --trial, find out instead what works on your forge with your credentials. That needs no server.
+    """
+    if trial is not None:
+        if repositories:
+            raise click.UsageError("--trial takes one repository, and no others.")
+        from pullwright.cli.trial import run
+
+        sys.exit(run(trial, report, output))
+    if report:
+        raise click.UsageError("--report needs --trial.")
+    _check_server(repositories, output)
+
+
+def _check_server(repositories: tuple[str, ...], output: str) -> None:
     with needing_the_extra():
         from pullwright.server import credentials
         from pullwright.server.doctor import examine

@@ -20,7 +20,7 @@ COMMANDS = {
     "edit": "Edit the rule file in a browser, with feedback as you type.",
     "run": "Evaluate the rules and act, once.",
     "serve": "Run the rules on every event, for every repository that it is installed on.",
-    "doctor": "Check the server's credentials, permissions, webhook and rule files.",
+    "doctor": "Check the server's set-up, or try every action in a scratch repository.",
     "shadow": "Show where `serve --shadow` would have acted otherwise than Mergify did.",
     "queue": "Look at and steer the merge queue, or compare its settings on history.",
     "schema": "Print the JSON Schema of the rule file, for editors.",

@@ -1,0 +1,65 @@
+"""A trial's own requests to GitHub."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import httpx2
+
+from pullwright.forge.address import Address, is_hosted_by_github
+from pullwright.forge.github.app import App
+from pullwright.forge.github.hosting import HOSTING
+from pullwright.forge.http import Http
+from pullwright.forge.scratch import Scratch
+from pullwright.model.errors import PullwrightError
+from pullwright.model.forge_errors import BadToken
+
+_KIND_BY_PREFIX = {
+    "ghp_": "a classic personal access token",
+    "github_pat_": "a fine-grained personal access token",
+    "gho_": "an OAuth token",
+    "ghu_": "a GitHub App's user token",
+}
+
+
+class GitHubScratch(Scratch):
+    """A scratch repository on GitHub."""
+
+    has_check_runs = True
+    has_deployments = True
+    counts_pulls_as_issues = True
+    push_advice = (
+        "Give the token `contents: write` (a classic token: the scope `repo`), and write access to the repository."
+    )
+
+    @classmethod
+    def token_of_app(cls, address: Address, client: httpx2.Client, sign: Callable[[], str]) -> Callable[[], str]:
+        app = App(Http(client, HOSTING.api_root(address.site), sign))
+        try:
+            installations = app.installations()
+        except BadToken:
+            raise BadToken(f"{address.site} refused the App's id and private key.") from None
+        for row in installations:
+            if (row["account"] or {}).get("login", "").casefold() == address.owner.casefold():
+                return partial(app.token, row["id"])
+        raise PullwrightError(f"The App is not installed for {address.owner}. Install it on {address.full_name}.")
+
+    def label_key(self, row: Mapping[str, Any]) -> str:
+        return str(row["name"])
+
+    def version(self) -> str:
+        if is_hosted_by_github(self.forge.address.site):
+            return "GitHub"
+        return f"GitHub Enterprise Server {self.forge.http.get('/meta').get('installed_version', '')}".strip()
+
+    def token_kind(self) -> str:
+        if self.forge.login == "github-actions[bot]":
+            return "a workflow's GITHUB_TOKEN"
+        if self.forge.login.endswith("[bot]"):
+            return "a GitHub App's installation token"
+        token = self.forge.http.token()
+        kinds = (kind for prefix, kind in _KIND_BY_PREFIX.items() if token.startswith(prefix))
+        return next(kinds, super().token_kind())
+
+
+SCRATCH = GitHubScratch
