@@ -75,7 +75,8 @@ def test_it_signs_in_as_an_app_and_saves_a_report_without_secrets(github, tmp_pa
         "status": 404,
         "messages": ["Not for Bearer [secret] or [secret]"],
     }
-    sent = {request.headers["Authorization"].split()[1] for request in github.traffic.requests[1:]}
+    sent = {header.split()[1] for request in github.traffic.requests if (header := request.headers["Authorization"])}
+    assert second in sent
     for secret in (*sent, apps.private_key().split("\n")[1], env["PULLWRIGHT_WEBHOOK_SECRET"]):
         assert secret not in text + result.out + result.err
     assert "The trial has passed." in result.out
