@@ -37,7 +37,8 @@ def test_a_fine_grained_token_cannot_read_check_runs(github):
     steps = steps_of(github.repo(), status=1)
 
     assert having("failed", steps) == {"check-runs"}
-    assert "A fine-grained token cannot have it" in steps["check-runs"]["change"]
+    assert steps["check-runs"]["cause"].startswith("Check runs cannot be read")
+    assert "Resource not accessible by personal access token" in steps["check-runs"]["cause"]
     assert having("held", steps) >= {"summary", "post_check", "merge", "assign", "queue-batch"}
 
 
@@ -94,3 +95,18 @@ def test_a_reply_of_an_unforeseen_shape_fails_its_step_and_no_other(github):
     assert "KeyError" in steps["pusher"]["cause"]
     assert "--report" in steps["pusher"]["change"]
     assert state_of(repo) == before
+
+
+def test_a_used_up_rate_limit_ends_the_trial_which_still_deletes_its_branches(github):
+    repo = github.repo()
+    before = state_of(repo)
+    github.traffic.after_write(4, lambda: github.traffic.primary_rate_limit(is_api, times=None, reset_in=3000))
+    steps = steps_of(repo, status=1)
+
+    assert having("failed", steps) == {"open", "clean-up"}
+    assert "rate limit" in steps["open"]["cause"]
+    assert repo.branches() == before[0]
+
+
+def is_api(request):
+    return not request.is_git

@@ -4,8 +4,11 @@ import json
 import os
 import subprocess
 import sys
+from itertools import pairwise
+from types import SimpleNamespace
 
 from pullwright.rules.actions import ACTIONS
+from pullwright.trial import traffic
 from tests.forges.github import apps
 from tests.server.harness import as_app
 from tests.support import pullwright
@@ -103,4 +106,18 @@ def test_the_table_gives_the_cause_under_a_failed_step(github):
     lines = [" ".join(line.split()) for line in trial(github.repo(), status=1).out.splitlines()]
     row = lines.index("failed push A branch can be pushed")
     assert lines[row + 1].startswith("The push was refused")
+    assert "Skipped because of this: `lease`, `open`," in " ".join(lines[row + 2 :])
     assert lines[-1].endswith("The trial has failed.")
+
+
+def test_a_used_repository_serves_again_and_writes_are_spaced_where_the_site_limits_them(github, monkeypatch):
+    repo = github.repo()
+    trial(repo, status=0)
+
+    pauses = []
+    monkeypatch.setattr(traffic, "time", SimpleNamespace(sleep=pauses.append, monotonic=lambda: sum(pauses)))
+    monkeypatch.setattr(traffic, "hosting_of", lambda kind: SimpleNamespace(limits_writes=lambda site: True))
+    times = []
+    github.traffic.before(lambda sent: sent.is_write and not sent.is_git, lambda: times.append(sum(pauses)), None)
+    trial(repo, status=0)
+    assert min(later - earlier for earlier, later in pairwise(times)) == 1

@@ -26,6 +26,7 @@ from pullwright.forge.interface import Forge
 from pullwright.forge.scratch import scratch_class
 from pullwright.git.clone import data_directory
 from pullwright.model.errors import PullwrightError
+from pullwright.model.text import some
 from pullwright.trial.results import TrialReport
 from pullwright.trial.runner import run_trial
 
@@ -100,8 +101,13 @@ def _table(report: TrialReport) -> Iterator[str]:
     width = max(len(step.name) for step in report.steps)
     margin = " " * (width + 11)
     for step in report.steps:
+        if step.blocked_by:
+            continue
         yield f"{styled(f'{step.outcome:<7}', _COLOURS[step.outcome])}  {step.name:<{width}}  {step.title}"
-        for text in [f"{step.cause} {step.change}"] if step.outcome == "skipped" else [step.cause, step.change]:
+        texts = [f"{step.cause} {step.change}"] if step.outcome == "skipped" else [step.cause, step.change]
+        if blocked := [other.name for other in report.steps if other.blocked_by == step.name]:
+            texts.append(f"Skipped because of this: {some(blocked)}.")
+        for text in texts:
             lines = textwrap.wrap(text, _WIDTH - len(margin), break_long_words=False, break_on_hyphens=False)
             yield from (f"{margin}  {styled(line, dim=step.outcome != 'failed')}" for line in lines)
     yield ""

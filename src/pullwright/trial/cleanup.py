@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from pullwright.model.forge_errors import ForgeDown, Refused
+from pullwright.model.forge_errors import ForgeError, Refused
 from pullwright.model.text import some
 from pullwright.trial.names import is_trial_branch, is_trial_label
 from pullwright.trial.results import Failed
@@ -26,7 +26,7 @@ def clean_up(workspace: Workspace, left_over: Collection[str]) -> None:
     if not (branches := our_branches()):
         return
     # Deleting its branch closes a pull request too, so a failure here stops nothing.
-    with suppress(Refused, ForgeDown):
+    with suppress(ForgeError):
         for pull in forge.open_pulls():
             if is_ours(pull.head) and not pull.from_fork:
                 with suppress(Refused):

@@ -58,6 +58,8 @@ class StepResult:
     cause: str = ""
     change: str = ""
     requests: list[Request] = field(default_factory=list)
+    blocked_by: str | None = None
+    """The step for whose failure this one was skipped."""
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -23,7 +23,6 @@ from pullwright.trial.traffic import Traffic
 from pullwright.trial.workspace import NotYet, Workspace
 
 _REPORT_IT = "If no setting explains it, run the trial with `--report FILE` and attach that file to a bug report."
-_DENIED = "Give the token that permission, or change that setting."
 
 
 def run_trial(forge: Forge, bot_tokens: Mapping[str, str], on_progress: Callable[[str], None]) -> TrialReport:
@@ -95,7 +94,8 @@ class _Trial:
         failed = self.stopped_by or next(filter(None, map(self.failed_behind.get, step.needs)), None)
         if failed:
             self.failed_behind[step.name] = failed
-            self.report.steps.append(StepResult(step.name, step.title, "skipped", f"The step `{failed}` has failed."))
+            cause = f"The step `{failed}` has failed."
+            self.report.steps.append(StepResult(step.name, step.title, "skipped", cause, blocked_by=failed))
         return bool(failed)
 
     def _attempt(self, step: TrialStep, passing_on: tuple[type[Exception], ...] = ()) -> Outcome:
@@ -135,8 +135,9 @@ class _Trial:
         if ending.outcome == "failed":
             if errors and (said := errors[-1].messages[-1].rstrip(".")).casefold() not in cause.casefold():
                 cause += f' The forge said: "{said}".'
-            is_denied = any(request.status == 403 for request in errors)
-            change = change or (_DENIED if is_denied else step.advice or _REPORT_IT)
+            # The error for a 403 already names the permission or the setting.
+            if not change and all(request.status != 403 for request in errors):
+                change = step.advice or _REPORT_IT
         return StepResult(step.name, step.title, ending.outcome, cause, self.traffic.redacted(change), requests)
 
     def _workaround(self, step: TrialStep, errors: list[Request]) -> str:

@@ -90,10 +90,11 @@ def _delete_head(workspace: Workspace) -> None:
     until(lambda: workspace.forge.branch_tip(pull.head) is None, "the branch is still there")
 
 
+_NEEDS = ("protection",)
 STEPS = (
-    TrialStep("merge", "`merge` merges by the repository's own method", _merge),
+    TrialStep("merge", "`merge` merges by the repository's own method", _merge, _NEEDS),
     *(
-        TrialStep(f"merge-{method}", f"`merge` with `method: {method}`", partial(_merge_by, method))
+        TrialStep(f"merge-{method}", f"`merge` with `method: {method}`", partial(_merge_by, method), _NEEDS)
         for method in ("merge", "squash", "rebase", "fast-forward")
     ),
     TrialStep("head-guard", "A merge that names an old head is refused", _head_guard, ("merge",), provokes_errors=True),

@@ -52,10 +52,7 @@ def _check_runs(workspace: Workspace) -> None:
     except Refused as refusal:
         if refusal.status != 403:
             raise
-        raise Failed(
-            f"Check runs cannot be read, so a condition on one is never decided: {refusal}",
-            "Give the token `checks: read`. A fine-grained token cannot have it: use an App or a classic token.",
-        ) from None
+        raise Failed(f"Check runs cannot be read, so a condition on one is never decided: {refusal}") from None
 
 
 def _renames(workspace: Workspace) -> None:
