@@ -194,7 +194,8 @@ class MergeOptions(CommonMergeOptions):
     """Merges the pull request."""
 
     method: Literal["merge", "rebase", "squash", "fast-forward"] | None = Field(
-        None, description="Default: the first of merge, squash and rebase that the repository allows."
+        None,
+        description="Default: Gitea's default style, or the first of merge, squash and rebase that is allowed.",
     )
 
 

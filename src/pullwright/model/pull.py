@@ -128,6 +128,10 @@ class Event:
     added: bool
     login: str
     at: datetime
+    exclusive_scope: str = ""
+    """The scope of an exclusive label, as Gitea has them. A pull request has one label of a scope at most."""
+    is_displaced: bool = False
+    """Whether the forge took this label off because another of its scope was added."""
 
 
 @dataclass(frozen=True, slots=True)

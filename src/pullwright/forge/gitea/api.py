@@ -1,13 +1,27 @@
 """The requests that Gitea's client shares with its readers."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pullwright.forge.rest import RestForge
+from pullwright.model.pull import PullRef
 
 DRAFT_PREFIX = re.compile(r"^\s*(?:(?:WIP:|\[WIP\]:?)\s*)+", re.IGNORECASE)
 """Matches the start of a title that makes a pull request a draft."""
+
+
+def login_of(user: dict[str, Any] | None) -> str:
+    return str(user["login"]) if user else "ghost"
+
+
+def is_agit(row: Mapping[str, Any]) -> bool:
+    """Whether a pull request was opened by a push to `refs/for/`, and so never had a branch.
+
+    Forgejo says so in `flow`. Gitea leaves the head's label empty, where a deleted branch keeps its name.
+    """
+    return row.get("flow") == 1 or not row["head"]["label"]
 
 
 class GiteaApi(RestForge):
@@ -16,6 +30,11 @@ class GiteaApi(RestForge):
     page_size = ("limit", 50)
     default_branch = ""
     """The repository's default branch. Empty until `overview` has been called."""
+
+    def link(self, row: Mapping[str, Any]) -> PullRef:
+        link = super().link(row)
+        # Anyone who may read can open an AGit pull request, so it deserves no more trust than a fork's.
+        return replace(link, from_fork=True) if is_agit(row) else link
 
     def statuses(self, commit: str) -> list[Any]:
         """Returns a commit's latest status of each name.

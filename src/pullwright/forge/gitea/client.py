@@ -8,8 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from pullwright.forge.bulk import BulkReader
-from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi
-from pullwright.forge.gitea.pull_reader import GiteaPullReader, comment_of, login_of
+from pullwright.forge.gitea import access, merging
+from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi, login_of
+from pullwright.forge.gitea.pull_reader import GiteaPullReader, comment_of, rules_version
 from pullwright.forge.history import ForgeHistory
 from pullwright.forge.interface import (
     InlineComment,
@@ -20,7 +21,8 @@ from pullwright.forge.interface import (
 )
 from pullwright.forge.rest import segment
 from pullwright.language.facts import RULE_FILES
-from pullwright.model.forge_errors import PutOff, Refused, StaleHead
+from pullwright.model.forge_errors import Refused
+from pullwright.model.permissions import Permission, Shortfall
 from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
 from pullwright.model.text import some
 from pullwright.model.verdict import Unknown
@@ -61,11 +63,14 @@ class Gitea(GiteaApi):
         self.address = self.address.of(repository["full_name"])
         self.default_branch = repository["default_branch"]
         tip = self.branch_tip(self.default_branch) or ""
-        allowed = {"merge": "allow_merge_commits", "squash": "allow_squash_merge", "rebase": "allow_rebase"}
-        methods = tuple(method for method, field in allowed.items() if repository.get(field))
+        methods = merging.merge_methods(repository)
+        version = rules_version(repository, tip)
         state = RepositoryState(str(repository["id"]), repository["full_name"], repository["archived"])
         rule_file = self.read_file(tip, RULE_FILES) if tip else None
-        return RepositoryInfo(state, self.login, self.default_branch, tip, methods, rule_file, tip)
+        return RepositoryInfo(state, self.login, self.default_branch, tip, methods, rule_file, version)
+
+    def shortfalls(self, needed: Sequence[Permission]) -> list[Shortfall]:
+        return access.shortfalls(self, needed)
 
     def read_file(self, commit: str, paths: Sequence[str]) -> RemoteFile | None:
         for path in paths:
@@ -204,21 +209,7 @@ class Gitea(GiteaApi):
         return False
 
     def merge(self, pull: Pull, method: str, title: str | None, body: str | None) -> None:
-        if not pull.is_ready_to_merge:
-            raise PutOff("Gitea does not show it as mergeable")
-        # Gitea ignores GitHub's `sha` field and merges whatever is there; its guard is `head_commit_id`.
-        fields = {"Do": "fast-forward-only" if method == "fast-forward" else method, "head_commit_id": pull.head_sha}
-        fields |= {name: text for name, text in (("MergeTitleField", title), ("MergeMessageField", body)) if text}
-        try:
-            self.http.write("POST", f"{self.path}/pulls/{pull.number}/merge", fields, urgent=True)
-        except Refused as refusal:
-            # Gitea says this while it checks after a push, and for good if its own check has found a conflict.
-            if "try again later" in str(refusal):
-                raise PutOff(f'Gitea answers "{refusal}"') from None
-            # The head has moved, or another merge has just moved the base.
-            if any(sign in str(refusal) for sign in ("out of date", "cannot lock ref")):
-                raise StaleHead(str(refusal)) from None
-            raise
+        merging.merge(self, pull, method, title, body)
 
     def why_put_off(self, pull: Pull) -> str | None:
         with self.rewriting(ends_of(pull)) as rewriter:
@@ -248,7 +239,16 @@ class Gitea(GiteaApi):
         self.http.write("POST", f"{self.path}/pulls/{pull.number}/reviews", fields)
 
     def dismiss_review(self, number: int, review_id: int, message: str) -> None:
-        self.http.write("POST", f"{self.path}/pulls/{number}/reviews/{review_id}/dismissals", {"message": message})
+        try:
+            self.http.write("POST", f"{self.path}/pulls/{number}/reviews/{review_id}/dismissals", {"message": message})
+        except Refused as refusal:
+            if "repo admin" not in str(refusal):
+                raise
+            raise Refused(
+                f"Gitea lets only a repository's admins dismiss reviews, and the token's account, {self.login}, is not"
+                " one. An admin can change that under Settings, Collaborators",
+                refusal.status,
+            ) from None
 
     def set_draft(self, pull: Pull, draft: bool) -> None:
         fields = self.draft_fields(DRAFT_PREFIX.sub("", pull.title), draft)

@@ -12,8 +12,9 @@ from itertools import chain, islice
 from typing import Any
 from urllib.parse import quote
 
-from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi
-from pullwright.forge.gitea.pull_reader import comment_of, events_in, login_of, posted_by
+from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi, login_of
+from pullwright.forge.gitea.pull_reader import comment_of, posted_by
+from pullwright.forge.gitea.timeline import events_in
 from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, ForgeHistory, of_ci
 from pullwright.forge.rest import segment
 from pullwright.model.check_names import SUMMARY_CHECK

@@ -8,12 +8,14 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
 from pullwright.forge import cache
-from pullwright.forge.gitea.api import GiteaApi
+from pullwright.forge.gitea.api import GiteaApi, is_agit, login_of
+from pullwright.forge.gitea.merging import merge_methods
+from pullwright.forge.gitea.protection import BranchRule, read_rule
+from pullwright.forge.gitea.timeline import events_in
 from pullwright.forge.interface import ends_of
-from pullwright.forge.rest import file_changes, parse_time, segment
+from pullwright.forge.rest import file_changes, parse_time
 from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
-from pullwright.model.protection import Protection
-from pullwright.model.pull import CheckRun, Comment, Commit, Event, InBase, PostedCheck, Pull, PullFields, Review
+from pullwright.model.pull import CheckRun, Comment, Commit, InBase, PostedCheck, Pull, PullFields, Review
 from pullwright.model.verdict import Unknown
 
 _CATCHING_UP = Unknown("Gitea has not caught up with the last push", computing=True)
@@ -35,8 +37,12 @@ class _File(NamedTuple):
     deleted_lines: int
 
 
-def login_of(user: dict[str, Any] | None) -> str:
-    return str(user["login"]) if user else "ghost"
+def rules_version(repository: dict[str, Any], tip: str) -> str:
+    """Returns a value that changes with the default branch's tip, and with the settings that an overview holds.
+
+    Gitea sends no event when those change, but each pull request comes with them.
+    """
+    return " ".join((tip, repository["default_branch"], *merge_methods(repository)))
 
 
 def comment_of(row: dict[str, Any]) -> Comment:
@@ -73,7 +79,7 @@ class GiteaPullReader:
             (PullFields.COMMITS, ("commits", "commit_count"), self._commits),
             (PullFields.HISTORY, ("history",), lambda _: tuple(events_in(self._timeline, self.forge.address.owner))),
             (PullFields.UPDATES, ("updates",), self._updates),
-            (PullFields.PROTECTION, ("protection",), lambda _: self._protection),
+            (PullFields.PROTECTION, ("protection",), lambda _: self._rule.protection),
             (PullFields.DEPLOYMENTS, ("deployments",), lambda _: Unknown("Gitea has no deployments")),
             (PullFields.NOTHING, ("comments",), self._comments),
             (PullFields.NOTHING, ("checks", "posted"), self._statuses),
@@ -109,6 +115,8 @@ class GiteaPullReader:
         data = self.data
         link = self.forge.link(self.data)
         on_default = link.base == self.default_branch
+        default_tip = data["base"]["sha"] if on_default else self.forge.branch_tip(self.default_branch) or ""
+        is_without_branch = is_agit(data)
         return Pull(
             repository=data["base"]["repo"]["full_name"],
             repository_id=str(data["base"]["repo"]["id"]),
@@ -124,7 +132,8 @@ class GiteaPullReader:
             head=link.head,
             # The head's id goes on following the branch after the pull request is closed.
             head_sha=link.head_sha if link.is_open else self._pull_ref or link.head_sha,
-            head_repository=(data["head"].get("repo") or {}).get("full_name"),
+            head_repository=None if is_without_branch else (data["head"].get("repo") or {}).get("full_name"),
+            is_without_branch=is_without_branch,
             head_exists=not data["head"]["ref"].startswith("refs/pull/"),
             maintainer_can_edit=bool(data.get("allow_maintainer_edit")),
             draft=bool(data.get("draft")),
@@ -141,7 +150,7 @@ class GiteaPullReader:
             labels=tuple(dict.fromkeys(label["name"] for label in data["labels"] or ())),
             assignees=tuple(map(login_of, data["assignees"] or ())),
             parts=self.needs,
-            rules_version=data["base"]["sha"] if on_default else self.forge.branch_tip(self.default_branch) or "",
+            rules_version=rules_version(data["base"]["repo"], default_tip),
         )
 
     @cached_property
@@ -253,17 +262,8 @@ class GiteaPullReader:
         return tuple(ids[-1] for row in pushes if (ids := json.loads(row["body"])["commit_ids"]))
 
     @cached_property
-    def _protection(self) -> Protection:
-        branch = self.http.find(f"{self.forge.path}/branches/{segment(self.data['base']['ref'])}")
-        if not branch or not branch["protected"]:
-            return Protection()
-        checks = tuple(branch["status_check_contexts"] or ()) if branch["enable_status_check"] else ()
-        # Only an admin is told the rule's name, and may read the rest of it.
-        name = branch.get("effective_branch_protection_name")
-        rule = self.http.find(f"{self.forge.path}/branch_protections/{segment(name)}") if name else None
-        strict = bool(rule and rule["block_on_outdated_branch"])
-        approvals = branch["required_approvals"]
-        return Protection(checks, checks_are_globs=True, up_to_date=strict, approvals=approvals, is_protected=True)
+    def _rule(self) -> BranchRule:
+        return read_rule(self.forge, self.data["base"]["ref"])
 
     def _comments(self, pull: Pull) -> tuple[Comment, ...]:
         return tuple(map(comment_of, self.http.get(f"{self.forge.path}/issues/{self.number}/comments") or ()))
@@ -308,12 +308,11 @@ class GiteaPullReader:
         return tuple(name for name, state in latest.items() if state == "REQUEST_REVIEW")
 
     def _decision(self, pull: Pull) -> str | None:
-        if not self._protection.approvals:
+        if not self._rule.depends_on_reviews:
             return None
-        states = [row["state"] for row in self._review_rows if row["official"] and not row["dismissed"]]
-        if "REQUEST_CHANGES" in states:
-            return "CHANGES_REQUESTED"
-        return "APPROVED" if states.count("APPROVED") >= self._protection.approvals else "REVIEW_REQUIRED"
+        decision = self._rule.review_decision(self._review_rows)
+        # With no approval required, there is a decision only while something blocks the merge.
+        return None if decision == "APPROVED" and not self._rule.protection.approvals else decision
 
     def _threads(self, pull: Pull) -> dict[str, bool]:
         """Returns whether each conversation is resolved.
@@ -352,19 +351,3 @@ def _commit(row: dict[str, Any]) -> Commit:
         (row.get("author") or {}).get("login"),
         (row.get("committer") or {}).get("login"),
     )
-
-
-def events_in(rows: list[Any], owner: str) -> Iterator[Event]:
-    """Converts the rows of a timeline. `owner` is the organisation to which any team belongs."""
-    for row in rows:
-        rest = login_of(row["user"]), datetime.fromisoformat(row["created_at"])
-        if row["type"] == "label" and row["label"]:
-            yield Event(str(row["id"]), "label", row["label"]["name"], row["body"] == "1", *rest)
-        elif row["type"] in ("assignees", "review_request"):
-            name = f"@{owner}/{row['assignee_team']['name']}" if row["assignee_team"] else login_of(row["assignee"])
-            kind: Any = "assignee" if row["type"] == "assignees" else "reviewer"
-            yield Event(str(row["id"]), kind, name, not row["removed_assignee"], *rest)
-        elif row["type"] == "close":
-            yield Event(str(row["id"]), "closed", "", True, *rest)
-        elif row["type"] == "change_target_branch":
-            yield Event(str(row["id"]), "retargeted", "", True, *rest)
