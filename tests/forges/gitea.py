@@ -3,7 +3,10 @@
 import contextlib
 import itertools
 import sqlite3
+import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 from .driver import MAINTAINER, Forge, Pull, Refused, Repo
 from .gitea_server import wait_until
@@ -11,6 +14,13 @@ from .records import Comment
 
 DRAFT = "WIP: "
 REVIEW_EVENTS = {"APPROVED": "APPROVED", "CHANGES_REQUESTED": "REQUEST_CHANGES", "COMMENTED": "COMMENT"}
+STYLES = {
+    "merge": "allow_merge_commits",
+    "squash": "allow_squash_merge",
+    "rebase": "allow_rebase",
+    "rebase-merge": "allow_rebase_explicit",
+    "fast-forward-only": "allow_fast_forward_only_merge",
+}
 _organisations = (f"acme{number}" for number in itertools.count(1))
 
 
@@ -151,8 +161,39 @@ class GiteaRepo(Repo):
         self.api("PATCH", "", {"archived": archived})
 
     def allow_merges(self, merge=True, squash=True, rebase=True):
-        settings = {"allow_merge_commits": merge, "allow_squash_merge": squash, "allow_rebase": rebase}
+        allowed = {"merge": merge, "squash": squash, "rebase": rebase}
+        self.allow_styles(*(style for style in allowed if allowed[style]))
+
+    def allow_styles(self, *styles, default="merge"):
+        """Allows only these of `STYLES`. Gitea accepts a default that is not one of them."""
+        settings = {field: style in styles for style, field in STYLES.items()} | {"default_merge_style": default}
         self.api("PATCH", "", settings | {"has_pull_requests": True})  # without which Gitea ignores the rest
+
+    def set_protection(self, **settings):
+        """Replaces the default branch's rule with one that has these fields of Gitea's API."""
+        with contextlib.suppress(Refused):
+            self.api("DELETE", f"/branch_protections/{self.default_branch}")
+        self.api("POST", "/branch_protections", {"rule_name": self.default_branch, **settings})
+
+    def add_exclusive_labels(self, *names):
+        for name in names:
+            self.api("POST", "/labels", {"name": name, "color": "ededed", "exclusive": True})
+
+    def open_by_push(self, author="carol", commits=2):
+        """Opens a pull request as AGit does, with a push to `refs/for/`. That takes Gitea's own git hooks."""
+        self.forge.server.restore_hooks(self.full_name)
+        url = self.clone_url.replace("://", f"://{author}:{self.forge.token_of(author)}@")
+        with tempfile.TemporaryDirectory() as folder:
+            git = ["git", "-C", folder, "-c", f"user.name={author}", "-c", f"user.email={author}@example.com"]
+            subprocess.run([*git, "clone", "--quiet", url, "."], check=True)
+            for number in range(commits):
+                Path(folder, f"pushed-{number}.txt").write_text("pushed\n")
+                subprocess.run([*git, "add", "."], check=True)
+                subprocess.run([*git, "commit", "--quiet", "--message", f"Push {number}"], check=True)
+            target = f"HEAD:refs/for/{self.default_branch}/topic"
+            subprocess.run([*git, "push", "--quiet", "origin", target], check=True, capture_output=True)
+        self.forge.server.shorten_hooks(self.full_name)
+        return self.pulls()[-1]
 
     def protect(self, branch=None, checks=(), approvals=0, strict=False, code_owners=False, dismiss_stale=False):
         rule = {

@@ -98,6 +98,7 @@ class GiteaServer:
         self.traffic = Traffic(self._forward)
         self._hook_token = secrets.token_hex(32)
         self._tokens = {}
+        self._own_hooks = {}
         self._user_ids = {MAINTAINER: 1}
         self._logins_by_header = {}
         with contextlib.ExitStack() as stack:
@@ -194,6 +195,11 @@ class GiteaServer:
             self._logins_by_header[f"Bearer {token['sha1']}"] = login
         return self._tokens[login]
 
+    def token_with(self, login, scopes):
+        """A new token with only these scopes. The proxy passes it on as it is."""
+        body = {"name": secrets.token_hex(8), "scopes": list(scopes)}
+        return self.call("POST", f"/api/v1/users/{login}/tokens", json=body, auth=(login, PASSWORD))["sha1"]
+
     def storage(self, full_name):
         return Git(self.home / "repositories" / f"{full_name.lower()}.git", self._run_as)
 
@@ -201,6 +207,12 @@ class GiteaServer:
         """Replaces a repository's git hooks with a script that does the same without starting the large binary."""
         script = HOOK.read_text().replace("@PORT@", str(self._port)).replace("@TOKEN@", self._hook_token)
         for name in ("pre-receive", "update", "post-receive"):
+            hook = self.storage(full_name).path / "hooks" / name
+            self._own_hooks.setdefault(name, hook.read_text())
+            hook.write_text(script)
+
+    def restore_hooks(self, full_name):
+        for name, script in self._own_hooks.items():
             (self.storage(full_name).path / "hooks" / name).write_text(script)
 
     def announce_push(self, full_name, ref, old, new, by):

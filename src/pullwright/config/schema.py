@@ -66,7 +66,7 @@ class QueueDefaults(CommonMergeOptions):
     checks_timeout: Timeout | None = Field("auto", description="How long checks may take, or `auto`.")
     max_checks_retries: int = Field(0, ge=0, description="How often failed checks are run again.")
     merge_method: Literal["merge", "rebase", "squash", "fast-forward", "merge-batch"] | None = Field(
-        None, description="How pull requests are merged."
+        None, description="How pull requests are merged. Default: as for the `merge` action."
     )
     update_method: Literal["rebase", "merge"] | None = Field(None, description="How they are brought up to date.")
     queue_branch_prefix: str = Field("mergify/merge-queue/", description="How the queue's branches are named.")

@@ -11,6 +11,7 @@ from pullwright.forge.bulk import BulkReader
 from pullwright.forge.gitea import access, merging
 from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi, login_of
 from pullwright.forge.gitea.pull_reader import GiteaPullReader, comment_of, rules_version
+from pullwright.forge.gitea.timeline import exclusive_scope
 from pullwright.forge.history import ForgeHistory
 from pullwright.forge.interface import (
     InlineComment,
@@ -179,14 +180,22 @@ class Gitea(GiteaApi):
     def add_labels(self, number: int, names: Sequence[str]) -> None:
         # By id: Gitea answers 200 to a name that it does not know, and adds nothing.
         labels = self._labels()
-        ids = []
+        requests: list[list[int]] = [[]]
+        scopes: set[str] = set()
         for name in names:
             alike = [label for label in labels if label["name"].casefold() == name.casefold()]
             if not alike:
                 colour = "#" + bytes(128 + byte // 2 for byte in hashlib.sha256(name.encode()).digest()[:3]).hex()
                 alike = [self.http.write("POST", f"{self.path}/labels", {"name": name, "color": colour})]
-            ids.append(min(alike, key=lambda label: label["name"] != name)["id"])
-        self.http.write("POST", f"{self.path}/issues/{number}/labels", {"labels": ids}, repeatable=True)
+            label = min(alike, key=lambda label: label["name"] != name)
+            # Of two exclusive labels in one request, Gitea drops the second without a trace. Sent apart, the second
+            # displaces the first, and the timeline tells why the first is missing.
+            if (scope := exclusive_scope(label)) and scope in scopes:
+                requests.append([])
+            scopes.add(scope)
+            requests[-1].append(label["id"])
+        for ids in requests:
+            self.http.write("POST", f"{self.path}/issues/{number}/labels", {"labels": ids}, repeatable=True)
 
     def remove_label(self, number: int, name: str) -> None:
         path = f"{self.path}/issues/{number}/labels"

@@ -284,8 +284,14 @@ class GiteaPullReader:
         # is asked again, the mark moves from their verdict to the request.
         marked = {login_of(row["user"]) for row in self._review_rows if row["official"]}
         doubtful = [r for r in rows if not r["official"] and (r["state"] == "COMMENT" or login_of(r["user"]) in marked)]
-        writers = self.forge.assignable() if doubtful else {}
+        # A branch may also limit `official` to a list of people. Any other writer's objection must still be heard.
+        objecting = [r for r in rows if r["state"] == "REQUEST_CHANGES" and not (r["official"] or r["dismissed"])]
+        writers = self.forge.assignable() if doubtful or objecting else {}
         counting = {row["id"] for row in doubtful if login_of(row["user"]).casefold() in writers}
+        for row in objecting:
+            login = login_of(row["user"])
+            if row["id"] not in counting and login.casefold() in writers and self.forge.permission(login) != "read":
+                counting.add(row["id"])
         return tuple(
             Review(
                 row["id"],

@@ -23,7 +23,7 @@ def _converted(rows: list[Any], owner: str) -> Iterator[Event]:
     for row in rows:
         rest = login_of(row["user"]), datetime.fromisoformat(row["created_at"])
         if row["type"] == "label" and (label := row["label"]):
-            yield Event(str(row["id"]), "label", label["name"], row["body"] == "1", *rest, _exclusive_scope(label))
+            yield Event(str(row["id"]), "label", label["name"], row["body"] == "1", *rest, exclusive_scope(label))
         elif row["type"] in ("assignees", "review_request"):
             name = f"@{owner}/{row['assignee_team']['name']}" if row["assignee_team"] else login_of(row["assignee"])
             kind: Any = "assignee" if row["type"] == "assignees" else "reviewer"
@@ -34,7 +34,7 @@ def _converted(rows: list[Any], owner: str) -> Iterator[Event]:
             yield Event(str(row["id"]), "retargeted", "", True, *rest)
 
 
-def _exclusive_scope(label: Mapping[str, Any]) -> str:
+def exclusive_scope(label: Mapping[str, Any]) -> str:
     """Returns what an exclusive label's name has before its last slash. Empty for any other label."""
     scope, _, rest = label["name"].rpartition("/")
     return str(scope) if label.get("exclusive") and rest else ""
