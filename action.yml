@@ -13,9 +13,51 @@ inputs:
   dry-run:
     description: With `true`, show what would be done and write nothing.
     default: "false"
+  signing-key:
+    description: The text of a private key with which to sign the commits that Pullwright makes. Take it from a secret.
+    default: ""
+  committer:
+    description: Who commits, as `Name <address>`. For a signature to be verified, this must be the key's owner.
+    default: ""
+  cache:
+    description: >-
+      Whether to keep the installed packages between jobs: `true`, `false`, or `auto`, which does so except on Gitea and
+      Forgejo. Whoever can write to the cache can run code in this job.
+    default: auto
 runs:
   using: composite
   steps:
+    # The cache only saves time: if one of its steps fails, the last step installs what is missing.
+    - id: plan
+      continue-on-error: true
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/install" plan
+      env:
+        PULLWRIGHT_CACHE: ${{ inputs.cache }}
+    - id: restore
+      if: steps.plan.outputs.restore == 'true'
+      continue-on-error: true
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: ${{ steps.plan.outputs.key }}
+        path: ${{ steps.plan.outputs.path }}
+      env:
+        # A stalled download would otherwise hold the job for ten minutes.
+        SEGMENT_DOWNLOAD_TIMEOUT_MINS: "1"
+    # Saved before the rules run, so nothing that had a token or read a pull request has touched it.
+    - id: stage
+      if: steps.plan.outputs.save == 'true' && steps.restore.outputs.cache-hit != 'true'
+      continue-on-error: true
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/install" stage
+      env:
+        PULLWRIGHT_CACHE: ${{ inputs.cache }}
+    - if: steps.stage.outcome == 'success'
+      continue-on-error: true
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: ${{ steps.plan.outputs.key }}
+        path: ${{ steps.plan.outputs.path }}
     # Nothing is checked out: rules come from the default branch, through the API.
     - shell: bash
       run: bash "$GITHUB_ACTION_PATH/action/run"
@@ -23,3 +65,6 @@ runs:
         PULLWRIGHT_TOKEN: ${{ inputs.token }}
         PULLWRIGHT_BOT_TOKENS: ${{ inputs.bot-tokens }}
         PULLWRIGHT_DRY_RUN: ${{ inputs.dry-run }}
+        PULLWRIGHT_SIGNING_KEY: ${{ inputs.signing-key }}
+        PULLWRIGHT_COMMITTER: ${{ inputs.committer }}
+        PULLWRIGHT_CACHE: ${{ inputs.cache }}

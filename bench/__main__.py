@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ("startup", "history", "scaling", "actions", "editor", "dashboard", "queue", "server", "referee")
+NAMES = ("startup", "action", "history", "scaling", "actions", "editor", "dashboard", "queue", "server", "referee")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {', '.join(sorted(unknown))}. Choose from {', '.join(NAMES)}.")
