@@ -67,13 +67,19 @@ def _write_metadata(path: Path) -> None:
 
 def _compile(path: Path) -> None:
     """Writes the byte code that a run needs. An installation that cannot be imported fails here, and is not kept."""
-    scripts = [f"import gc, sys; gc.disable(); sys.path.insert(0, sys.argv[1]); import {group}" for group in _IMPORTS]
-    processes = [subprocess.Popen([sys.executable, "-I", "-S", "-c", script, path]) for script in scripts]
-    statuses = [process.wait() for process in processes]
-    if any(statuses):
-        raise packages.InstallError(
-            f"Pullwright cannot be imported by {sys.executable}. Add a setup-python step to use another Python."
-        )
+    processes = []
+    for group in _IMPORTS:
+        script = f"import gc, sys; gc.disable(); sys.path.insert(0, sys.argv[1]); import {group}"
+        command = [sys.executable, "-I", "-S", "-c", script, str(path)]
+        processes.append(subprocess.Popen(command, stderr=subprocess.PIPE, errors="replace"))
+    errors = [process.communicate()[1] for process in processes]
+    for process, error in zip(processes, errors, strict=True):
+        if process.returncode:
+            cause = error.strip().rpartition("\n")[2] or f"status {process.returncode}"
+            raise packages.InstallError(
+                f"Pullwright cannot be imported by {sys.executable} ({cause}). "
+                "Add a setup-python step to use another Python."
+            )
 
 
 def _checksum(path: Path, key: str) -> bytes:

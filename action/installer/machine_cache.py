@@ -39,7 +39,7 @@ def ensure(key: str) -> Path:
 
 
 def is_private(path: Path) -> bool:
-    """Returns whether a directory is this user's, and not open to everyone's writes."""
+    """Returns whether a directory is this user's, and no other user can write to it."""
     status = path.stat()
     return status.st_uid == os.geteuid() and not status.st_mode & 0o022
 
