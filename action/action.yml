@@ -15,7 +15,7 @@ inputs:
     description: With `true`, show what would be done and write nothing.
     default: "false"
   signing-key:
-    description: The text of a private key with which to sign the commits that Pullwright makes. Take it from a secret.
+    description: The text of a private SSH key, without a passphrase, that signs commits. It needs `committer`.
     default: ""
   committer:
     description: Who commits, as `Name <address>`. For a signature to be verified, this must be the key's owner.

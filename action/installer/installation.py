@@ -22,7 +22,7 @@ _CHECKSUM = "checksum"
 # Importing compiles only what is used, which is much quicker than compiling all. The groups are imported side by side.
 _IMPORTS = (
     "pullwright.cli.main, pullwright.cli.run, pullwright.forge.github.client, pullwright.forge.gitea.client",
-    "pydantic.main, pydantic.fields, httpx2, httpcore2, truststore, yaml, jinja2.sandbox, jinja2.meta",
+    "httpx2, httpcore2, truststore, yaml, jinja2.sandbox, jinja2.meta",
 )
 
 

@@ -18,7 +18,7 @@ from pip_settings import as_uv_variables
 _OPTIONS = ("--quiet", "--no-deps", "--only-binary", ":all:")
 # With -P, a `pip.py` in the workspace is not taken for pip.
 _PIP = (sys.executable, "-P", "-m", "pip")
-_PIP_INSTALL = (*_PIP, "install", *_OPTIONS, "--no-compile")
+_PIP_INSTALL = (*_PIP, "install", *_OPTIONS, "--no-compile", "--no-cache-dir")
 # These win over the machine's settings, which are meant for installs into Python itself, or for a person.
 _PIP_VARIABLES = {
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",

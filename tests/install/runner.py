@@ -16,7 +16,7 @@ from tests.support import ROOT, write
 
 UV = Path(shutil.which("uv") or Path(sys.executable).with_name("uv"))
 # The modules that the installer imports in order to compile them.
-LIBRARIES = "pydantic/main pydantic/fields httpx2 httpcore2 truststore yaml jinja2/sandbox jinja2/meta"
+LIBRARIES = "httpx2 httpcore2 truststore yaml jinja2/sandbox jinja2/meta"
 OWN_MODULES = "__init__ cli/main cli/run forge/github/client forge/gitea/client"
 # Stands in for Pullwright, and reports what it was given.
 PROGRAM = """

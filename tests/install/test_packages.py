@@ -8,6 +8,7 @@ import tomllib
 from importlib.metadata import distribution
 from pathlib import Path
 
+import grimp
 import pytest
 from packaging.requirements import Requirement
 
@@ -25,10 +26,15 @@ def test_the_list_has_every_dependency_but_those_left_out():
         requirement = Requirement(remaining.pop())
         name = normalised(requirement.name)
         applies = not requirement.marker or requirement.marker.evaluate({"extra": ""})
-        if applies and name not in {*needed, "rich", "anyio"}:
+        if applies and name not in {*needed, "rich", "anyio", "bracex"}:
             needed.add(name)
             remaining += distribution(name).requires or []
     assert sorted(needed) == LISTED
+
+
+def test_run_cannot_reach_bracex():
+    imports = grimp.build_graph("pullwright", include_external_packages=True, cache_dir=None)
+    assert imports.find_shortest_chain("pullwright.cli.run", "bracex") is None
 
 
 def test_the_listed_packages_are_enough_to_run_rules(github, runner, index):
