@@ -11,6 +11,7 @@ from pathlib import Path
 import grimp
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from tests.engine.bot import repo_with, said
 from tests.install.runner import normalised
@@ -30,6 +31,11 @@ def test_the_list_has_every_dependency_but_those_left_out():
             needed.add(name)
             remaining += distribution(name).requires or []
     assert sorted(needed) == LISTED
+
+
+def test_the_listed_packages_install_on_the_oldest_python():
+    pythons = {name: SpecifierSet(distribution(name).metadata.get("Requires-Python", "")) for name in LISTED}
+    assert [name for name, allowed in pythons.items() if "3.11.0" not in allowed] == []
 
 
 def test_run_cannot_reach_bracex():
