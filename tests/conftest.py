@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 
 # The fixtures that start a forge, a server or a browser. `make quick` leaves out the tests that use one.
 SERVICES = {"forge", "github", "github_schemas", "gitea", "gitea_server", "database", "postgresql", "serve", "browser"}
+SERVICES.add("runner")  # which installs the Action
 
 
 def pytest_configure():

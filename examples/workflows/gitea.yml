@@ -20,7 +20,7 @@ jobs:
   pullwright:
     runs-on: ubuntu-latest
     steps:
-      - uses: OWNER/pullwright@main
+      - uses: OWNER/pullwright/action@main
         with:
           # A token of an account that may write, with read:user, read:organization, write:issue and write:repository.
           token: ${{ secrets.PULLWRIGHT_TOKEN }}

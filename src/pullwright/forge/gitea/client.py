@@ -10,6 +10,7 @@ from urllib.parse import quote
 from pullwright.forge.bulk import BulkReader
 from pullwright.forge.gitea import access, merging
 from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi, login_of
+from pullwright.forge.gitea.protection import read_rule
 from pullwright.forge.gitea.pull_reader import GiteaPullReader, comment_of, rules_version
 from pullwright.forge.gitea.timeline import exclusive_scope
 from pullwright.forge.history import ForgeHistory
@@ -69,6 +70,9 @@ class Gitea(GiteaApi):
         state = RepositoryState(str(repository["id"]), repository["full_name"], repository["archived"])
         rule_file = self.read_file(tip, RULE_FILES) if tip else None
         return RepositoryInfo(state, self.login, self.default_branch, tip, methods, rule_file, version)
+
+    def requires_signatures(self, branch: str) -> bool:
+        return read_rule(self, branch).protection.signed_commits
 
     def shortfalls(self, needed: Sequence[Permission]) -> list[Shortfall]:
         return access.shortfalls(self, needed)

@@ -14,16 +14,19 @@ from pullwright.forge.gitea.protection import BranchRule, read_rule
 from pullwright.forge.gitea.timeline import events_in
 from pullwright.forge.interface import ends_of
 from pullwright.forge.rest import file_changes, parse_time
-from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead
+from pullwright.model.forge_errors import ForgeDown, Refused, StaleHead, unknown_for
 from pullwright.model.pull import CheckRun, Comment, Commit, InBase, PostedCheck, Pull, PullFields, Review
 from pullwright.model.verdict import Unknown
 
 _CATCHING_UP = Unknown("Gitea has not caught up with the last push", computing=True)
+_NO_DEPLOYMENTS = Unknown("Gitea has no deployments", is_denied=True)
 # Any other state is a failure: `warning` is what Jenkins reports for failed tests, and Gitea accepts any word.
 _STATES = ("pending", "success", "skipped", "error")
 _VERDICTS: dict[str, Any] = {"APPROVED": "approved", "REQUEST_CHANGES": "changes-requested", "COMMENT": "commented"}
 
 
+_CACHED_SECONDS = 3600
+"""How long the cache is trusted. A commit can gain a verified signature or a linked account without a push."""
 T = TypeVar("T")
 
 
@@ -80,7 +83,7 @@ class GiteaPullReader:
             (PullFields.HISTORY, ("history",), lambda _: tuple(events_in(self._timeline, self.forge.address.owner))),
             (PullFields.UPDATES, ("updates",), self._updates),
             (PullFields.PROTECTION, ("protection",), lambda _: self._rule.protection),
-            (PullFields.DEPLOYMENTS, ("deployments",), lambda _: Unknown("Gitea has no deployments")),
+            (PullFields.DEPLOYMENTS, ("deployments",), lambda _: _NO_DEPLOYMENTS),
             (PullFields.NOTHING, ("comments",), self._comments),
             (PullFields.NOTHING, ("checks", "posted"), self._statuses),
             (PullFields.THREADS, ("threads",), self._threads),
@@ -94,7 +97,7 @@ class GiteaPullReader:
                 try:
                     value = read(pull)
                 except Refused as refusal:
-                    value = Unknown(f"Gitea says: {refusal}")
+                    value = unknown_for(refusal, "Gitea says")
                 values = value if len(names) > 1 and not isinstance(value, Unknown) else [value] * len(names)
                 parts |= zip(names, values, strict=True)
         if isinstance(parts["posted"], Unknown):
@@ -172,15 +175,15 @@ class GiteaPullReader:
         A push can come between two requests, so a new value is kept only if `is_of_head` shows that none did.
         """
         base = self.data["base"]
-        ends = self.data["head"]["sha"], base["sha"], self.data["state"]
-        key = part, self.http.api, base["repo"]["id"], self.number, *ends
-        if not self.final and (kept := cache.cached(key)) is not None:
+        key = self.http.api, base["repo"]["id"], self.number, part
+        version = [self.data["head"]["sha"], base["sha"], self.data["state"]]
+        if not self.final and (kept := cache.load(key, version, _CACHED_SECONDS)) is not None:
             return cast("T", kept)
         if not self._caught_up:
             return _CATCHING_UP
         value = read()
         if is_of_head(value):
-            cache.keep(key, value)
+            cache.save(key, version, value)
         return value
 
     @cached_property
@@ -230,7 +233,8 @@ class GiteaPullReader:
                     row["filename"], row["status"], row.get("previous_filename"), row["additions"], row["deletions"]
                 )
 
-        return self._of_this_diff("files", lambda: tuple(read()), lambda _: heads == {self.data["head"]["sha"]})
+        rows = self._of_this_diff("files", lambda: list(read()), lambda _: heads == {self.data["head"]["sha"]})
+        return rows if isinstance(rows, Unknown) else tuple(_File(*row) for row in rows)
 
     def _files(self, pull: Pull) -> Any:
         if isinstance(rows := self._file_rows, Unknown):
@@ -244,11 +248,11 @@ class GiteaPullReader:
         return sum(row.added_lines for row in rows), sum(row.deleted_lines for row in rows)
 
     def _commits(self, pull: Pull) -> Any:
-        def read() -> tuple[Commit, ...]:
-            return tuple(map(_commit, self.forge.pages(f"{self.path}/commits", files=False)))[::-1]
+        def read() -> list[Any]:
+            return list(self.forge.pages(f"{self.path}/commits", files=False))
 
-        commits = self._of_this_diff("commits", read, lambda found: bool(found) and found[-1].sha == pull.head_sha)
-        return commits if isinstance(commits, Unknown) else (commits, len(commits))
+        rows = self._of_this_diff("commits", read, lambda found: bool(found) and found[0]["sha"] == pull.head_sha)
+        return rows if isinstance(rows, Unknown) else (tuple(map(_commit, reversed(rows))), len(rows))
 
     @cached_property
     def _timeline(self) -> list[Any]:

@@ -7,19 +7,13 @@ from typing import Any
 import httpx2
 
 from pullwright.forge.address import Address, is_hosted_by_github
+from pullwright.forge.github.access import kind_of_token
 from pullwright.forge.github.app import App
 from pullwright.forge.github.hosting import HOSTING
 from pullwright.forge.http import Http
 from pullwright.forge.scratch import Scratch
 from pullwright.model.errors import PullwrightError
 from pullwright.model.forge_errors import BadToken
-
-_KIND_BY_PREFIX = {
-    "ghp_": "a classic personal access token",
-    "github_pat_": "a fine-grained personal access token",
-    "gho_": "an OAuth token",
-    "ghu_": "a GitHub App's user token",
-}
 
 
 class GitHubScratch(Scratch):
@@ -53,13 +47,7 @@ class GitHubScratch(Scratch):
         return f"GitHub Enterprise Server {self.forge.http.get('/meta').get('installed_version', '')}".strip()
 
     def token_kind(self) -> str:
-        if self.forge.login == "github-actions[bot]":
-            return "a workflow's GITHUB_TOKEN"
-        if self.forge.login.endswith("[bot]"):
-            return "a GitHub App's installation token"
-        token = self.forge.http.token()
-        kinds = (kind for prefix, kind in _KIND_BY_PREFIX.items() if token.startswith(prefix))
-        return next(kinds, super().token_kind())
+        return kind_of_token(self.forge.http.token(), self.forge.login).value
 
 
 SCRATCH = GitHubScratch
