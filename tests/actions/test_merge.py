@@ -341,18 +341,23 @@ def test_a_later_rule_that_closes_or_drafts_wins(github, action):
 
 
 def test_a_refusal_is_reported_once_and_retried_only_on_change_or_refresh(forge):
-    repo = repo_with(forge, rule("merge", [], merge={"method": "squash"}))
-    repo.allow_merges(squash=False)
-    pull = repo.open()
-    assert state_after_run(pull, status=1) == "open"
+    pull = repo_with(forge, MERGE).open()
+
+    def merges_sent_and_refused():
+        forge.traffic.reset()
+        forge.traffic.refuse(405, "(PUT|POST) .*/merge", times=None, body={"message": "That is not allowed"})
+        assert state_after_run(pull, status=1) == "open"
+        return sum(write.path.endswith("/merge") for write in forge.traffic.writes)
+
+    assert merges_sent_and_refused() == 1
     (report,) = said(pull)
     assert report.startswith("❌ `merge` failed: ") and "allowed" in report
     assert writes_of(pull, status=1) == []
     pull.push({"more.txt": "more\n"})
     pull.settle()
-    assert sum(write.path.endswith("/merge") for write in writes_of(pull, status=1)) == 1
+    assert merges_sent_and_refused() == 1
     assert len(said(pull)) == 1
-    repo.allow_merges()
+    forge.traffic.reset()
     assert state_after_run(pull, status=1) == "open"
     command(pull, "@pullwright refresh")
     assert pull.state() == "merged"

@@ -64,3 +64,6 @@ def test_when_checks_are_in_place(queue, in_place):
     assert read(queue, max_parallel_checks=1).in_place is in_place
     assert read(queue, {"must_be_up_to_date": True}).in_place is in_place
     assert not read(queue).in_place
+    strict = read(queue, {"must_be_up_to_date": True}).queues["default"]
+    assert strict.in_place is queue.get("allow_inplace_checks", True)
+    assert (strict.max_batch, strict.retries) == (1, 0)

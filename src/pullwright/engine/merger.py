@@ -10,6 +10,7 @@ from pullwright.model.effects import Merge
 from pullwright.model.forge_errors import OutOfReach, RateLimited, Refused, StaleHead
 from pullwright.model.history import SentMerge
 from pullwright.model.permits import Permit
+from pullwright.model.protection import Protection
 from pullwright.model.pull import Pull
 
 
@@ -80,7 +81,10 @@ class Merger:
                 # Branch protection allows no push. It then allows no force push either, which is what the lease is for.
                 if forge.branch_tip(base) != tip:
                     raise StaleHead(f"{base} has moved") from None
-                forge.merge(draft, merge.method, merge.title, merge.body)
+                try:
+                    forge.merge(draft, merge.method, merge.title, merge.body)
+                except Refused as refusal:
+                    raise _naming_the_bypass(refusal, draft) from None
 
     @contextmanager
     def _recorded(self, permits: Sequence[Permit]) -> Iterator[None]:
@@ -96,3 +100,15 @@ class Merger:
             for permit in permits:
                 self._log.record(permit.number, None)
             raise
+
+
+def _naming_the_bypass(refusal: Refused, draft: Pull) -> Refused:
+    """Adds the likely cause to the refusal of a queue's draft, if the branch asks for reviews."""
+    protection = draft.protection
+    if not (isinstance(protection, Protection) and (protection.approvals or protection.code_owners)):
+        return refusal
+    return Refused(
+        f"{str(refusal).rstrip('.')}. The queue's draft has no approvals, so the account that merges needs a bypass of"
+        " the rule that requires them. Give it one, or set `merge_method` to `merge`, `squash` or `rebase`",
+        refusal.status,
+    )

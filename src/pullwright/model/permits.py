@@ -32,9 +32,12 @@ class Reason(Enum):
     STATE_LOST = "state-lost", Promise.STILL_WANTED
     CHECKS_EXPECTED = "checks-expected", Promise.TESTED
     CHECKS_UNMET = "checks-unmet", Promise.TESTED
+    NO_CHECK_IN_PLACE = "no-check-in-place", Promise.TESTED
     BUILD_NOT_PASSED = "build-not-passed", Promise.TESTED
     BASE_CHANGED = "base-changed", Promise.RIGHT_PLACE
     FINISHED_BRANCH = "finished-branch", Promise.RIGHT_PLACE
+    BRANCH_RULE = "branch-rule", Promise.RIGHT_PLACE
+    COMMITS_REFUSED = "commits-refused", Promise.RIGHT_PLACE
     UNFINISHED_COPY = "unfinished-copy", Promise.WHOLE
     UNRESOLVED_CONFLICT = "unresolved-conflict", Promise.WHOLE
     ALREADY_LANDED = "already-landed", Promise.ONCE

@@ -1,6 +1,17 @@
 """What a branch's protection asks for, in the same words for every forge."""
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+RestrictionKind = Literal["lock", "pushes", "forge-queue"]
+
+
+class Restriction(NamedTuple):
+    """A rule that lets an account merge nothing: a lock, a list of who may push, or the forge's own merge queue."""
+
+    kind: RestrictionKind
+    ruleset: str | None = None
+    """The name of the ruleset that has the rule. None for classic protection."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,3 +29,13 @@ class Protection:
     signed_commits: bool = False
     is_protected: bool = False
     """Whether any protection rule covers the branch, even one that asks for none of the above."""
+    may_hide_up_to_date: bool = False
+    """Whether `up_to_date` may be false only because the token cannot read that rule."""
+    repository_methods: tuple[str, ...] | None = None
+    """The merge methods that the repository allows, where the forge tells them with each read."""
+    forbidden_methods: tuple[str, ...] = ()
+    """The merge methods that the branch's rulesets leave out."""
+    restrictions: tuple[Restriction, ...] = ()
+    """The restrictions that are known to bind our own account."""
+    needs_bypass: bool = False
+    """Whether there is a restriction that our own account may bypass."""

@@ -31,7 +31,8 @@ def start(state: QueueState, batch: Batch) -> None:
     # The time makes the name unique even after the state was lost.
     identity = f"{state.base} {commits} {batch.pulls} {settings.rules} {state.next_serial()} {state.now}"
     name = sha256(identity.encode()).hexdigest()[:10]
-    branch = None if settings.in_place else settings.queues[batch.queue].branch_prefix + name
+    queue = settings.queues[batch.queue]
+    branch = None if settings.in_place or queue.in_place else queue.branch_prefix + name
     batch.build = Build(name, state.base, tuple(ahead), branch)
 
 

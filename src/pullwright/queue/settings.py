@@ -5,7 +5,8 @@ from datetime import timedelta
 from typing import Literal
 
 from pullwright.config import schema
-from pullwright.language.conditions import Condition, Group, Node
+from pullwright.rules.queue.in_place import all_test_in_place, is_tested_in_place, update_method_of
+from pullwright.rules.queue.in_place import lands_branch as lands_branch
 
 _SHORTEST_TIMEOUT = 60.0
 
@@ -25,6 +26,8 @@ class NamedQueue:
     update_method: str = "merge"
     branch_prefix: str = "mergify/merge-queue/"
     allow_branch_edit: bool = False
+    in_place: bool = False
+    """Whether this queue tests in place because pull requests must be up to date, whatever the others do."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,18 +50,18 @@ class QueueSettings:
     """Whether a tree that has already passed may merge without a new run of CI."""
 
 
-def lands_branch(merge_method: str | None) -> bool:
-    """Whether this method merges the build's own commit, and not each pull request in turn."""
-    return merge_method in ("fast-forward", "merge-batch")
-
-
 def settings_of(
-    file: schema.Settings, rules: str, *, must_be_up_to_date: bool = False, reuse_results: bool = True
+    file: schema.Settings,
+    rules: str,
+    *,
+    must_be_up_to_date: bool = False,
+    reuse_results: bool = True,
+    default_method: str | None = None,
 ) -> QueueSettings:
     """Returns the queue settings of a rule file whose hash is `rules`.
 
     The keyword arguments come from branch protection. Turn `reuse_results` off if it requires checks on the very commit
-    that is merged.
+    that is merged. `default_method` is for the queues that name no merge method.
     """
     shared = file.merge_queue or schema.MergeQueue.model_validate({})
     queues = file.queues
@@ -66,10 +69,10 @@ def settings_of(
     scopes = file.scopes if shared.mode != "serial" else None
     return QueueSettings(
         rules=rules,
-        queues={name: _named_queue(queue) for name, queue in queues.items()},
+        queues={name: _named_queue(queue, file, must_be_up_to_date, default_method) for name, queue in queues.items()},
         mode=shared.mode,
         max_parallel_checks=parallel,
-        in_place=parallel == 1 and all(map(_can_be_tested_in_place, queues.values())),
+        in_place=all_test_in_place(file, must_be_up_to_date),
         reset_on_external_merge=shared.reset_on_external_merge == "always",
         skip_intermediate_results=shared.skip_intermediate_results and shared.mode != "isolated",
         capacities=dict(scopes.capacities) if scopes else {},
@@ -78,10 +81,13 @@ def settings_of(
     )
 
 
-def _named_queue(rule: schema.QueueDefaults) -> NamedQueue:
-    size = rule.batch_size
+def _named_queue(
+    rule: schema.QueueDefaults, file: schema.Settings, must_be_up_to_date: bool, default_method: str | None
+) -> NamedQueue:
+    method = rule.method or default_method
+    in_place = is_tested_in_place(rule, method, file, must_be_up_to_date)
+    size = 1 if in_place else rule.batch_size
     timeout = rule.checks_timeout
-    method = rule.method
     seconds = max(timeout.total_seconds(), _SHORTEST_TIMEOUT) if isinstance(timeout, timedelta) else None
     return NamedQueue(
         min_batch=size if isinstance(size, int) else size.min,
@@ -89,29 +95,10 @@ def _named_queue(rule: schema.QueueDefaults) -> NamedQueue:
         batch_wait=rule.batch_max_wait_time.total_seconds(),
         max_splits=rule.batch_max_failure_resolution_attempts,
         timeout="auto" if timeout == "auto" else seconds,
-        retries=rule.max_checks_retries,
+        retries=0 if in_place else rule.max_checks_retries,
         merge_method=method,
-        update_method=rule.update_method or ("rebase" if method == "fast-forward" else "merge"),
+        update_method=update_method_of(rule, method),
         branch_prefix=rule.queue_branch_prefix,
         allow_branch_edit=rule.allow_queue_branch_edit and lands_branch(method),
+        in_place=in_place and must_be_up_to_date,
     )
-
-
-def _can_be_tested_in_place(rule: schema.QueueDefaults) -> bool:
-    queue = _named_queue(rule)
-    is_single_step = _condition_keys(rule.merge_conditions) <= _condition_keys(rule.queue_conditions)
-    needs_draft = queue.max_batch > 1 or queue.retries > 0 or queue.merge_method == "merge-batch"
-    return rule.allow_inplace_checks and is_single_step and not needs_draft
-
-
-def _condition_keys(group: Group | None) -> frozenset[object]:
-    return frozenset(map(_condition_key, group.members if group else ()))
-
-
-def _condition_key(node: Node) -> object:
-    """Returns a key that is equal for conditions that differ only in spelling, order or position in the file."""
-    if isinstance(node, Condition):
-        test = node.comparison
-        field_of_commit = test.commit_field, test.commit_index
-        return test.attribute.name, test.negated, test.counted, test.operator, test.operand, field_of_commit
-    return node.word, _condition_keys(node)

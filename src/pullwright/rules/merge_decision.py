@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from pullwright.config.schema import QueueDefaults
 from pullwright.language.conditions import Condition, Group, Node, leaves
 from pullwright.language.facts import Facts, certain_part
 from pullwright.model import lookups
@@ -17,8 +18,9 @@ from pullwright.model.protection import Protection
 from pullwright.model.pull import InBase
 from pullwright.model.text import in_code, moment, shorten, some
 from pullwright.model.verdict import Unknown, all_of
-from pullwright.rules import expected_checks
+from pullwright.rules import expected_checks, merge_methods
 from pullwright.rules.actions.base import Undecided, require_known
+from pullwright.rules.branch_rules import refusal_by_branch
 from pullwright.rules.checks import check_facts
 from pullwright.rules.evaluation import Evaluation, Verdicts
 from pullwright.rules.expected_checks import ABSENCE_LIMIT, is_of_ci
@@ -59,6 +61,8 @@ class Proposal:
     build_conditions: Group = Group("and", ())  # noqa: RUF009
     may_skip_other_runs: bool = False
     """Whether reading `OtherCheckRuns` can wait, because the decision is made again before any merge."""
+    queue: QueueDefaults | None = None
+    """The queue that would merge it. None for the `merge` action."""
 
 
 def may_land(proposal: Proposal) -> Permit | Refusal:
@@ -73,6 +77,7 @@ def may_land(proposal: Proposal) -> Permit | Refusal:
         decision.in_the_right_place,
         decision.whole,
         decision.once,
+        decision.branch_takes_it,
         decision.head_is_tested,
         decision.nothing_holds_it,
         decision.build_has_passed,
@@ -184,7 +189,7 @@ class _Decision:
         pull = self.pull
         sent = self.inputs.unanswered_merge
         # A merge commit is worth making even if it changes nothing, as when a release is merged back.
-        if pull.in_base and (pull.in_base.has_commits or self._method() != "merge"):
+        if pull.in_base and (pull.in_base.has_commits or self._method() not in merge_methods.MAKE_MERGE_COMMITS):
             return already_landed(pull.in_base, pull.base)
         if sent is not None:
             until = datetime.fromtimestamp(sent.at, UTC) + timedelta(seconds=LOST_REPLY_SECONDS)
@@ -194,7 +199,11 @@ class _Decision:
         return None
 
     def _method(self) -> str | None:
-        return self.proposal.method or next(iter(require_known(self.inputs.ask(lookups.MergeMethods()))), None)
+        return self.proposal.method or next(iter(require_known(merge_methods.usable(self.inputs))), None)
+
+    def branch_takes_it(self) -> Refusal | None:
+        """Refuses if the base branch's own rules make this merge impossible."""
+        return refusal_by_branch(self.proposal.method, self.proposal.queue, self.proposal.ruleset, self.inputs)
 
     def head_is_tested(self) -> Refusal | None:
         """Refuses if the conditions hold only because a check has not started, or is not shown by the forge."""

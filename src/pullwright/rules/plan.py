@@ -6,7 +6,7 @@ from datetime import datetime
 from pullwright.language.conditions import Group, decided_requirement
 from pullwright.model.effects import Step
 from pullwright.model.permits import Reason, Refusal
-from pullwright.model.text import moment
+from pullwright.model.text import markdown, moment
 from pullwright.model.verdict import Truth, Unknown, Verdict
 from pullwright.rules import waits
 from pullwright.rules.commands.planner import CommandPlan
@@ -19,7 +19,10 @@ from pullwright.rules.waits import Wait
 _SHOWN_AS = {
     Reason.CHECKS_EXPECTED: "the expected checks have started",
     Reason.CHECKS_UNMET: "the conditions hold with every check of the commit",
+    Reason.NO_CHECK_IN_PLACE: "the queue's checks run on the pull request",
     Reason.FINISHED_BRANCH: "the base is not a finished topic branch",
+    Reason.BRANCH_RULE: "the base branch's rules allow this merge",
+    Reason.COMMITS_REFUSED: "the base branch's rules allow these commits",
     Reason.UNFINISHED_COPY: "the copy has been given its labels",
     Reason.UNRESOLVED_CONFLICT: "no conflict is left unresolved",
     Reason.ALREADY_LANDED: "it is not in the base branch yet",
@@ -47,7 +50,11 @@ class RuleOutcome:
         if refusal.reason in (Reason.NOT_ASKED, Reason.CONDITION_UNMET):
             return
         self.refusal = refusal
-        self.remarks.append(waits.as_remark(refusal.text, refusal.advice))
+        if refusal.reason is Reason.BRANCH_RULE and action == "merge":
+            # No wait ends it, so it fails as the forge's own refusal would have.
+            self.failures.append((action, f"{waits.as_markdown(refusal.text)}. {markdown(refusal.advice)}"))
+        else:
+            self.remarks.append(waits.as_remark(refusal.text, refusal.advice))
         if refusal.reason in _SHOWN_AS:
             unmet = decided_requirement(action, "base", _SHOWN_AS[refusal.reason], Verdict(False))
             self.conditions = Group("and", (*self.conditions.members, unmet))

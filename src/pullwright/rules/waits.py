@@ -10,6 +10,7 @@ from pullwright.model.pull import Pull
 from pullwright.model.text import code, markdown, moment
 from pullwright.model.verdict import Unknown
 from pullwright.rules.escape import quoted
+from pullwright.rules.expected_checks import ABSENCE_LIMIT
 from pullwright.rules.markers import fingerprint
 from pullwright.rules.plan_input import PlanInput
 
@@ -19,10 +20,13 @@ UNKNOWN = timedelta(minutes=15)
 HELD = timedelta(days=1)
 _REPORT_AFTER = {
     Reason.FINISHED_BRANCH: AT_ONCE,
+    Reason.BRANCH_RULE: AT_ONCE,
+    Reason.COMMITS_REFUSED: AT_ONCE,
     Reason.UNRESOLVED_CONFLICT: AT_ONCE,
     Reason.STATE_LOST: AT_ONCE,
     # Gitea marks a pull request as merged a moment after it has moved the branch.
     Reason.ALREADY_LANDED: timedelta(seconds=5),
+    Reason.NO_CHECK_IN_PLACE: ABSENCE_LIMIT,
     Reason.UNDECIDED: UNKNOWN,
     Reason.UNFINISHED_COPY: UNKNOWN,
     Reason.FROZEN: HELD,
@@ -64,6 +68,8 @@ def wait_for(refusal: Refusal, inputs: PlanInput, rule: str | None = None) -> Wa
     pull = inputs.pull
     subject = pull.head_sha if refusal.reason is Reason.UNDECIDED else refusal.since or pull.base
     key = f"{refusal.reason.code} {subject}"
+    if refusal.reason is Reason.BRANCH_RULE:
+        key += f" {refusal.text}"  # another rule calls for another change
     is_landed = refusal.reason is Reason.ALREADY_LANDED
     return Wait(key, refusal.text, refusal.advice, _REPORT_AFTER[refusal.reason], refusal.since, rule, is_landed)
 

@@ -10,7 +10,11 @@ def fields(repo, branch, viewer):
     return {
         "refUpdateRule": lambda: _update_rule(repo, branch, viewer),
         "branchProtectionRule": lambda: _protection_rule(repo, branch, viewer),
-        "rules": lambda: [_ruleset_rule(**rule) for rule in protection.ruleset_rules(repo, branch)],
+        "rules": lambda: [
+            _ruleset_rule(**rule) | {"repositoryRuleset": {"databaseId": ruleset.id, "name": ruleset.name}}
+            for ruleset in repo.protections_of(branch)
+            for rule in protection.ruleset_rules(repo, branch, ruleset)
+        ],
     }
 
 
@@ -20,7 +24,8 @@ def _update_rule(repo, branch, viewer):
     return rule and {
         **dict.fromkeys(("allowsDeletions", "allowsForcePushes", "blocksCreations"), False),
         "requiresSignatures": rule.signed,
-        **dict.fromkeys(("viewerCanPush", "viewerAllowedToDismissReviews"), repo.allows(viewer, "write")),
+        "viewerCanPush": repo.allows(viewer, "write") and protection.is_among_pushers(rule, repo, viewer),
+        "viewerAllowedToDismissReviews": repo.allows(viewer, "write"),
         "pattern": rule.pattern,
         "requiredApprovingReviewCount": rule.approvals,
         "requiredStatusCheckContexts": list(rule.checks),
@@ -35,7 +40,21 @@ def _protection_rule(repo, branch, viewer):
     rule = next((rule for rule in repo.protections_of(branch) if not rule.ruleset), None)
     if rule and not repo.hub.credential.may_read_settings(repo, viewer):
         raise Refusal(403, "Resource not accessible by integration")
-    return rule and _update_rule(repo, branch, viewer) | {"requiresStrictStatusChecks": rule.strict}
+    return rule and _update_rule(repo, branch, viewer) | {
+        "requiresStrictStatusChecks": rule.strict,
+        "isAdminEnforced": True,
+        "lockBranch": rule.locked,
+        "restrictsPushes": rule.pushers is not None,
+        "pushAllowances": _allowances(rule.pushers or ()),
+        "bypassPullRequestAllowances": _allowances(rule.bypass),
+    }
+
+
+def _allowances(logins):
+    """An App is listed as itself, and not as its bot [spec]."""
+    apps = [{"__typename": "App", "slug": login.removesuffix("[bot]")} for login in logins if login.endswith("[bot]")]
+    users = [{"__typename": "User", "login": login} for login in logins if not login.endswith("[bot]")]
+    return [{"actor": actor} for actor in apps + users]
 
 
 def _ruleset_rule(type, parameters=None):

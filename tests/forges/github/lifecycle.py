@@ -7,6 +7,14 @@ from . import changes, protection
 from .model import Activity, Refusal, timestamp
 
 _merge_tree = lru_cache(4096)(Git.merge_tree)
+LAGGING_HEADS = "lagging heads"
+"""A quirk: pull requests keep showing their old heads, until `catch_up` [Mergifyio/mergify, zfixtures/cassettes]."""
+
+
+def catch_up(repo, actor):
+    repo.hub.quirks.discard(LAGGING_HEADS)
+    notice_pushes(repo, actor)
+    repo.hub.hooks.notice(actor, repo)
 
 
 def move_branch(repo, branch, oid, actor):
@@ -21,7 +29,7 @@ def notice_pushes(repo, actor):
     for pull in repo.pulls_from():
         if pull.head not in repo.branches:
             close(pull, actor)
-        elif repo.branches[pull.head] != pull.head_oid:
+        elif repo.branches[pull.head] != pull.head_oid and LAGGING_HEADS not in repo.hub.quirks:
             _follow_push(pull, actor)
     for pull in repo.open_pulls():
         tip = repo.branches.get(pull.base)
@@ -81,7 +89,7 @@ def merge_state(pull, is_mergeable):
     return "behind" if protection.is_behind(pull) else "blocked" if protection.blocker(pull) else "clean"
 
 
-def merge(pull, actor, merge_method="merge", sha=None, commit_title=None, commit_message=None):
+def merge(pull, actor, merge_method="merge", sha=None, commit_title=None, commit_message=None, bypasses=True):
     """A moved head gives 409, and everything else that stands in the way 405 [spec]."""
     repo = pull.repo
     if pull.state != "open":
@@ -90,7 +98,8 @@ def merge(pull, actor, merge_method="merge", sha=None, commit_title=None, commit
         raise Refusal(409, "Head branch was modified. Review and try the merge again.")
     tip = repo.branches[pull.base]
     tree, clean = _merge_tree(repo.git, tip, pull.head_oid)
-    if reason := _merge_refusal(pull, merge_method, clean):
+    rules = protection.binding(repo, pull.base, actor if bypasses else None)
+    if reason := _merge_refusal(pull, merge_method, clean, actor, rules):
         raise Refusal(405, reason)
     if merge_method == "rebase":
         oid = _rebased(pull, tip, actor)
@@ -101,21 +110,29 @@ def merge(pull, actor, merge_method="merge", sha=None, commit_title=None, commit
         message = f"{commit_title or title}\n\n{body if commit_message is None else commit_message}"
         parents, author = ([tip], pull.author) if merge_method == "squash" else ([tip, pull.head_oid], actor)
         oid = repo.git.commit(parents, message, Person.of(author.login), committer=Person.of("GitHub"), tree=tree)
+        repo.signatures[oid] = True  # but not those of a rebase [docs: about commit signature verification]
     _mark_merged(pull, actor, oid)
     move_branch(repo, pull.base, oid, actor)
     return oid
 
 
-def _merge_refusal(pull, method, clean):
-    linear = any(rule.linear for rule in pull.repo.protections_of(pull.base))
+def _merge_refusal(pull, method, clean, actor, rules):
+    linear = any(rule.linear for rule in rules)
     if pull.draft:
         return "Pull Request is still a draft"
     if not clean:
         return "Pull Request is not mergeable"
-    if method not in pull.repo.merge_methods or (linear and method == "merge"):
+    is_allowed = method in pull.repo.merge_methods and all(method in rule.methods for rule in rules)
+    if not is_allowed or (linear and method == "merge"):
         kind = "Merge commits" if method == "merge" else f"{method.title()} merges"
         return f"{kind} are not allowed on this repository."
-    return protection.blocker(pull)
+    if any(rule.signed for rule in rules):
+        if method == "rebase":
+            return "The base branch requires all commits to be signed."  # [bats-core/bats-detik#22]
+        # Even for a squash [docs: about protected branches; tinacms/tinacms#7158].
+        if not all(pull.repo.signatures.get(commit.oid) for commit in changes.commits(pull)):
+            return "Commits must have verified signatures."
+    return protection.restriction(pull.repo, pull.base, actor, rules) or protection.blocker(pull, rules)
 
 
 def _default_message(pull, method):
@@ -149,7 +166,7 @@ def update_branch(pull, actor, rebase, expected_head):
         raise Refusal(422, "head ref does not exist")
     if protection.push_refusal(pull.head_repo, actor, pull.head, pull.head_oid):
         raise Refusal(403, "user doesn't have permission to update head repository")
-    if expected_head not in (None, pull.head_oid):
+    if expected_head not in (None, pull.head_repo.branches[pull.head]):
         raise Refusal(422, "expected head sha didn't match current head ref.")
     tip = repo.branches[pull.base]
     if git.contains(pull.head_oid, tip):
@@ -166,4 +183,6 @@ def update_branch(pull, actor, rebase, expected_head):
         oid = clean and git.commit([pull.head_oid, tip], message, Person.of(actor.login), tree=tree)
     if not oid:
         raise Refusal(422, f"{'rebase' if rebase else 'merge'} conflict between base and head")
+    if not rebase:
+        repo.signatures[oid] = True
     move_branch(pull.head_repo, pull.head, oid, actor)

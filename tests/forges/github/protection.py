@@ -1,6 +1,6 @@
 """What branch protection and permissions let through."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wcmatch import glob
 
@@ -22,6 +22,44 @@ class Protection(Node):
     linear: bool = False
     signed: bool = False
     ruleset: bool = False  # GitHub has two kinds of protection, each invisible to the other's API
+    name: str = "Rules"  # of a ruleset
+    methods: tuple = ("merge", "squash", "rebase")  # that a ruleset allows
+    bypass: tuple = ()  # logins
+    locked: bool = False
+    merge_queue: bool = False  # GitHub's own
+    pushers: tuple | None = None  # the only logins that a classic rule lets push
+    restrict_updates: bool = False  # these two are rules of a ruleset
+    restrict_creations: bool = False
+
+
+def binding(repo, branch, user):
+    """The rules as they apply to a user.
+
+    A ruleset's bypass covers all of it [docs: creating rulesets], and a classic rule's only the need for a reviewed
+    pull request [docs: about protected branches].
+    """
+    rules = repo.protections_of(branch)
+    bypassed = [rule for rule in rules if user and user.login in rule.bypass]
+    eased = [replace(rule, approvals=0, code_owners=False) for rule in bypassed if not rule.ruleset]
+    return [rule for rule in rules if rule not in bypassed] + eased
+
+
+def is_among_pushers(rule, repo, user):
+    """An admin always is [docs: about protected branches]."""
+    return rule.pushers is None or user.login in rule.pushers or repo.allows(user, "admin")
+
+
+def restriction(repo, branch, user, rules):
+    """Why these rules let the user write nothing to the branch, or None."""
+    if any(rule.locked for rule in rules):
+        return "Cannot change this locked branch"  # as GitHub's refusals of pushes and merges are quoted
+    if any(rule.merge_queue for rule in rules):
+        return "Changes must be made through the merge queue"  # [dbt-labs/dbt-utils#886]
+    if not all(is_among_pushers(rule, repo, user) for rule in rules):
+        return "You're not authorized to push to this branch."  # [pascalgn/automerge-action#3]
+    if any(rule.restrict_updates for rule in rules):
+        return "Cannot update this protected ref."  # [docs: available rules for rulesets, which lacks the wording]
+    return None
 
 
 def opinions(pull, writers_only=True):
@@ -31,9 +69,9 @@ def opinions(pull, writers_only=True):
     return [review for review in standing if not writers_only or pull.repo.allows(review.author, "write")]
 
 
-def review_decision(pull):
+def review_decision(pull, rules=None):
     """None where protection asks for no review."""
-    rules = pull.repo.protections_of(pull.base)
+    rules = pull.repo.protections_of(pull.base) if rules is None else rules
     if not any(rule.approvals or rule.code_owners for rule in rules):
         return None
     if any(review.state == "CHANGES_REQUESTED" for review in opinions(pull)):
@@ -65,23 +103,23 @@ def _owns(pattern, path):
     return glob.globmatch(path, patterns, flags=glob.GLOBSTAR | glob.DOTGLOB)
 
 
-def is_behind(pull):
-    strict = any(rule.strict for rule in pull.repo.protections_of(pull.base))
+def is_behind(pull, rules=None):
+    strict = any(rule.strict for rule in (pull.repo.protections_of(pull.base) if rules is None else rules))
     return strict and not pull.repo.git.contains(pull.head_oid, pull.repo.branches[pull.base])
 
 
-def blocker(pull):
-    """Why protection refuses to merge the pull request, or None."""
+def blocker(pull, rules=None):
+    """Why protection, or only the given rules, refuse to merge the pull request, or None."""
     repo = pull.repo
-    rules = repo.protections_of(pull.base)
+    rules = repo.protections_of(pull.base) if rules is None else rules
     results = {status.context: status.state for status in repo.newest_statuses(pull.head_oid)}
     results |= {run.name: run.conclusion for run in repo.check_runs_of(pull.head_oid)}
     for name in (name for rule in rules for name in rule.checks):
         if results.get(name) not in PASSING:
             return f'Required status check "{name}" is {"failing" if results.get(name) == "failure" else "expected"}.'
-    if is_behind(pull):
+    if is_behind(pull, rules):
         return "Head branch is not up to date with the base branch."
-    if review_decision(pull) not in (None, "APPROVED"):
+    if review_decision(pull, rules) not in (None, "APPROVED"):
         return "An approving review is required by reviewers with write access."
     unresolved = any(not comment.resolved and not comment.reply_to for comment in pull.review_comments)
     if unresolved and any(rule.conversations for rule in rules):
@@ -101,20 +139,33 @@ def push_refusal(repo, user, branch, new):
         return "permission denied"
     if new is None and branch == repo.default_branch:
         return "refusing to delete the current branch"
-    if branch not in repo.branches or not repo.protections_of(branch):
+    rules = binding(repo, branch, user)
+    if branch not in repo.branches and any(rule.restrict_creations for rule in rules):
+        # [docs: available rules for rulesets]
+        return f"GH013: Repository rule violations found for refs/heads/{branch}. Creations are restricted."
+    if branch not in repo.branches or not rules:
         return None
+    if reason := restriction(repo, branch, user, rules):
+        return f"GH006: Protected branch update failed for refs/heads/{branch}. {reason}"
     # A protected branch can be fast-forwarded to a pull request that meets its rules [docs: protected branches].
-    ready = any((pull.base, pull.head_oid) == (branch, new) and not blocker(pull) for pull in repo.open_pulls())
+    pulls = (pull for pull in repo.open_pulls() if (pull.base, pull.head_oid) == (branch, new))
+    ready = any(not blocker(pull, rules) and not _breaks_linear_history(pull, rules) for pull in pulls)
     if ready and repo.git.contains(new, repo.branches[branch]):
         return None
     return f"GH006: Protected branch update failed for refs/heads/{branch}."
 
 
-def ruleset_rules(repo, branch):
-    """The rules of the branch's rulesets, in REST's words. Classic protection is not among them [spec]."""
+def _breaks_linear_history(pull, rules):
+    return any(rule.linear for rule in rules) and any(len(commit.parents) > 1 for commit in changes.commits(pull))
+
+
+def ruleset_rules(repo, branch, only=None):
+    """The rules of the branch's rulesets, or of one, in REST's words. Classic protection is not among them [spec]."""
     rules = []
-    for rule in (rule for rule in repo.protections_of(branch) if rule.ruleset):
+    for rule in (rule for rule in repo.protections_of(branch) if rule.ruleset and only in (None, rule)):
         rules += [{"type": "deletion"}, {"type": "non_fast_forward"}]
+        switches = {"creation": rule.restrict_creations, "update": rule.restrict_updates}
+        rules += [{"type": name} for name, is_on in (switches | {"merge_queue": rule.merge_queue}).items() if is_on]
         if rule.signed:
             rules.append({"type": "required_signatures"})
         if rule.linear:
@@ -123,14 +174,14 @@ def ruleset_rules(repo, branch):
             checks = [{"context": name} for name in rule.checks]
             parameters = {"required_status_checks": checks, "strict_required_status_checks_policy": rule.strict}
             rules.append({"type": "required_status_checks", "parameters": parameters})
-        if rule.approvals or rule.code_owners or rule.conversations:
+        if rule.approvals or rule.code_owners or rule.conversations or len(rule.methods) < 3:
             parameters = {
                 "required_approving_review_count": rule.approvals,
                 "require_code_owner_review": rule.code_owners,
                 "required_review_thread_resolution": rule.conversations,
                 "dismiss_stale_reviews_on_push": rule.dismiss_stale,
                 "require_last_push_approval": False,
-                "allowed_merge_methods": ["merge", "squash", "rebase"],
+                "allowed_merge_methods": list(rule.methods),
             }
             rules.append({"type": "pull_request", "parameters": parameters})
     return rules

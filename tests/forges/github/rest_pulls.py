@@ -1,6 +1,6 @@
 """REST: pull requests, their merges and their reviews."""
 
-from . import changes, lifecycle, payloads
+from . import changes, lifecycle, payloads, rest_merges, stacks  # noqa: F401 - importing registers routes
 from .model import Comment, Pull, Refusal, Review, Violation, found, invalid
 from .rest import REPO, route
 from .rest_issues import checked_body, comment_body
@@ -48,7 +48,7 @@ def create_pull(call, head, base, title=None, body=None, draft=False, maintainer
 
 @route("GET", PULL)
 def get_pull(call):
-    return payloads.full_pull(call.pull, lifecycle.mergeable(call.pull))
+    return payloads.full_pull(call.pull, lifecycle.mergeable(call.pull)) | stacks.payload(call.pull)
 
 
 @route("PATCH", PULL)
@@ -93,6 +93,9 @@ def list_commits(call):
 
 @route("PUT", PULL + "/merge", "write")
 def merge(call, **fields):
+    if stacks.of(call.pull):  # [chdsbd/kodiak#923]
+        advice = "Use the asynchronous merge endpoint instead."
+        raise Refusal(403, f"Merging stacked PRs via this endpoint is not supported. {advice}")
     oid = lifecycle.merge(call.pull, call.user, **fields)
     return {"sha": oid, "merged": True, "message": "Pull Request successfully merged"}
 

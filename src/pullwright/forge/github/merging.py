@@ -1,9 +1,21 @@
 """The writes with which GitHub itself moves a branch: merges, and updates of a pull request's head."""
 
-from pullwright.forge.github import graphql
+import time
+from functools import cached_property
+from typing import Any
+
+from pullwright.forge.github import bypass, graphql, refusals
 from pullwright.forge.github.api import GitHubApi
-from pullwright.model.forge_errors import Refused, StaleHead
+from pullwright.forge.github.graphql import dig
+from pullwright.forge.rest import segment
+from pullwright.model.forge_errors import PutOff, Refused, StaleHead
+from pullwright.model.protection import Protection
 from pullwright.model.pull import Pull
+
+MAX_UPDATE_LAG_SECONDS = 60
+"""Seconds for which an update is not sent again, while GitHub still shows the head that it replaced."""
+POLL_SECONDS = (0, 0.5, 1, 2, 4)
+"""The pauses before each look at a merge that GitHub makes in the background."""
 
 _UPDATE = """mutation($id: ID!, $head: GitObjectID!, $method: PullRequestBranchUpdateMethod!) {
     updatePullRequestBranch(input: { pullRequestId: $id, expectedHeadOid: $head, updateMethod: $method }) {
@@ -27,9 +39,52 @@ class GitHubMerging(GitHubApi):
         try:
             self.http.write("PUT", f"{self.path}/pulls/{pull.number}/merge", fields, urgent=True)
         except Refused as refusal:
-            if refusal.status == 409 or "was modified" in str(refusal):
-                raise StaleHead(str(refusal)) from None
-            raise
+            if not refusals.needs_async_merge(refusal):
+                raise refusals.error_for(refusal) from None
+            self._merge_from_stack(pull, fields)
+
+    def _merge_from_stack(self, pull: Pull, fields: dict[str, Any]) -> None:
+        """Merges the lowest open pull request of one of GitHub's stacks.
+
+        For any other, GitHub would also merge all below it, which nothing has allowed.
+        """
+        path = f"{self.path}/pulls/{pull.number}"
+        current = self.http.get(path)
+        if not current.get("stack") or current["base"]["ref"] != pull.base:
+            raise StaleHead("its stack has changed")
+        if dig(current, "stack", "base", "ref") != pull.base:
+            raise Refused("it is in a stack, and GitHub would merge the pull requests below it too. Merge those first")
+        options: dict[str, Any] = {"merge_action": "direct_merge"}
+        if isinstance(pull.protection, Protection) and pull.protection.needs_bypass:
+            options["bypass_rules"] = True
+        try:
+            result = self.http.write("PUT", f"{path}/merge-async", fields | options, urgent=True)
+        except Refused as refusal:
+            if refusal.status == 409:
+                raise PutOff("GitHub is still working on an earlier request to merge it") from None
+            if refusal.status == 400:
+                raise StaleHead("GitHub finds it closed, a draft, or changed") from None
+            raise refusals.error_for(refusal) from None
+        for pause in POLL_SECONDS:
+            if result["status"] == "pending":
+                time.sleep(pause)
+                result = self.http.get(f"{path}/merge-async/{segment(result['details']['uuid'])}")
+        if result["status"] == "failed":
+            raise refusals.error_for(Refused(result["details"]["message"]))
+        if result["status"] != "merged":
+            raise PutOff("GitHub has accepted the request to merge it, and has not finished")
+
+    def why_put_off(self, pull: Pull) -> str | None:
+        if not (isinstance(pull.protection, Protection) and pull.protection.checks):
+            return None
+        return (
+            "It is tried again. If GitHub expects a check that has passed, the branch's rule may ask for it from"
+            " another app, or for a branch that is up to date."
+        )
+
+    def missing_bypass(self, branch: str) -> str | None:
+        """See `forge.bypass.KnowsBypasses`."""
+        return bypass.missing_for_approvals(self, branch)
 
     def _fast_forward(self, pull: Pull) -> None:
         """Moves the base to the head, with GraphQL.
@@ -39,10 +94,10 @@ class GitHubMerging(GitHubApi):
         ends = {"name": f"refs/heads/{pull.base}", "before": pull.base_sha, "after": pull.head_sha}
         try:
             graphql.mutate(self.http, _MOVE_BRANCH, urgent=True, id=self.node_id, **ends)
-        except Refused:
+        except Refused as refusal:
             if self.branch_tip(pull.base) != pull.base_sha:
                 raise StaleHead(f"{pull.base} has moved") from None
-            raise
+            raise refusals.error_for(refusal) from None
 
     # GitHub moves the head itself, guarded by its id. That needs no clone, and reaches forks that git may not.
 
@@ -57,10 +112,22 @@ class GitHubMerging(GitHubApi):
     def update(self, pull: Pull) -> None:
         self._update_branch(pull, "MERGE")
 
+    @cached_property
+    def _updated(self) -> dict[tuple[str, str], float]:
+        """When each recent update was accepted, by the pull request's id and the head that it replaced."""
+        return {}
+
     def _update_branch(self, pull: Pull, method: str) -> None:
+        now = time.monotonic()
+        for key, accepted_at in self._updated.copy().items():
+            if now - accepted_at > MAX_UPDATE_LAG_SECONDS:
+                self._updated.pop(key, None)
+        if (pull.id, pull.head_sha) in self._updated:
+            raise PutOff("GitHub does not show the updated branch yet")
         try:
             graphql.mutate(self.http, _UPDATE, urgent=True, id=pull.id, head=pull.head_sha, method=method)
         except Refused as refusal:
             if "head" in str(refusal).lower() and "match" in str(refusal):
                 raise StaleHead(str(refusal)) from None
             raise
+        self._updated[pull.id, pull.head_sha] = now

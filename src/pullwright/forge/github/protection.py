@@ -1,39 +1,60 @@
 """Reads a base branch's protection from GitHub, which has two kinds: classic rules and rulesets."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from pullwright.forge.github import bypass
 from pullwright.forge.github.api import GitHubApi
 from pullwright.forge.github.graphql import GraphQLReply, dig
-from pullwright.model.protection import Protection
+from pullwright.model.protection import Protection, Restriction, RestrictionKind
 from pullwright.model.pull import Pull
 from pullwright.model.verdict import Unknown
 
 _PULL = ("repository", "pullRequest")
 _RULE = "requiredApprovingReviewCount requiredStatusCheckContexts requiresCodeOwnerReviews"
 _RULE += " requiresConversationResolution requiresLinearHistory"
+_METHODS = {"merge": "mergeCommitAllowed", "squash": "squashMergeAllowed", "rebase": "rebaseMergeAllowed"}
+_RESTRICTIONS: dict[str, RestrictionKind] = {"LOCK_BRANCH": "lock", "UPDATE": "pushes", "MERGE_QUEUE": "forge-queue"}
+_MERGEABLE_STATES = ("CLEAN", "UNSTABLE", "HAS_HOOKS")
 
 
 def selection(lacking: frozenset[str]) -> str:
-    """Returns the fields of a pull request's query that `read` needs."""
-    # `refUpdateRule` shows what binds this token. `branchProtectionRule` shows an admin what it could bypass.
-    return f"""mergeStateStatus protection: baseRef {{ refUpdateRule {{ {_RULE} requiresSignatures }}
-        branchProtectionRule {{ {_RULE} requiresStrictStatusChecks }}
-        rules(first: 100) {{ nodes {{ type parameters {{
-            ... on RequiredStatusChecksParameters {{
-                strictRequiredStatusChecksPolicy requiredStatusChecks {{ context }} }}
-            ... on PullRequestParameters {{
-                requiredApprovingReviewCount requireCodeOwnerReview requiredReviewThreadResolution }} }} }} }} }}"""
+    """Returns the fields of a pull request's query that `read` needs, less those that an older server lacks."""
+    methods = "" if "allowedMergeMethods" in lacking else "allowedMergeMethods"
+    rules = f"""rules(first: 100) {{ nodes {{ type {bypass.ruleset_field(lacking)} parameters {{
+        ... on RequiredStatusChecksParameters {{ strictRequiredStatusChecksPolicy requiredStatusChecks {{ context }} }}
+        ... on PullRequestParameters {{
+            requiredApprovingReviewCount requireCodeOwnerReview requiredReviewThreadResolution {methods} }} }} }} }}"""
+    # `refUpdateRule` shows what binds this token. `branchProtectionRule` is the whole rule, which few tokens may read.
+    return f"""mergeStateStatus methods: repository {{ {" ".join(_METHODS.values())} }}
+        protection: baseRef {{ refUpdateRule {{ {_RULE} requiresSignatures viewerCanPush }}
+        branchProtectionRule {{ {_RULE} requiresStrictStatusChecks isAdminEnforced lockBranch
+            restrictsPushes pushAllowances{bypass.ALLOWANCES} }}
+        {"" if "rules" in lacking else rules} }}"""
 
 
 def read(forge: GitHubApi, reply: GraphQLReply, pull: Pull) -> Protection | Unknown:
-    """Returns the protection of a pull request's base, from the reply to a query with `selection`."""
-    if (failure := reply.failure(*_PULL, "protection", except_in=("branchProtectionRule",))) is not None:
+    """Returns the protection of a pull request's base, from the reply to a query with `selection`.
+
+    It makes a request for each ruleset that lets nothing be merged without a bypass.
+    """
+    optional = ("branchProtectionRule", "repositoryRuleset")
+    if (failure := reply.failure(*_PULL, "protection", except_in=optional)) is not None:
         return failure
     data = dig(reply.data, *_PULL)
-    return _combined(data["protection"] or {}, data.get("mergeStateStatus") == "BEHIND")
+    ref = data["protection"] or {}
+    protection = _combined(ref, data)
+    if pull.closed or pull.draft:
+        return protection
+    of_rulesets = list(_ruleset_restrictions(ref))
+    bypasses = {number: bypass.may_bypass(forge, number) for number in {number for number, _ in of_rulesets}}
+    binding = (restriction for number, restriction in of_rulesets if bypasses[number] is False)
+    restrictions = (*_classic_restrictions(ref, forge.login), *binding)
+    return replace(protection, restrictions=restrictions, needs_bypass=any(bypasses.values()))
 
 
-def _combined(ref: dict[str, Any], behind: bool) -> Protection:
+def _combined(ref: dict[str, Any], pull: dict[str, Any]) -> Protection:
     """Combines a branch's classic protection rules and its rulesets into one `Protection`."""
     classic = [rule for rule in (ref.get("refUpdateRule"), ref.get("branchProtectionRule")) if rule]
     rulesets = dig(ref, "rules", "nodes") or []
@@ -43,15 +64,43 @@ def _combined(ref: dict[str, Any], behind: bool) -> Protection:
         return any(rule.get(name) for rule in rules for name in names)
 
     checks = [name for rule in classic for name in rule["requiredStatusCheckContexts"] or ()]
+    # Few tokens can read whether a classic rule is strict, but any sees its effect on a pull request that is behind.
+    state = pull.get("mergeStateStatus")
+    is_hidden = bool(checks) and not ref.get("branchProtectionRule")
+    is_seen_to_be_loose = bool(dig(pull, "behind", "compare", "behindBy")) and state in _MERGEABLE_STATES
+    is_strict = state == "BEHIND" or asks("requiresStrictStatusChecks", "strictRequiredStatusChecksPolicy")
     checks += [check["context"] for rule in rules for check in rule.get("requiredStatusChecks") or ()]
+    lists = [rule["allowedMergeMethods"] for rule in rules if rule.get("allowedMergeMethods")]
+    enabled = pull.get("methods")
     return Protection(
         checks=tuple(dict.fromkeys(checks)),
-        # Only an admin can read whether a classic rule is strict, but anyone sees its effect.
-        up_to_date=behind or asks("requiresStrictStatusChecks", "strictRequiredStatusChecksPolicy"),
+        up_to_date=is_strict,
+        may_hide_up_to_date=is_hidden and not is_strict and not is_seen_to_be_loose,
         approvals=max((rule.get("requiredApprovingReviewCount") or 0 for rule in rules), default=0),
         code_owners=asks("requiresCodeOwnerReviews", "requireCodeOwnerReview"),
         resolved_threads=asks("requiresConversationResolution", "requiredReviewThreadResolution"),
         linear_history=asks("requiresLinearHistory") or any(r["type"] == "REQUIRED_LINEAR_HISTORY" for r in rulesets),
         signed_commits=asks("requiresSignatures") or any(r["type"] == "REQUIRED_SIGNATURES" for r in rulesets),
         is_protected=bool(classic or rulesets),
+        repository_methods=tuple(name for name, field in _METHODS.items() if enabled[field]) if enabled else None,
+        forbidden_methods=tuple(name for name in _METHODS if any(name.upper() not in each for each in lists)),
     )
+
+
+def _ruleset_restrictions(ref: dict[str, Any]) -> Iterator[tuple[int, Restriction]]:
+    """Yields each rule that stops all merges by those who may not bypass it, with its ruleset's id."""
+    for rule in dig(ref, "rules", "nodes") or ():
+        if rule["type"] in _RESTRICTIONS and (ruleset := rule.get("repositoryRuleset")):
+            yield ruleset["databaseId"], Restriction(_RESTRICTIONS[rule["type"]], ruleset["name"])
+
+
+def _classic_restrictions(ref: dict[str, Any], login: str) -> Iterator[Restriction]:
+    if not (rule := ref.get("branchProtectionRule")):
+        return
+    if rule["lockBranch"] and bypass.binds(login, rule):
+        yield Restriction("lock")
+    # An admin may always push, and the only other reader of the whole rule is an App.
+    is_restricted = rule["restrictsPushes"] and login.endswith("[bot]")
+    may_push = dig(ref, "refUpdateRule", "viewerCanPush") or not bypass.is_left_out(login, rule["pushAllowances"])
+    if is_restricted and not may_push:
+        yield Restriction("pushes")

@@ -10,11 +10,11 @@ from pullwright.config import actions
 from pullwright.language.attributes import Trigger
 from pullwright.language.conditions import Node, decided_requirement, requirement
 from pullwright.model.effects import Effect, Merge
-from pullwright.model.lookups import MergeMethods
 from pullwright.model.protection import Protection
 from pullwright.model.pull import PullFields
 from pullwright.model.verdict import Unknown, Verdict
-from pullwright.rules.actions.base import MOVES_CODE, Action, ActionContext, ActionFailed, require_known
+from pullwright.rules import merge_methods
+from pullwright.rules.actions.base import MOVES_CODE, Action, ActionContext, require_known
 from pullwright.rules.merge_requirements import built_in_protections, required_checks, required_reviews
 from pullwright.rules.plan_input import PlanInput
 
@@ -27,7 +27,9 @@ def _requires(options: actions.MergeOptions, inputs: PlanInput) -> Iterator[Node
     else:
         yield from required_checks("merge", protection)
         yield from required_reviews("merge", protection, inputs)
-    if options.method == "fast-forward" or (isinstance(protection, Protection) and protection.up_to_date):
+    methods = (options.method,) if options.method else merge_methods.usable(inputs)
+    is_fast_forward = not isinstance(methods, Unknown) and methods[:1] == ("fast-forward",)
+    if is_fast_forward or (isinstance(protection, Protection) and protection.up_to_date):
         yield requirement("merge", "#commits-behind = 0")
     yield from built_in_protections("merge", inputs)
 
@@ -38,13 +40,11 @@ def _plan(options: actions.MergeOptions, context: ActionContext) -> Iterator[Eff
 
 def merge_effect(options: actions.CommonMergeOptions, method: str | None, context: ActionContext) -> Merge:
     """Returns the merge, for this action or for the queue. With no `method`, it takes the first that is allowed."""
-    if method is None:
-        linear = require_known(context.pull.protection).linear_history
-        method = next((name for name in context.ask(MergeMethods()) if name != "merge" or not linear), None)
-    if method is None:
-        raise ActionFailed("the repository allows no merge method. Enable one, or set `method: fast-forward`.")
-    title, body = _message(options, context) if method in ("merge", "squash") else (None, None)
     assert context.permit, "only `rules.merge_decision` allows a merge"
+    if method is None:
+        require_known(context.pull.protection)
+        method = require_known(merge_methods.usable(context.inputs))[0]
+    title, body = _message(options, context) if method in ("merge", "rebase-merge", "squash") else (None, None)
     return Merge(method, title, body, permit=context.permit, as_login=context.login(options.merge_bot_account))
 
 

@@ -13,7 +13,6 @@ from pullwright.language.conditions import Condition, Group, Node, leaves
 from pullwright.language.facts import Facts, certain_part, mapped
 from pullwright.language.patterns import TimeBudget, TooSlow
 from pullwright.model.effects import Effect
-from pullwright.model.lookups import MergeMethods
 from pullwright.model.permits import Permit, Reason, Refusal
 from pullwright.model.protection import Protection
 from pullwright.model.text import listed, shorten
@@ -71,7 +70,10 @@ def decide_eligibility(
     """
     pull = inputs.pull
     view = inputs.queue
-    is_strict = isinstance(pull.protection, Protection) and pull.protection.up_to_date
+    protection = pull.protection
+    is_strict = (
+        protection.up_to_date if isinstance(protection, Protection) and not protection.may_hide_up_to_date else None
+    )
     blank = QueueIntent("withdrawn", pull.number, pull.head_sha, request=view.request_number, is_strict=is_strict)
     command = examine_command(ruleset, inputs, commands)
     if pull.closed:
@@ -240,11 +242,12 @@ class _Eligibility:
                 evaluation,
                 route.request,
                 route.requirements,
-                "merge" if queue.method == "merge-batch" else queue.method,
+                queue.method,
                 holds,
                 self.merge_view.facts.changed({"queue-name": name}),
                 build_conditions=conditions.of_build(self.ruleset, queue, pull.protection, rule),
                 may_skip_other_runs=self.view.queue is not None,
+                queue=queue,
             )
             decision = may_land(result.proposal)
             result.refusal = decision if isinstance(decision, Refusal) else None
@@ -284,9 +287,6 @@ class _Eligibility:
             refusal=refusal.reason.code if refusal else None,
             rule=rule,
         )
-        if self.view.queue:
-            # So that what the merge's method and message need is looked up with the rest.
-            self.inputs.ask(MergeMethods())
 
     def _dependency(self, node: Node) -> int | None:
         """Returns the number of the unmerged pull request of this repository that a `Depends-On:` node names.

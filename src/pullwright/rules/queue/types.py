@@ -125,8 +125,8 @@ class QueueIntent:
     detail: str = ""
     request: int = 0
     by_command: bool = False
-    is_strict: bool = False
-    """Whether branch protection requires the head to be up to date with the base."""
+    is_strict: bool | None = False
+    """Whether branch protection requires the head to be up to date with the base. None if that cannot be told."""
     queue: str = "default"
     priority: int = 2000
     interrupts: bool = False

@@ -1,5 +1,6 @@
 """The job that runs one base branch's queue: it tells the state machine what is new, and carries out its effects."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from pullwright.forge.interface import NoRepository, NotFound
@@ -13,13 +14,14 @@ from pullwright.queue.intents import concerns_all, observations_in
 from pullwright.queue.settings import lands_branch, settings_of
 from pullwright.queue.state import Remove, ReportStatus
 from pullwright.rules.plan import Plan
+from pullwright.rules.queue.types import QueueIntent
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.waits import PUT_OFF
 from pullwright.server.jobs import keys
 from pullwright.server.jobs.commands import undelivered_commands
 from pullwright.server.jobs.context import JobContext
 from pullwright.server.jobs.rule_file import current_rules
-from pullwright.server.merge_queue import builds
+from pullwright.server.merge_queue import branch_rules, builds
 from pullwright.server.merge_queue.merge import QueueMerger
 from pullwright.server.merge_queue.persistence import StoredQueue
 from pullwright.server.merge_queue.reader import QueueReader, RetryLater
@@ -53,7 +55,9 @@ class _QueueJob:
         self.stored = StoredQueue(context, repository.name, job.key.subject, forge_id)
         self.state = self.stored.state
         self.reader = QueueReader(self.engine, job.key.subject, repository.name, forge_id)
-        self.merger = QueueMerger(self.reader, self._settings_and_pause, self._has_open_command, self._request_job)
+        self.merger = QueueMerger(
+            self.reader, self._settings_and_pause, self._has_open_command, self._request_job, self._note_strictness
+        )
 
     def run(self) -> float | None:
         stored = self.stored
@@ -79,12 +83,25 @@ class _QueueJob:
         with self.context.database.read() as connection:
             pause = queues.pause_of(connection, self.name)
         self.stored.on_position = [each for each in ruleset.comparisons if each.attribute.name == "queue-position"]
+        rules = self.engine.rules()
+        # Any other default can be chosen at the merge, since it changes nothing before that.
+        default = next(filter(lands_branch, rules.overview.merge_methods[:1]), None)
         # A branch that lands needs a draft of its own, and checks on that very commit.
-        reuse = not any(lands_branch(queue.method) for queue in ruleset.queues.values())
-        digest = self.engine.rules().digest
-        is_strict = self.stored.is_strict
-        settings = settings_of(ruleset.settings, digest, must_be_up_to_date=is_strict, reuse_results=reuse)
+        reuse = not any(lands_branch(queue.method or default) for queue in ruleset.queues.values())
+        settings = settings_of(
+            ruleset.settings,
+            rules.digest,
+            must_be_up_to_date=self.stored.is_strict,
+            reuse_results=reuse,
+            default_method=default,
+        )
         return [seen.Configured(settings), seen.Paused(pause)]
+
+    def _note_strictness(self, intents: Iterable[QueueIntent]) -> None:
+        """Keeps the latest word on whether pull requests must be up to date. Some tokens see that only at times."""
+        for intent in intents:
+            if intent.kind == "wanted" and intent.is_strict is not None:
+                self.stored.is_strict = intent.is_strict
 
     def _read_changes(self) -> None:
         """Reads what the job's causes name, or everything if a timer is due. So a long queue costs an event no more."""
@@ -109,7 +126,7 @@ class _QueueJob:
             rows = queues.intents(connection, self.name, stored.base)
         intents = [(serialization.load_intent(row.intent), row.read_at) for row in rows]
         wanted = [intent for intent, _ in intents if intent.kind == "wanted"]
-        stored.is_strict = wanted[-1].is_strict if wanted else stored.is_strict
+        self._note_strictness(wanted)
         # Nobody follows the base of an empty queue.
         stored.apply([*self._settings_and_pause(), *([self.reader.tip(state)] if wanted and not state.entries else [])])
         if self._ruleset and any(concerns_all(w, state) and at >= state.entries[w.number].read_at for w, at in intents):
@@ -188,6 +205,7 @@ class _QueueJob:
             with self.reader.checking_refusals():
                 match effect:
                     case do.Compose():
+                        branch_rules.check_bypass(effect, self.reader, self.state)
                         return builds.compose(effect, self.reader)
                     case do.Publish():
                         return builds.publish(effect, self.reader)
@@ -200,7 +218,8 @@ class _QueueJob:
             raise
         except (Refused, NotFound) as refusal:
             landed = self.merger.landed(effect) if isinstance(effect, do.MergeBuild) else []
-            return landed or [seen.ForgeRefused(effect.build_id, str(refusal))]
+            reason = branch_rules.with_advice(str(refusal), effect, self.state, self.stored.is_strict)
+            return landed or [seen.ForgeRefused(effect.build_id, reason)]
 
     def _has_open_command(self, plan: Plan) -> bool:
         """Whether a command has yet to run on the pull request. It may be a `dequeue` whose delivery is late."""

@@ -1,12 +1,13 @@
 """Makes the queue's merge: reads again all that it rests on, asks `rules.merge_decision`, and then writes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pullwright.model import effects
 from pullwright.model.check_names import PROTECTIONS_CHECK, QUEUE_CHECK, SUMMARY_CHECK
 from pullwright.model.forge_errors import PutOff, Refused
 from pullwright.model.permits import Permit, Reason, Refusal
+from pullwright.model.protection import Protection
 from pullwright.model.pull import PostedCheck, Pull, PullFields
 from pullwright.model.text import listed
 from pullwright.queue import observations as seen
@@ -21,6 +22,7 @@ from pullwright.rules.plan import Plan
 from pullwright.rules.queue import ci
 from pullwright.rules.queue.eligibility import how_to_merge
 from pullwright.rules.queue.status import is_required
+from pullwright.rules.queue.types import QueueIntent
 from pullwright.server.merge_queue.reader import QueueReader, RetryLater
 
 _OWN_CHECKS = (SUMMARY_CHECK, QUEUE_CHECK, PROTECTIONS_CHECK)
@@ -36,6 +38,8 @@ class QueueMerger:
     has_open_command: Callable[[Plan], bool]
     request_job: Callable[[int], None]
     """Asks for the job of the pull request with this number."""
+    note_strictness: Callable[[Iterable[QueueIntent]], None]
+    """Passes on what these intents show of whether pull requests must be up to date, which changes the settings."""
 
     def merge(self, effect: MergeBuild, state: QueueState) -> list[seen.Observation]:
         reader = self.reader
@@ -53,6 +57,7 @@ class QueueMerger:
         # The machine hears of all that was read, and must still ask for this very merge.
         observations, snapshot = reader.observations_of(passing_build, snapshot, state, plans)
         observations += [observation for plan in plans.values() for observation in self._observations_in(plan, state)]
+        self.note_strictness(plan.queue_decision.intent for plan in plans.values() if plan.queue_decision)
         observations += self.settings_and_pause()
         if snapshot is None or step(state, seen.Tick(state.now, observations))[1][:1] != [effect]:
             return observations
@@ -69,7 +74,8 @@ class QueueMerger:
             self._wait_for_pull_job(plan)
         if any(permit.base_sha != effect.base for permit in permits):
             raise RetryLater("the base branch is moving")
-        if not self._write(effect, plans[numbers[-1]], permits):
+        last = plans[numbers[-1]]
+        if _is_refused_as_behind(effect, last.inputs.pull) or not self._write(effect, last, permits):
             return [seen.Outdated(effect.build_id)]
         if not (answer := self.landed(effect)):
             raise RetryLater("the forge does not show the merge")
@@ -158,6 +164,12 @@ class QueueMerger:
             forge.set_draft(draft, False)
         # Gitea calls no draft mergeable, so what it said before says nothing.
         return replace(draft, is_ready_to_merge=True)
+
+
+def _is_refused_as_behind(effect: MergeBuild, pull: Pull) -> bool:
+    """Whether the pull request has to be updated and tested again, though the queue's settings would let it merge."""
+    is_strict = isinstance(pull.protection, Protection) and pull.protection.up_to_date
+    return is_strict and not lands_branch(effect.method) and isinstance(pull.behind, int) and pull.behind > 0
 
 
 def _missing_checks(pull: Pull) -> list[str]:
