@@ -145,11 +145,3 @@ def test_the_queue_keeps_out_unsigned_commits_and_updates_signed_ones(start):
         pull.sign()
     run_ci(repo, server)
     assert [pull.state() for pull in pulls] == ["merged"] * 2
-
-
-def test_the_queue_does_not_rebase_signatures_away(start):
-    repo, server = start(rules({"update_method": "rebase"}))
-    repo.protect(signed=True, strict=True, checks=["ci"])
-    pull = green(repo, "a")
-    pull.sign()
-    assert "`update_method: merge`" in refusal_by_queue(pull, server)

@@ -81,8 +81,8 @@ def test_the_queue_on_a_server_without_rulesets(github, start):
     assert pull.state() == "merged"
 
 
-@pytest.mark.parametrize("field", ["allowedMergeMethods", "repositoryRuleset"])
-def test_a_server_whose_rulesets_lack_a_field_still_has_them_obeyed(github, field):
+@pytest.mark.parametrize("field", ["allowedMergeMethods", "repositoryRuleset", "mergeStateStatus"])
+def test_a_server_that_lacks_a_newer_field_still_has_its_rulesets_obeyed(github, field):
     repo = repo_with(github, rule("merge", [], merge={}))
     repo.protect(ruleset=True, linear=True)
     error = {"message": f"Field '{field}' doesn't exist", "extensions": {"code": "undefinedField", "fieldName": field}}

@@ -11,7 +11,7 @@ from pullwright.model.protection import Restriction
 from pullwright.model.text import in_code, listed, some
 from pullwright.rules import merge_methods
 from pullwright.rules.actions.base import require_known
-from pullwright.rules.merge_methods import LINEAR_HISTORY_OFF, SIGNED_COMMITS_OFF, protection_of
+from pullwright.rules.merge_methods import LINEAR_HISTORY_OFF, protection_of
 from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.queue import in_place
 from pullwright.rules.queue.ci import conjuncts
@@ -90,9 +90,6 @@ def _of_queue(
     if protection.linear_history and method == "fast-forward" and not (is_in_place and update_method == "rebase"):
         text = f"{base} must have a linear history, and `fast-forward` would land the queue's merge commits"
         return _refusal(text, LINEAR_HISTORY_OFF, _set_to("merge_method", usable))
-    if protection.signed_commits and is_in_place and update_method == "rebase":
-        text = f"{base} requires signed commits, and the queue's rebase would remove their signatures"
-        return _refusal(text, SIGNED_COMMITS_OFF, "set `update_method: merge` in the queue")
     # Once it is queued, its checks start anew with each update.
     is_entering = protection.up_to_date and is_in_place and inputs.queue.queue is None
     if is_entering and (absent := _absent_checks(queue, inputs)):

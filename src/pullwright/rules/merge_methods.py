@@ -8,7 +8,7 @@ from pullwright.rules.plan_input import PlanInput
 
 MAKE_MERGE_COMMITS = ("merge", "rebase-merge", "merge-batch")
 LINEAR_HISTORY_OFF = 'turn off "Require linear history"'
-SIGNED_COMMITS_OFF = 'turn off "Require signed commits"'
+_SIGNED_COMMITS_OFF = 'turn off "Require signed commits"'
 _NEED_NO_SETTING = ("fast-forward", "merge-batch")
 """The methods that can be carried out with a push, which the repository's merge settings do not govern."""
 
@@ -47,5 +47,5 @@ def obstacle_to(method: str, methods: tuple[str, ...], inputs: PlanInput) -> tup
     if protection.linear_history and method in MAKE_MERGE_COMMITS:
         return f"{base} must have a linear history, and {name} makes a merge commit", LINEAR_HISTORY_OFF
     if protection.signed_commits and method == "rebase":
-        return f"{base} requires signed commits, and those that {name} makes are unsigned", SIGNED_COMMITS_OFF
+        return f"{base} requires signed commits, and those that {name} makes are unsigned", _SIGNED_COMMITS_OFF
     return None

@@ -19,8 +19,8 @@ def fields(repo, branch, viewer):
 
 
 def _update_rule(repo, branch, viewer):
-    """Classic protection as a non-admin sees it, which leaves out whether branches must be up to date [spec]."""
-    rule = next((rule for rule in repo.protections_of(branch) if not rule.ruleset), None)
+    """Classic protection as it is enforced on the viewer, without whether branches must be up to date [spec]."""
+    rule = next((rule for rule in protection.binding(repo, branch, viewer) if not rule.ruleset), None)
     return rule and {
         **dict.fromkeys(("allowsDeletions", "allowsForcePushes", "blocksCreations"), False),
         "requiresSignatures": rule.signed,
@@ -42,6 +42,8 @@ def _protection_rule(repo, branch, viewer):
         raise Refusal(403, "Resource not accessible by integration")
     return rule and _update_rule(repo, branch, viewer) | {
         "requiresStrictStatusChecks": rule.strict,
+        "requiredApprovingReviewCount": rule.approvals,
+        "requiresCodeOwnerReviews": rule.code_owners,
         "isAdminEnforced": True,
         "lockBranch": rule.locked,
         "restrictsPushes": rule.pushers is not None,

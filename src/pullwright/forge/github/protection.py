@@ -21,13 +21,14 @@ _MERGEABLE_STATES = ("CLEAN", "UNSTABLE", "HAS_HOOKS")
 
 def selection(lacking: frozenset[str]) -> str:
     """Returns the fields of a pull request's query that `read` needs, less those that an older server lacks."""
+    state = "" if "mergeStateStatus" in lacking else "mergeStateStatus"
     methods = "" if "allowedMergeMethods" in lacking else "allowedMergeMethods"
     rules = f"""rules(first: 100) {{ nodes {{ type {bypass.ruleset_field(lacking)} parameters {{
         ... on RequiredStatusChecksParameters {{ strictRequiredStatusChecksPolicy requiredStatusChecks {{ context }} }}
         ... on PullRequestParameters {{
             requiredApprovingReviewCount requireCodeOwnerReview requiredReviewThreadResolution {methods} }} }} }} }}"""
     # `refUpdateRule` shows what binds this token. `branchProtectionRule` is the whole rule, which few tokens may read.
-    return f"""mergeStateStatus methods: repository {{ {" ".join(_METHODS.values())} }}
+    return f"""{state} methods: repository {{ {" ".join(_METHODS.values())} }}
         protection: baseRef {{ refUpdateRule {{ {_RULE} requiresSignatures viewerCanPush }}
         branchProtectionRule {{ {_RULE} requiresStrictStatusChecks isAdminEnforced lockBranch
             restrictsPushes pushAllowances{bypass.ALLOWANCES} }}
@@ -72,12 +73,18 @@ def _combined(ref: dict[str, Any], pull: dict[str, Any]) -> Protection:
     checks += [check["context"] for rule in rules for check in rule.get("requiredStatusChecks") or ()]
     lists = [rule["allowedMergeMethods"] for rule in rules if rule.get("allowedMergeMethods")]
     enabled = pull.get("methods")
+    approvals = max((rule.get("requiredApprovingReviewCount") or 0 for rule in rules), default=0)
+    code_owners = asks("requiresCodeOwnerReviews", "requireCodeOwnerReview")
+    # A bypass can hide the need for reviews from a token, and is not there to merge what nobody has approved.
+    is_unapproved = pull.get("reviewDecision") in ("REVIEW_REQUIRED", "CHANGES_REQUESTED")
+    if is_unapproved and classic and not ref.get("branchProtectionRule") and not code_owners:
+        approvals = max(approvals, 1)
     return Protection(
         checks=tuple(dict.fromkeys(checks)),
         up_to_date=is_strict,
         may_hide_up_to_date=is_hidden and not is_strict and not is_seen_to_be_loose,
-        approvals=max((rule.get("requiredApprovingReviewCount") or 0 for rule in rules), default=0),
-        code_owners=asks("requiresCodeOwnerReviews", "requireCodeOwnerReview"),
+        approvals=approvals,
+        code_owners=code_owners,
         resolved_threads=asks("requiresConversationResolution", "requiredReviewThreadResolution"),
         linear_history=asks("requiresLinearHistory") or any(r["type"] == "REQUIRED_LINEAR_HISTORY" for r in rulesets),
         signed_commits=asks("requiresSignatures") or any(r["type"] == "REQUIRED_SIGNATURES" for r in rulesets),
