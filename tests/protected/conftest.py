@@ -1,6 +1,7 @@
 import pytest
 
 from tests.forges.github import credentials
+from tests.landing.conftest import serve_on  # noqa: F401
 from tests.server.conftest import postgresql, serve, stepped  # noqa: F401
 from tests.server.harness import as_app, with_token
 from tests.server.merge_queue.scenes import repo_with

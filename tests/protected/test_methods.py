@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.actions.scenes import subjects, two_commits
+from tests.actions.scenes import behind, subjects, two_commits, unmet
 from tests.engine.bot import command, repo_with, run, said
 from tests.protected.scenes import KINDS, green, refusal_by_queue, refusal_by_run, run_ci
-from tests.server.merge_queue.scenes import rules
+from tests.server.merge_queue.scenes import queue_branches, rules
 from tests.support import rule
 
 SQUASH_ONLY = {"ruleset": True, "methods": ("squash",)}
@@ -145,3 +145,28 @@ def test_the_queue_keeps_out_unsigned_commits_and_updates_signed_ones(start):
         pull.sign()
     run_ci(repo, server)
     assert [pull.state() for pull in pulls] == ["merged"] * 2
+
+
+def test_a_queue_with_no_method_lands_the_tested_commit_where_that_is_the_default(gitea, serve_on):
+    repo, server = serve_on(gitea, rules())
+    only_fast_forward = dict.fromkeys(("allow_merge_commits", "allow_squash_merge", "allow_rebase"), False)
+    only_fast_forward |= {"allow_rebase_explicit": False, "allow_fast_forward_only_merge": True}
+    repo.api("PATCH", "", only_fast_forward | {"has_pull_requests": True, "default_merge_style": "fast-forward-only"})
+    green(repo, "a")
+    repo.commit({"other": "other\n"})
+    server.restart().settle()
+    (build,) = queue_branches(repo).values()
+    repo.status(build, "ci", "success")
+    server.settle()
+    assert repo.branches()["main"] == build
+
+
+def test_a_merge_with_no_method_waits_for_an_update_where_the_default_is_a_fast_forward(gitea):
+    pull = behind(gitea, rule("merge", [], merge={}))
+    pull.repo.api(
+        "PATCH",
+        "",
+        {"has_pull_requests": True, "allow_fast_forward_only_merge": True, "default_merge_style": "fast-forward-only"},
+    )
+    run(pull)
+    assert pull.state() == "open" and unmet(pull)[0].startswith("`#commits-behind = 0`")

@@ -29,6 +29,8 @@ class Protection:
     signed_commits: bool = False
     is_protected: bool = False
     """Whether any protection rule covers the branch, even one that asks for none of the above."""
+    signs_only_merges: bool = False
+    """Whether the forge signs no rebase, and takes no unsigned pull request even as a squash. Gitea may do both."""
     may_hide_up_to_date: bool = False
     """Whether `up_to_date` may be false only because the token cannot read that rule."""
     repository_methods: tuple[str, ...] | None = None

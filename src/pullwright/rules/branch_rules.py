@@ -119,8 +119,7 @@ def _of_commits(method: str, is_queued: bool, inputs: PlanInput) -> Refusal | No
     base = in_code(inputs.pull.base)
     commits = certain_part(inputs.pull.commits)
     unsigned = [commit.sha[:7] for commit in commits if not commit.commit_verification_verified]
-    # GitHub looks at the pull request's own commits even for a squash, which would land none of them.
-    if protection.signed_commits and unsigned:
+    if protection.signed_commits and protection.signs_only_merges and unsigned:
         return Refusal(
             Reason.COMMITS_REFUSED,
             f"{base} requires signed commits, and there is no verified signature on {some(unsigned)}",

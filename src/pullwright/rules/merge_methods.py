@@ -46,6 +46,6 @@ def obstacle_to(method: str, methods: tuple[str, ...], inputs: PlanInput) -> tup
         return f"a ruleset of {base} does not allow the method {name}", 'change its "Allowed merge methods"'
     if protection.linear_history and method in MAKE_MERGE_COMMITS:
         return f"{base} must have a linear history, and {name} makes a merge commit", LINEAR_HISTORY_OFF
-    if protection.signed_commits and method == "rebase":
+    if protection.signed_commits and protection.signs_only_merges and method == "rebase":
         return f"{base} requires signed commits, and those that {name} makes are unsigned", _SIGNED_COMMITS_OFF
     return None

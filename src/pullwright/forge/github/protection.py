@@ -88,6 +88,7 @@ def _combined(ref: dict[str, Any], pull: dict[str, Any]) -> Protection:
         resolved_threads=asks("requiresConversationResolution", "requiredReviewThreadResolution"),
         linear_history=asks("requiresLinearHistory") or any(r["type"] == "REQUIRED_LINEAR_HISTORY" for r in rulesets),
         signed_commits=asks("requiresSignatures") or any(r["type"] == "REQUIRED_SIGNATURES" for r in rulesets),
+        signs_only_merges=True,
         is_protected=bool(classic or rulesets),
         repository_methods=tuple(name for name, field in _METHODS.items() if enabled[field]) if enabled else None,
         forbidden_methods=tuple(name for name in _METHODS if any(name.upper() not in each for each in lists)),
