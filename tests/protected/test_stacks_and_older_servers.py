@@ -76,7 +76,9 @@ def test_a_server_without_rulesets_still_has_its_classic_rules_obeyed(github):
 def test_the_queue_on_a_server_without_rulesets(github, start):
     github.hub.quirks.add("no rulesets")
     repo, server = start(rules({"merge_method": "merge-batch"}))
+    repo.protect(approvals=1, bypass=(BOT,))
     pull = green(repo, "a")
+    pull.review(repo.writer("bob"))
     run_ci(repo, server)
     assert pull.state() == "merged"
 

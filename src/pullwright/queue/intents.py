@@ -45,6 +45,7 @@ def _eligible(intent: QueueIntent) -> observations.Eligible:
         blocked=intent.blocked,
         refusal=intent.refusal,
         rule=intent.rule,
+        needs_approvals=intent.needs_approvals,
     )
 
 

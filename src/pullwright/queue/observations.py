@@ -73,6 +73,8 @@ class Eligible:
     """The reason in `blocked`, as the code of a `model.permits.Reason`."""
     rule: str | None = None
     """The name of the rule that queues it. That rule's checks may count on its build."""
+    needs_approvals: bool = False
+    """Whether the base branch requires approvals, which a draft never has."""
 
 
 class Ineligible(NamedTuple):

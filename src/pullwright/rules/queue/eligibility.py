@@ -286,6 +286,7 @@ class _Eligibility:
             blocked=refusal.text if refusal else None,
             refusal=refusal.reason.code if refusal else None,
             rule=rule,
+            needs_approvals=isinstance(pull.protection, Protection) and pull.protection.approvals > 0,
         )
 
     def _dependency(self, node: Node) -> int | None:

@@ -138,3 +138,4 @@ class QueueIntent:
     blocked: str | None = None
     refusal: str | None = None
     rule: str | None = None
+    needs_approvals: bool = False

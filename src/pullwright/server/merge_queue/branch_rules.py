@@ -16,7 +16,8 @@ def check_bypass(effect: Compose, reader: QueueReader, state: QueueState) -> Non
     """Raises Refused if the build's own commit is to land, and is known to lack the approvals for that."""
     method = state.settings.queues[effect.queue].merge_method
     forge = reader.forge
-    if not lands_branch(method) or not isinstance(forge, KnowsBypasses):
+    needs_approvals = any(state.entries[head.number].pull.needs_approvals for head in effect.pulls)
+    if not (lands_branch(method) and needs_approvals and isinstance(forge, KnowsBypasses)):
         return
     # Another account's bypass shows only when it merges.
     is_our_account = reader.engine.rules().ruleset.queues[effect.queue].merge_bot_account is None
