@@ -66,7 +66,7 @@ def _restricted(restriction: Restriction, inputs: PlanInput) -> Refusal:
         case "lock":
             return _refusal(f"{base} is locked", f'turn off "Lock branch" in {where}', bypass)
         case "forge-queue":
-            text = f"{base} takes merges only from GitHub's own merge queue, which does not keep to these rules"
+            text = f"{base} takes merges only from GitHub's own merge queue, which does not obey the rule file"
             return _refusal(text, f'turn off "Require merge queue" in {where}', bypass)
         case "pushes":
             allow = f'add {login} under "Restrict who can push to matching branches" in {where}'
