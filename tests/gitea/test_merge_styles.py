@@ -43,7 +43,7 @@ def test_a_method_that_is_not_allowed_is_refused_once_with_the_setting(gitea):
     pull.settle()
     run(pull, status=1), run(pull, status=1)
     (comment,) = said(pull)
-    assert pull.state() == "open" and '"Create squash commit"' in comment and "Merge Styles" in comment
+    assert pull.state() == "open" and "does not allow the method `squash`" in comment and "settings" in comment
 
 
 def test_a_server_follows_a_new_default_style_without_a_push(gitea, serve_on):  # noqa: F811
@@ -67,14 +67,13 @@ def test_commits_that_conflict_only_in_a_rebase_are_explained(gitea):
     assert pull.state() == "open" and "rebases them one by one" in said(pull)[0]
 
 
-@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("style", [style for style in STYLES if style != "fast-forward-only"])  # which the queue pushes
 def test_the_queue_lands_the_tested_tree_once_though_the_reply_is_lost(gitea, serve_on, style):  # noqa: F811
     repo, server = serve_on(gitea, rules())
     repo.allow_styles(style, default=style)
     pull = ready(repo, "one")
     pull.push({"two": "2\n"})
-    if style != "fast-forward-only":
-        repo.commit({"meanwhile": "1\n"})
+    repo.commit({"meanwhile": "1\n"})
     pull.settle()
     before, ci = repo.branches()["main"], ScriptedCi(repo)
     with_slow_hook(repo, "sleep 2")
@@ -100,3 +99,14 @@ def test_the_merge_action_sees_in_the_base_what_gitea_has_not_recorded(gitea, st
     with_slow_hook(repo, "exit 0")
     run(pull, status=None)
     assert styles_sent(gitea).count(style) == 1 and "in `main` already" in holds(pull)[0]
+
+
+def test_a_queue_lands_several_where_only_fast_forwards_are_allowed(gitea, serve_on):  # noqa: F811
+    repo, server = serve_on(gitea, rules())
+    repo.allow_styles("fast-forward-only", default="fast-forward-only")
+    pulls, ci = [ready(repo, name) for name in "ab"], ScriptedCi(repo)
+    for _ in range(5):
+        server.advance(5), ci.run()
+        for pull in repo.pulls("open"):
+            pull.settle()
+    assert [reason for _, reason in history(server, repo)] == ["PR_MERGED"] * len(pulls)

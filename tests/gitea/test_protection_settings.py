@@ -4,7 +4,7 @@ import pytest
 
 from pullwright.model.pull import PullFields
 from tests.actions.scenes import unmet
-from tests.engine.bot import repo_with, run, said
+from tests.engine.bot import repo_with, run, said, summary
 from tests.forges.gitea_server import wait_until
 from tests.gitea.scenes import client_for
 from tests.landing.scenes import merge_requests
@@ -51,7 +51,19 @@ def pull_under(gitea, setting, permission="write"):
     return pull
 
 
-@pytest.mark.parametrize("setting", REFUSALS)
+def test_a_merge_allowlist_is_named_before_any_merge_is_sent(gitea):
+    pull = pull_under(gitea, "Enable Merge Allowlist")
+    run(pull, status=None)
+    assert not merge_requests(gitea) and "Enable Merge Allowlist" in summary(pull)
+
+
+def test_an_admin_waits_for_a_requested_review(gitea):
+    pull = pull_under(gitea, "official review requests", "admin")
+    run(pull)
+    assert not merge_requests(gitea) and any("github-review-approved" in line for line in unmet(pull))
+
+
+@pytest.mark.parametrize("setting", [setting for setting in REFUSALS if setting != "Enable Merge Allowlist"])
 def test_a_refusal_names_its_setting(gitea, setting):
     pull = pull_under(gitea, setting)
     run(pull, status=1)

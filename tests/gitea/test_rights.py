@@ -2,7 +2,7 @@
 
 from pullwright.engine.engine import Engine, EngineOptions
 from pullwright.rules.permissions import permissions_needed
-from tests.engine.bot import repo_with, run, said
+from tests.engine.bot import repo_with, run, said, summary
 from tests.gitea.scenes import client_for
 from tests.support import rule
 
@@ -31,8 +31,11 @@ def test_dismissing_needs_an_admin(gitea):
 
 def test_a_refused_dismissal_says_once_what_has_to_change(gitea):
     pull = repo_with(gitea, DISMISS).open()
-    pull.review(pull.repo.writer("bob"))
-    run(pull, status=1), run(pull, status=1)
+    for login in ("bob", "carol"):
+        pull.review(pull.repo.writer(login))
+    for _ in range(2):
+        run(pull, status=1)
+        assert len(said(pull)) == 1 and "admin" not in summary(pull)
     (comment,) = said(pull)
     assert "pullwright-bot, is not one. An admin can change that under Settings, Collaborators." in comment
 

@@ -1,6 +1,5 @@
 """Runs `pullwright doctor --trial` against a test forge."""
 
-from tests.forges.github import rest_labels  # noqa: F401 - importing registers routes
 from tests.support import pullwright
 
 

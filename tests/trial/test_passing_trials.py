@@ -67,7 +67,7 @@ def test_it_signs_in_as_an_app_and_saves_a_report_without_secrets(github, tmp_pa
     text = (tmp_path / "report.json").read_text()
     report = json.loads(text)
     assert (report["token"], report["forge"]) == (
-        "a GitHub App's installation token",
+        "an App's token",
         "GitHub Enterprise Server 3.19.0",
     )
     assert report["passed"] and report["pullwright"] and report["python"] and report["git"]

@@ -75,7 +75,7 @@ class Merger:
                 with forge.rewriting({f"branch-{base}": tip, f"queue-{base}": draft.head_sha}) as rewriter:
                     commit = draft.head_sha
                     if merge.method != "fast-forward":
-                        commit = rewriter.merge(tip, commit, merge.title or "Merge")
+                        commit = forge.signed_for_base(draft, rewriter.merge(tip, commit, merge.title or "Merge"))
                     forge.clone.push(draft.repository, base, commit, tip)
             except Refused:
                 # Branch protection allows no push. It then allows no force push either, which is what the lease is for.

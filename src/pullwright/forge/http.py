@@ -148,6 +148,7 @@ class Http:
         repeatable: bool = False,
         urgent: bool = False,
         may_time_out: bool = False,
+        accept: str = "application/json",
     ) -> httpx2.Response:
         """Sends a request, with retries, and returns the successful response.
 
@@ -163,7 +164,7 @@ class Http:
             if is_write and self.paced:
                 self._pace(max_wait)
             try:
-                headers = {"Authorization": f"Bearer {self.token()}", "Accept": "application/json"}
+                headers = {"Authorization": f"Bearer {self.token()}", "Accept": accept}
                 response = self.client.request(
                     method, url, json=body, params=query, headers=headers, follow_redirects=method == "GET"
                 )

@@ -1,12 +1,15 @@
 """The list of forges, with the little that must be known of each before its package is loaded.
 
 To add a forge, list it here and write a package of the same name beside `github` and `gitea`. The package is loaded one
-module at a time, on first use, and needs these four:
+module at a time, on first use, and needs these five:
 
     client.py     CLIENT     a subclass of `interface.Forge`
     hosting.py    HOSTING    a `hosting.Hosting`
     oauth.py      OAUTH      an `oauth.OAuthProvider`
+    scratch.py    SCRATCH    a subclass of `scratch.Scratch`, for the trial
     webhooks.py   WEBHOOKS   a `webhooks.Webhooks`
+
+A forge that limits how much a token may read can also have `finder.py`, with a `finder.Finder` as FINDER.
 """
 
 from importlib import import_module

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-RestrictionKind = Literal["lock", "pushes", "forge-queue"]
+RestrictionKind = Literal["lock", "pushes", "merges", "forge-queue"]
 
 
 class Restriction(NamedTuple):
-    """A rule that lets an account merge nothing: a lock, a list of who may push, or the forge's own merge queue."""
+    """A rule that lets an account merge nothing: a lock, a list of who may push or merge, or the forge's own queue."""
 
     kind: RestrictionKind
     ruleset: str | None = None
@@ -31,6 +31,8 @@ class Protection:
     """Whether any protection rule covers the branch, even one that asks for none of the above."""
     signs_only_merges: bool = False
     """Whether the forge signs no rebase, and takes no unsigned pull request even as a squash. Gitea may do both."""
+    reviews_can_block: bool = False
+    """Whether a request for changes or for a review blocks a merge, even if no approval is required."""
     may_hide_up_to_date: bool = False
     """Whether `up_to_date` may be false only because the token cannot read that rule."""
     repository_methods: tuple[str, ...] | None = None

@@ -68,6 +68,9 @@ def _restricted(restriction: Restriction, inputs: PlanInput) -> Refusal:
         case "forge-queue":
             text = f"{base} takes merges only from GitHub's own merge queue, which does not obey the rule file"
             return _refusal(text, f'turn off "Require merge queue" in {where}', bypass)
+        case "merges":
+            allow = f'give {login} write access, and a place under "Enable Merge Allowlist" in {where}'
+            return _refusal(f"{login} may not merge into {base}", allow, None)
         case "pushes":
             allow = f'add {login} under "Restrict who can push to matching branches" in {where}'
             return _refusal(f"{login} may not update {base}", bypass or allow, None)

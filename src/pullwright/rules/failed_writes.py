@@ -56,7 +56,10 @@ def earlier_refusal(step: Step, inputs: PlanInput) -> str | None:
 
 def report(step: Step, reason: str, inputs: PlanInput) -> Iterator[Step]:
     """Yields the comment that reports a refusal. A later refusal of the same thing rewrites that comment."""
-    if step.attempt is not None and earlier_refusal(step, inputs) is None:
+    if isinstance(step.effect, effects.DismissReview):
+        # One missing right refuses the dismissal of every review, and is worth one comment.
+        yield from parting_report(step.rule, step.action, reason, inputs)
+    elif step.attempt is not None and earlier_refusal(step, inputs) is None:
         earlier = _report_on(_subject(step), inputs.markers)
         marker = {"kind": "refusal", "of": _subject(step), "attempt": step.attempt, "why": reason}
         text = _text(step.rule, step.action, reason)
@@ -65,7 +68,7 @@ def report(step: Step, reason: str, inputs: PlanInput) -> Iterator[Step]:
 
 
 def parting_report(rule: str, action: str, reason: str, inputs: PlanInput) -> Iterator[Step]:
-    """Yields a comment on a failure that the Summary will not show, since its rule is about to stop matching."""
+    """Yields a comment on a failure that the Summary will not show, as when its rule is about to stop matching."""
     markers = inputs.markers
     subject = fingerprint(action, reason)
     if inputs.lookups and not isinstance(markers, Unknown) and _report_on(subject, markers) is None:

@@ -40,7 +40,7 @@ def required_reviews(action: str, protection: Protection, inputs: PlanInput) -> 
     if protection.code_owners:
         verdict = owners_have_approved(inputs)
         yield decided_requirement(action, "approved-reviews-by", "github-code-owner-review-satisfied", verdict)
-    if protection.approvals or protection.code_owners:
+    if protection.approvals or protection.code_owners or protection.reviews_can_block:
         decision = inputs.facts["github-review-decision"]
         truth = decision if isinstance(decision, Unknown) else decision in ("APPROVED", None)
         yield decided_requirement(action, "github-review-decision", "github-review-approved", Verdict(truth))

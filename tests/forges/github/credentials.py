@@ -19,6 +19,7 @@ QUIRKS = {
     "actions may open pull requests": "The setting, which is off by default [docs: managing Actions settings]",
     "hidden apps": "`checkSuite.app` is null for another owner's private App [spec: it is nullable]",
     "hidden forks": "`headRepository` is refused for a fork in which the App is not installed",
+    "lagging heads": "An updated branch shows its old head for a moment [Mergify's recorded traffic]",
     "no rulesets": "An older Enterprise Server, without `Ref.rules` [runatlantis/atlantis#5038]",
     "slow listings": "Listing pull requests with their checks times out [cli/cli#6247]",
 }

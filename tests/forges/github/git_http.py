@@ -6,7 +6,7 @@ import re
 
 from ..git import NO_COMMIT
 from ..loopback import Reply
-from . import credentials, lifecycle, protection, rest_commits, signatures  # noqa: F401 - importing registers routes
+from . import credentials, lifecycle, protection, signatures
 
 SETTINGS = ("uploadpack.allowFilter=true", "uploadpack.allowAnySHA1InWant=true", "receive.hideRefs=refs/pull")
 

@@ -12,7 +12,7 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from ..git import NO_COMMIT
-from . import payloads, rest_search  # noqa: F401 - importing registers routes
+from . import payloads
 from .model import BusyNode
 
 ACTIONS = {

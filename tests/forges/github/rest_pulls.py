@@ -1,6 +1,6 @@
 """REST: pull requests, their merges and their reviews."""
 
-from . import changes, lifecycle, payloads, rest_merges, stacks  # noqa: F401 - importing registers routes
+from . import changes, lifecycle, payloads, stacks
 from .model import Comment, Pull, Refusal, Review, Violation, found, invalid
 from .rest import REPO, route
 from .rest_issues import checked_body, comment_body

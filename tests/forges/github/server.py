@@ -3,7 +3,20 @@
 import json
 
 from ..loopback import Reply
-from . import apps, credentials, git_http, graph, rest, rest_issues, rest_pulls, rest_repos  # noqa: F401 - importing registers routes
+from . import (  # noqa: F401 - importing registers routes
+    apps,
+    credentials,
+    git_http,
+    graph,
+    rest,
+    rest_commits,
+    rest_issues,
+    rest_labels,
+    rest_merges,
+    rest_pulls,
+    rest_repos,
+    rest_search,
+)
 
 
 def answer(hub, request):

@@ -6,7 +6,7 @@ from typing import Any
 
 from pullwright.forge.gitea.api import GiteaApi
 from pullwright.forge.rest import segment
-from pullwright.model.protection import Protection
+from pullwright.model.protection import Protection, Restriction
 from pullwright.rules.check_patterns import in_force
 
 
@@ -31,6 +31,8 @@ class BranchRule:
             approvals=branch["required_approvals"],
             signed_commits=bool(self.settings.get("require_signed_commits")),
             is_protected=True,
+            reviews_can_block=self.depends_on_reviews,
+            restrictions=() if branch["user_can_merge"] or branch["user_can_push"] else (Restriction("merges"),),
         )
 
     @property

@@ -16,6 +16,8 @@ ACTOR = "{ __typename login }"
 
 OLDEST_SERVER = "3.14"
 """The oldest GitHub Enterprise Server whose API has all that we cannot do without."""
+# On that server, `mergeStateStatus` and `updateRefs` are still previews.
+_ACCEPT = "application/vnd.github.merge-info-preview+json, application/vnd.github.update-refs-preview+json"
 
 
 class FieldsRefused(Refused):
@@ -73,7 +75,7 @@ def query(http: Http, text: str, *, may_time_out: bool = False, **variables: Any
     With `may_time_out`, a query that is too much for GitHub is not sent again, and raises TimedOut.
     """
     request = {"query": text, "variables": variables}
-    body = http.json(http.send("POST", _url(http), request, may_time_out=may_time_out)) or {}
+    body = http.json(http.send("POST", _url(http), request, may_time_out=may_time_out, accept=_ACCEPT)) or {}
     reply = GraphQLReply(body.get("data") or {}, body.get("errors") or [])
     if may_time_out and any(map(_is_overload, reply.errors)):
         raise TimedOut(_first_message(reply))
@@ -102,7 +104,8 @@ def _raise_for_fields(errors: list[dict[str, Any]]) -> None:
 
 def mutate(http: Http, text: str, urgent: bool = False, **variables: Any) -> None:
     """Runs a mutation. Raises Refused or OutOfReach if the reply has an error."""
-    response = http.send("POST", _url(http), {"query": text, "variables": variables}, is_write=True, urgent=urgent)
+    request = {"query": text, "variables": variables}
+    response = http.send("POST", _url(http), request, is_write=True, urgent=urgent, accept=_ACCEPT)
     if errors := http.json(response).get("errors"):
         message = _first_message(GraphQLReply({}, errors))
         if "archived" in message:

@@ -73,10 +73,16 @@ def _banners(plan: Plan) -> list[str]:
     return ["⚠️ The pull request has been merged" + (f" by @{plain(merged_by)}" if isinstance(merged_by, str) else "")]
 
 
+def _failure(action: str, why: str, plan: Plan) -> str:
+    # A refused dismissal is for an admin to mend, so the contributor is not told of it twice.
+    is_told = any(f.reason == why and f.is_refusal and f.step.action == "dismiss_reviews" for f in plan.inputs.failed)
+    return f"❌ {code(action)} failed: {'a comment has the reason.' if is_told else why}"
+
+
 def _section(outcome: RuleOutcome, plan: Plan, truth: bool | Unknown) -> _Section:
     rule = outcome.rule
     heading = f"### {'✅ ' if truth is True else ''}Rule: {plain(rule.name)} ({', '.join(rule.actions)})"
-    notes = [f"❌ {code(action)} failed: {why}" for action, why in outcome.failures] + outcome.remarks
+    notes = [*dict.fromkeys(_failure(action, why, plan) for action, why in outcome.failures), *outcome.remarks]
     if notes:
         importance = 0
     elif truth is True:

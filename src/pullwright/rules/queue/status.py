@@ -11,7 +11,7 @@ from pullwright.model.protection import Protection
 from pullwright.model.pull import Pull
 from pullwright.model.text import listed, markdown, moment, shorten, some
 from pullwright.model.verdict import Unknown
-from pullwright.rules import waits
+from pullwright.rules import check_patterns, waits
 from pullwright.rules.checks import is_posted, posted
 from pullwright.rules.expected_checks import is_of_ci
 from pullwright.rules.markers import Markers
@@ -28,7 +28,7 @@ _ENDED = "It has left the merge queue. A later comment says why."
 
 def is_required(pull: Pull, check: str) -> bool:
     """Whether branch protection is known to require this check."""
-    return isinstance(pull.protection, Protection) and check in pull.protection.checks
+    return isinstance(pull.protection, Protection) and check_patterns.is_required(check, pull.protection)
 
 
 def status_effects(shared: MergeQueue, inputs: PlanInput, queue_decision: QueueDecision) -> Iterator[Effect]:

@@ -112,6 +112,8 @@ def update(effect: UpdateInPlace, reader: QueueReader, state: QueueState) -> lis
     tip = reader.tip(state)
     if not isinstance(tip, seen.Base) or tip.commit != effect.base:
         return [tip, seen.Outdated(effect.build_id)]
+    if pull.is_without_branch:
+        raise Refused("it is behind its base, and was opened by a push alone (AGit), so only its author can push")
     if pull.head_repository is None or (pull.from_fork and not pull.maintainer_can_edit):
         raise Refused("it is behind its base branch, and its fork does not allow edits from maintainers")
     if effect.method == "rebase" and not pull.from_fork and pull.head == reader.engine.rules().overview.default_branch:
