@@ -3,8 +3,13 @@
 import subprocess
 from pathlib import Path
 
+import httpx2
+import pytest
+
 from tests.actions.scenes import two_commits, with_release
 from tests.forges import tools
+from tests.forges.driver import MAINTAINER
+from tests.forges.gitea_server import PASSWORD
 from tests.forges.github import signatures
 from tests.support import rule
 
@@ -28,6 +33,18 @@ def registered_key(github):
     key = new_key()
     signatures.add_key(github.hub, "release-bot", key.with_suffix(".pub").read_text())
     return signing_with(key)
+
+
+def register_on_gitea(gitea, key):
+    """Gitea counts a key only once its owner has signed a token with it, which only its web page takes."""
+    public = key.with_suffix(".pub").read_text()
+    row = gitea.api("POST", "/user/keys", {"title": "signing", "key": public})
+    token = httpx2.get(f"{gitea.url}/api/v1/user/gpg_key_token", auth=(MAINTAINER, PASSWORD), trust_env=False).text
+    sign = [tools.SSH_KEYGEN, "-Y", "sign", "-n", "gitea", "-f", key]
+    signature = subprocess.run(sign, input=token, capture_output=True, text=True, check=True).stdout
+    form = {"type": "verify_ssh", "title": "none", "content": public, "fingerprint": row["fingerprint"]}
+    with pytest.raises(httpx2.HTTPStatusError, match="303 See Other"):  # the page's answer to a form that it accepts
+        gitea.server.submit_form("/user/settings/keys", form | {"signature": signature})
 
 
 def to_backport(forge, **protection):

@@ -1,17 +1,22 @@
 """An operator's key signs every commit that Pullwright makes."""
 
-import subprocess
 from pathlib import Path
 
-import httpx2
 import pytest
 
 from tests.actions.scenes import behind, copies
 from tests.engine.bot import call, killed_when, repo_with, run, said
-from tests.forges import tools
 from tests.forges.driver import MAINTAINER
-from tests.forges.gitea_server import PASSWORD
-from tests.signing.scenes import RELEASE, new_key, registered_key, signing_requests, signing_with, to_backport, verified
+from tests.signing.scenes import (
+    RELEASE,
+    new_key,
+    register_on_gitea,
+    registered_key,
+    signing_requests,
+    signing_with,
+    to_backport,
+    verified,
+)
 from tests.support import pullwright, rule, write
 
 
@@ -54,18 +59,6 @@ def test_a_branch_that_a_crash_left_is_known_as_ours(github, monkeypatch):
     assert copies(pull) == [] and f"mergify/bp/{RELEASE}/pr-1" in pull.repo.branches()
     run(pull)
     assert verified(pull.repo, f"{RELEASE}..{copies(pull)[0].branch}") == [True, True]
-
-
-def register_on_gitea(gitea, key):
-    """Gitea counts a key only once its owner has signed a token with it, which only its web page takes."""
-    public = key.with_suffix(".pub").read_text()
-    row = gitea.api("POST", "/user/keys", {"title": "signing", "key": public})
-    token = httpx2.get(f"{gitea.url}/api/v1/user/gpg_key_token", auth=(MAINTAINER, PASSWORD), trust_env=False).text
-    sign = [tools.SSH_KEYGEN, "-Y", "sign", "-n", "gitea", "-f", key]
-    signature = subprocess.run(sign, input=token, capture_output=True, text=True, check=True).stdout
-    form = {"type": "verify_ssh", "title": "none", "content": public, "fingerprint": row["fingerprint"]}
-    with pytest.raises(httpx2.HTTPStatusError, match="303 See Other"):  # the page's answer to a form that it accepts
-        gitea.server.submit_form("/user/settings/keys", form | {"signature": signature})
 
 
 def test_gitea_takes_our_commits_with_the_key_and_names_it_without(gitea):

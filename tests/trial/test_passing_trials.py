@@ -26,10 +26,11 @@ def test_it_passes_with_one_account_and_leaves_nothing_behind(forge):
     before = state_of(repo)
     steps = steps_of(repo, status=0)
 
-    not_on_this_forge = {"writers", "assign"} if forge.kind == "github" else {"deployments", "check-runs"}
+    not_on_this_forge = {"writers", "assign"} if forge.kind == "github" else {"deployments", "check-runs", "signing"}
     assert having("skipped", steps) == NEED_A_SECOND_ACCOUNT | not_on_this_forge
     assert all("second account" in steps[name]["cause"] for name in NEED_A_SECOND_ACCOUNT)
     assert having("failed", steps) == set()
+    assert forge.kind == "gitea" or steps["signing"]["result"] == "held"
     assert having("limited", steps) <= {"permissions", *(ON_THE_TEST_GITEA if forge.kind == "gitea" else ())}
     assert set(ACTIONS) - set(steps) == {"queue"}
     assert state_of(repo) == before

@@ -78,6 +78,10 @@ class Scratch(ABC):
     def version(self) -> str:
         """Returns the forge's name and version."""
 
+    @abstractmethod
+    def why_unverified(self, commit: str) -> str | None:
+        """Returns the forge's word for what is wrong with a commit's signature, or None if it is verified."""
+
     def token_kind(self) -> str:
         """Returns the kind of token, in words. `Forge.login` must be known."""
         return "an access token"

@@ -20,6 +20,10 @@ class GiteaScratch(Scratch):
     def version(self) -> str:
         return f"Gitea or Forgejo {self.forge.http.get('/version')['version']}"
 
+    def why_unverified(self, commit: str) -> str | None:
+        verification = self.forge.http.get(f"{self.forge.path}/git/commits/{commit}")["commit"]["verification"]
+        return None if verification["verified"] else str(verification["reason"])
+
     def may_have_teams(self) -> bool:
         # Gitea describes an organisation like a user.
         return self.forge.address.owner.casefold() != self.forge.login.casefold()

@@ -10,6 +10,7 @@ from pullwright.forge.address import Address, is_hosted_by_github
 from pullwright.forge.github.access import kind_of_token
 from pullwright.forge.github.app import App
 from pullwright.forge.github.hosting import HOSTING
+from pullwright.forge.github.signing import why_unverified
 from pullwright.forge.http import Http
 from pullwright.forge.scratch import Scratch
 from pullwright.model.errors import PullwrightError
@@ -45,6 +46,9 @@ class GitHubScratch(Scratch):
         if is_hosted_by_github(self.forge.address.site):
             return "GitHub"
         return f"GitHub Enterprise Server {self.forge.http.get('/meta').get('installed_version', '')}".strip()
+
+    def why_unverified(self, commit: str) -> str | None:
+        return why_unverified(self.forge.http.get(f"{self.forge.path}/git/commits/{commit}"))
 
     def token_kind(self) -> str:
         return kind_of_token(self.forge.http.token(), self.forge.login).value

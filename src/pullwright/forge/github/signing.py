@@ -96,7 +96,7 @@ class GitHubSigning(GitHubApi):
         """Has GitHub make and sign one commit, which is on no branch. Returns its id."""
         fields = {"message": message, "tree": tree, "parents": parents}
         row = self.http.write("POST", f"{self.path}/git/commits", fields, repeatable=True)
-        if why := _why_unverified(row):
+        if why := why_unverified(row):
             raise Refused(
                 f"{branch} requires signed commits, and GitHub did not sign Pullwright's ({why}). The operator"
                 f" {_SET_A_KEY}"
@@ -106,7 +106,7 @@ class GitHubSigning(GitHubApi):
     def _check_key(self, commit: str, branch: str) -> None:
         """Raises Refused unless GitHub accepts the signature that the operator's key has put on a commit."""
         with self.clone.uploaded(commit):
-            why = _why_unverified(self.http.get(f"{self.path}/git/commits/{commit}"))
+            why = why_unverified(self.http.get(f"{self.path}/git/commits/{commit}"))
         if why:
             raise Refused(
                 f"{branch} requires signed commits, and GitHub does not accept Pullwright's signature ({why}). The"
@@ -136,6 +136,6 @@ def _head_and_signing(lacking: frozenset[str]) -> str:
     )
 
 
-def _why_unverified(commit: dict[str, Any]) -> str | None:
+def why_unverified(commit: dict[str, Any]) -> str | None:
     """Returns GitHub's word for what is wrong with a commit's signature, or None if it is verified."""
     return None if dig(commit, "verification", "verified") else dig(commit, "verification", "reason") or "unsigned"

@@ -1,5 +1,7 @@
 """The steps of a trial, in the order in which they run."""
 
-from pullwright.trial.steps import access, actions, heads, merges, queue, reading, reviews
+from pullwright.trial.steps import access, actions, heads, merges, queue, reading, reviews, signing
 
-STEPS = (*access.STEPS, *reading.STEPS, *actions.STEPS, *reviews.STEPS, *heads.STEPS, *merges.STEPS, *queue.STEPS)
+STEPS = tuple(
+    step for part in (access, reading, actions, reviews, heads, signing, merges, queue) for step in part.STEPS
+)
