@@ -1,4 +1,4 @@
-# Written by `pullwright init --workflow`. Run that again after changing the rules. (7986044df51f)
+# Written by `pullwright init --workflow`. Run that again after changing the rules. (4ea998fbc0a8)
 # An event on a fork's pull request gets a token that cannot write. This workflow does nothing but end,
 # which starts Pullwright from the default branch with a token that can.
 name: Pullwright relay

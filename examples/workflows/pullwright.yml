@@ -1,4 +1,4 @@
-# Written by `pullwright init --workflow`. Run that again after changing the rules. (da7af3c70f21)
+# Written by `pullwright init --workflow`. Run that again after changing the rules. (91683c3a41de)
 name: Pullwright
 
 on:

@@ -242,3 +242,97 @@ def test_the_workflows_for_real_rule_files_pass_actionlint_and_check(shared):
         texts |= {path.read_text() for path in (MAIN, RELAY) if path.exists()}
         assert drift("--extends", extended) == [], name
     assert_lints(*(write(f"written/{index}.yml", text.encode()) for index, text in enumerate(texts)))
+
+
+MERGE = rule("merge", ["check-success=test"], merge={})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("# Written by", "# SPDX-License-Identifier: MIT\n\n# Written by"),
+        ("\non:\n", "\non: # pullwright: ignore missing-trigger\n"),
+    ],
+)
+def test_a_licence_and_an_ignore_comment_outlast_changes_to_the_rules(old, new):
+    init(DOCS, RED)
+    edit(MAIN, old, new)
+    for rules in ([DOCS, RED], [DOCS], [MERGE]):
+        init(*rules)
+        assert MAIN.read_text().count(new) == 1
+
+
+@pytest.mark.parametrize(("old", "new"), [("\n", " \n"), ('"', "'"), ("\n", "\r\n")])
+def test_a_formatter_or_an_editor_is_no_edit(old, new):
+    init(DOCS, RED)
+    edit(MAIN, "ubuntu-latest", "self-hosted")
+    edit(MAIN, old, new)
+    init(DOCS)
+    assert (events(MAIN)["workflow_run"]["workflows"], job(MAIN)["runs-on"]) == (["Pullwright relay"], "self-hosted")
+
+
+def test_a_relay_with_a_job_of_the_users_is_not_removed():
+    init(rule("ok", ["#approved-reviews-by>0"], label={"add": ["ok"]}), options=["--pull-request-target"])
+    RELAY.write_text(text := RELAY.read_text() + "  mine:\n    runs-on: ubuntu-latest\n    steps: [{run: make}]\n")
+    assert "since it was changed by hand" in init(DOCS).out
+    assert RELAY.read_text() == text
+
+
+def test_rules_that_are_extended_and_cannot_be_read_change_nothing():
+    write(".pullwright.yml", {"extends": "shared"})
+    init(options=["--extends", write("shared.yml", rule_file(MERGE))])
+    before = MAIN.read_text()
+    result = init(status=2)
+    assert "were not read" in result.out + result.err
+    assert MAIN.read_text() == before
+
+
+@pytest.mark.parametrize(("default", "listened_to"), [("develop", ["develop"]), ("next", ["feature", "next"])])
+def test_the_branch_that_is_checked_out_is_not_taken_for_the_default(project, default, listened_to):
+    project.commit("First", {"a": ""})
+    subprocess.run(["git", "branch", "-m", default], check=True)
+    subprocess.run(["git", "switch", "-qc", "feature"], check=True)
+    said = init(MERGE).out
+    assert events(MAIN)["push"]["branches"] == listened_to
+    assert ("git does not say which branch" in said) == (len(listened_to) > 1)
+
+
+@pytest.mark.parametrize(
+    ("condition", "patterns"),
+    [
+        ("base~=^release/", ["release/**"]),
+        (r"base~=^(stable|v1\.\d+)$", ["stable**", "v1.**"]),
+        ("base~=^releases?/", ["release**"]),
+        ("base*=release-*", ["release-**"]),
+        ("base~=.*-lts$", []),
+    ],
+)
+def test_a_pattern_on_the_base_is_listened_to_by_its_start(condition, patterns):
+    init(MERGE)
+    write(".pullwright.yml", rule_file(rule("merge", ["check-success=test", condition], merge={})))
+    assert [code for code, _ in drift()] == ["missing-trigger"] * bool(patterns)
+    init()
+    assert (events(MAIN)["push"]["branches"][1:], drift()) == (patterns, [])
+    assert_lints(MAIN)
+
+
+def test_check_notices_that_statuses_start_nothing():
+    init(rule("merge", ["check-success=ci/circleci"], merge={}))
+    edit(MAIN, "  status:\n", "")
+    assert [message for _, message in drift() if "may report by `status`" in message]
+
+
+@pytest.mark.parametrize(
+    ("workflow", "words"), [("jobs:\n\ttest: [", "is not a valid workflow"), (ci("Pullwright", "e2e"), "Rename it")]
+)
+def test_a_workflow_that_cannot_be_listened_to_is_named(workflow, words):
+    write(".github/workflows/odd.yml", workflow)
+    assert words in init(MERGE).out
+    assert [code for code, message in drift() if words in message] == ["unheard-workflow"]
+
+
+def test_another_home_drops_the_comment_on_the_old_version():
+    init(DOCS, options=["--uses", "acme/pullwright@0123abc"])
+    edit(MAIN, "@0123abc", "@0123abc # v1.2")
+    init(options=["--uses", "acme/pullwright@main"])
+    assert MAIN.read_text().endswith("uses: acme/pullwright@main\n")

@@ -34,9 +34,9 @@ def test_a_token_that_cannot_start_fails_one_step_and_skips_those_that_need_it(g
 
 def test_a_fine_grained_token_cannot_read_check_runs(github):
     github.sign_in("fine-grained")
-    steps = steps_of(github.repo(), status=1)
+    steps = steps_of(github.repo(), status=0)
 
-    assert having("failed", steps) == {"check-runs"}
+    assert steps["check-runs"]["result"] == "limited"
     assert steps["check-runs"]["cause"].startswith("Check runs cannot be read")
     assert "Resource not accessible by personal access token" in steps["check-runs"]["cause"]
     assert having("held", steps) >= {"summary", "post_check", "merge", "assign", "queue-batch"}

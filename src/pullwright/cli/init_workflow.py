@@ -10,7 +10,7 @@ import click
 from pullwright.authoring.action.files import Written, file_text, read_written, uses_in, with_uses
 from pullwright.authoring.action.installed import action_jobs
 from pullwright.authoring.action.needs import WorkflowNeeds, needs_of
-from pullwright.authoring.action.text import MAIN_PATH, RELAY_PATH, Choices, drafts
+from pullwright.authoring.action.text import MAIN_PATH, RELAY_PATH, RELAY_REST, Choices, drafts
 from pullwright.authoring.workflows import Workflow, read_workflows
 from pullwright.cli.inputs import Inputs
 from pullwright.cli.output.terminal import InvalidInput, show, styled
@@ -25,6 +25,8 @@ from pullwright.rules.relay import REVIEW_RELAY
 from pullwright.rules.ruleset import Ruleset
 
 _USES = re.compile(r"\w[\w.-]*(/[\w.-]+)+@[\w./+-]+|\./[\w./-]*", re.ASCII)
+_USUAL_DEFAULTS = ("main", "master", "trunk", "develop", "dev")
+_MOST_CANDIDATES = 10
 
 
 def write_workflows(
@@ -37,7 +39,7 @@ def write_workflows(
     if not only_print and repository.rev is not None:
         raise PullwrightError("Workflows are written into a work tree. Run this in one without `--rev`, or `--print`.")
     try:
-        ruleset = inputs.ruleset()
+        ruleset = inputs.ruleset(acting=True)
         workflows = read_workflows(repository)
         old = {path: decode(path, data) for path in (MAIN_PATH, RELAY_PATH) if (data := repository.read(path))}
         written = {path: found for path, source in old.items() if (found := read_written(source.text))}
@@ -48,9 +50,10 @@ def write_workflows(
         )
         needs = needs_of(ruleset, workflows, choices.push_commands)
         known_uses = uses or _uses_so_far(workflows)
-        new = drafts(needs, choices, _default_branch(repository), known_uses or _usual_home(repository))
+        defaults, is_sure_of_default = _default_branches(repository)
+        new = drafts(needs, choices, defaults, known_uses or _usual_home(repository))
         texts = {
-            path: file_text(draft._replace(rest=written[path].draft.rest) if path in written else draft, choices)
+            path: written[path].updated(draft, choices) if path in written else file_text(draft, choices)
             for path, draft in new.items()
         }
         if uses:
@@ -58,13 +61,21 @@ def write_workflows(
         home = uses_in(Source(MAIN_PATH, texts[MAIN_PATH]))
     except InvalidFile as error:
         raise InvalidInput(error.findings) from None
-    notes = [*_about_home(home, known_uses is None), *_about_token(ruleset, needs), *_about_setup(choices, workflows)]
+    notes = [*_about_home(home, known_uses is None), *needs.ci.left_out]
+    if needs.bases is not None and not is_sure_of_default:
+        notes.append(
+            f"git does not say which branch is the default one, so the workflow listens for pushes to {some(defaults)}."
+            " To settle that, run `git remote set-head origin --auto` and then this command."
+        )
+    notes += [*_about_token(ruleset, needs), *_about_setup(choices, workflows)]
     if only_print:
         click.echo("---\n".join(f"# {path}\n{text}" for path, text in texts.items()), nl=False)
         show(map(styled, notes), err=True)
         return
     _refuse_others_work(repository.root, workflows, written, {path: draft.top for path, draft in new.items()})
-    done = [_save(repository.root / path, old.get(path), texts.get(path)) for path in dict.fromkeys([*texts, *written])]
+    done = [_save(repository.root / path, old.get(path), text) for path, text in texts.items()]
+    if RELAY_PATH in written and RELAY_PATH not in texts:
+        done.append(_remove_relay(repository.root / RELAY_PATH, written[RELAY_PATH]))
     show([*(styled(line, bold=True) for line in done), "", *map(styled, notes)])
 
 
@@ -82,37 +93,46 @@ def _usual_home(repository: LocalRepository) -> str:
     return f"{owner}/pullwright@main"
 
 
-def _default_branch(repository: LocalRepository) -> str:
+def _default_branches(repository: LocalRepository) -> tuple[list[str], bool]:
+    """Returns the branches that may be the default one, and whether there is no doubt."""
     for remote in ("upstream", "origin"):
         status, output, _ = repository.git.attempt("symbolic-ref", "-q", f"refs/remotes/{remote}/HEAD")
         if not status:
-            return output.decode(errors="replace").strip().removeprefix(f"refs/remotes/{remote}/")
-    if usual := next((name for name in ("main", "master") if repository.resolve(f"refs/heads/{name}")), None):
-        return usual
-    _, output, _ = repository.git.attempt("symbolic-ref", "-q", "--short", "HEAD")
-    return output.decode(errors="replace").strip() or "main"
+            return [output.decode(errors="replace").strip().removeprefix(f"refs/remotes/{remote}/")], True
+    listing = repository.git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").split()
+    names = list(dict.fromkeys(re.sub(r"refs/(heads|remotes/[^/]+)/", "", ref, count=1) for ref in listing))
+    if not names:
+        _, output, _ = repository.git.attempt("symbolic-ref", "-q", "--short", "HEAD")
+        return [output.decode(errors="replace").strip() or "main"], True
+    candidates = [name for name in _USUAL_DEFAULTS if name in names] or names[:_MOST_CANDIDATES]
+    return candidates, len(candidates) == 1
 
 
 def _refuse_others_work(
     root: Path, workflows: list[Workflow], written: dict[str, Written], tops: dict[str, str]
 ) -> None:
     """Raises PullwrightError if writing would lose what a person wrote, or run the rules twice."""
-    advice = "so nothing was written. Delete it and run this again, or compare it with `--print`."
-    for path in (*tops, *written):
+    advice = "so nothing was written. Move it aside and run this again, or compare it with `--print`."
+    for path in tops:
         if (root / path).is_symlink() or (path not in written and os.path.lexists(root / path)):
-            raise PullwrightError(f"{path} was not written by `pullwright init --workflow`, {advice}")
-        if path in written and (lost := written[path].lost_in(tops.get(path, ""))):
+            raise PullwrightError(f"{path} lacks the two marks that `pullwright init --workflow` writes, {advice}")
+        if path in written and (lost := written[path].lost_in(tops[path])):
             raise PullwrightError(f"{path} was edited by hand and would lose {some(lost, most=2)}, {advice}")
     other = next((job.workflow.path for job in action_jobs(workflows) if job.workflow.path != MAIN_PATH), None)
     if other and MAIN_PATH not in written:
         raise PullwrightError(f"{other} runs the Action already, {advice}")
 
 
-def _save(path: Path, old: Source | None, text: str | None) -> str:
-    """Creates, updates or removes one workflow, and returns a sentence that says which."""
-    if text is None:
-        path.unlink()
-        return f"Removed {path}, which is no longer needed."
+def _remove_relay(path: Path, written: Written) -> str:
+    """Removes a relay that nothing listens to, unless a person has changed it. Returns a sentence that says which."""
+    if written.is_edited or written.draft.rest != RELAY_REST or path.is_symlink():
+        return f"Left {path}, since it was changed by hand. The rules no longer need it, so you may delete it."
+    path.unlink()
+    return f"Removed {path}, which is no longer needed."
+
+
+def _save(path: Path, old: Source | None, text: str) -> str:
+    """Creates or updates one workflow, and returns a sentence that says which."""
     if old is None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8", newline="\n") as file:

@@ -72,17 +72,17 @@ class Inputs:
             return self.config
         return self.repository.root / self.source.name
 
-    def load(self, source: Source | None = None) -> "RuleFile":
-        """Loads `source`, or by default the rule file, with any file that it extends."""
+    def load(self, source: Source | None = None, acting: bool = False) -> "RuleFile":
+        """Loads `source`, or by default the rule file, with any file that it extends. With `acting`, that is a must."""
         from pullwright.config.rulefile import load
 
-        return load(source or self.source, self.find_extended)
+        return load(source or self.source, self.find_extended, acting)
 
-    def ruleset(self, source: Source | None = None) -> "Ruleset":
+    def ruleset(self, source: Source | None = None, acting: bool = False) -> "Ruleset":
         """Loads the rules for evaluating, and prints the loader's warnings."""
         from pullwright.rules.ruleset import Ruleset
 
-        file = self.load(source)
+        file = self.load(source, acting)
         show_findings(file.warnings, err=True)
         return Ruleset(file)
 

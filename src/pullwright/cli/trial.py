@@ -100,6 +100,7 @@ def _table(report: TrialReport) -> Iterator[str]:
     yield ""
     width = max(len(step.name) for step in report.steps)
     margin = " " * (width + 11)
+    yield styled(f"Result   {'Step':<{width}}  What should be true", bold=True)
     for step in report.steps:
         if step.blocked_by:
             continue

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pullwright.engine.writer import PullWriter
 from pullwright.model.effects import ChangeLabels, Dispatch, Failure, Merge, React, Step
 from pullwright.model.forge_errors import ForgeDown, OutOfReach, PutOff, RateLimited, Refused, StaleHead
-from pullwright.model.text import plain
+from pullwright.model.text import markdown
 
 
 class UnsentDispatch(NamedTuple):
@@ -85,7 +85,7 @@ class StepExecutor:
 
 
 def as_sentence(reason: str) -> str:
-    return plain(reason.rstrip(".")) + "."
+    return markdown(reason.rstrip(".")) + "."
 
 
 def batches(steps: Sequence[Step]) -> Iterator[list[Step]]:

@@ -18,6 +18,7 @@ from pullwright.rules.actions import ACTIONS, comment_once
 from pullwright.rules.actions.base import ActionContext, ActionResult, Undecided, plan_action
 from pullwright.rules.commands.planner import CommandPlan, plan_commands
 from pullwright.rules.evaluation import Evaluation
+from pullwright.rules.labels.doubts import rules_in_doubt, veto_of
 from pullwright.rules.labels.fixed_point import ACTION_OF, Settled, settle
 from pullwright.rules.labels.overrides import ManualOverrides
 from pullwright.rules.merge_facts import merge_facts
@@ -70,15 +71,30 @@ class _Planner:
         self.start = Evaluation(inputs.facts, ruleset.volatile)
         self.overrides = ManualOverrides(ruleset, inputs, self.start)
         self.failed = {failure.step.key: failure for failure in inputs.failed}
-        self.failed_label_actions = {
+        self.skipped_label_actions = {
             (f.step.rule, f.step.action) for f in inputs.failed if f.step.action in _LABEL_ACTIONS
         }
-        self.settled = settle(ruleset, self.start, self.overrides, skipped=self.failed_label_actions)
+        self.in_doubt: dict[Rule, Unknown] = {}
+        """The rules that do nothing for now, since they read a label that an undecided rule could change."""
+        self.settled = self._settle()
         self.plan = Plan(inputs, self.start, self.settled.rounds[-1], plan_commands(ruleset, inputs, self.start))
         self.unsteady: dict[str, Rule] = {}
         """The attributes that some action may yet change, each with that action's rule."""
         self.holds_labels = any(unknown.computing for unknown in self.plan.commands.waiting)
         """Whether label changes wait, as they would end a match whose action still waits for the forge."""
+
+    def _settle(self) -> Settled:
+        """Settles the labels and assignees, without the changes of the rules that are in doubt."""
+        # A preview is given only some facts, which leaves most rules undecided.
+        may_doubt = self.inputs.lookups and self.ruleset.volatile
+        while True:
+            settled = settle(self.ruleset, self.start, self.overrides, skipped=self.skipped_label_actions)
+            found = rules_in_doubt(self.ruleset, settled, self.overrides) if may_doubt else {}
+            self.in_doubt = found | self.in_doubt
+            theirs = {(rule.name, name) for rule in found for name in _LABEL_ACTIONS if name in rule.actions}
+            if theirs <= self.skipped_label_actions:
+                return settled
+            self.skipped_label_actions |= theirs
 
     def plan_all(self) -> Plan:
         plan = self.plan
@@ -180,6 +196,9 @@ class _Planner:
         outcome = RuleOutcome(rule, self.start.truth(rule.test), conditions)
         if rule in self.settled.looping:
             outcome.remarks.append(_loop_remark(rule, self.settled))
+        elif rule in self.in_doubt:
+            if (why := self.in_doubt[rule]).is_denied is False and rule.actions.keys() - {"merge", "queue"}:
+                outcome.remarks.append(f"It waits, because {markdown(why.reason)}.")
         elif self.settled.ever(rule) is True:
             outcome.remarks += self.overrides.remarks(rule, self.settled)
         failures = (f for f in self.inputs.failed if f.step.rule == rule.name and f.step.action in _LABEL_ACTIONS)
@@ -200,6 +219,15 @@ class _Planner:
             leaf_truths = (evaluation.truth(leaf) for evaluation in undecided for leaf in evaluation.deciding(test))
             self._wait(outcome, name, [truth for truth in leaf_truths if isinstance(truth, Unknown)])
             self.unsteady |= dict.fromkeys(action.changes, rule)
+            return
+        # The queue has a stricter test of its own: see `merge_facts`.
+        if rule in self.in_doubt and name != "queue":
+            self._wait(outcome, name, [self.in_doubt[rule]])
+            self.unsteady |= dict.fromkeys(action.changes, rule)
+            return
+        is_ending = bool(matching) and truths[-1] is False and action.heeds_new_labels(rule.actions[name])
+        if is_ending and (veto := veto_of(rule, test, matching[-1], self.settled)):
+            outcome.remarks.append(f"{code(name)} is left out, because {code(veto.rule.name)} adds {code(veto.name)}.")
             return
         context = ActionContext(
             self.ruleset, rule, self.inputs, matching[-1] if matching else rounds[-1], outcome.remarks
@@ -276,7 +304,7 @@ class _Planner:
         # The rule may remove the very label that set it off.
         if any(name in rule.actions for name in _LABEL_ACTIONS):
             own = {(rule.name, name) for name in _LABEL_ACTIONS}
-            settled = settle(self.ruleset, self.start, self.overrides, skipped=self.failed_label_actions | own)
+            settled = settle(self.ruleset, self.start, self.overrides, skipped=self.skipped_label_actions | own)
         if settled.rounds[-1].truth(test) is not True:
             return settled.rounds[-1]
         return merge_facts(self.ruleset, rule, test, settled.rounds[-1], self.unsteady)

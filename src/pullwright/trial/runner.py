@@ -61,18 +61,19 @@ class _Trial:
 
     def run(self) -> TrialReport:
         first = TrialStep("scratch", "The repository is a scratch one, and can be read", self._examine)
-        self.on_progress(f"Checking that {self.forge.address.full_name} is a scratch repository")
+        total = len(STEPS) + 2
+        self.on_progress(f"[1/{total}] Checking that {self.forge.address.full_name} is a scratch repository")
         if self._attempt(first, passing_on=(NotScratch, NoRepository, BadToken)) == "failed":
             return self.report
         try:
-            for count, step in enumerate(STEPS, 1):
+            for count, step in enumerate(STEPS, 2):
                 if not self._skips(step):
-                    self.on_progress(f"[{count}/{len(STEPS)}] {step.title}")
+                    self.on_progress(f"[{count}/{total}] {step.title}")
                     self._attempt(step)
         except KeyboardInterrupt:
             self.report.is_interrupted = True
         finally:
-            self.on_progress("Cleaning up")
+            self.on_progress(f"[{total}/{total}] Cleaning up")
             title = "The trial's pull requests are closed, and its branches and label deleted"
             self._attempt(TrialStep("clean-up", title, self._clean_up, advice=cleanup.ADVICE))
         return self.report

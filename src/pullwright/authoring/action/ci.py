@@ -1,6 +1,6 @@
 """Works out which CI a rule file waits for: which of the repository's workflows, and which checks from elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pullwright.authoring.action.installed import action_jobs
@@ -10,6 +10,7 @@ from pullwright.language.attributes import EQUALITY
 from pullwright.language.conditions import Comparison, parse_comparison
 from pullwright.language.facts import Check
 from pullwright.language.matching import could_fit
+from pullwright.model.text import in_code
 from pullwright.rules.relay import RELAY, REVIEW_RELAY
 from pullwright.rules.triggers import Triggers
 
@@ -26,6 +27,8 @@ class AwaitedCI(NamedTuple):
     """The names of the checks and statuses that other services report. None if any may matter."""
     names_others: bool = False
     """Whether a condition names a check that no workflow reports."""
+    left_out: tuple[str, ...] = ()
+    """A sentence for each workflow whose checks may matter, and that cannot be listened to."""
 
 
 def awaited_ci(triggers: Triggers, workflows: Sequence[Workflow]) -> AwaitedCI:
@@ -49,7 +52,18 @@ def awaited_ci(triggers: Triggers, workflows: Sequence[Workflow]) -> AwaitedCI:
         if is_exact and not found and not comparison.operand.startswith(_ACTIONS_APP):
             name = comparison.operand
             others.add(name.partition("/")[2] if name.startswith("@") and "/" in name else name)
-    return AwaitedCI(tuple(sorted(awaited)), None if reads_all or has_pattern else tuple(sorted(others)), bool(others))
+    left_out = tuple(_left_out(workflows)) if reads_all or comparisons else ()
+    other_names = None if reads_all or has_pattern else tuple(sorted(others))
+    return AwaitedCI(tuple(sorted(awaited)), other_names, bool(others), left_out)
+
+
+def _left_out(workflows: Sequence[Workflow]) -> Iterator[str]:
+    ours = [job.workflow for job in action_jobs(workflows)]
+    for each in (each for each in workflows if each.path.startswith(FOLDER) and each not in ours):
+        if not each.document:
+            yield f"{in_code(each.path)} is not a valid workflow, so its end starts no run. Mend it."
+        elif each.run_name.casefold() == NAME.casefold() and _checks_heads(each):
+            yield f"{in_code(each.path)} has the same name as the Action's, so its end starts no run. Rename it."
 
 
 def _reports(workflow: Workflow, comparison: Comparison) -> bool:

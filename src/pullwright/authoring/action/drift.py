@@ -37,7 +37,7 @@ def drift(ruleset: Ruleset, workflows: Sequence[Workflow]) -> list[Finding]:
     if not jobs:
         return []
     setup = _Setup(needs_of(ruleset, workflows), jobs, workflows)
-    gaps = [*setup.of_pulls(), *setup.of_ci(), *setup.of_other_events(), *setup.of_permissions()]
+    gaps = [*setup.of_pulls(), *setup.of_ci(), *setup.of_other_events(), *setup.of_bases(), *setup.of_permissions()]
     is_ours = read_written(setup.on.source.text) is not None
     advice = (
         "Run `pullwright init --workflow`."
@@ -121,12 +121,19 @@ class _Setup:
         if unheard := [name for name in ci.workflows if not self.hears(name)]:
             problem = f"The rules wait for the checks of {some(unheard)}, which `workflow_run` does not list."
             yield _Gap("unheard-workflow", self.on, problem)
+        yield from (_Gap("unheard-workflow", self.on, problem) for problem in ci.left_out)
         if ci.others == ():
             return
         condition = _condition_of(self.jobs[0].workflow)
         if not self.events & {"status", "check_run", "check_suite"}:
             problem = "The rules may wait for CI outside Actions, and neither `status` nor `check_run` starts this."
             yield _Gap("missing-trigger", self.on, problem, "warning" if ci.names_others else "note")
+        elif ci.names_others and ("status" not in self.events or not self.events & {"check_run", "check_suite"}):
+            missing = "check_run" if "status" in self.events else "status"
+            problem = (
+                f"The rules wait for CI outside Actions, which may report by `{missing}`. That does not start this."
+            )
+            yield _Gap("missing-trigger", self.on, problem, "warning" if read_written(self.on.source.text) else "note")
         elif _lacks(condition, "github.event.context", ci.others):
             yield _Gap("missing-trigger", self.on, "The job's `if` keeps out a check that the rules depend on.")
 
@@ -144,6 +151,16 @@ class _Setup:
         for event, reason in reasons.items():
             if reason and event not in self.events:
                 yield _Gap("missing-trigger", self.on, f"{reason}, and `{event}` does not start this workflow.")
+
+    def of_bases(self) -> Iterator[_Gap]:
+        pushes = [table_of(job.workflow.events["push"]) for job in self.jobs if "push" in job.workflow.events]
+        if self.needs.bases is None or not pushes or any("branches" not in push for push in pushes):
+            return
+        patterns = [each for push in pushes for each in texts_of(push["branches"])]
+        wanted = [*self.needs.bases, *(f"{prefix}*" for prefix in self.needs.base_prefixes)]
+        if missing := [name for name in wanted if not any(matches(each, name) for each in patterns)]:
+            problem = f"The rules depend on the base branch {some(missing)}, which `push` does not have in `branches`."
+            yield _Gap("missing-trigger", self.on, problem)
 
     def of_permissions(self) -> Iterator[_Gap]:
         for workflow, job, step in self.jobs:

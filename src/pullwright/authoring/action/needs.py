@@ -1,12 +1,13 @@
 """Works out what a rule file needs of the workflows that run it: events, activity types and permissions."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pullwright.authoring.action.ci import AwaitedCI, awaited_ci
 from pullwright.authoring.workflows import Workflow
 from pullwright.language.attributes import EQUALITY, Trigger
-from pullwright.language.conditions import parse_comparison
+from pullwright.language.conditions import Comparison, parse_comparison
 from pullwright.language.templates.template import Template
 from pullwright.model.permissions import Permission
 from pullwright.rules.commands.parser import parse_command
@@ -41,6 +42,8 @@ class WorkflowNeeds:
     deployments: bool
     bases: tuple[str, ...] | None
     """The base branches that conditions name. None if a push to a base changes nothing."""
+    base_prefixes: tuple[str, ...]
+    """How the names of the base branches start, for conditions with a pattern."""
     reads_time: bool
     permissions: dict[str, Permission]
     """By their names in a workflow."""
@@ -67,7 +70,8 @@ def needs_of(ruleset: Ruleset, workflows: Sequence[Workflow], push_commands: boo
         ("milestoned", "demilestoned"): "milestone" in read,
         ("locked", "unlocked"): "locked" in read,
     }
-    bases = (each for each in ruleset.written_comparisons if each.attribute.name == "base" and each.operator == "=")
+    on_base = [each for each in ruleset.written_comparisons if each.attribute.name == "base" and not each.negated]
+    bases = {each.operand for each in on_base if each.operator == "="}
     needed = permissions_needed(ruleset)
     granted = {each.name.replace("_", "-"): each for each in needed if each.name in _OF_WORKFLOWS}
     if push_commands and granted["contents"].level == "read":
@@ -81,12 +85,25 @@ def needs_of(ruleset: Ruleset, workflows: Sequence[Workflow], push_commands: boo
         ci=awaited_ci(triggers, workflows),
         reads_pending=bool(read & {"check", "check-pending"}),
         deployments=bool(read & {"deployment-success", "deployment-failure"}),
-        bases=tuple(sorted({each.operand for each in bases if not each.negated})) if depends_on_base(ruleset) else None,
+        bases=tuple(sorted(bases)) if depends_on_base(ruleset) else None,
+        base_prefixes=tuple(sorted({prefix for each in on_base for prefix in _prefixes(each)})),
         reads_time=Trigger.TIME in triggers.changes,
         permissions=granted,
         # Dismissing reviews comes with writing to pull requests.
         beyond_workflows=tuple(each for each in needed if each.name not in (*_OF_WORKFLOWS, "dismissals")),
     )
+
+
+def _prefixes(comparison: Comparison) -> list[str]:
+    """Returns the plain texts that a pattern's choices start with. Other branches are left to the schedule."""
+    text = comparison.operand
+    if comparison.operator == "*=":
+        return re.findall(r"^[\w./-]+", text)
+    if comparison.operator != "~=":
+        return []
+    # A character before `?`, `*` or `{` may be absent.
+    starts = re.findall(r"(?:^\^?(?:\((?:\?:)?)?|\|\^?)((?:(?:[\w/-]|\\[./-])(?![?*{]))+)", text)
+    return [start.replace("\\", "") for start in starts]
 
 
 def _labels(ruleset: Ruleset, triggers: Triggers) -> tuple[str, ...] | None:

@@ -8,15 +8,15 @@ MAX_NAMES_IN_CONDITION = 40
 """How many labels or checks an `if` lists. With more, it lets every one through."""
 
 
-def pattern(name: str) -> str:
-    """Returns the YAML scalar for a filter that matches this branch or workflow.
+def pattern(name: str, is_prefix: bool = False) -> str:
+    """Returns the YAML scalar for a filter that matches this branch or workflow, or all whose names start so.
 
     GitHub reads workflows' names as patterns too, and refuses the whole file for a bare `C++`.
     """
     escaped = re.sub(r"[\\*+?\[\]!]", r"\\\g<0>", name)
     # Nothing escapes an expression's opening or a control character, so a wildcard takes its place.
     escaped = "".join(each if each.isprintable() else "*" for each in escaped).replace("${{", "$*{")
-    return json.dumps(escaped, ensure_ascii=False)
+    return json.dumps(f"{escaped}**" if is_prefix else escaped, ensure_ascii=False)
 
 
 def matches(filter_pattern: str, name: str) -> bool:

@@ -1,6 +1,6 @@
 """Writes the text of the Action's workflows. Each has a top, which follows from the rules, and a rest for the user."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from pullwright.rules.relay import RELAY
 
 MAIN_PATH = f"{FOLDER}pullwright.yml"
 RELAY_PATH = f"{FOLDER}pullwright-relay.yml"
+RELAY_REST = '    runs-on: ubuntu-latest\n    timeout-minutes: 5\n    steps:\n      - run: "true"\n'
+"""The relay's part below the mark, until the user changes it."""
 
 _GROUP = (
     "github.event.comment.id",
@@ -47,10 +49,11 @@ class Draft(NamedTuple):
     rest: str
 
 
-def drafts(needs: WorkflowNeeds, choices: Choices, default_branch: str, uses: str) -> dict[str, Draft]:
-    """Returns the workflows by path. With `pull_request_target`, only reviews need the relay."""
+def drafts(needs: WorkflowNeeds, choices: Choices, default_branches: Sequence[str], uses: str) -> dict[str, Draft]:
+    """Returns the workflows by path. `default_branches` has each branch that may be the default one."""
+    # With `pull_request_target`, only reviews need the relay.
     has_relay = needs.reviews or not choices.pull_request_target
-    top = _text(_main(needs, choices, default_branch, has_relay))
+    top = _text(_main(needs, choices, default_branches, has_relay))
     rest = [
         "    runs-on: ubuntu-latest",
         "    timeout-minutes: 30",
@@ -61,8 +64,7 @@ def drafts(needs: WorkflowNeeds, choices: Choices, default_branch: str, uses: st
     ]
     found = {MAIN_PATH: Draft(top, _text(rest))}
     if has_relay:
-        rest = ["    runs-on: ubuntu-latest", "    timeout-minutes: 5", "    steps:", '      - run: "true"']
-        found[RELAY_PATH] = Draft(_text(_relay(needs, choices)), _text(rest))
+        found[RELAY_PATH] = Draft(_text(_relay(needs, choices)), RELAY_REST)
     return found
 
 
@@ -89,7 +91,7 @@ def _relay(needs: WorkflowNeeds, choices: Choices) -> Iterator[str]:
     yield from _condition([] if choices.pull_request_target else list(_of_pulls(needs, "pull_request")))
 
 
-def _main(needs: WorkflowNeeds, choices: Choices, default_branch: str, has_relay: bool) -> Iterator[str]:
+def _main(needs: WorkflowNeeds, choices: Choices, default_branches: Sequence[str], has_relay: bool) -> Iterator[str]:
     yield from (f"name: {NAME}", "", "on:")
     if choices.pull_request_target:
         yield "  # On a public repository, the Actions policy has to allow this event."
@@ -107,7 +109,9 @@ def _main(needs: WorkflowNeeds, choices: Choices, default_branch: str, has_relay
         yield from _event("deployment_status")
     if needs.bases is not None:
         yield "  # A push to a base branch can change what the rules say of its pull requests."
-        yield from _event("push", branches=map(pattern, dict.fromkeys([default_branch, *needs.bases])))
+        names = map(pattern, [*default_branches, *needs.bases])
+        prefixes = (pattern(prefix, is_prefix=True) for prefix in needs.base_prefixes)
+        yield from _event("push", branches=dict.fromkeys([*names, *prefixes]))
     yield "  # For conditions on time, and for the pull requests of which no event tells."
     yield from ("  schedule:", f'    - cron: "{"17" if choices.pull_request_target else "17,47"} * * * *"')
     yield from ("  # Evaluates every open pull request.", "  workflow_dispatch:")

@@ -80,7 +80,8 @@ class GitHubApi(RestForge):
         if self.token_kind is TokenKind.FINE_GRAINED and "checks" in permissions:
             permissions = ["checks"]
         advice = dict.fromkeys(how_to_grant(self.token_kind, name, "read") for name in permissions)
-        return replace(failure, reason=". ".join([failure.reason, *advice]))
+        doubt = ["GitHub does not say which of these is missing"] if len(advice) > 1 else []
+        return replace(failure, reason=". ".join([failure.reason, *doubt, *advice]))
 
     def explain_absence(self, reply: GraphQLReply, number: int | None) -> PullwrightError:
         """Returns the error to raise for a reply that lacks the repository or the pull request."""

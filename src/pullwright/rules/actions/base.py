@@ -128,6 +128,8 @@ class Action:
     """What the token needs for it, each as `name:level`, beyond writing to pull requests. See `rules.permissions`."""
     names_teams: Callable[[Any], bool] = lambda options: False
     """Whether these options name a team, which the token then has to be able to read."""
+    heeds_new_labels: Callable[[Any], bool] = lambda options: False
+    """Whether it is left out if another rule is adding a label or an assignee that ends its rule's match."""
 
 
 @dataclass

@@ -31,4 +31,11 @@ def _plan(options: actions.CloseOptions, context: ActionContext) -> Iterator[Eff
         yield Close()
 
 
-ACTION = Action(_plan, needs=PullFields.HISTORY, changes=("closed",), description="closes it", ends_with="close")
+ACTION = Action(
+    _plan,
+    needs=PullFields.HISTORY,
+    changes=("closed",),
+    description="closes it",
+    ends_with="close",
+    heeds_new_labels=lambda options: True,
+)

@@ -50,4 +50,5 @@ ACTION = Action(
     needs=PullFields.REVIEWS,
     changes=("changes-requested-reviews-by", "github-review-decision"),
     description="reviews it",
+    heeds_new_labels=lambda options: options.type == "APPROVE",
 )

@@ -7,7 +7,7 @@ from pullwright.model.forge_errors import Refused
 from pullwright.model.pull import FileChange, Pull, PullFields
 from pullwright.model.verdict import Unknown
 from pullwright.trial.names import file_named
-from pullwright.trial.results import Failed, Limited, Skipped
+from pullwright.trial.results import Limited, Skipped
 from pullwright.trial.steps.access import SHARED
 from pullwright.trial.steps.base import TrialStep
 from pullwright.trial.workspace import Workspace, known, until
@@ -52,7 +52,7 @@ def _check_runs(workspace: Workspace) -> None:
     except Refused as refusal:
         if refusal.status != 403:
             raise
-        raise Failed(f"Check runs cannot be read, so a condition on one is never decided: {refusal}") from None
+        raise Limited(f"Check runs cannot be read, so a condition on one is never decided: {refusal}") from None
 
 
 def _renames(workspace: Workspace) -> None:
