@@ -60,7 +60,8 @@ def awaited_ci(triggers: Triggers, workflows: Sequence[Workflow]) -> AwaitedCI:
 def _left_out(workflows: Sequence[Workflow]) -> Iterator[str]:
     ours = [job.workflow for job in action_jobs(workflows)]
     for each in (each for each in workflows if each.path.startswith(FOLDER) and each not in ours):
-        if not each.document:
+        # Our own are written afresh.
+        if not each.document and not each.path.startswith(f"{FOLDER}pullwright"):
             yield f"{in_code(each.path)} is not a valid workflow, so its end starts no run. Mend it."
         elif each.run_name.casefold() == NAME.casefold() and _checks_heads(each):
             yield f"{in_code(each.path)} has the same name as the Action's, so its end starts no run. Rename it."
