@@ -79,7 +79,10 @@ class CheckedWorld(World):
         for number, left in self.state.dequeued.items():
             is_blamed = left.reason in ("CHECKS_FAILED", "DROPPED_BY_BISECTION_ELIMINATION")
             if is_blamed and number in before.entries and is_strict(self.state.settings) and not self.ci_has_lied:
-                assert self.is_broken(self.tree(self.state.base) | self.tree(left.head)), "blamed an innocent"
+                tree = self.tree(self.state.base) | self.tree(left.head)
+                # With retry rules it need not reach the front: it is enough that those ahead pass without it.
+                trees = [tree | green for green in self.green] if self.state.settings.has_retry_rules else []
+                assert any(map(self.is_broken, [tree, *trees])), "blamed an innocent"
 
 
 @st.composite
@@ -137,10 +140,11 @@ def pick(items, index):
 
 class Disturbances(RuleBasedStateMachine):
     totals: ClassVar[dict[str, int]] = {}
+    has_retry_rules = False
 
     @initialize(settings=queue_settings(), pulls=st.lists(NEW_PULL, min_size=3, max_size=8))
     def begin(self, settings, pulls):
-        self.world, self.mail, self.moves = CheckedWorld(settings), [], 0
+        self.world, self.mail, self.moves = CheckedWorld(replace(settings, has_retry_rules=self.has_retry_rules)), [], 0
         self.open_pulls(pulls, lost=False)
         self.world.work()
 
@@ -275,7 +279,7 @@ class Disturbances(RuleBasedStateMachine):
     def steer(self, what, new, spared):
         world = self.world
         if what == "rules":
-            world.settings = replace(new, rules=str(next(world.ids)))
+            world.settings = replace(new, rules=str(next(world.ids)), has_retry_rules=self.has_retry_rules)
             world.is_excused |= not is_strict(world.state.settings)
         else:
             world.paused = "an incident" if what == "pause" else None
@@ -319,11 +323,12 @@ class Disturbances(RuleBasedStateMachine):
                 assert world.pulls[number].is_merged, "a good pull request was not merged"
         assert not world.branches and not world.drafts, "left a branch behind"
         counts = {"disturbances": self.moves, "steps": world.steps, "merges": len(world.merged), "worlds": 1}
+        counts["re-runs"] = world.reruns.total()
         for name, value in counts.items():
             self.totals[name] = self.totals.get(name, 0) + value
 
 
-def disturb(worlds, random_seed=1, shrink=False):
+def disturb(worlds, random_seed=1, shrink=False, has_retry_rules=False):
     """Gives how much was done."""
     Disturbances.totals.clear()
     options = hypothesis_settings(
@@ -336,5 +341,7 @@ def disturb(worlds, random_seed=1, shrink=False):
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
     )
-    run_state_machine_as_test(seed(random_seed)(type("Seeded", (Disturbances,), {})), settings=options)
+    run_state_machine_as_test(
+        seed(random_seed)(type("Seeded", (Disturbances,), {"has_retry_rules": has_retry_rules})), settings=options
+    )
     return dict(Disturbances.totals)

@@ -10,6 +10,12 @@ def test_the_promises_hold_under_every_disturbance():
     assert done["merges"] > 100
 
 
+def test_they_hold_with_retry_rules_too():
+    done = disturb(worlds=30, has_retry_rules=True)
+    assert done["merges"] > 100
+    assert done["re-runs"] > 20
+
+
 @pytest.mark.parametrize(
     "mistake", [mistakes.reuse_the_pass_of_another_tree, mistakes.ignore_priority, mistakes.ignore_dependencies]
 )

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from itertools import combinations, pairwise
 
@@ -9,8 +10,9 @@ from pullwright.config.rulefile import load
 from pullwright.model.finding import Source
 from pullwright.queue.settings import settings_of
 from pullwright.queue.simulation.bound import Bound
+from pullwright.queue.simulation.ci import Ci
 from pullwright.queue.simulation.compare import compare
-from pullwright.queue.simulation.run import Arrival, Ci
+from pullwright.queue.simulation.run import Arrival
 from tests.support import pullwright, write
 
 CALM = ("--failure-rate", "0", "--flake-rate", "0")
@@ -99,3 +101,42 @@ def test_the_bound_is_below_the_best_plan_found_by_trying_all(times):
 
 def test_the_bound_is_tight_for_even_arrivals():
     assert Bound([600.0 * number for number in range(100)], 60).mean_wait(0.5) == pytest.approx(60 + 300)
+
+
+JOBS = [{"name": "lint", "minutes": 5}, {"name": "e2e", "minutes": 55, "flake_rate": 0.3}]
+
+
+def test_with_jobs_a_rerun_costs_that_job_alone(hourly):
+    for number in range(60):
+        hourly.commit(f"More (#{number + 11})", {"file": str(number)})
+    found = simulate("--jobs", write("jobs.json", json.dumps(JOBS)), "--failure-rate", "0").json
+    rows = {row["name"]: row for row in found["settings"]}
+    plain, rerunning = rows["5 checks"], rows["5 checks, re-run jobs"]
+    assert (plain["retry_rules"], rerunning["retry_rules"], rerunning["parallel_checks"]) == (False, True, 5)
+    assert rerunning["good_dequeued"] < plain["good_dequeued"] / 4
+    assert 1 < rerunning["ci_per_merge"] < plain["ci_per_merge"]
+    assert settings_of(load(Source("pasted", rerunning["yaml"])).settings, "").has_retry_rules
+
+
+def test_only_the_jobs_that_your_retry_rules_match_are_run_again(hourly):
+    def dequeued(checks):
+        write(".mergify.yml", {"queue_rules": [{"name": "default"}], "retry_rules": [{"name": "r", "checks": checks}]})
+        return simulate("--jobs", write("jobs.json", json.dumps(JOBS)), "--failure-rate", "0").json["settings"][0][
+            "good_dequeued"
+        ]
+
+    assert dequeued("^e2e") < dequeued("^lint")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"name": "a"}', "jobs.json:1:1: error: This must be a list"),
+        ('[{"name": "a", "minutes": 0}]', "jobs.json:1:27: error"),
+        ('[{"name": "a", "minutes": 1, "flake_rate": 5}]', "jobs.json:1:44: error"),
+        ('[{"name": "a", "minutes": 1},\n{"name": "a", "minutes": 2}]', "jobs.json:2:1: error: Two jobs"),
+        ('[{"name": "a", "minutes": 1, "flake-rate": 0.1}]', "`flake_rate`"),
+    ],
+)
+def test_a_bad_list_of_jobs_is_explained(hourly, text, words):
+    assert words in simulate("--jobs", write("jobs.json", text), output="text", status=2).err

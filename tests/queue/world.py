@@ -4,6 +4,7 @@ A tree is a set of changes and a merge is their union. A change can be broken, c
 together with another. The world keeps its own record of what passed, and checks each write against that.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -12,6 +13,8 @@ from pullwright.queue import machine, serialization
 from pullwright.queue import observations as seen
 from pullwright.queue.settings import NamedQueue, QueueSettings, lands_branch
 from pullwright.queue.state import QueueState, Remove, ReportStatus
+
+MAX_RETRIES = 2
 
 
 @dataclass
@@ -59,6 +62,7 @@ class World:
         self.broken, self.bad_pairs, self.conflicts = set(), set(), set()
         self.branches, self.drafts, self.verdicts = {}, {}, {}
         self.updates, self.merges, self.merged, self.runs, self.told = {}, {}, [], [], {}
+        self.reruns = Counter()
         self.green, self.composed = set(), {}
         self.following, self.is_excused, self.push_during_merge = (), True, False
         self.stored = serialization.dump(QueueState())
@@ -148,7 +152,11 @@ class World:
             return [seen.DraftEdited(build.id, tip, name_of(self.tree(tip)))]
         if build.branch and not self.drafts[build.branch].is_open:
             return [seen.DraftClosed(build.id)]
-        return [seen.Checked(build.id, build.commit, self.verdicts[build.commit], "ci")]
+        verdict = self.verdicts[build.commit]
+        failed = (seen.FailedCheck("ci", str(self.reruns[build.commit]), MAX_RETRIES),) * (verdict == "failed")
+        return [
+            seen.Checked(build.id, build.commit, verdict, "ci", passed=("ci",) * (verdict == "passed"), failed=failed)
+        ]
 
     def read_attempts(self):
         return [fact for batch in self.state.batches if batch.build for fact in self.read_attempt(batch.build)]
@@ -182,6 +190,7 @@ class World:
             do.Publish: self._publish,
             do.UpdateInPlace: self._update,
             do.MergeBuild: self._merge,
+            do.Rerun: self._rerun,
             Remove: self._remove,
             ReportStatus: self._announce,
         }
@@ -298,6 +307,13 @@ class World:
 
     def before_merge(self, effect, tree):
         pass
+
+    def _rerun(self, effect, crash):
+        if self.verdicts.get(effect.commit) == "failed" and effect.check.run == str(self.reruns[effect.commit]):
+            self.reruns[effect.commit] += 1
+            self.verdicts[effect.commit] = "pending"
+            assert self.reruns[effect.commit] <= MAX_RETRIES or self.state.settings.in_place, "run again too often"
+        return [seen.RerunAsked(effect.build_id, "ci")]
 
     def _remove(self, effect, crash):
         if draft := self.drafts.pop(effect.branch, None):

@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime
-from math import isnan
+from math import isnan, prod
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from pullwright.authoring.replay.history import History, PastPull
-from pullwright.cli.inputs import Inputs, format_option, with_inputs
+from pullwright.cli.inputs import FILE, Inputs, format_option, read_source, with_inputs
 from pullwright.cli.output.terminal import show, show_json, styled, with_progress
 from pullwright.model.errors import PullwrightError
 from pullwright.model.text import counted
 
 if TYPE_CHECKING:
     from pullwright.config.schema import Settings
+    from pullwright.queue.simulation.ci import Ci, Job
     from pullwright.queue.simulation.compare import SettingsComparison
     from pullwright.queue.simulation.run import Arrival
     from pullwright.rules.ruleset import Ruleset
@@ -56,25 +59,41 @@ def _rate(context: click.Context, option: click.Parameter, text: str) -> float:
 @click.option("--ci-time", default="30m", callback=_duration, metavar="TIME", help="How long a CI run takes.")
 @click.option("--failure-rate", default="5%", callback=_rate, metavar="SHARE", help="Pull requests that are broken.")
 @click.option("--flake-rate", default="2%", callback=_rate, metavar="SHARE", help="CI runs that fail by chance.")
+@click.option("--jobs", type=FILE, help="A list of CI's jobs with their times and flake rates, in place of those two.")
+@click.option("--reruns-wait", is_flag=True, help="A job can be run again only once its whole run has ended.")
 @click.option("--seed", type=int, default=1, metavar="N", help="Decides which ones fail.")
 @with_inputs
 @format_option("json", "html")
 def command(
-    inputs: Inputs, days: int, ci_time: float, failure_rate: float, flake_rate: float, seed: int, output: str
+    inputs: Inputs,
+    days: int,
+    ci_time: float,
+    failure_rate: float,
+    flake_rate: float,
+    jobs: Path | None,
+    reruns_wait: bool,
+    seed: int,
+    output: str,
 ) -> None:
     """Compare queue settings on the repository's own merge history, and recommend one."""
+    _refuse_clashing_options(jobs, reruns_wait)
     with closing(History(inputs.repository)) as history:
         from pullwright.queue.settings import settings_of
+        from pullwright.queue.simulation.ci import Ci
         from pullwright.queue.simulation.compare import compare
-        from pullwright.queue.simulation.run import Ci
 
+        ci = (
+            Ci.of_jobs(_jobs(jobs), failure_rate, seed, reruns_wait)
+            if jobs
+            else Ci(ci_time, failure_rate, flake_rate, seed)
+        )
         pulls = _recent(history, days)
     ruleset = _rules(inputs)
     file = ruleset.settings if ruleset and ruleset.has_queue else None
     current = settings_of(file, "") if file else None
     arrivals = _arrivals(pulls, file if current and current.mode != "serial" else None)
-    ci = Ci(ci_time, failure_rate, flake_rate, seed)
-    comparison = compare(arrivals, ci, current, lambda tried: with_progress(tried, "Simulating"))
+    retries = _retries(file, ci) if file else []
+    comparison = compare(arrivals, ci, current, lambda tried: with_progress(tried, "Simulating"), retries)
     if output == "json":
         show_json(_as_json(comparison))
     elif output == "html":
@@ -83,6 +102,35 @@ def command(
         click.echo(render(comparison, inputs.repository))
     else:
         show(_lines(comparison))
+
+
+def _refuse_clashing_options(jobs: Path | None, reruns_wait: bool) -> None:
+    source_of = click.get_current_context().get_parameter_source
+    if jobs and any(source_of(name) is not ParameterSource.DEFAULT for name in ("ci_time", "flake_rate")):
+        raise click.UsageError("`--jobs` gives the times and flake rates. Leave out `--ci-time` and `--flake-rate`.")
+    if reruns_wait and not jobs:
+        raise click.UsageError("`--reruns-wait` needs `--jobs FILE`.")
+
+
+def _jobs(path: Path) -> "list[Job]":
+    from pullwright.config.jobs import read_jobs
+    from pullwright.queue.simulation.ci import Job
+
+    jobs = [Job(job.name, 60 * job.minutes, job.flake_rate) for job in read_jobs(read_source(path))]
+    if prod(1 - job.flake_rate for job in jobs) < 0.5:
+        raise PullwrightError(
+            f"With the flake rates in {path}, over half of all runs would fail. Give each as a share."
+        )
+    return jobs
+
+
+def _retries(file: "Settings", ci: "Ci") -> list[int]:
+    """Returns how often the rule file lets each job be run again. Without jobs, the whole run counts as one."""
+    from pullwright.rules.queue.retries import rule_for
+
+    if not ci.jobs:
+        return [max((rule.max_retries for rule in file.retry_rules), default=0)]
+    return [rule.max_retries if (rule := rule_for(file, job.name)) else 0 for job in ci.jobs]
 
 
 def _rules(inputs: Inputs) -> "Ruleset | None":
@@ -139,6 +187,9 @@ def _as_json(comparison: "SettingsComparison") -> dict[str, Any]:
             "mean_wait_seconds": round(result.mean),
             "least_mean_wait_seconds": round(result.least_mean),
             "runs_per_merge": round(result.runs_per_merge, 3),
+            "ci_per_merge": round(result.ci_per_merge, 3),
+            "parallel_checks": result.settings.max_parallel_checks,
+            "retry_rules": result.settings.has_retry_rules,
             "good_dequeued": result.thrown_out,
             "yaml": result.yaml(comparison.queue_name),
         }
@@ -167,10 +218,10 @@ def _lines(comparison: "SettingsComparison") -> Iterator[str]:
     yield f"{pulls} from {first:%F} to {last:%F}, of which {comparison.merges:,} merge.\n"
     names = [f"{result.name} (yours)" if result.is_current else result.name for result in comparison.results]
     row = f"{{}} {{:<{max(map(len, names))}}}" + " {:>10}" * 4 + " {:>11} {:>9}"
-    yield styled(row.format(" ", "Settings", "Median", "p95", "Mean", "Bound", "Runs/merge", "Requeued"), bold=True)
+    yield styled(row.format(" ", "Settings", "Median", "p95", "Mean", "Bound", "CI/merge", "Requeued"), bold=True)
     for name, result in zip(names, comparison.results, strict=True):
         waits = map(format_duration, (result.median, result.p95, result.mean, result.least_mean))
-        figures = (*waits, f"{result.runs_per_merge:.2f}", f"{result.thrown_out:,}")
+        figures = (*waits, f"{result.ci_per_merge:.2f}", f"{result.thrown_out:,}")
         yield styled(row.format("*" if result is best else " ", name, *figures), "green" if result is best else None)
     yield ""
     for word, meaning in LEGEND.items():

@@ -12,7 +12,7 @@ from pullwright.model.errors import PullwrightError, did_you_mean
 from pullwright.model.finding import Finding, InvalidFile, Source, Span, in_file_order
 from pullwright.model.text import shorten
 
-NAMED_LISTS = ("pull_request_rules", "queue_rules", "priority_rules", "merge_protections")
+NAMED_LISTS = ("pull_request_rules", "queue_rules", "priority_rules", "merge_protections", "retry_rules")
 
 FindExtended = Callable[[str], Source]
 """A function that returns the rule file of the repository named in `extends`, or raises PullwrightError."""

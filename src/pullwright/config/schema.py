@@ -12,6 +12,8 @@ from pullwright.config.fields import (
     Glob,
     Options,
     Priority,
+    Regex,
+    RetryMessage,
     Timeout,
     is_branch_name,
     one_of,
@@ -106,6 +108,17 @@ class PriorityRule(Options):
     conditions: Conditions = Field(description="The pull requests that it applies to.")
     priority: Priority = Field("medium", validate_default=True, description="`low` is 1000, `high` 3000.")
     allow_checks_interruption: bool = Field(False, description="Stop the tests of lower priorities to go first.")
+
+
+class RetryRule(Options):
+    """Lets the merge queue run a failed check again."""
+
+    name: Name
+    checks: Regex = Field(description="The names of the checks that it applies to.")
+    max_retries: int = Field(2, ge=0, le=10, description="How often one check is run again on one commit, at most.")
+    comment: RetryMessage | None = Field(
+        None, description="The comment that asks this CI, in which `check` is the name. Without it, the forge is asked."
+    )
 
 
 class MergeQueue(Options):
@@ -212,6 +225,7 @@ class Settings(Options):
     scopes: Scopes | None = Field(None, description="Names for the parts of the repository.")
     queue_rules: tuple[QueueRule, ...] = Field((), max_length=500, description="The merge queues.")
     priority_rules: tuple[PriorityRule, ...] = Field((), max_length=500, description="The order within a queue.")
+    retry_rules: tuple[RetryRule, ...] = Field((), max_length=100, description="The checks that the queue runs again.")
     merge_queue: MergeQueue | None = Field(None, description="Settings that all queues share.")
     merge_protections: tuple[MergeProtection, ...] = Field((), max_length=1000, description="Conditions for merging.")
     merge_protections_settings: MergeProtectionsSettings | None = Field(None, description="How those are reported.")

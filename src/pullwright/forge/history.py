@@ -30,6 +30,10 @@ class ForgeHistory(ABC):
         """Returns the check runs on the head that `pull.checks` lacks."""
 
     @abstractmethod
+    def checks_on(self, commit: str) -> tuple[CheckRun, ...]:
+        """Returns those of a commit's checks that the token may see."""
+
+    @abstractmethod
     def branch_use(self, branch: str) -> BranchUse:
         """Returns whether a branch has been merged into, and whether its own pull requests have all ended."""
 

@@ -11,7 +11,7 @@ from pullwright.forge.git_remote import ends_of as ends_of
 from pullwright.model.errors import PullwrightError
 from pullwright.model.forge_errors import Refused
 from pullwright.model.permissions import Permission, Shortfall
-from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
+from pullwright.model.pull import CheckRun, Comment, PostedCheck, Pull, PullFields, PullRef
 from pullwright.model.verdict import Unknown
 
 if TYPE_CHECKING:
@@ -287,3 +287,7 @@ class Forge(GitRemote):
     @abstractmethod
     def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
         """Starts a CI workflow on a branch or tag."""
+
+    def rerun(self, run: CheckRun) -> None:
+        """Has the forge's own CI run one job again. Raises PutOff while its workflow runs, and Refused for other CI."""
+        raise Refused("the forge cannot run it again, and its retry rule has no `comment`")

@@ -28,7 +28,7 @@ class StaleHead(ForgeError):
 
 
 class PutOff(StaleHead):
-    """The forge says that it cannot merge this yet, and does not say why."""
+    """The forge says that it cannot merge this, or run this again, just yet."""
 
 
 class BadToken(ForgeError):

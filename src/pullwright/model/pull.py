@@ -95,6 +95,15 @@ class CheckRun:
     event: str | None = None
     run_id: str | None = None
     ended_at: datetime | None = None
+    url: str | None = None
+    """The address of its log, as CI gave it."""
+    stamp: str = ""
+    """What tells a status from earlier ones of its name, where `order` does not."""
+
+    @property
+    def identity(self) -> str:
+        """What tells this run from the check's other runs."""
+        return self.stamp or str(self.order)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,8 @@ A *batch* is a group of pull requests that are tested together, and a *build* is
 - `entries`: pull requests enter and leave the queue.
 - `batching`: waiting pull requests are grouped into batches.
 - `builds`: a build is started, and gets its verdict.
+- `reruns`, `evidence`, `flakes` and `sizing`: with `retry_rules`, a failed check is run again, and weighed against what
+  the other builds and its past say of it.
 - `bisection`: a failed batch is retried, or split to find the pull request at fault.
 - `merges`: a batch that passed is merged.
 - `state`, `serialization` and `status`: the data, its stored JSON, and the view for people.

@@ -5,11 +5,11 @@ A batch that fails is split in `bisection`.
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from math import ceil
 
 from pullwright.queue.builds import start
 from pullwright.queue.entries import drop_if_queue_is_missing
 from pullwright.queue.observations import Eligible
+from pullwright.queue.sizing import batch_size, batch_to_join
 from pullwright.queue.state import Batch, QueueState
 from pullwright.queue.timing import wake_by
 from pullwright.queue.transitions import report_status, reset, with_stacked
@@ -30,10 +30,15 @@ def let_unblocked_pass(state: QueueState) -> None:
 def release_held(state: QueueState) -> None:
     """Releases each pull request held for a conflict, once one that it conflicts with is no longer in a batch.
 
-    Its next build shows whether the conflict remains.
+    Its next build shows whether the conflict remains. One that is held for the base is released once the base has moved,
+    or the check has passed there.
     """
     testing = {number for batch in state.batches for number in batch.pulls}
-    for number in [number for number, ahead in state.held.items() if not testing.issuperset(ahead)]:
+    base = state.base_checks if state.base_checks and state.base_checks.commit == state.base else None
+    red = (*base.failed, *base.pending) if base and state.settings.has_retry_rules else ()
+    mended = [number for number, check in state.held_for_base.items() if check not in red]
+    for number in [number for number, ahead in state.held.items() if number in mended or not testing.issuperset(ahead)]:
+        state.held_for_base.pop(number, None)
         del state.held[number]
         report_status(state, number, "queued")
 
@@ -64,6 +69,9 @@ def _has_room(state: QueueState, scopes: Sequence[str], batches: Sequence[Batch]
 
 def form_batches(state: QueueState) -> None:
     """Forms and starts batches from the waiting pull requests, for as long as there is room."""
+    first = next((state.entries[number].pull for number in state.waiting if number not in state.held), None)
+    if first and (batch := batch_to_join(state, first)):
+        reset(state, [batch], "MERGE_QUEUE_RESET")
     while state.waiting and _form_next_batch(state):
         pass
 
@@ -123,7 +131,7 @@ def _lanes(state: QueueState, scopes: Sequence[str]) -> Sequence[str]:
 def _is_ready(state: QueueState, pull: Eligible, chosen: Sequence[int]) -> bool:
     """Whether `pull` can join a batch: no conflict holds it, and its dependencies are in a batch or in `chosen`."""
     for number in pull.depends_on:
-        if number not in chosen and not state.batch_of(number):
+        if number not in chosen and ((batch := state.batch_of(number)) is None or batch.is_aside):
             return False
         if pull.blocked is None and state.entries[number].pull.blocked is not None:
             return False
@@ -197,6 +205,7 @@ def _try_to_form(state: QueueState, pull: Eligible) -> bool:
 
 def _parents_for(state: QueueState, members: Sequence[Eligible], batches: Sequence[Batch]) -> Sequence[Batch]:
     """Returns those of `batches` that a new batch of `members` must be tested on top of."""
+    batches = [batch for batch in batches if not batch.is_aside]
     if state.settings.mode == "serial":
         return batches
     lanes = set(_lanes(state, members[0].scopes))
@@ -216,7 +225,7 @@ def _choose_members(state: QueueState, seed: Eligible, staying: Sequence[Batch])
     if queue.max_batch == 1 or seed.barrier:
         return members
     free = state.settings.max_parallel_checks - sum(batch.holds_slot for batch in staying)
-    size = min(queue.max_batch, max(queue.min_batch, ceil(len(state.waiting) / free)))
+    size = batch_size(state, queue, free)
     candidates = list(islice(_candidates(state, seed, staying), size + _LOOK_AHEAD)) if size > 1 else []
     if not any(pull.depends_on or pull.scopes or pull.directories for pull in candidates):
         return members + candidates[: size - 1]

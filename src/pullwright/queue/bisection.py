@@ -32,7 +32,7 @@ def resolve_failures(state: QueueState) -> None:
         elif not may_cover_it:
             reset(state, stacked, "BATCH_AHEAD_FAILED")
             if not batch.parents:
-                _split_or_dequeue(state, batch)
+                split_or_dequeue(state, batch)
 
 
 def _retry(state: QueueState, batch: Batch) -> None:
@@ -44,7 +44,7 @@ def _retry(state: QueueState, batch: Batch) -> None:
         start(state, batch)
 
 
-def _split_or_dequeue(state: QueueState, batch: Batch) -> None:
+def split_or_dequeue(state: QueueState, batch: Batch) -> None:
     """Splits a failed batch, or dequeues it if it has one pull request or has reached the limit on splits."""
     build = batch.build
     limit = state.settings.queues[batch.queue].max_splits
@@ -71,14 +71,17 @@ def _split_batch(state: QueueState, batch: Batch) -> None:
     cuts = [index * size + min(index, larger) for index in range(count + 1)]
     retries = state.settings.queues[batch.queue].retries
     template = replace(batch, build=None, retries_left=retries, retried=0, splits=batch.splits + 1, eliminated=False)
+    template = replace(template, failures={}, is_aside=False)
     parts: list[Batch] = []
     for begin, end in pairwise(cuts):
-        parents = tuple(part.id for part in parts)
+        parents = (*batch.parents, *(part.id for part in parts))
         parts.append(replace(template, id=state.next_serial(), pulls=batch.pulls[begin:end], parents=parents))
     # The last part, on top of the others, is exactly what failed. It keeps that build, and needs no new one.
-    parts[-1].build = batch.build
-    parts[-1].retries_left = 0
-    parts[-1].eliminated = True
+    # With `retry_rules` the failure may yet be a flake, so that part is tested like the others.
+    if not state.settings.has_retry_rules:
+        parts[-1].build = batch.build
+        parts[-1].retries_left = 0
+        parts[-1].eliminated = True
     position = state.batches.index(batch)
     state.batches[position : position + 1] = parts
     for number in batch.pulls:

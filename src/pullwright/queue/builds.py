@@ -4,7 +4,7 @@ from dataclasses import replace
 from hashlib import sha256
 
 from pullwright.model.text import listed
-from pullwright.queue import observations
+from pullwright.queue import observations, reruns
 from pullwright.queue.effects import pending_merge
 from pullwright.queue.settings import lands_branch
 from pullwright.queue.state import Batch, Build, Head, QueueState
@@ -67,6 +67,8 @@ def on_build(state: QueueState, observation: observations.BuildObservation, read
         case observations.PassRevoked():
             build.cannot_cover = True
             stop_landing(state)
+        case observations.RerunAsked() | observations.RerunPutOff() | observations.RerunRefused():
+            reruns.on_answer(state, batch, observation)
         case observations.Stalled():
             build.stall = observation.detail
         case observations.ForgeRefused() if batch.id == state.merging and (merge := pending_merge(state)):
@@ -106,13 +108,13 @@ def _begin_checks(state: QueueState, batch: Batch, build: Build, is_new_run: boo
     build.started_at = state.now if is_new_run else None
     build.idle_since = None
     build.stall = None
-    _set_deadline(state, batch, build)
+    set_deadline(state, batch, build)
     detail = f"attempt {batch.retried + 1}/{batch.retried + batch.retries_left + 1}" if batch.retried else ""
     for number in batch.pulls:
         report_status(state, number, "checking", "CHECKS_RETRIED" if batch.retried else "NONE", detail, build.draft)
 
 
-def _set_deadline(state: QueueState, batch: Batch, build: Build) -> None:
+def set_deadline(state: QueueState, batch: Batch, build: Build) -> None:
     timeout = timeout_of(state, batch.queue)
     build.waiting_since = state.now
     build.deadline = None if timeout is None else state.now + timeout
@@ -121,6 +123,13 @@ def _set_deadline(state: QueueState, batch: Batch, build: Build) -> None:
 def _on_checked(
     state: QueueState, batch: Batch, build: Build, observation: observations.Checked, read_at: float
 ) -> None:
+    is_weighed = state.settings.has_retry_rules and bool(observation.failed)
+    if state.settings.has_retry_rules:
+        reruns.note_results(state, batch, build, observation)
+    if is_weighed:
+        # `evidence` decides whether the failure stands.
+        awaited = f"a re-run or more evidence, since {observation.detail}"
+        observation = observation._replace(verdict="pending", detail=awaited, is_running=True)
     was_passed = build.verdict == "passed"
     result = (batch.queue, build.trees[-1])
     # A later reading does not repeat what a pass left untested, so keep that text until it is reported.
@@ -146,9 +155,9 @@ def _on_checked(
     if observation.verdict != "unknown" and result in state.passed:
         state.passed = [other for other in state.passed if other != result]
     if was_passed:
-        _set_deadline(state, batch, build)  # A check that is run again gets its full time.
+        set_deadline(state, batch, build)  # A check that is run again gets its full time.
     if observation.verdict in _FAILURES:
-        _fail(state, batch, build, _FAILURES[observation.verdict])
+        fail(state, batch, build, _FAILURES[observation.verdict])
     elif observation.verdict == "pending" and build.deadline is not None and read_at >= build.deadline:
         timeout = timeout_of(state, batch.queue) or 0
         build.detail = f"the checks did not pass within {format_duration(timeout)}"
@@ -160,10 +169,10 @@ def _on_checked(
         # Otherwise `auto` could never catch up with a CI that has become slower.
         if not is_idle:
             note_duration(state, batch.queue, timeout)
-        _fail(state, batch, build, "CHECKS_TIMEOUT")
+        fail(state, batch, build, "CHECKS_TIMEOUT")
 
 
-def _fail(state: QueueState, batch: Batch, build: Build, reason: str) -> None:
+def fail(state: QueueState, batch: Batch, build: Build, reason: str) -> None:
     build.failure = reason
     # A later batch may still cover this one, and this build's branch is then needed for the merge.
     if not (state.settings.skip_intermediate_results and lands_branch(batch.merge_method)):
@@ -205,6 +214,11 @@ def _hold(state: QueueState, number: int, ahead: tuple[int, ...]) -> None:
 
 
 def why_held(state: QueueState, number: int) -> str:
+    if check := state.held_for_base.get(number):
+        return (
+            f"it waits because {reruns.named(check)} fails on the base branch too, so this pull request is not to blame."
+            " It is tested again when the base moves, or when that check passes there"
+        )
     return f"it waits because of a conflict with {listed((f'#{other}' for other in state.held[number]), 'or')}"
 
 

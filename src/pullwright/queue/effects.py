@@ -7,6 +7,7 @@ Each effect names the observations that answer it. An effect on a build may also
 from itertools import pairwise
 from typing import NamedTuple
 
+from pullwright.queue.observations import FailedCheck
 from pullwright.queue.settings import lands_branch
 from pullwright.queue.state import Batch, Build, Head, QueueState, Remove, ReportStatus
 
@@ -82,7 +83,20 @@ class MergeBuild(NamedTuple):
     """The pull requests that must be merged next, for the base branch to reach a tree that passed."""
 
 
-Work = Compose | Publish | UpdateInPlace | MergeBuild
+class Rerun(NamedTuple):
+    """An effect: ask CI to run one failed check of a build again, unless that has been asked for this very run.
+
+    Answer `RerunAsked`, `RerunPutOff`, or `RerunRefused` if this CI cannot be asked.
+    """
+
+    build_id: str
+    commit: str
+    pull: int
+    """The draft, or the pull request that is tested in place."""
+    check: FailedCheck
+
+
+Work = Compose | Publish | UpdateInPlace | MergeBuild | Rerun
 QueueEffect = Work | Remove | ReportStatus
 
 
@@ -104,6 +118,9 @@ def work(state: QueueState) -> list[Work]:
             todo.insert(0, merge_of(state, batch))
         elif batch.build and batch.build.stage in ("composing", "publishing") and state.paused is None:
             todo.append(_preparation(state, batch, batch.build))
+        elif batch.failures and (build := batch.build) and build.commit and build.stage == "checking":
+            due = (failure.latest for failure in batch.failures.values() if failure.stage == "asking")
+            todo += [Rerun(build.id, build.commit, build.draft or batch.pulls[0], check) for check in due]
     return todo
 
 
@@ -150,6 +167,8 @@ def merge_of(state: QueueState, batch: Batch) -> MergeBuild:
 
 def passing_build_of(state: QueueState, batch: Batch) -> Batch | None:
     """Returns the batch whose passing build allows `batch` to merge: itself, or a later batch that covers it."""
+    if batch.is_aside:
+        return None
     if batch.is_passed:
         return batch
     if state.settings.skip_intermediate_results or batch.landing:
@@ -165,6 +184,7 @@ def may_cover(state: QueueState, batch: Batch) -> bool:
         not state.settings.skip_intermediate_results
         or batch.build is None
         or batch.has_failed
+        or batch.is_aside
         or batch.build.cannot_cover
     ):
         return False

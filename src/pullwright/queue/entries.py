@@ -83,7 +83,7 @@ def _update_entry(state: QueueState, entry: QueueEntry, pull: Eligible, read_at:
     number = pull.number
     if pull.request < before.request:
         pull = replace(pull, request=before.request)
-    changed = QueueEntry(pull, entry.ticket, entry.queued_at, read_at)
+    changed = replace(entry, pull=pull, read_at=read_at)
     state.entries[number] = changed
     batch = state.batch_of(number)
     if batch is None and changed.rank != entry.rank:

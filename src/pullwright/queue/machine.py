@@ -7,6 +7,7 @@ from pullwright.queue import batching, entries, merges, observations
 from pullwright.queue.bisection import resolve_failures
 from pullwright.queue.builds import on_build
 from pullwright.queue.effects import QueueEffect, pending_effects
+from pullwright.queue.evidence import weigh_failures
 from pullwright.queue.state import QueueState
 from pullwright.queue.timing import MAX_CLOCK_SKEW, turn_back, watch_deadlines
 from pullwright.queue.transitions import dequeue, reset
@@ -34,6 +35,7 @@ def advance(state: QueueState, tick: observations.Tick) -> None:
     if state.batches:
         merges.stop_untested_merges(state)
         batching.let_unblocked_pass(state)
+        weigh_failures(state)
         resolve_failures(state)
         merges.choose_merge(state)
     if state.held:
@@ -67,6 +69,11 @@ def _on_base_deleted(state: QueueState, observation: observations.BaseDeleted, r
         dequeue(state, list(state.entries), "BASE_BRANCH_MISSING", "the base branch no longer exists")
 
 
+def _on_base_checked(state: QueueState, observation: observations.BaseChecked, read_at: float) -> None:
+    if observation.commit == state.base:
+        state.base_checks = observation
+
+
 def _on_paused(state: QueueState, observation: observations.Paused, read_at: float) -> None:
     state.paused = observation.reason
 
@@ -83,6 +90,7 @@ def _on_status_reported(state: QueueState, observation: observations.StatusRepor
 _HANDLERS: dict[type, Callable[[QueueState, Any, float], None]] = {
     observations.Configured: _on_configured,
     observations.Base: merges.on_base,
+    observations.BaseChecked: _on_base_checked,
     observations.BaseDeleted: _on_base_deleted,
     observations.Paused: _on_paused,
     observations.Eligible: entries.on_eligible,

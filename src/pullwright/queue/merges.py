@@ -1,5 +1,6 @@
 """Chooses the next batch to merge, records merges, and follows the base branch when it moves."""
 
+from pullwright.queue import flakes, reruns
 from pullwright.queue.effects import passing_build_of, pending_merge
 from pullwright.queue.entries import note_merged
 from pullwright.queue.observations import Base, Merged
@@ -57,9 +58,12 @@ def _record_merge(state: QueueState, batch: Batch, count: int) -> None:
     batch.build.trees = batch.build.trees[count:]
     state.merging = None
     reason = "PR_MERGED" if passing_build is batch else "PR_MERGED_INTERMEDIATE_RESULTS_SKIPPED"
+    detail = " ".join(filter(None, [passing_build.build.detail, reruns.remark_on_flakes(batch)]))
     for number in merged:
+        if state.settings.has_retry_rules:
+            flakes.count_outcome(state, has_failed=False)
         finish(state, number, depart(state, number, reason))
-        report_status(state, number, "merged", reason, passing_build.build.detail)
+        report_status(state, number, "merged", reason, detail)
     if not batch.pulls:
         close_build(state, batch, reason)
         state.batches.remove(batch)

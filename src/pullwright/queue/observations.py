@@ -128,6 +128,20 @@ class Published(NamedTuple):
     draft: int
 
 
+@dataclass(frozen=True, slots=True)
+class FailedCheck:
+    """The latest run of a check that a build needs, and that has failed."""
+
+    name: str
+    run: str
+    """What tells this run from the check's other runs."""
+    max_retries: int = 0
+    """What the first of the `retry_rules` that matches it allows. 0 if none does."""
+    can_rerun_now: bool = True
+    """False while CI would refuse a re-run, as GitHub does until the job's workflow has ended."""
+    url: str | None = None
+
+
 class Checked(NamedTuple):
     """The current verdict of CI on a build's commit.
 
@@ -146,6 +160,41 @@ class Checked(NamedTuple):
     """Whether some check on the commit has started and not ended."""
     dropped: tuple[str, ...] = ()
     """The expected checks that never started."""
+    passed: tuple[str, ...] = ()
+    """The names of the checks whose latest run has passed. Needed only with `retry_rules`, as is `failed`."""
+    failed: tuple[FailedCheck, ...] = ()
+    """The failed checks that make the verdict `failed`. Report `BaseChecked` before any."""
+
+
+class BaseChecked(NamedTuple):
+    """The names of the checks on the base branch's tip, by their latest results."""
+
+    commit: str
+    passed: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
+    pending: tuple[str, ...] = ()
+
+
+class RerunAsked(NamedTuple):
+    """CI has been asked to run a check again. Answers `Rerun`."""
+
+    build_id: str
+    check: str
+
+
+class RerunPutOff(NamedTuple):
+    """CI is not ready to run a check again. The next reading of the build says when it is. Answers `Rerun`."""
+
+    build_id: str
+    check: str
+
+
+class RerunRefused(NamedTuple):
+    """A check cannot be run again by itself, so that it takes a new draft. Answers `Rerun`."""
+
+    build_id: str
+    check: str
+    detail: str
 
 
 class PassRevoked(NamedTuple):
@@ -227,9 +276,21 @@ BuildObservation = (
     | ForgeRefused
     | PassRevoked
     | Stalled
+    | RerunAsked
+    | RerunPutOff
+    | RerunRefused
 )
 Observation = (
-    Configured | Base | BaseDeleted | Paused | PullObservation | BuildObservation | Merged | Removed | StatusReported
+    Configured
+    | Base
+    | BaseChecked
+    | BaseDeleted
+    | Paused
+    | PullObservation
+    | BuildObservation
+    | Merged
+    | Removed
+    | StatusReported
 )
 
 

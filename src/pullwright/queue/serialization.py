@@ -23,7 +23,9 @@ _KEYS = """
     draft started_at deadline verdict has_passed is_edited failure cannot_vouch waiting_since idle_since stall tree
     merged rest phase rules queues mode max_parallel_checks in_place reset_on_external_merge skip_intermediate_results
     capacities default_capacity reuse_results min_batch max_batch batch_wait max_splits timeout retries update_method
-    branch_prefix allow_branch_edit needs_approvals
+    branch_prefix allow_branch_edit needs_approvals has_retry_rules was_aside is_aside passed_checks failures latest
+    was_known runs log asked_at counted passes flakes real_failures held_for_base base_checks check_records outcomes
+    name run max_retries can_rerun_now url failed pending
 """
 _RENAMED_FIELDS = {"build": "attempt", "to_report": "to_announce", "cannot_cover": "cannot_vouch"}
 """The stored key of each field whose name differs from its key."""

@@ -48,6 +48,8 @@ class QueueSettings:
     default_capacity: int | None = None
     reuse_results: bool = True
     """Whether a tree that has already passed may merge without a new run of CI."""
+    has_retry_rules: bool = False
+    """Whether failed checks are run again and weighed (see `evidence`), and batches sized to suit (see `sizing`)."""
 
 
 def settings_of(
@@ -78,6 +80,7 @@ def settings_of(
         capacities=dict(scopes.capacities) if scopes else {},
         default_capacity=scopes.default_capacity if scopes else None,
         reuse_results=reuse_results,
+        has_retry_rules=bool(file.retry_rules),
     )
 
 

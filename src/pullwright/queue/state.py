@@ -4,7 +4,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from pullwright.queue.observations import BuildVerdict, Eligible
+from pullwright.queue.observations import BaseChecked, BuildVerdict, Eligible, FailedCheck
 from pullwright.queue.settings import QueueSettings
 
 Phase = Literal["queued", "held", "checking", "merged", "dequeued"]
@@ -27,6 +27,8 @@ class QueueEntry:
     queued_at: float
     read_at: float
     """When `pull` was read. Older observations are ignored."""
+    was_aside: bool = False
+    """Whether others have gone on without it. That happens only once, so that a flaky one still gets its turn."""
 
     @property
     def rank(self) -> tuple[bool, int, int]:
@@ -90,6 +92,33 @@ class Build:
     """Since when the build has waited with no check running, or with checks that could not be read."""
     stall: str | None = None
     """A message on what the forge is not ready for, set once that has lasted too long."""
+    passed_checks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class CheckFailure:
+    """A check that has failed on a batch, and how far its re-run has got."""
+
+    latest: FailedCheck
+    was_known: bool
+    """Whether the check had been seen to flake before."""
+    runs: tuple[str, ...] = ()
+    """Its failed runs."""
+    stage: Literal["failed", "asking", "asked", "running", "passed"] = "failed"
+    asked_at: float | None = None
+    refusal: str | None = None
+    """Why it cannot be run again by itself, if it cannot."""
+    counted: int = 0
+    """How many of `runs` have been counted as flakes."""
+
+
+@dataclass(frozen=True, slots=True)
+class CheckRecord:
+    """How a check has done on the queue's builds. Older runs count for less, so these need not be whole numbers."""
+
+    passes: float = 0
+    flakes: float = 0
+    real_failures: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +152,15 @@ class Batch:
     """Whether this is the last part of a split batch, which inherits the failed build and is not tested again."""
     landing: bool = False
     """Whether some pull requests that were tested with this batch are merged. No priority interrupts it then."""
+    failures: dict[str, CheckFailure] = field(default_factory=dict)
+    """The checks that have failed on it, by name, in a rule file with `retry_rules`. Never changed in place."""
+    is_aside: bool = False
+    """Whether the others go on without it, since it is likely to be broken. It cannot merge then."""
+
+    @property
+    def open_failures(self) -> list[str]:
+        """The checks that have failed on it, and have not passed since."""
+        return [name for name, failure in self.failures.items() if failure.stage != "passed"]
 
     @property
     def has_failed(self) -> bool:
@@ -155,6 +193,8 @@ class ReportStatus:
     detail: str = ""
     """Plain text, which may quote users."""
     draft: int | None = None
+    log: str | None = None
+    """The address of the failed check's log."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +226,12 @@ class QueueState:
     """The numbers of the pull requests that are in no batch, sorted by rank."""
     held: dict[int, tuple[int, ...]] = field(default_factory=dict)
     """For each pull request that waits because of a conflict, the ones ahead that it conflicts with."""
+    held_for_base: dict[int, str] = field(default_factory=dict)
+    """For each pull request in `held` that waits because a check fails on the base too, that check's name."""
+    base_checks: BaseChecked | None = None
+    check_records: dict[str, CheckRecord] = field(default_factory=dict)
+    outcomes: tuple[bool, ...] = ()
+    """For each recent pull request, whether it was found to be broken."""
     batches: list[Batch] = field(default_factory=list)
     """The unmerged batches, each after its parents."""
     merging: int | None = None
@@ -213,10 +259,17 @@ class QueueState:
         other = copy(self)
         for name in ("entries", "waiting", "held", "dequeued", "finished", "passed", "durations"):
             setattr(other, name, getattr(self, name).copy())
+        other.held_for_base = self.held_for_base.copy()
+        other.check_records = self.check_records.copy()
         other.to_remove = self.to_remove.copy()
         other.to_report = self.to_report.copy()
         other.batches = [replace(batch, build=copy(batch.build)) for batch in self.batches]
         return other
+
+    @property
+    def awaits_base_checks(self) -> bool:
+        """Whether the results of the checks on the base branch's tip could change a decision."""
+        return bool(self.held_for_base) or any(batch.open_failures for batch in self.batches)
 
     def next_serial(self) -> int:
         self.serial += 1

@@ -79,6 +79,7 @@ def take_out(state: QueueState, number: int) -> None:
         reset(state, [batch], "PR_AHEAD_DEQUEUED")
     state.waiting.remove(number)
     state.held.pop(number, None)
+    state.held_for_base.pop(number, None)
 
 
 def depart(state: QueueState, number: int, reason: str, detail: str = "", may_return: bool = False) -> Departure:

@@ -152,7 +152,8 @@ class Ruleset:
     @cached_property
     def _parts(self) -> list[object]:
         options = [options for rule in self.acting_rules for options in rule.actions.values()]
-        return list(parts_of([*options, *self.protections, self.queues, self.settings.priority_rules]))
+        of_queue = [self.queues, self.settings.priority_rules, self.settings.retry_rules]
+        return list(parts_of([*options, *self.protections, *of_queue]))
 
     @cached_property
     def label_actions(self) -> list[Any]:

@@ -1,6 +1,7 @@
 """REST: accounts, repositories, their contents, branches and checks."""
 
 import base64
+from operator import attrgetter
 
 from ..git import NO_COMMIT
 from ..loopback import Reply
@@ -267,6 +268,23 @@ def create_check_run(call, name, head_sha, **fields):
 def update_check_run(call, **fields):
     run = found(call.repo.check_runs.get(call.path["check_run_id"]))
     return _write_check_run(call, run, fields)
+
+
+@route("POST", REPO + "/actions/jobs/{job_id}/rerun", "write", 201)
+def rerun_job(call):
+    """The refusals are as users report them. GitHub also copies the workflow's other jobs, which this does not."""
+    repo = call.repo
+    job = found(repo.check_runs.get(int(call.path["job_id"])))
+    key = attrgetter("workflow", "event")
+    latest = {run.name: run for run in repo.check_runs_of(job.head_sha) if key(run) == key(job)}
+    if not all(run.conclusion for run in latest.values()):
+        raise Refusal(403, "The workflow run containing this job is already running")
+    if latest[job.name] is not job:
+        raise Refusal(403, "Only jobs from the current attempt can be re-run")
+    again = CheckRun(job.app, job.head_sha, job.name, workflow=job.workflow, event=job.event)
+    repo.add_check_run(again)
+    call.hub.hooks.notice(job.app, repo, pulls=(), checks=[again])
+    return {}
 
 
 @route("POST", REPO + "/actions/workflows/{workflow_id}/dispatches", "write", 204)

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import quote
 
 from pullwright.forge.gitea.api import DRAFT_PREFIX, GiteaApi, login_of
-from pullwright.forge.gitea.pull_reader import comment_of, posted_by
+from pullwright.forge.gitea.pull_reader import comment_of, posted_by, run_of
 from pullwright.forge.gitea.timeline import events_in
 from pullwright.forge.history import CLOSED_PULLS_TRACED, RECENT_PULLS, ForgeHistory, of_ci
 from pullwright.forge.rest import segment
@@ -93,6 +93,9 @@ class GiteaHistory(ForgeHistory):
 
     def other_check_runs(self, pull: Pull) -> tuple[CheckRun, ...]:
         return ()
+
+    def checks_on(self, commit: str) -> tuple[CheckRun, ...]:
+        return tuple(map(run_of, self.forge.statuses(commit)))
 
     def branch_use(self, branch: str) -> BranchUse:
         forge = self.forge

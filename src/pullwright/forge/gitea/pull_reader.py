@@ -274,8 +274,7 @@ class GiteaPullReader:
 
     def _statuses(self, pull: Pull) -> Any:
         rows = self.forge.statuses(pull.head_sha)
-        runs = (CheckRun(r["context"], r["status"] if r["status"] in _STATES else "failure", r["id"]) for r in rows)
-        return tuple(runs), posted_by(rows, self.forge.login)
+        return tuple(map(run_of, rows)), posted_by(rows, self.forge.login)
 
     @cached_property
     def _review_rows(self) -> list[Any]:
@@ -335,6 +334,11 @@ class GiteaPullReader:
                 (row["path"], row["position"], row["original_position"], row["pull_request_review_id"]), row
             )
         return {str(row["id"]): row["resolver"] is not None for row in first.values()}
+
+
+def run_of(status: dict[str, Any]) -> CheckRun:
+    state = status["status"] if status["status"] in _STATES else "failure"
+    return CheckRun(status["context"], state, status["id"], url=status["target_url"] or None)
 
 
 def posted_by(statuses: list[Any], login: str) -> tuple[PostedCheck, ...]:

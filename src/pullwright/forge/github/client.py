@@ -15,9 +15,9 @@ from pullwright.forge.interface import InlineComment, RemoteFile, RepositoryInfo
 from pullwright.forge.rest import segment
 from pullwright.language.attributes import PERMISSIONS
 from pullwright.language.facts import RULE_FILES
-from pullwright.model.forge_errors import Refused, unknown_for
+from pullwright.model.forge_errors import PutOff, Refused, unknown_for
 from pullwright.model.permissions import Permission, Shortfall
-from pullwright.model.pull import Comment, PostedCheck, Pull, PullFields, PullRef
+from pullwright.model.pull import CheckRun, Comment, PostedCheck, Pull, PullFields, PullRef
 from pullwright.model.verdict import Unknown
 
 _PULLS = of_repository(
@@ -242,6 +242,18 @@ class GitHub(GitHubSigning, GitHubMerging):
             f"mutation($id: ID!) {{ {name}(input: {{ pullRequestId: $id }}) {{ clientMutationId }} }}",
             id=pull.id,
         )
+
+    def rerun(self, run: CheckRun) -> None:
+        if run.app != "github-actions":
+            return super().rerun(run)
+        try:
+            # A job has the id of its check run.
+            self.http.write("POST", f"{self.path}/actions/jobs/{run.order}/rerun", {})
+        except Refused as refusal:
+            # With the second message, a re-run of another job has replaced this one by a copy with a new id.
+            if any(words in str(refusal) for words in ("is already running", "from the current attempt")):
+                raise PutOff(str(refusal)) from None
+            raise
 
     def draft_fields(self, title: str, draft: bool) -> dict[str, Any]:
         return {"title": title, "draft": draft}

@@ -17,6 +17,11 @@ from pullwright.model.pull import CheckRun, Pull
 from pullwright.model.verdict import Unknown
 
 _BREAKS = ("ClosedEvent", "BaseRefChangedEvent", "AutomaticBaseChangeSucceededEvent")
+_ON_COMMIT = of_repository(
+    f"""object(oid: $commit) {{ ... on Commit {{ statusCheckRollup {{
+        contexts(first: 100, after: $cursor) {{ {PAGE} nodes {{ {CONTEXTS} }} }} }} }} }}""",
+    ", $commit: GitObjectID!, $cursor: String",
+)
 _TIMELINE = of_repository(
     f"""pullRequest(number: $number) {{ timelineItems(first: 100, after: $after, since: $since,
         itemTypes: [ISSUE_COMMENT, CLOSED_EVENT, BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT]) {{
@@ -167,6 +172,17 @@ class GitHubHistory(ForgeHistory):
                 node["checkSuite"]["app"] = apps[node_id]  # GraphQL does not show every app
             runs += nodes.check_runs(reply.data["nodes"])
         return tuple(runs)
+
+    def checks_on(self, commit: str) -> tuple[CheckRun, ...]:
+        found: list[Any] = []
+        cursor = None
+        while True:
+            reply = self.forge.query(_ON_COMMIT, commit=commit, cursor=cursor)
+            contexts = dig(reply.data, "repository", "object", "statusCheckRollup", "contexts") or {}
+            found += filter(None, contexts.get("nodes") or ())
+            if not dig(contexts, "pageInfo", "hasNextPage"):
+                return tuple(nodes.check_runs(found))
+            cursor = contexts["pageInfo"]["endCursor"]
 
     def branch_use(self, branch: str) -> BranchUse:
         data = self._repository_in(self.forge.query(_BRANCH, branch=branch, body=False))

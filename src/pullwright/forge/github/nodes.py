@@ -48,7 +48,9 @@ def check_runs(nodes: list[Any]) -> Iterator[CheckRun]:
     """Converts the nodes of a check rollup, both check runs and statuses."""
     for node in nodes:
         if node["__typename"] == "StatusContext":
-            yield CheckRun(node["context"], _state(node), 0)
+            yield CheckRun(
+                node["context"], _state(node), 0, url=node["targetUrl"], stamp=f"{node['id']} {node['createdAt']}"
+            )
             continue
         suite = node["checkSuite"]
         run = dig(node, "checkSuite", "workflowRun")
@@ -65,12 +67,14 @@ def check_runs(nodes: list[Any]) -> Iterator[CheckRun]:
             event=dig(run, "event"),
             run_id=str(run["databaseId"]) if run else None,
             ended_at=parse_time(node["completedAt"]),
+            url=node["detailsUrl"],
         )
 
 
 def status_node(row: dict[str, Any]) -> dict[str, Any]:
     """Converts a commit status from REST into the node that GraphQL would give for it."""
     fields = {name: row[name] for name in ("context", "description", "creator")}
+    fields |= {"id": row["node_id"], "createdAt": row["created_at"], "targetUrl": row["target_url"]}
     return {"__typename": "StatusContext", "state": row["state"].upper(), **fields}
 
 

@@ -49,9 +49,9 @@ _EVENTS = {
 _REVIEW_EVENTS = {"REVIEW_REQUESTED_EVENT": ("ReviewRequestedEvent", _REVIEWER)}
 _GIT_ACTOR = "{ name email user { login } }"
 CONTEXTS = f"""__typename
-    ... on CheckRun {{ databaseId name status conclusion completedAt externalId title
+    ... on CheckRun {{ databaseId name status conclusion completedAt externalId title detailsUrl
         checkSuite {{ databaseId app {{ slug }} workflowRun {{ databaseId event workflow {{ id name }} }} }} }}
-    ... on StatusContext {{ context state description creator {ACTOR} }}"""
+    ... on StatusContext {{ id createdAt context state description targetUrl creator {ACTOR} }}"""
 
 _CONNECTIONS = (
     _list("labels", PullFields.NOTHING, "labels", "name"),

@@ -1,20 +1,18 @@
 """Simulates one choice of queue settings over all arrivals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import count
-from random import Random
 from typing import NamedTuple
 
 from pullwright.queue import effects, observations
 from pullwright.queue.machine import advance
 from pullwright.queue.settings import QueueSettings, lands_branch
+from pullwright.queue.simulation.ci import Ci, JobEnd, RunningCi
 from pullwright.queue.state import QueueState
 
 REQUEUE_SECONDS = 1800.0
-# A tree is the sum of its pull requests' random numbers, whose low bits count the broken ones.
-_BROKEN_BITS = 24
 
 
 class Arrival(NamedTuple):
@@ -25,21 +23,6 @@ class Arrival(NamedTuple):
     barrier: bool = False
 
 
-@dataclass(frozen=True)
-class Ci:
-    """A model of CI: how long a run takes, the share of broken pull requests, and the share of flaky runs."""
-
-    seconds: float
-    failure_rate: float
-    flake_rate: float
-    seed: int
-
-    def broken(self, arrivals: int) -> list[bool]:
-        """Returns, for each arrival, whether it fails every run. The same seed always draws the same ones."""
-        random = Random(f"broken {self.seed}")
-        return [random.random() < self.failure_rate for _ in range(arrivals)]
-
-
 class SimulationOutcome(NamedTuple):
     """The waits and the number of CI runs of one simulation."""
 
@@ -48,28 +31,36 @@ class SimulationOutcome(NamedTuple):
     runs: int
     thrown_out: int
     """How often a good pull request was dequeued."""
+    ci_time: float
+    """The time for which jobs have run, in whole passing runs."""
 
 
-def simulate(settings: QueueSettings, arrivals: Sequence[Arrival], ci: Ci) -> SimulationOutcome:
-    """Runs the state machine over the arrivals, all of which go to the first queue of `settings`."""
-    return _Simulation(settings, arrivals, ci).run()
+def simulate(
+    settings: QueueSettings, arrivals: Sequence[Arrival], ci: Ci, max_retries: Sequence[int] = ()
+) -> SimulationOutcome:
+    """Runs the state machine over the arrivals, all of which go to the first queue of `settings`.
+
+    `max_retries` has what the `retry_rules` allow for each job.
+    """
+    return _Simulation(settings, arrivals, RunningCi(ci, len(arrivals), max_retries)).run()
 
 
 class _Simulation:
     """An executor for the state machine that answers effects from a model, and jumps from event to event."""
 
-    def __init__(self, settings: QueueSettings, arrivals: Sequence[Arrival], ci: Ci) -> None:
+    def __init__(self, settings: QueueSettings, arrivals: Sequence[Arrival], ci: RunningCi) -> None:
         self.queue, queue = next(iter(settings.queues.items()))
         self.state = QueueState(
             replace(settings, queues={self.queue: replace(queue, timeout=None)}), base="0", base_tree="0"
         )
         self.arrivals = arrivals
         self.ci = ci
-        self.broken = ci.broken(len(arrivals))
-        self.random = Random(f"flakes {ci.seed}")
         self.order = count(1)
-        self.content = [self.random.getrandbits(48) << _BROKEN_BITS | is_broken for is_broken in self.broken]
-        self.events: list[tuple[float, int, observations.Eligible | observations.Checked]] = []
+        # A tree is the sum of its pull requests' random numbers.
+        self.content = [ci.random.getrandbits(48) for _ in arrivals]
+        self.pulls_in: dict[str, Sequence[int]] = {}
+        """The unmerged pull requests in each build that is composed and not yet published."""
+        self.events: list[tuple[float, int, observations.Eligible | JobEnd]] = []
         self.waits: list[float] = []
         self.runs = 0
         self.thrown_out = 0
@@ -80,19 +71,26 @@ class _Simulation:
         for number, arrival in enumerate(self.arrivals):
             self._schedule_arrival(number, arrival.time)
         while events or state.wake_at is not None:
-            now = min(time for time in (events[0][0] if events else None, state.wake_at) if time is not None)
+            now = events[0][0] if events else state.wake_at
+            assert now is not None
+            is_due = state.wake_at is not None and state.wake_at <= now
+            now = min(now, state.wake_at or now)
             observed: list[observations.Observation] = []
-            is_due = now == state.wake_at
             while events and events[0][0] <= now:
-                observation = heappop(events)[2]
-                if isinstance(observation, observations.Eligible) or state.build_at(observation.commit):
-                    observed.append(observation)
-            while observed or is_due:
-                advance(state, observations.Tick(now, observed))
-                observed = [observation for effect in effects.work(state) for observation in self._answer(effect)]
-                is_due = False
-            self._collect_status_updates()
-        return SimulationOutcome(sorted(self.waits), self.runs, self.thrown_out)
+                event = heappop(events)[2]
+                observed += self.ci.end(event) if isinstance(event, JobEnd) else [event]
+            if observed or is_due:
+                self._work(now, observed)
+        return SimulationOutcome(sorted(self.waits), self.runs, self.thrown_out, self.ci.time_in_runs)
+
+    def _work(self, now: float, observed: Sequence[observations.Observation]) -> None:
+        state = self.state
+        while True:
+            advance(state, observations.Tick(now, observed))
+            if not (observed := [each for effect in effects.work(state) for each in self._answer(effect)]):
+                break
+        self.ci.keep_only({b.build.id for b in state.batches if b.build and b.build.stage == "checking"}, now)
+        self._collect_status_updates()
 
     def _schedule_arrival(self, number: int, time: float) -> None:
         request = next(self.order)
@@ -105,7 +103,7 @@ class _Simulation:
         for number, update in state.to_report.items():
             if update.phase == "merged":
                 self.waits.append(state.now - self.arrivals[number].time)
-            elif update.phase == "dequeued" and not self.broken[number]:
+            elif update.phase == "dequeued" and not self.ci.is_broken(number):
                 self.thrown_out += 1
                 self._schedule_arrival(number, state.now + REQUEUE_SECONDS)
         state.to_report.clear()
@@ -115,6 +113,9 @@ class _Simulation:
         if isinstance(effect, effects.MergeBuild):
             tree = str(int(effect.base) + sum(self.content[head.number] for head in effect.pulls))
             return [observations.Merged(tuple([head.number for head in effect.pulls]), tree, tree)]
+        if isinstance(effect, effects.Rerun):
+            self._schedule([self.ci.rerun(effect.build_id, effect.check.name, self.state.now)])
+            return [observations.RerunAsked(effect.build_id, effect.check.name), self.ci.checked(effect.build_id)]
         if isinstance(effect, effects.Publish):
             self._start_ci(effect.build_id, effect.commit)
             return [observations.Published(effect.build_id, self.runs)]
@@ -131,10 +132,13 @@ class _Simulation:
         trees = [int(base) + sum([self.content[number] for number in ahead])]
         for number in pulls:
             trees.append(trees[-1] + self.content[number])
+        self.pulls_in[build] = [*ahead, *pulls]
         return observations.Composed(build, f"{trees[-1]} {build}", tuple(map(str, trees)))
 
     def _start_ci(self, build: str, commit: str) -> None:
         self.runs += 1
-        fails = int(commit.split()[0]) % (1 << _BROKEN_BITS) or self.random.random() < self.ci.flake_rate
-        verdict = observations.Checked(build, commit, "failed" if fails else "passed")
-        heappush(self.events, (self.state.now + self.ci.seconds, next(self.order), verdict))
+        self._schedule(self.ci.start(build, commit, self.pulls_in.pop(build), self.state.now))
+
+    def _schedule(self, ends: Sequence[JobEnd]) -> None:
+        for end in ends:
+            heappush(self.events, (end.time, next(self.order), end))

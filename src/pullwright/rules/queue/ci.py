@@ -70,6 +70,8 @@ class BuildResult(NamedTuple):
     """When the verdict may change without any event."""
     dropped: tuple[str, ...] = ()
     """The expected checks that never started."""
+    failed: tuple[str, ...] = ()
+    """The names of the failed checks that make the verdict `failed`."""
 
 
 def conjuncts(nodes: Iterable[Node]) -> Iterator[Node]:
@@ -202,7 +204,7 @@ def _failure(deciding: Sequence[Comparison], facts: Facts, build: BuildSnapshot)
     """Returns the result for checks that ended without meeting the conditions, or None if there are no such checks."""
     cancelled = _among(deciding, facts, "check-cancelled")
     if failed := [name for name in _among(deciding, facts, "check-failure") if name not in cancelled]:
-        return BuildResult("failed", f"{_named(failed)} failed")
+        return BuildResult("failed", f"{_named(failed)} failed", failed=tuple(failed))
     if cancelled:
         return BuildResult("interrupted", f"{_named(cancelled)} did not finish, and was not run again")
     if others := _among(deciding, facts, "check-skipped", "check-neutral", "check-stale"):

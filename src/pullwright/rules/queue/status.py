@@ -1,6 +1,7 @@
 """Plans what the queue shows on a pull request: its labels, its comment and its check."""
 
 from collections.abc import Iterator
+from urllib.parse import quote
 
 from pullwright.config.schema import MergeQueue
 from pullwright.language.conditions import leaves
@@ -136,6 +137,8 @@ def _title_and_text(update: QueueStatusUpdate) -> tuple[str, str]:
             return "Merged outside the queue" if update.reason == "PR_MANUALLY_MERGED" else "Merged by the queue", note
         case "dequeued":
             why = f"Reason {dequeue_code(update.reason)}: {_sentence(update.detail or 'not known')}"
+            if update.log:
+                why += f" [Its log]({quote(update.log, safe=':/?#&=%+,;@~')})."
             if update.reason in _NOBODYS_FAULT and update.reason != "PR_MANUALLY_DEQUEUED":
                 return "Left the merge queue", why
             return "Left the merge queue", f"{why}\n\nTo queue it again, comment `@pullwright queue`."

@@ -36,14 +36,17 @@ class QueueStatusUpdate(NamedTuple):
     reason: str
     detail: str
     draft: int | None
+    log: str | None = None
+    """The address of the failed check's log."""
 
     def as_json(self) -> list[Any]:
         """Returns the stored form, whose order must not change."""
-        return [self.id, self.phase, self.reason, self.detail, self.draft]
+        return [self.id, self.phase, self.reason, self.detail, self.draft, *filter(None, [self.log])]
 
     @classmethod
     def from_json(cls, data: list[Any]) -> "QueueStatusUpdate":
-        return cls(id=data[0], phase=data[1], reason=data[2], detail=data[3], draft=data[4])
+        log = data[5] if len(data) > 5 else None
+        return cls(id=data[0], phase=data[1], reason=data[2], detail=data[3], draft=data[4], log=log)
 
 
 class QueueCommand(NamedTuple):

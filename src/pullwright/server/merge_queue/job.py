@@ -21,7 +21,7 @@ from pullwright.server.jobs import keys
 from pullwright.server.jobs.commands import undelivered_commands
 from pullwright.server.jobs.context import JobContext
 from pullwright.server.jobs.rule_file import current_rules
-from pullwright.server.merge_queue import branch_rules, builds
+from pullwright.server.merge_queue import branch_rules, builds, reruns
 from pullwright.server.merge_queue.merge import QueueMerger
 from pullwright.server.merge_queue.persistence import StoredQueue
 from pullwright.server.merge_queue.reader import QueueReader, RetryLater
@@ -113,6 +113,7 @@ class _QueueJob:
         observations = self._settings_and_pause()
         if state.entries and (is_due or keys.BASE in causes):
             observations.append(self.reader.tip(state))
+            observations += self.reader.base_checks(state) if state.awaits_base_checks else ()
         for batch in state.batches if self._ruleset else ():
             if batch.build and (is_due or batch.build.id in causes):
                 observations += self.reader.build(batch, state)
@@ -169,6 +170,8 @@ class _QueueJob:
                     return self._retry_later(stored.stalled_at, now)
                 gave_up = f"it was tried for {MAX_STALL_SECONDS // 60} minutes: {why}"
                 observations = [seen.ForgeRefused(effect.build_id, gave_up)]
+                if isinstance(effect, do.Rerun):
+                    observations = [seen.RerunRefused(effect.build_id, effect.check.name, gave_up)]
             if stored.stalled_at and not isinstance(effect, Remove | ReportStatus):
                 observations.append(seen.Stalled(effect.build_id, None))
             stored.stalled_at = None
@@ -211,6 +214,8 @@ class _QueueJob:
                         return builds.publish(effect, self.reader)
                     case do.UpdateInPlace():
                         return builds.update(effect, self.reader, self.state)
+                    case do.Rerun():
+                        return reruns.rerun(effect, self.reader)
                     case do.MergeBuild():
                         with self.engine.options.merges.lock(self.stored.base):
                             return self.merger.merge(effect, self.state)

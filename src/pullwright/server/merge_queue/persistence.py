@@ -104,6 +104,8 @@ class StoredQueue:
         for build in (batch.build for batch in self.state.batches if batch.build):
             names = (build.commit, build.draft and f"#{build.draft}")
             yield from ((name, build.id) for name in names if name and build.stage != "closed")
+        if self.state.base and self.state.awaits_base_checks:
+            yield self.state.base, keys.BASE
 
     def _store_status(self, connection: sa.Connection, update: ReportStatus) -> None:
         row = queues.pull(connection, self.repository, update.number)
@@ -113,7 +115,7 @@ class StoredQueue:
         if other and update.number in serialization.load(other.state).entries:
             return  # Its base branch was changed, and the new one's queue has been quicker.
         name = fingerprint(self.base, update.serial, self.state.now)
-        stored = QueueStatusUpdate(name, update.phase, update.reason, update.detail, update.draft).as_json()
+        stored = QueueStatusUpdate(name, update.phase, update.reason, update.detail, update.draft, update.log).as_json()
         queues.save_pull(connection, self.repository, update.number, status_update=stored, unreported=update.serial)
 
     def _record(self, connection: sa.Connection, left: queues.QueueHistoryRow, request: int) -> None:

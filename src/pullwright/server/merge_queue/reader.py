@@ -1,29 +1,41 @@
 """Reads a base branch, a build or a merge from the forge, as observations for the queue's state machine."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
+from urllib.parse import urljoin
 
 from pullwright.engine.engine import Engine, check_repository
 from pullwright.forge.interface import NotFound
 from pullwright.model.forge_errors import OutOfReach, Refused
 from pullwright.model.permits import Reason
-from pullwright.model.pull import Pull, PullFields
+from pullwright.model.pull import CheckRun, Pull, PullFields
 from pullwright.model.verdict import Unknown
 from pullwright.queue import observations as seen
 from pullwright.queue.effects import MergeBuild
 from pullwright.queue.settings import lands_branch
 from pullwright.queue.state import Batch, Build, Head, QueueState
+from pullwright.rules.checks import current_runs
 from pullwright.rules.plan import Plan
-from pullwright.rules.queue import ci, conditions
+from pullwright.rules.queue import ci, conditions, retries
 
 T = TypeVar("T")
 
 _WORST_FIRST = ("failed", "interrupted", "unknown", "pending", "passed")
+_PASSING = ("success",)
+_FAILING = ("failure", "error", "timed_out", "action_required", "startup_failure")
+_WEB_ADDRESS = re.compile(r"https?://[\w.:-]+(/|$)|/\w")
 _UNKNOWN_SECONDS = 30
 _FRESH = timedelta(seconds=2)
+
+
+def _names_in(runs: Sequence[CheckRun], *states: str) -> tuple[str, ...]:
+    """Returns the names of the checks whose runs are all in these states."""
+    others = {run.name for run in runs if run.state not in states}
+    return tuple(dict.fromkeys(run.name for run in runs if run.name not in others))
 
 
 class RetryLater(Exception):
@@ -42,6 +54,7 @@ class QueueReader:
         self.timers: list[float] = []
         """The times at which something that was read is worth reading again, though no event may come."""
         self._is_confirmed = False
+        self._base_checks: seen.BaseChecked | None = None
         self._last_snapshot: ci.BuildSnapshot | None = None
         """The build whose pass may set off a merge in this job. That merge need not ask for its other runs again."""
 
@@ -149,7 +162,35 @@ class QueueReader:
         names = tuple(dict.fromkeys(run.name for run in snapshot.runs))
         is_running = any(run.state == "pending" for run in snapshot.runs)
         checked = seen.Checked(build.id, build.commit, result.verdict, result.detail, names, is_running, result.dropped)
-        return [checked, *([seen.DraftClosed(build.id)] if build.draft and snapshot.pull.closed else [])], snapshot
+        before: list[seen.Observation] = []
+        if state.settings.has_retry_rules:
+            checked = checked._replace(
+                passed=_names_in(snapshot.runs, *_PASSING), failed=self._failed(result, snapshot)
+            )
+            before += self.base_checks(state) if checked.failed else ()
+        return [
+            *before,
+            checked,
+            *([seen.DraftClosed(build.id)] if build.draft and snapshot.pull.closed else []),
+        ], snapshot
+
+    def _failed(self, result: ci.BuildResult, snapshot: ci.BuildSnapshot) -> tuple[seen.FailedCheck, ...]:
+        found = {}
+        for run in (run for run in snapshot.runs if run.name in result.failed and run.state in _FAILING):
+            rule = retries.rule_for(self.engine.rules().ruleset.settings, run.name)
+            is_ready = bool(rule and rule.comment) or not retries.is_workflow_running(run, snapshot.runs)
+            # Gitea Actions gives a path alone.
+            url = urljoin(snapshot.pull.url, run.url) if run.url and _WEB_ADDRESS.match(run.url) else None
+            found[run.name] = seen.FailedCheck(run.name, run.identity, rule.max_retries if rule else 0, is_ready, url)
+        return tuple(found.values())
+
+    def base_checks(self, state: QueueState) -> list[seen.Observation]:
+        """Returns the results of the checks on the base branch's tip. They are read once in a job."""
+        if state.base and (self._base_checks is None or self._base_checks.commit != state.base):
+            runs = current_runs(self.forge.history().checks_on(state.base))
+            lists = (_names_in(runs, *states) for states in (_PASSING, _FAILING, ["pending"]))
+            self._base_checks = seen.BaseChecked(state.base, *lists)
+        return [self._base_checks] if self._base_checks else []
 
     def _edit(self, build: Build, draft: Pull) -> seen.DraftEdited:
         return seen.DraftEdited(build.id, draft.head_sha, self.tree(draft.head_sha, f"queue-{self.base}"))

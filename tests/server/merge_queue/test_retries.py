@@ -1,0 +1,193 @@
+"""With `retry_rules`, the queue runs a failed check again, and weighs what the other builds say of it."""
+
+import pytest
+
+from tests.landing.conftest import serve_on  # noqa: F401
+from tests.server.merge_queue.scenes import drafts, queue_branches, ready, rules, said
+
+BY_COMMENT = {"name": "network", "checks": "^e2e", "max_retries": 2, "comment": "/retest {{ check }}"}
+BY_THE_FORGE = {"name": "network", "checks": "^e2e", "max_retries": 2}
+LOG = "https://ci.example.com/jobs/e2e_(1)"
+
+
+def retrying(rule=BY_COMMENT, **queue):
+    conditions = ["check-success = lint", "check-success = e2e"]
+    return rules({"merge_conditions": conditions, **queue}, retry_rules=[rule])
+
+
+def queue_up(server, repo, *names):
+    """Each pull request with its draft, on which `lint` has passed."""
+    found = []
+    for name in names:
+        earlier = {draft.number for draft in drafts(repo)}
+        pull = ready(repo, name)
+        server.settle()
+        (draft,) = [draft for draft in drafts(repo) if draft.number not in earlier]
+        draft.status("lint")
+        found.append((pull, draft))
+    return found
+
+
+def report(server, draft, state, name="e2e"):
+    draft.status(name, state, url=LOG)
+    server.settle()
+
+
+def rerun_requests(github):
+    return [request for request in github.traffic.requests if request.path.endswith("/rerun")]
+
+
+def test_a_flake_costs_one_rerun_of_that_check_and_no_new_draft(forge, serve_on):
+    repo, server = serve_on(forge, retrying())
+    ((pull, draft),) = queue_up(server, repo, "a")
+    report(server, draft, "failure")
+    server.restart().settle()
+    assert said(draft, "retry") == ["/retest e2e"]
+    assert "`e2e` failed, and is being run again (1 of 2)" in said(pull)[0]
+
+    report(server, draft, "success")
+    assert pull.state() == "merged"
+    assert len(repo.pulls()) == 2
+    assert "`e2e` passed only on another run, and had not flaked before" in said(pull)[0]
+
+
+def test_a_broken_pull_request_leaves_with_the_checks_log(forge, serve_on):
+    repo, server = serve_on(forge, retrying())
+    ((pull, draft),) = queue_up(server, repo, "a")
+    for _ in range(3):
+        report(server, draft, "failure")
+    assert said(draft, "retry") == ["/retest e2e"] * 2
+    assert (pull.state(), queue_branches(repo)) == ("open", {})
+    assert "`e2e` failed in all of its 3 runs" in said(pull)[-1]
+    assert "[Its log](https://ci.example.com/jobs/e2e_%281%29)" in said(pull)[-1]
+
+
+def test_a_red_base_dequeues_nobody(forge, serve_on):
+    repo, server = serve_on(forge, retrying())
+    base = repo.branches()["main"]
+    repo.status(base, "e2e", "failure")
+    (first, one), (second, two) = queue_up(server, repo, "a", "b")
+    report(server, two, "failure")
+    for _ in range(3):
+        report(server, one, "failure")
+    assert drafts(repo) == []
+    for pull in (first, second):
+        assert "queued" in pull.labels()
+        assert "`e2e` fails on the base branch too" in said(pull)[0]
+
+    repo.status(base, "e2e", "success")
+    server.settle()
+    for draft in drafts(repo):
+        draft.status("lint")
+        report(server, draft, "success")
+    assert (first.state(), second.state()) == ("merged", "merged")
+
+
+def test_the_fix_for_a_red_base_gets_past_those_that_wait_for_it(github, serve_on):
+    repo, server = serve_on(github, retrying(BY_COMMENT | {"max_retries": 0}))
+    repo.status(repo.branches()["main"], "e2e", "failure")
+    ((waiting, draft),) = queue_up(server, repo, "a")
+    report(server, draft, "failure")
+    ((fix, draft),) = queue_up(server, repo, "fix")
+    report(server, draft, "success")
+    assert (fix.state(), waiting.state(), len(drafts(repo))) == ("merged", "open", 1)
+
+
+def test_a_check_without_a_rule_that_passed_just_ahead_convicts_at_once(github, serve_on):
+    repo, server = serve_on(github, retrying())
+    (first, _), (second, two) = queue_up(server, repo, "a", "b")
+    report(server, two, "failure", "lint")
+    assert ("queued" in first.labels(), "dequeued" in second.labels()) == (True, True)
+    assert f"`lint` failed. It passed just ahead, with #{first.number}" in said(second)[-1].replace("\\", "")
+    assert said(two, "retry") == []
+
+
+def test_a_failure_is_not_blamed_on_a_pull_request_while_the_check_still_runs_ahead(github, serve_on):
+    repo, server = serve_on(github, retrying(BY_COMMENT | {"max_retries": 0}))
+    (first, one), (second, two) = queue_up(server, repo, "a", "b")
+    report(server, two, "failure")
+    assert "queued" in second.labels()
+    report(server, one, "failure")
+    assert ("dequeued" in first.labels(), "queued" in second.labels()) == (True, True)
+
+
+def test_the_others_go_on_without_one_that_is_likely_broken(github, serve_on):
+    repo, server = serve_on(github, retrying())
+    (suspect, one), (other, two) = queue_up(server, repo, "a", "b")
+    report(server, one, "failure")
+    report(server, two, "failure")
+    (without,) = [draft for draft in drafts(repo) if draft.number != one.number]
+    without.status("lint")
+    report(server, without, "success")
+    assert (other.state(), repo.git("ls-tree", "--name-only", "main").split().count("a")) == ("merged", 0)
+
+    # Its own build lacks what has been merged since, so even a pass there merges nothing.
+    report(server, one, "success")
+    (again,) = drafts(repo)
+    assert (suspect.state(), again.number > without.number) == ("open", True)
+
+
+def test_github_is_asked_once_the_workflow_has_ended(github, serve_on):
+    repo, server = serve_on(github, retrying(BY_THE_FORGE))
+    ((pull, draft),) = queue_up(server, repo, "a")
+    draft.check("slow", None)
+    failed = draft.check("e2e", "failure")
+    server.settle().advance(1200)
+    assert rerun_requests(github) == []
+    draft.check("slow")
+    server.settle()
+    assert [request.path.split("/")[-2] for request in rerun_requests(github)] == [str(failed)]
+    draft.check("e2e")
+    server.settle()
+    assert (pull.state(), len(repo.pulls())) == ("merged", 2)
+
+
+@pytest.mark.parametrize("rule", [BY_COMMENT, BY_THE_FORGE], ids=["comment", "forge"])
+def test_a_lost_reply_does_not_run_it_twice(github, serve_on, rule):
+    repo, server = serve_on(github, retrying(rule))
+    ((_, draft),) = queue_up(server, repo, "a")
+    server.settle()
+    lost = []
+
+    def lose_the_reply(request, proceed):
+        reply = proceed()
+        if request.is_write and request.path.endswith(("/rerun", f"/{draft.number}/comments")) and not lost:
+            lost.append(request)
+            reply.status, reply.body = 502, b""
+        return reply
+
+    github.traffic.watch(lose_the_reply)
+    draft.check("e2e", "failure")
+    server.settle(failing=None).restart().advance(120)
+    assert (len(lost), len(rerun_requests(github)) + len(said(draft, "retry"))) == (1, 1)
+    assert [each.number for each in drafts(repo)] == [draft.number]
+
+
+def test_where_ci_cannot_be_asked_each_retry_is_a_new_draft(forge, serve_on):
+    repo, server = serve_on(forge, retrying(BY_THE_FORGE))
+    pull = ready(repo, "a")
+    server.settle()
+    for _ in range(3):
+        (draft,) = drafts(repo)
+        report(server, draft, "failure")
+    assert ("dequeued" in pull.labels(), len(repo.pulls())) == (True, 4)
+
+
+def test_a_comment_that_starts_nothing_gives_way_to_a_new_draft(github, serve_on):
+    repo, server = serve_on(github, retrying())
+    ((_, draft),) = queue_up(server, repo, "a")
+    report(server, draft, "failure")
+    server.advance(590)
+    assert [each.number for each in drafts(repo)] == [draft.number]
+    server.advance(70)
+    assert [each.number for each in drafts(repo)] == [draft.number + 1]
+
+
+def test_a_checks_name_gives_no_command(github, serve_on):
+    text = rules({"merge_conditions": ["#check-failure = 0", "check-success = lint"]}, retry_rules=[BY_COMMENT])
+    repo, server = serve_on(github, text)
+    ready(repo, "a")
+    server.settle()
+    (draft,) = drafts(repo)
+    report(server, draft, "failure", "e2e\n/approve @pullwright")
+    assert said(draft, "retry") == ["/retest e2e /approve @\N{ZERO WIDTH SPACE}pullwright"]
