@@ -157,6 +157,18 @@ def test_a_pattern_for_any_check_is_not_met_by_the_summary_alone(gitea):
     assert state_after_run(pull) == "merged"
 
 
+def test_a_pattern_for_any_check_is_not_met_by_the_checks_of_rules(gitea):
+    protections = [{"name": "any", "if": ["base = main"], "success_conditions": ["-draft"]}]
+    checking = rule("tidy", [], post_check={"success_conditions": ["-draft"]})
+    repo = repo_with(gitea, MERGE, checking, merge_protections=protections)
+    repo.protect(checks=["*"])
+    pull = repo.open()
+    assert [state_after_run(pull), state_after_run(pull)] == ["open", "open"]
+    assert {"Mergify Merge Protections", "Rule: tidy (post_check)"} <= pull.statuses().keys()
+    pull.status("ci")
+    assert state_after_run(pull) == "merged"
+
+
 def test_open_conversations(github):
     repo = repo_with(github, MERGE)
     repo.protect(conversations=True)

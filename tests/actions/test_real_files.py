@@ -84,4 +84,5 @@ def test_opened_passing_approved_merged(github, name):
     assert all(write.path.endswith("/assignees") for write in writes_of(pull, "--wait", "0", status=None))
     # The people, teams, branches and workflows that a file names are not on this forge.
     absent = ("no token for", "there is no branch", "cannot be assigned", "collaborators", "own base branch")
+    absent += ("has no team", "a team of another organisation")
     assert [error for error in errors if not any(cause in error for cause in absent)] == []

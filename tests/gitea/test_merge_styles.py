@@ -77,6 +77,7 @@ def test_the_queue_lands_the_tested_tree_once_though_the_reply_is_lost(gitea, se
     pull.settle()
     before, ci = repo.branches()["main"], ScriptedCi(repo)
     with_slow_hook(repo, "sleep 2")
+    server.keeps_real_time = True  # The hook takes real time, so the server's pauses must too.
     gitea.traffic.drop_early("/merge$", lambda: repo.branches()["main"] != before)
     for _ in range(2):
         ci.run(), server.settle(failing=None)

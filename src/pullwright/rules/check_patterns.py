@@ -7,10 +7,12 @@ expression into Python's.
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, groupby, islice, product
 
 from pullwright.language.patterns import TimeBudget, TooSlow, escape, regular_expression
+from pullwright.model.check_names import CONFIG_CHECK, PROTECTIONS_CHECK
 from pullwright.model.protection import Protection
 
 MAX_PATTERN_LENGTH = 1000
@@ -23,6 +25,10 @@ MAX_ALTERNATIVES = 64
 _EVERY_NAME = r"^.*\Z"
 _NO_NAME = "^(?!)"
 _STAR = ".*"
+_ABOUT_OUR_CHECKS = re.compile(f"Mergify|post_check|{CONFIG_CHECK}")
+# Unlike the Summary and the queue's check, these count in conditions with a pattern.
+_OF_RULES = (PROTECTIONS_CHECK, CONFIG_CHECK, "Rule: a name (post_check)")
+_NOT_OF_RULES = rf"^(?!({PROTECTIONS_CHECK}|{CONFIG_CHECK}|.*\(post_check\))\Z)"
 
 _GLOB_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\\\]])*\]|\*+|.", re.DOTALL)
 _GO_ESCAPE = r"\\(?:x[0-9A-Fa-f]{2}|0[0-7]{0,2}|[1-7][0-7]{1,2}|.)"
@@ -73,6 +79,20 @@ def is_glob(name: str, protection: Protection) -> bool:
 def is_required(name: str, protection: Protection) -> bool:
     """Whether the branch requires the check with this name, by naming it or through a pattern."""
     return any(_fits(each, name) if is_glob(each, protection) else each == name for each in protection.checks)
+
+
+def is_asked_for(name: str, protection: Protection) -> bool:
+    """Whether the branch requires one of our checks on purpose, and not only through a pattern such as `*`."""
+    meant = tuple(each for each in protection.checks if each == name or _ABOUT_OUR_CHECKS.search(each))
+    return is_required(name, replace(protection, checks=meant))
+
+
+def as_regex_for_a_pass(pattern: str) -> str:
+    """Returns `as_regex` without the checks that we post, unless the pattern is about them. They test nothing."""
+    if _ABOUT_OUR_CHECKS.search(pattern) or not any(_fits(pattern, name) for name in _OF_RULES):
+        return as_regex(pattern)
+    narrowed = f"{_NOT_OF_RULES}(?:{as_regex(pattern)})"
+    return narrowed if _is_within_limits(narrowed) else _NOT_OF_RULES
 
 
 def in_force(patterns: Sequence[str]) -> tuple[str, ...]:

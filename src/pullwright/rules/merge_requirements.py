@@ -10,7 +10,7 @@ from pullwright.model.lookups import DefaultBranch, IsMerged, RuleFileErrors
 from pullwright.model.protection import Protection
 from pullwright.model.text import counted, shorten
 from pullwright.model.verdict import Incomplete, Truth, Unknown, Verdict
-from pullwright.rules.check_patterns import as_regex, is_glob
+from pullwright.rules.check_patterns import as_regex, as_regex_for_a_pass, is_glob
 from pullwright.rules.code_owners import owners_have_approved
 from pullwright.rules.plan_input import PlanInput
 
@@ -26,7 +26,9 @@ def required_checks(action: str, protection: Protection) -> Iterator[Node]:
             continue  # it is posted just before the merge, which would otherwise wait for itself
         if is_glob(name, protection):
             pattern = as_regex(name)
-            yield Group("or", tuple(requirement(action, f"{state} ~= {pattern}") for state in _PASSING))
+            yield Group(
+                "or", tuple(requirement(action, f"{state} ~= {as_regex_for_a_pass(name)}") for state in _PASSING)
+            )
             yield from (requirement(action, f"-{state} ~= {pattern}") for state in ("check-failure", "check-pending"))
         else:
             yield Group("or", tuple(named_requirement(action, state, name) for state in _PASSING))

@@ -10,13 +10,13 @@ from pullwright.model.check_names import PROTECTIONS_CHECK
 from pullwright.model.effects import Effect, PostCheck, PostComment
 from pullwright.model.text import counted, markdown, plain, shorten
 from pullwright.model.verdict import Truth, Unknown, Verdict, any_of, negate
+from pullwright.rules.check_patterns import is_asked_for
 from pullwright.rules.checks import is_shown_frozen, posted
 from pullwright.rules.evaluation import Evaluation
 from pullwright.rules.merge_requirements import built_in_protections
 from pullwright.rules.output.explanation import as_markdown, explain
 from pullwright.rules.plan_input import PlanInput
 from pullwright.rules.queue.ci import undecided
-from pullwright.rules.queue.status import is_required
 from pullwright.rules.queue.types import ActiveFreeze
 from pullwright.rules.ruleset import Ruleset
 from pullwright.rules.shared_checks import to_post
@@ -51,7 +51,8 @@ def report(ruleset: Ruleset, inputs: PlanInput, facts: Facts) -> Protections:
     """Evaluates the protections and freezes, and returns the effects that bring their check and comment up to date."""
     pull = inputs.pull
     settings = ruleset.settings
-    is_used = settings.merge_protections or inputs.queue.freezes or is_required(pull, PROTECTIONS_CHECK)
+    is_required = not isinstance(pull.protection, Unknown) and is_asked_for(PROTECTIONS_CHECK, pull.protection)
+    is_used = settings.merge_protections or inputs.queue.freezes or is_required
     if pull.closed or isinstance(pull.checks, Unknown) or not (is_used or posted(pull, PROTECTIONS_CHECK)):
         return Protections([], [], [])
     if inputs.queue.mode == "absent" and is_shown_frozen(pull):

@@ -168,8 +168,10 @@ class _Doctor:
             return
         forge = self.forges.forge(name, self.served.get(name))
         try:
+            may_write = True
             if not self.forges.app:
-                yield self._access(forge)
+                yield (access := self._access(forge))
+                may_write = access.status == "ok"
                 yield from self._hook(forge)
             if forge.overview().rule_file is None:
                 message = "There is none on the default branch, so it is left alone."
@@ -179,7 +181,7 @@ class _Doctor:
             rules = engine.rules()
             yield _rule_file(rules)
             if isinstance(rules.loaded, Ruleset):
-                yield from self._rights(forge, rules.loaded, self.served.get(name))
+                yield from self._rights(forge, rules.loaded, self.served.get(name)) if may_write else ()
                 yield from _undecidable_rules(engine)
         except (NotFound, Refused) as error:
             yield DoctorResult("permissions", "error", str(error))
