@@ -139,4 +139,4 @@ def test_only_the_jobs_that_your_retry_rules_match_are_run_again(hourly):
     ],
 )
 def test_a_bad_list_of_jobs_is_explained(hourly, text, words):
-    assert words in simulate("--jobs", write("jobs.json", text), output="text", status=2).err
+    assert words in simulate("--jobs", write("jobs.json", text), output="text", status=1).err

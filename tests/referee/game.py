@@ -9,6 +9,7 @@ import random
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -31,7 +32,7 @@ MOST_STEPS = 150
 class Game:
     def __init__(self, seed, github):
         self.random, self.github = random.Random(seed), github
-        self.policy = rule_files.draw(self.random)
+        self.policy = replace(rule_files.draw(self.random), retries=seed % 2 == 0)
         self.record, self.fouls, self.tally = [f"Game {seed}: {self.policy}"], [], Counter()
         self.operator, self.watcher = Operator(self), Watcher(self)
         self.is_at_rest = self.is_calm = self.has_faults = False
@@ -148,14 +149,22 @@ class Game:
         self.foul("rest", "the queue never stops testing")
 
     def _test_new_heads(self, tested):
-        new = [pull for pull in self.repo.model.open_pulls() if (pull.number, pull.head_oid) not in tested]
+        def is_due(pull):
+            is_run_again = self.policy.retries and self.scene.results(pull.head_oid).get("ci", "") is None
+            return is_run_again or (pull.number, pull.head_oid) not in tested
+
+        new = list(filter(is_due, self.repo.model.open_pulls()))
         for pull in new:
             tested.add((pull.number, pull.head_oid))
             if self.scene.results(pull.head_oid).get("ci") != "success":
                 self.note(moves.finish_ci(self, pull))
-            if pull.head.startswith(QUEUE_PREFIX) and self.scene.results(pull.head_oid).get("e2e") == "failure":
+            if pull.head.startswith(QUEUE_PREFIX) and self._is_e2e_due(pull):
                 self.repo.check(pull.head_oid, "e2e", workflow="E2E", event="workflow_dispatch")
         return bool(new)
+
+    def _is_e2e_due(self, pull):
+        result = self.scene.results(pull.head_oid).get("e2e", "")
+        return result == "failure" or (result is None and self.policy.retries)
 
     def _owed(self):
         scene = self.scene.now()

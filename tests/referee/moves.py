@@ -203,6 +203,8 @@ def ci_acts_on_one(game):
 
 def finish_ci(game, pull):
     result = "failure" if is_red(game.scene.files(pull.head_oid)) else "success"
+    if game.policy.retries and pull.head.startswith(QUEUE_PREFIX) and not game.is_calm and game.random.random() < 0.4:
+        result = "failure"
     result = "skipped" if pull.draft and game.policy.skips_drafts and not game.is_calm else result
     game.repo.check(pull.head_oid, "ci", result)
     return f"ci on #{pull.number}: {result}"

@@ -8,6 +8,7 @@ PASSED = ("check-success=ci",)
 PASSED_AND_NO_E2E = ("check-success=ci", "-check-failure=e2e")
 NO_FAILURE = ("#check-failure=0", "#check-pending=0")
 PROTECTIONS_CHECK = "Mergify Merge Protections"
+MAX_RETRIES = 1
 _PLACES_FOR_CHECKS = {
     "merge": ["rule", "rule", "merge_protections", "branch"],
     "auto-merge": ["merge_protections", "branch"],
@@ -33,6 +34,7 @@ class Policy:
     skips_drafts: bool  # the job `ci` has `if: !github.event.pull_request.draft`
     closes_idle: bool
     posts_check: bool
+    retries: bool = False  # it has `retry_rules`
 
     @property
     def has_queue(self):
@@ -110,7 +112,8 @@ def _queue(policy):
         "max_parallel_checks": policy.parallel_checks,
         "skip_intermediate_results": policy.skips_intermediate_results,
     }
-    return {"queue_rules": [queue], "merge_queue": settings}
+    retrying = [{"name": "all", "checks": ".", "max_retries": MAX_RETRIES}] * policy.retries
+    return {"queue_rules": [queue], "merge_queue": settings, "retry_rules": retrying}
 
 
 def _rule(name, conditions, **actions):

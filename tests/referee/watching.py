@@ -1,8 +1,10 @@
 """Sits between the product and the stand-in, and has each write that lands code or closes a pull request judged."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
+from tests.referee.rule_files import MAX_RETRIES
 from tests.referee.scene import QUEUE_PREFIX
 
 
@@ -18,11 +20,14 @@ class Watcher:
         self.before_landing = []  # each is called once, with the pull request that a request names, if it names one
         self.after_landing = []
         self.owed_reports = []
+        self.reruns = Counter()
 
     def __call__(self, request, proceed):
         game = self.game
         if not request.is_write or re.search(r"/(check-runs|comments|labels|update-branch)|/app/", request.path):
             return proceed()
+        if job := re.search(r"/actions/jobs/(\d+)/rerun$", request.path):
+            return self._count_rerun(game.repo.model.check_runs.get(int(job[1])), proceed)
         with game.github.hub.lock:
             named = re.search(r"/pulls/(\d+)/merge$", request.path)
             pull = named and game.repo.model.pulls.get(int(named[1]))
@@ -33,6 +38,17 @@ class Watcher:
             before, reply = game.scene.now(), proceed()
             if self._judge(evaluated, before, game.scene.now(), pull) and self.after_landing:
                 self.after_landing.pop(0)()
+            return reply
+
+    def _count_rerun(self, job, proceed):
+        model = self.game.repo.model
+        with self.game.github.hub.lock:
+            before, reply = len(model.check_runs), proceed()
+            if job and len(model.check_runs) > before:
+                self.game.tally["re-runs"] += 1
+                self.reruns[job.head_sha, job.name] += 1
+                if self.reruns[job.head_sha, job.name] > MAX_RETRIES * self.game.policy.retries:
+                    self.game.foul("retries", f"`{job.name}` was run again more often than the rule file allows")
             return reply
 
     def _moves_a_base(self, request):

@@ -30,8 +30,8 @@ def let_unblocked_pass(state: QueueState) -> None:
 def release_held(state: QueueState) -> None:
     """Releases each pull request held for a conflict, once one that it conflicts with is no longer in a batch.
 
-    Its next build shows whether the conflict remains. One that is held for the base is released once the base has moved,
-    or the check has passed there.
+    Its next build shows whether the conflict remains. One that is held for the base is released once the base has
+    moved, or the check has passed there.
     """
     testing = {number for batch in state.batches for number in batch.pulls}
     base = state.base_checks if state.base_checks and state.base_checks.commit == state.base else None

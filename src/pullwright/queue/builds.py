@@ -110,6 +110,8 @@ def _begin_checks(state: QueueState, batch: Batch, build: Build, is_new_run: boo
     build.stall = None
     set_deadline(state, batch, build)
     detail = f"attempt {batch.retried + 1}/{batch.retried + batch.retries_left + 1}" if batch.retried else ""
+    if batch.retried and batch.open_failures:
+        detail = f"{listed(map(reruns.named, batch.open_failures))} failed, so this new draft runs the checks again"
     for number in batch.pulls:
         report_status(state, number, "checking", "CHECKS_RETRIED" if batch.retried else "NONE", detail, build.draft)
 
@@ -216,7 +218,7 @@ def _hold(state: QueueState, number: int, ahead: tuple[int, ...]) -> None:
 def why_held(state: QueueState, number: int) -> str:
     if check := state.held_for_base.get(number):
         return (
-            f"it waits because {reruns.named(check)} fails on the base branch too, so this pull request is not to blame."
+            f"it waits because {reruns.named(check)} fails on the base branch too, which is not this change's fault."
             " It is tested again when the base moves, or when that check passes there"
         )
     return f"it waits because of a conflict with {listed((f'#{other}' for other in state.held[number]), 'or')}"

@@ -185,6 +185,8 @@ def may_cover(state: QueueState, batch: Batch) -> bool:
         or batch.build is None
         or batch.has_failed
         or batch.is_aside
+        # Its check is not run again while a batch ahead has failed, so neither may wait for the other.
+        or any(failure.stage == "failed" for failure in batch.failures.values())
         or batch.build.cannot_cover
     ):
         return False

@@ -99,7 +99,7 @@ class _Case:
         return len(self.batch.pulls) > 1 and (limit is None or self.batch.splits < limit)
 
     def _is_own_failure(self) -> bool:
-        """Whether the check has passed on what the batch was tested on top of, or nothing more can be learnt of that."""
+        """Whether the check has passed on what the batch was tested on top of, or no more can be learnt of that."""
         if self.ahead:
             last = self.ahead[-1]
             return len(last.parents) == len(self.ahead) - 1 and self._has_passed(last)

@@ -19,9 +19,11 @@ def note_results(state: QueueState, batch: Batch, build: Build, observation: Che
     failed = {check.name: check for check in observation.failed}
     for name, check in failed.items():
         failure = batch.failures.get(name) or CheckFailure(check, was_known=flakes.is_known_to_flake(state, name))
-        is_new = check.run not in failure.runs
+        # Gitea numbers the statuses of each commit from 1.
+        run = f"{observation.commit} {check.run}"
+        is_new = run not in failure.runs
         stage = failure.stage if failure.stage in ("asking", "asked") and not is_new else "failed"
-        runs = (*failure.runs, check.run) if is_new else failure.runs
+        runs = (*failure.runs, run) if is_new else failure.runs
         update(batch, name, replace(failure, latest=check, runs=runs, stage=stage))
     for name, failure in batch.failures.items():
         if name in observation.passed and name not in failed:

@@ -6,7 +6,7 @@ from math import prod
 from random import Random
 from typing import NamedTuple
 
-from pullwright.queue.observations import Checked, FailedCheck
+from pullwright.queue.observations import BuildVerdict, Checked, FailedCheck
 
 EARLIEST_FAILURE = 0.2
 """The share of a job's time after which it fails at the earliest."""
@@ -142,7 +142,7 @@ class RunningCi:
             FailedCheck(self._jobs[job].name, f"{build} {time}", self._max_retries[job], can_rerun)
             for job, time in run.failed.items()
         )
-        verdict = "failed" if failed else "pending" if run.started else "passed"
+        verdict: BuildVerdict = "failed" if failed else "pending" if run.started else "passed"
         return Checked(build, run.commit, verdict, passed=tuple(run.passed), failed=failed)
 
     def keep_only(self, builds: Container[str], now: float) -> None:

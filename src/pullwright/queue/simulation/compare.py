@@ -25,7 +25,7 @@ LEGEND = {
 }
 
 
-MAX_RETRIES_TRIED = 2
+_MAX_RETRIES_TRIED = 2
 
 
 def _candidate(checks: int, least: int = 1, most: int = 1, wait: float = 30, retries: int = 0) -> QueueSettings:
@@ -124,7 +124,7 @@ class SettingsResult:
                 "retry_rules:",
                 "  - name: every check",
                 "    checks: .*",
-                f"    max_retries: {MAX_RETRIES_TRIED}",
+                f"    max_retries: {_MAX_RETRIES_TRIED}",
             ]
         return "\n".join(lines)
 
@@ -156,8 +156,9 @@ class SettingsComparison:
         ]
         if ci.jobs:
             runs = [
-                f"A CI run has {counted(len(ci.jobs), 'job')}, side by side, which never wait for a machine. A job fails"
-                f" after {EARLIEST_FAILURE:.0%} to 100% of its time. One that is cancelled costs the time that it has run.",
+                f"A CI run has {counted(len(ci.jobs), 'job')}, side by side, which never wait for a machine."
+                f" A job fails after {EARLIEST_FAILURE:.0%} to 100% of its time."
+                " One that is cancelled costs the time that it has run.",
                 f"A failed job can be run again {'once its whole run has ended' if ci.reruns_wait else 'at once'}.",
                 f"{100 * ci.failure_rate:g}% of pull requests break one job in every run that has them, and do not"
                 " come back.",
@@ -197,7 +198,7 @@ def compare(
     results = []
     plain = [Arrival(arrival.time) for arrival in arrivals]
     for settings in progress(tried):
-        retries = current_retries if settings is current else [MAX_RETRIES_TRIED] * len(ci.jobs)
+        retries = current_retries if settings is current else [_MAX_RETRIES_TRIED] * len(ci.jobs)
         waits, runs, thrown_out, ci_time = simulate(
             settings, arrivals if settings.mode != "serial" else plain, ci, retries
         )

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.landing.conftest import serve_on  # noqa: F401
 from tests.server.merge_queue.scenes import drafts, queue_branches, ready, rules, said
 
 BY_COMMENT = {"name": "network", "checks": "^e2e", "max_retries": 2, "comment": "/retest {{ check }}"}
