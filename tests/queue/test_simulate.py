@@ -1,4 +1,5 @@
 import json
+import subprocess
 from dataclasses import replace
 from itertools import combinations, pairwise
 
@@ -10,9 +11,10 @@ from pullwright.config.rulefile import load
 from pullwright.model.finding import Source
 from pullwright.queue.settings import settings_of
 from pullwright.queue.simulation.bound import Bound
-from pullwright.queue.simulation.ci import Ci
-from pullwright.queue.simulation.compare import compare
+from pullwright.queue.simulation.ci import Ci, Job
+from pullwright.queue.simulation.compare import candidates_for_jobs, compare
 from pullwright.queue.simulation.run import Arrival
+from pullwright.queue.simulation.run import simulate as simulate_one
 from tests.support import pullwright, write
 
 CALM = ("--failure-rate", "0", "--flake-rate", "0")
@@ -140,3 +142,18 @@ def test_only_the_jobs_that_your_retry_rules_match_are_run_again(hourly):
 )
 def test_a_bad_list_of_jobs_is_explained(hourly, text, words):
     assert words in simulate("--jobs", write("jobs.json", text), output="text", status=1).err
+
+
+def test_retry_rules_halve_the_best_wait_without_them_on_vllms_arrivals(vllm, shared):
+    log = subprocess.check_output(["git", "-C", vllm, "log", "--first-parent", "--format=%ct"], text=True)
+    times = sorted(map(int, log.split()))
+    arrivals = [Arrival(time) for time in times if time > times[-1] - 90 * 86_400]
+    listed = json.loads((shared / "queue/jobs.json").read_text())
+    jobs = [Job(job["name"], 60 * job["minutes"], job["flake_rate"]) for job in listed]
+    settings = candidates_for_jobs()[-1]
+    outcomes = [simulate_one(settings, arrivals, Ci.of_jobs(jobs, 0.05, seed), [2] * len(jobs)) for seed in (1, 2, 3)]
+    waits = [wait for outcome in outcomes for wait in outcome.waits]
+    assert settings.max_parallel_checks == 5
+    assert sum(waits) / len(waits) / 60 - 60 <= 9.1 / 2
+    assert sum(outcome.thrown_out for outcome in outcomes) <= len(waits) / 1000
+    assert sum(outcome.ci_time for outcome in outcomes) <= 1.09 * len(waits)
