@@ -18,7 +18,7 @@ from pullwright.rules.actions import ACTIONS, comment_once
 from pullwright.rules.actions.base import ActionContext, ActionResult, Undecided, plan_action
 from pullwright.rules.commands.planner import CommandPlan, plan_commands
 from pullwright.rules.evaluation import Evaluation
-from pullwright.rules.labels.doubts import rules_in_doubt, veto_of
+from pullwright.rules.labels.doubts import label_actions_of, settle_certain, veto_of
 from pullwright.rules.labels.fixed_point import ACTION_OF, Settled, settle
 from pullwright.rules.labels.overrides import ManualOverrides
 from pullwright.rules.merge_facts import merge_facts
@@ -71,30 +71,19 @@ class _Planner:
         self.start = Evaluation(inputs.facts, ruleset.volatile)
         self.overrides = ManualOverrides(ruleset, inputs, self.start)
         self.failed = {failure.step.key: failure for failure in inputs.failed}
-        self.skipped_label_actions = {
+        self.failed_label_actions = {
             (f.step.rule, f.step.action) for f in inputs.failed if f.step.action in _LABEL_ACTIONS
         }
-        self.in_doubt: dict[Rule, Unknown] = {}
-        """The rules that do nothing for now, since they read a label that an undecided rule could change."""
-        self.settled = self._settle()
+        # A preview is given only some facts, which leaves most rules undecided.
+        may_doubt = bool(inputs.lookups and ruleset.volatile)
+        self.settled, self.in_doubt = settle_certain(
+            ruleset, self.start, self.overrides, self.failed_label_actions, may_doubt
+        )
         self.plan = Plan(inputs, self.start, self.settled.rounds[-1], plan_commands(ruleset, inputs, self.start))
         self.unsteady: dict[str, Rule] = {}
         """The attributes that some action may yet change, each with that action's rule."""
         self.holds_labels = any(unknown.computing for unknown in self.plan.commands.waiting)
         """Whether label changes wait, as they would end a match whose action still waits for the forge."""
-
-    def _settle(self) -> Settled:
-        """Settles the labels and assignees, without the changes of the rules that are in doubt."""
-        # A preview is given only some facts, which leaves most rules undecided.
-        may_doubt = self.inputs.lookups and self.ruleset.volatile
-        while True:
-            settled = settle(self.ruleset, self.start, self.overrides, skipped=self.skipped_label_actions)
-            found = rules_in_doubt(self.ruleset, settled, self.overrides) if may_doubt else {}
-            self.in_doubt = found | self.in_doubt
-            theirs = {(rule.name, name) for rule in found for name in _LABEL_ACTIONS if name in rule.actions}
-            if theirs <= self.skipped_label_actions:
-                return settled
-            self.skipped_label_actions |= theirs
 
     def plan_all(self) -> Plan:
         plan = self.plan
@@ -197,7 +186,8 @@ class _Planner:
         if rule in self.settled.looping:
             outcome.remarks.append(_loop_remark(rule, self.settled))
         elif rule in self.in_doubt:
-            if (why := self.in_doubt[rule]).is_denied is False and rule.actions.keys() - {"merge", "queue"}:
+            why = self.in_doubt[rule]
+            if not why.is_denied and rule.actions.keys() - {"merge", "queue"}:
                 outcome.remarks.append(f"It waits, because {markdown(why.reason)}.")
         elif self.settled.ever(rule) is True:
             outcome.remarks += self.overrides.remarks(rule, self.settled)
@@ -303,8 +293,8 @@ class _Planner:
         settled = self.settled
         # The rule may remove the very label that set it off.
         if any(name in rule.actions for name in _LABEL_ACTIONS):
-            own = {(rule.name, name) for name in _LABEL_ACTIONS}
-            settled = settle(self.ruleset, self.start, self.overrides, skipped=self.skipped_label_actions | own)
+            own = label_actions_of([rule, *self.in_doubt])
+            settled = settle(self.ruleset, self.start, self.overrides, skipped=self.failed_label_actions | own)
         if settled.rounds[-1].truth(test) is not True:
             return settled.rounds[-1]
         return merge_facts(self.ruleset, rule, test, settled.rounds[-1], self.unsteady)

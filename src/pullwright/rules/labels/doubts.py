@@ -7,7 +7,7 @@ from typing import Any
 from pullwright.language.conditions import Group
 from pullwright.model.verdict import Incomplete, Unknown
 from pullwright.rules.evaluation import Evaluation, Verdicts
-from pullwright.rules.labels.fixed_point import KINDS, Item, LabelChange, Settled, changes_if_matched
+from pullwright.rules.labels.fixed_point import ACTION_OF, KINDS, Item, LabelChange, Settled, changes_if_matched, settle
 from pullwright.rules.ruleset import Rule, Ruleset
 
 WhyOpen = Callable[[LabelChange, Evaluation], Unknown | None]
@@ -54,11 +54,30 @@ def _unmade(rules: Iterable[Rule], evaluation: Evaluation, state: Mapping[Item, 
         yield from (change for change in changes if change.present != (change.item in state))
 
 
-def rules_in_doubt(ruleset: Ruleset, settled: Settled, held: Container[tuple[Item, bool]]) -> dict[Rule, Unknown]:
-    """Returns the rules whose verdict an undecided rule could still change through a label or an assignee.
+def label_actions_of(rules: Iterable[Rule]) -> set[tuple[str, str]]:
+    """Returns these rules' actions that change labels or assignees, in the form that `settle` skips."""
+    return {(rule.name, name) for rule in rules for name in ACTION_OF.values() if name in rule.actions}
 
-    `held` is as for `settle`.
-    """
+
+def settle_certain(
+    ruleset: Ruleset,
+    start: Evaluation,
+    held: Container[tuple[Item, bool]],
+    skipped: set[tuple[str, str]],
+    may_doubt: bool,
+) -> tuple[Settled, dict[Rule, Unknown]]:
+    """Does as `settle`, without the changes of the rules that are in doubt. Returns those too, each with the reason."""
+    in_doubt: dict[Rule, Unknown] = {}
+    while True:
+        settled = settle(ruleset, start, held, skipped=skipped)
+        in_doubt = (_rules_in_doubt(ruleset, settled, held) if may_doubt else {}) | in_doubt
+        if label_actions_of(in_doubt) <= skipped:
+            return settled, in_doubt
+        skipped = skipped | label_actions_of(in_doubt)
+
+
+def _rules_in_doubt(ruleset: Ruleset, settled: Settled, held: Container[tuple[Item, bool]]) -> dict[Rule, Unknown]:
+    """Returns the rules whose verdict an undecided rule could still change through a label or an assignee."""
 
     def why_open(change: LabelChange, evaluation: Evaluation) -> Unknown | None:
         truth = evaluation.truth(change.rule.test)
