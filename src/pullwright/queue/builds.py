@@ -108,6 +108,8 @@ def _begin_checks(state: QueueState, batch: Batch, build: Build, is_new_run: boo
     build.started_at = state.now if is_new_run else None
     build.idle_since = None
     build.stall = None
+    build.passed_checks = ()
+    batch.failures = {name: replace(failure, stage="running") for name, failure in batch.failures.items()}
     set_deadline(state, batch, build)
     detail = f"attempt {batch.retried + 1}/{batch.retried + batch.retries_left + 1}" if batch.retried else ""
     if batch.retried and batch.open_failures:

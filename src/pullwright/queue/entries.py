@@ -24,9 +24,10 @@ def on_eligible(state: QueueState, pull: Eligible, read_at: float) -> None:
     if pull.number in state.entries:
         _update_entry(state, state.entries[pull.number], pull, read_at)
         return
-    state.dequeued.pop(pull.number, None)
+    left = state.dequeued.pop(pull.number, None)
     state.finished.pop(pull.number, None)
-    state.entries[pull.number] = QueueEntry(pull, state.next_serial(), state.now, read_at)
+    failed_check = left.failed_check if left and left.head == pull.head else None
+    state.entries[pull.number] = QueueEntry(pull, state.next_serial(), state.now, read_at, failed_check=failed_check)
     line_up(state, pull.number)
     report_status(state, pull.number, "queued")
     if pull.queue not in state.settings.queues:

@@ -135,7 +135,6 @@ class _Case:
         """Runs all the checks again, in a new draft."""
         batch = self.batch
         close_build(self.state, batch, "CHECKS_RETRIED")
-        batch.failures = {name: replace(failure, stage="running") for name, failure in batch.failures.items()}
         batch.retried += 1
         start(self.state, batch)
 
@@ -205,6 +204,8 @@ class _Case:
         split_or_dequeue(state, self.batch)
         for number in self.batch.pulls:
             state.to_report[number] = replace(state.to_report[number], log=self.failure.latest.url)
+            if number in state.dequeued and len(self.batch.pulls) == 1:
+                state.dequeued[number] = replace(state.dequeued[number], failed_check=self.name)
 
     @property
     def _check(self) -> str:

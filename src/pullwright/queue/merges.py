@@ -62,6 +62,8 @@ def _record_merge(state: QueueState, batch: Batch, count: int) -> None:
     for number in merged:
         if state.settings.has_retry_rules:
             flakes.count_outcome(state, has_failed=False)
+        if check := state.entries[number].failed_check:
+            flakes.count(state, check, flakes=1)
         finish(state, number, depart(state, number, reason))
         report_status(state, number, "merged", reason, detail)
     if not batch.pulls:

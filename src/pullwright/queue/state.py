@@ -29,6 +29,8 @@ class QueueEntry:
     """When `pull` was read. Older observations are ignored."""
     was_aside: bool = False
     """Whether others have gone on without it. That happens only once, so that a flaky one still gets its turn."""
+    failed_check: str | None = None
+    """The check for which this very head was dequeued before. If it merges now, that was a flake."""
 
     @property
     def rank(self) -> tuple[bool, int, int]:
@@ -48,6 +50,8 @@ class Departure:
     at: float
     may_return: bool = False
     """Whether the pull request may be queued again without a new head or a new request."""
+    failed_check: str | None = None
+    """The check that it was found to break, in a rule file with `retry_rules`."""
 
     @property
     def is_merged(self) -> bool:
