@@ -105,7 +105,7 @@ def test_the_bound_is_tight_for_even_arrivals():
     assert Bound([600.0 * number for number in range(100)], 60).mean_wait(0.5) == pytest.approx(60 + 300)
 
 
-JOBS = [{"name": "lint", "minutes": 5}, {"name": "e2e", "minutes": 55, "flake_rate": 0.3}]
+JOBS = [{"name": "lint 🐍", "minutes": 5}, {"name": "e2e", "minutes": 55, "flake_rate": 0.3}]
 
 
 def test_with_jobs_a_rerun_costs_that_job_alone(hourly):

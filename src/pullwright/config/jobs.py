@@ -1,5 +1,9 @@
 """Reads the list of CI jobs that `queue simulate --jobs` takes."""
 
+import json
+import re
+from dataclasses import replace
+
 from pydantic import Field
 
 from pullwright.config.fields import Options
@@ -10,6 +14,7 @@ from pullwright.model.text import in_code
 
 MAX_JOBS = 200
 """Jobs in the file that `queue simulate --jobs` reads."""
+_ESCAPED_PAIR = re.compile(r"(?<!\\)\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 
 
 class JobOptions(Options):
@@ -23,7 +28,9 @@ class JobOptions(Options):
 def read_jobs(source: Source) -> list[JobOptions]:
     """Returns the jobs in a JSON or YAML file, or raises InvalidFile with every mistake."""
     findings: list[Finding] = []
-    document = parse(source, findings)
+    # JSON writes an emoji as two escapes, which YAML refuses.
+    text = _ESCAPED_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), source.text)
+    document = parse(replace(source, text=text), findings)
     if not isinstance(document, Items) or not 1 <= len(document) <= MAX_JOBS:
         example = '[{"name": "unit", "minutes": 15, "flake_rate": 0.01}]'
         message = f"This must be a list of 1 to {MAX_JOBS} jobs, such as `{example}`."
