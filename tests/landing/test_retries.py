@@ -3,6 +3,7 @@
 import pytest
 
 from tests.server.merge_queue.scenes import drafts, queue_branches, ready, rules, said
+from tests.support import pullwright, write
 
 BY_COMMENT = {"name": "network", "checks": "^e2e", "max_retries": 2, "comment": "/retest {{ check }}"}
 BY_THE_FORGE = {"name": "network", "checks": "^e2e", "max_retries": 2}
@@ -47,7 +48,7 @@ def test_a_flake_costs_one_rerun_of_that_check_and_no_new_draft(forge, serve_on)
     report(server, draft, "success")
     assert pull.state() == "merged"
     assert len(repo.pulls()) == 2
-    assert "`e2e` passed only on another run, and had not flaked before" in said(pull)[0]
+    assert "`e2e` failed before it passed, and had not flaked before" in said(pull)[0]
 
 
 def test_a_broken_pull_request_leaves_with_the_checks_log(forge, serve_on):
@@ -97,7 +98,9 @@ def test_a_check_without_a_rule_that_passed_just_ahead_convicts_at_once(github, 
     (first, _), (second, two) = queue_up(server, repo, "a", "b")
     report(server, two, "failure", "lint")
     assert ("queued" in first.labels(), "dequeued" in second.labels()) == (True, True)
-    assert f"`lint` failed. It passed just ahead, with #{first.number}" in said(second)[-1].replace("\\", "")
+    assert f"`lint` failed. It passed without this change, in the test of #{first.number}" in said(second)[-1].replace(
+        "\\", ""
+    )
     assert said(two, "retry") == []
 
 
@@ -124,6 +127,9 @@ def test_the_others_go_on_without_one_that_is_likely_broken(github, serve_on):
     report(server, one, "success")
     (again,) = drafts(repo)
     assert (suspect.state(), again.number > without.number) == ("open", True)
+    again.status("lint")
+    report(server, again, "success")
+    assert "had not flaked before" in said(suspect)[0]
 
 
 def test_github_is_asked_once_the_workflow_has_ended(github, serve_on):
@@ -174,12 +180,13 @@ def test_where_ci_cannot_be_asked_each_retry_is_a_new_draft(forge, serve_on):
 
 def test_a_comment_that_starts_nothing_gives_way_to_a_new_draft(github, serve_on):
     repo, server = serve_on(github, retrying())
-    ((_, draft),) = queue_up(server, repo, "a")
+    ((pull, draft),) = queue_up(server, repo, "a")
     report(server, draft, "failure")
     server.advance(590)
     assert [each.number for each in drafts(repo)] == [draft.number]
     server.advance(70)
     assert [each.number for each in drafts(repo)] == [draft.number + 1]
+    assert "its re-run did not start within 10 minutes" in said(pull)[0].replace("\\", "")
 
 
 def test_a_checks_name_gives_no_command(github, serve_on):
@@ -190,3 +197,69 @@ def test_a_checks_name_gives_no_command(github, serve_on):
     (draft,) = drafts(repo)
     report(server, draft, "failure", "e2e\n/approve @pullwright")
     assert said(draft, "retry") == ["/retest e2e /approve @\N{ZERO WIDTH SPACE}pullwright"]
+
+
+def needing(*checks):
+    return rules({"merge_conditions": [f"check-success = {name}" for name in checks]}, retry_rules=[BY_THE_FORGE])
+
+
+def test_a_job_that_the_failure_cancelled_is_run_again_too(github, serve_on):
+    repo, server = serve_on(github, needing("e2e (1)", "e2e (2)"))
+    ((pull, draft),) = queue_up(server, repo, "a")
+    draft.check("e2e (1)", "failure"), draft.check("e2e (2)", "cancelled")
+    server.settle().advance(300)
+    for name in ("e2e (1)", "e2e (2)"):
+        draft.check(name)
+        server.settle()
+    assert (pull.state(), len(rerun_requests(github)), len(repo.pulls())) == ("merged", 2, 2)
+    assert "`e2e (2)`" not in said(pull)[0]
+
+
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_a_job_that_the_failure_skipped_is_waited_for(github, serve_on, comes_back):
+    repo, server = serve_on(github, needing("e2e", "deploy"))
+    ((pull, draft),) = queue_up(server, repo, "a")
+    draft.check("e2e", "failure"), draft.check("deploy", "skipped")
+    server.settle().advance(300)
+    draft.check("e2e")
+    server.settle().advance(60)
+    assert "`e2e` failed, and has passed since" in said(pull)[0]
+    if not comes_back:
+        server.advance(70)
+        (draft,) = drafts(repo)
+        draft.check("e2e")
+    draft.check("deploy")
+    server.settle()
+    assert (pull.state(), len(repo.pulls())) == ("merged", 2 if comes_back else 3)
+
+
+def test_a_push_to_a_red_base_dequeues_nobody_either(github, serve_on):
+    repo, server = serve_on(github, retrying(BY_COMMENT | {"max_retries": 0}))
+    repo.status(repo.branches()["main"], "e2e", "failure")
+    ((pull, draft),) = queue_up(server, repo, "a")
+    report(server, draft, "failure")
+    repo.commit({"other": "1\n"})
+    server.settle()
+    report(server, drafts(repo)[0], "failure")
+    assert ("queued" in pull.labels(), drafts(repo)) == (True, [])
+
+
+def test_waiting_for_the_bases_result_holds_up_no_other_pull_request(github, serve_on):
+    rule = BY_COMMENT | {"max_retries": 0}
+    text = rules(
+        {"merge_conditions": ["check-success = e2e"]}, retry_rules=[rule], merge_queue={"max_parallel_checks": 1}
+    )
+    repo, server = serve_on(github, text)
+    repo.status(repo.branches()["main"], "e2e", "pending")
+    ((broken, draft),) = queue_up(server, repo, "a")
+    report(server, draft, "failure")
+    assert "waits to see whether that check passes on the base branch" in said(broken)[0]
+    ((good, draft),) = queue_up(server, repo, "b")
+    report(server, draft, "success")
+    report(server, drafts(repo)[0], "failure")
+    assert (good.state(), "dequeued" in broken.labels()) == ("merged", True)
+
+
+def test_an_empty_comment_is_an_error():
+    write(".pullwright.yml", retrying(BY_COMMENT | {"comment": " "}))
+    assert "This is empty" in pullwright("check", "--config", ".pullwright.yml", status=1).out

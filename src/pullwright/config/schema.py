@@ -120,6 +120,13 @@ class RetryRule(Options):
         None, description="The comment that asks this CI, in which `check` is the name. Without it, the forge is asked."
     )
 
+    @field_validator("comment")
+    @classmethod
+    def _says_something(cls, comment: RetryMessage | None) -> RetryMessage | None:
+        if comment and not comment.source.strip():
+            raise ValueError("This is empty. Write what CI listens for, or leave `comment` out.")
+        return comment
+
 
 class MergeQueue(Options):
     """Settings that all queues share."""

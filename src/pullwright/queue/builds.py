@@ -114,6 +114,8 @@ def _begin_checks(state: QueueState, batch: Batch, build: Build, is_new_run: boo
     detail = f"attempt {batch.retried + 1}/{batch.retried + batch.retries_left + 1}" if batch.retried else ""
     if batch.retried and batch.open_failures:
         detail = f"{listed(map(reruns.named, batch.open_failures))} failed, so this new draft runs the checks again"
+        if refusal := next((each.refusal for each in batch.failures.values() if each.refusal), None):
+            detail += f". It could not be run again by itself: {refusal}"
     for number in batch.pulls:
         report_status(state, number, "checking", "CHECKS_RETRIED" if batch.retried else "NONE", detail, build.draft)
 
@@ -124,16 +126,27 @@ def set_deadline(state: QueueState, batch: Batch, build: Build) -> None:
     build.deadline = None if timeout is None else state.now + timeout
 
 
+def _with_reruns(
+    state: QueueState, batch: Batch, build: Build, observation: observations.Checked, read_at: float
+) -> observations.Checked:
+    """Records each check's result, and returns the verdict as pending for as long as `evidence` has the case."""
+    reruns.note_results(state, batch, build, observation)
+    if observation.verdict not in _FAILURES:
+        return observation
+    if reruns.is_too_early(batch, observation, read_at):
+        awaited = f"a re-run or more evidence, since {observation.detail}"
+        return observation._replace(verdict="pending", detail=awaited, is_running=True)
+    if batch.failures and build.branch and not (batch.retried or batch.is_aside):
+        # The re-run did not bring back the jobs that the failure had skipped or cancelled. A new draft will.
+        batch.retries_left = max(batch.retries_left, 1)
+    return observation
+
+
 def _on_checked(
     state: QueueState, batch: Batch, build: Build, observation: observations.Checked, read_at: float
 ) -> None:
-    is_weighed = state.settings.has_retry_rules and bool(observation.failed)
     if state.settings.has_retry_rules:
-        reruns.note_results(state, batch, build, observation)
-    if is_weighed:
-        # `evidence` decides whether the failure stands.
-        awaited = f"a re-run or more evidence, since {observation.detail}"
-        observation = observation._replace(verdict="pending", detail=awaited, is_running=True)
+        observation = _with_reruns(state, batch, build, observation, read_at)
     was_passed = build.verdict == "passed"
     result = (batch.queue, build.trees[-1])
     # A later reading does not repeat what a pass left untested, so keep that text until it is reported.
@@ -219,6 +232,8 @@ def _hold(state: QueueState, number: int, ahead: tuple[int, ...]) -> None:
 
 def why_held(state: QueueState, number: int) -> str:
     if check := state.held_for_base.get(number):
+        if state.base_checks and check in state.base_checks.pending:
+            return f"{reruns.named(check)} failed, and it waits to see whether that check passes on the base branch"
         return (
             f"it waits because {reruns.named(check)} fails on the base branch too, which is not this change's fault."
             " It is tested again when the base moves, or when that check passes there"

@@ -28,6 +28,9 @@ def weigh_failures(state: QueueState) -> None:
         if batch.is_aside and batch in state.batches and (batch.is_passed or not batch.open_failures):
             # The others have gone on without it, so its build is of no use.
             reset(state, [batch], "CHECKS_RETRIED")
+        for passed_at in filter(None, (failure.passed_at for failure in batch.failures.values())):
+            if state.now < passed_at + reruns.MAX_DEPENDENT_JOB_SECONDS:
+                wake_by(state, passed_at + reruns.MAX_DEPENDENT_JOB_SECONDS)
         for name in batch.open_failures:
             build = batch.build
             is_live = batch in state.batches and build and build.stage == "checking" and not build.failure
@@ -66,7 +69,7 @@ class _Case:
         self._notice_lost_rerun()
         passed_later = next((other for other in self.behind if self._has_passed(other)), None)
         if passed_later:
-            self._change(reruns.as_flake(self.state, self.name, self.failure))
+            self._change(reruns.as_flake(self.state, self.batch, self.failure))
         is_base_red = self.base is not None and self.name in self.base.failed
         is_doubted = not (passed_later or is_base_red) and self._is_likely_broken()
         if is_doubted and self._may_split() and self._is_own_failure():
@@ -91,6 +94,8 @@ class _Case:
                 wake_by(self.state, max(due, self.state.now + 60))
 
     def _is_likely_broken(self) -> bool:
+        if self.failure.latest.is_cancelled:
+            return False
         failures = len(self.failure.runs) + sum(map(self._has_failed, self.behind))
         return flakes.chance_of_flake(self.state, self.name, failures, len(self.batch.pulls)) < _LEAST_CHANCE_OF_FLAKE
 
@@ -114,7 +119,7 @@ class _Case:
         if is_base_red:
             # The base's own failure may be a flake, until it has been seen on another batch too.
             return self.name not in self.state.held_for_base.values()
-        return not flakes.never_flakes(self.state, self.name)
+        return failure.latest.is_cancelled or not flakes.never_flakes(self.state, self.name)
 
     def _rerun(self) -> None:
         state = self.state
@@ -127,9 +132,7 @@ class _Case:
             return
         self._change(replace(failure, stage="asking"))
         set_deadline(state, batch, self.build)
-        detail = f"{self._check} failed, and is being run again ({len(failure.runs)} of {failure.latest.max_retries})"
-        for number in batch.pulls:
-            report_status(state, number, "checking", "CHECKS_RETRIED", detail, self.build.draft)
+        reruns.report_progress(state, batch)
 
     def _rebuild(self) -> None:
         """Runs all the checks again, in a new draft."""
@@ -160,8 +163,10 @@ class _Case:
             self._fail()
         elif self._is_own_failure():
             self._convict()
-        else:
+        elif self.ahead:
             return False
+        else:
+            self._hold_for_base()  # The check is still running there.
         return True
 
     def _set_aside(self) -> None:
@@ -197,7 +202,7 @@ class _Case:
         """Splits or dequeues the batch at once, wherever it is in the line."""
         state = self.state
         self._fail()
-        if len(self.batch.pulls) == 1:
+        if len(self.batch.pulls) == 1 and not self.failure.latest.is_cancelled:
             flakes.count(state, self.name, real_failures=1)
             flakes.count_outcome(state, has_failed=True)
         reset(state, self.behind, "BATCH_AHEAD_FAILED")
@@ -214,13 +219,17 @@ class _Case:
     def _account(self) -> str:
         """Returns what failed, what was run again, and the evidence."""
         failure = self.failure
-        text = f"{self._check} failed"
+        text = f"{self._check} {'did not finish' if failure.latest.is_cancelled else 'failed'}"
         if len(failure.runs) > 1:
             text += f" in all of its {len(failure.runs)} runs"
-        elif failure.latest.max_retries and flakes.never_flakes(self.state, self.name):
+        elif (
+            failure.latest.max_retries
+            and not failure.latest.is_cancelled
+            and flakes.never_flakes(self.state, self.name)
+        ):
             text += ", and was not run again, since it has never been seen to flake"
         if self.ahead and self._has_passed(self.ahead[-1]):
-            text += f". It passed just ahead, with #{self.ahead[-1].pulls[-1]}"
+            text += f". It passed without this change, in the test of #{self.ahead[-1].pulls[-1]}"
         elif self.base and self.name in self.base.passed:
             text += ". It passed on the base branch"
         return text

@@ -70,8 +70,15 @@ def _on_base_deleted(state: QueueState, observation: observations.BaseDeleted, r
 
 
 def _on_base_checked(state: QueueState, observation: observations.BaseChecked, read_at: float) -> None:
-    if observation.commit == state.base:
-        state.base_checks = observation
+    if observation.commit != state.base:
+        return
+    # A push to a red base has mended nothing until CI says so, there or in a build of that tree.
+    if state.base_checks and not any(tree == state.base_tree for _, tree in state.passed):
+        reported = {*observation.passed, *observation.failed}
+        still_red = tuple(name for name in state.base_checks.failed if name not in reported)
+        pending = tuple(name for name in observation.pending if name not in still_red)
+        observation = observation._replace(failed=(*observation.failed, *still_red), pending=pending)
+    state.base_checks = observation
 
 
 def _on_paused(state: QueueState, observation: observations.Paused, read_at: float) -> None:

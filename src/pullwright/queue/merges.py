@@ -58,8 +58,8 @@ def _record_merge(state: QueueState, batch: Batch, count: int) -> None:
     batch.build.trees = batch.build.trees[count:]
     state.merging = None
     reason = "PR_MERGED" if passing_build is batch else "PR_MERGED_INTERMEDIATE_RESULTS_SKIPPED"
-    detail = " ".join(filter(None, [passing_build.build.detail, reruns.remark_on_flakes(batch)]))
     for number in merged:
+        detail = " ".join(filter(None, [passing_build.build.detail, reruns.remark_on_flakes(state.entries[number])]))
         if state.settings.has_retry_rules:
             flakes.count_outcome(state, has_failed=False)
         if check := state.entries[number].failed_check:

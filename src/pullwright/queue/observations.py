@@ -140,6 +140,8 @@ class FailedCheck:
     can_rerun_now: bool = True
     """False while CI would refuse a re-run, as GitHub does until the job's workflow has ended."""
     url: str | None = None
+    is_cancelled: bool = False
+    """Whether it was cancelled, as by the failure of another job of its matrix. That says nothing of the change."""
 
 
 class Checked(NamedTuple):

@@ -25,7 +25,7 @@ _KEYS = """
     capacities default_capacity reuse_results min_batch max_batch batch_wait max_splits timeout retries update_method
     branch_prefix allow_branch_edit needs_approvals has_retry_rules was_aside is_aside passed_checks failures latest
     was_known runs log asked_at counted passes flakes real_failures held_for_base base_checks check_records outcomes
-    name run max_retries can_rerun_now url failed pending failed_check
+    name run max_retries can_rerun_now url failed pending failed_check new_flakes passed_at is_cancelled
 """
 _RENAMED_FIELDS = {"build": "attempt", "to_report": "to_announce", "cannot_cover": "cannot_vouch"}
 """The stored key of each field whose name differs from its key."""

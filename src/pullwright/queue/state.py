@@ -31,6 +31,8 @@ class QueueEntry:
     """Whether others have gone on without it. That happens only once, so that a flaky one still gets its turn."""
     failed_check: str | None = None
     """The check for which this very head was dequeued before. If it merges now, that was a flake."""
+    new_flakes: tuple[str, ...] = ()
+    """The checks that flaked for the first time on one of its builds."""
 
     @property
     def rank(self) -> tuple[bool, int, int]:
@@ -110,6 +112,7 @@ class CheckFailure:
     """Its failed runs."""
     stage: Literal["failed", "asking", "asked", "running", "passed"] = "failed"
     asked_at: float | None = None
+    passed_at: float | None = None
     refusal: str | None = None
     """Why it cannot be run again by itself, if it cannot."""
     counted: int = 0

@@ -71,7 +71,7 @@ class BuildResult(NamedTuple):
     dropped: tuple[str, ...] = ()
     """The expected checks that never started."""
     failed: tuple[str, ...] = ()
-    """The names of the failed checks that make the verdict `failed`."""
+    """The names of the failed and cancelled checks that decide the verdict."""
 
 
 def conjuncts(nodes: Iterable[Node]) -> Iterator[Node]:
@@ -204,9 +204,11 @@ def _failure(deciding: Sequence[Comparison], facts: Facts, build: BuildSnapshot)
     """Returns the result for checks that ended without meeting the conditions, or None if there are no such checks."""
     cancelled = _among(deciding, facts, "check-cancelled")
     if failed := [name for name in _among(deciding, facts, "check-failure") if name not in cancelled]:
-        return BuildResult("failed", f"{_named(failed)} failed", failed=tuple(failed))
+        return BuildResult("failed", f"{_named(failed)} failed", failed=(*failed, *cancelled))
     if cancelled:
-        return BuildResult("interrupted", f"{_named(cancelled)} did not finish, and was not run again")
+        return BuildResult(
+            "interrupted", f"{_named(cancelled)} did not finish, and was not run again", failed=tuple(cancelled)
+        )
     if others := _among(deciding, facts, "check-skipped", "check-neutral", "check-stale"):
         may_skip_drafts = not build.is_in_place and _among(deciding, facts, "check-skipped")
         return BuildResult(

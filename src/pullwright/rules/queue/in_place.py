@@ -29,7 +29,7 @@ def all_test_in_place(file: schema.Settings, must_be_up_to_date: bool) -> bool:
     is_one_at_a_time = must_be_up_to_date or (
         file.merge_queue is not None and file.merge_queue.max_parallel_checks == 1
     )
-    return is_one_at_a_time and all(map(_needs_no_draft, file.queues.values()))
+    return is_one_at_a_time and not file.retry_rules and all(map(_needs_no_draft, file.queues.values()))
 
 
 def _needs_no_draft(queue: schema.QueueDefaults) -> bool:

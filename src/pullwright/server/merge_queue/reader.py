@@ -176,12 +176,18 @@ class QueueReader:
 
     def _failed(self, result: ci.BuildResult, snapshot: ci.BuildSnapshot) -> tuple[seen.FailedCheck, ...]:
         found = {}
-        for run in (run for run in snapshot.runs if run.name in result.failed and run.state in _FAILING):
+        for run in (
+            run for run in snapshot.runs if run.name in result.failed and run.state in (*_FAILING, "cancelled")
+        ):
             rule = retries.rule_for(self.engine.rules().ruleset.settings, run.name)
+            retries_allowed = rule.max_retries if rule else 0
+            is_cancelled = run.state == "cancelled"
+            if is_cancelled and not retries_allowed:
+                continue
             is_ready = bool(rule and rule.comment) or not retries.is_workflow_running(run, snapshot.runs)
             # Gitea Actions gives a path alone.
             url = urljoin(snapshot.pull.url, run.url) if run.url and _WEB_ADDRESS.match(run.url) else None
-            found[run.name] = seen.FailedCheck(run.name, run.identity, rule.max_retries if rule else 0, is_ready, url)
+            found[run.name] = seen.FailedCheck(run.name, run.identity, retries_allowed, is_ready, url, is_cancelled)
         return tuple(found.values())
 
     def base_checks(self, state: QueueState) -> list[seen.Observation]:
