@@ -154,9 +154,8 @@ class World:
             return [seen.DraftClosed(build.id)]
         verdict = self.verdicts[build.commit]
         failed = (seen.FailedCheck("ci", str(self.reruns[build.commit]), MAX_RETRIES),) * (verdict == "failed")
-        return [
-            seen.Checked(build.id, build.commit, verdict, "ci", passed=("ci",) * (verdict == "passed"), failed=failed)
-        ]
+        results = {"is_running": verdict == "pending", "passed": ("ci",) * (verdict == "passed"), "failed": failed}
+        return [seen.Checked(build.id, build.commit, verdict, "ci", **results)]
 
     def read_attempts(self):
         return [fact for batch in self.state.batches if batch.build for fact in self.read_attempt(batch.build)]
