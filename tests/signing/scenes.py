@@ -38,7 +38,7 @@ def registered_key(github):
 def register_on_gitea(gitea, key):
     """Gitea counts a key only once its owner has signed a token with it, which only its web page takes."""
     public = key.with_suffix(".pub").read_text()
-    row = gitea.api("POST", "/user/keys", {"title": "signing", "key": public})
+    row = gitea.api("POST", "/user/keys", {"title": public.split()[1][-20:], "key": public})
     token = httpx2.get(f"{gitea.url}/api/v1/user/gpg_key_token", auth=(MAINTAINER, PASSWORD), trust_env=False).text
     sign = [tools.SSH_KEYGEN, "-Y", "sign", "-n", "gitea", "-f", key]
     signature = subprocess.run(sign, input=token, capture_output=True, text=True, check=True).stdout
