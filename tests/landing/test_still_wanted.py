@@ -209,3 +209,19 @@ def test_a_warning_restarts_the_idle_time_on_gitea(gitea, serve_on):
 def test_simulate_lists_the_warning_and_not_the_close():
     actions = simulate(rule_file(*IDLE), {"updated-at": "31 days ago"}).json["actions"]
     assert sorted(action["action"] for action in actions) == ["comment", "label"]
+
+
+def test_a_dequeue_just_before_a_close_still_holds_after_the_reopening(github, serve_on):
+    repo, server = serve_on(github, rules())
+    pull = repo.open()
+    server.settle()
+    pull.comment("@pullwright dequeue")
+    pull.close()
+    server.settle()
+    pull.reopen()
+    pull.add_label("ready")
+    ScriptedCi(repo).run_out(server)
+    assert (pull.state(), drafts(repo)) == ("open", [])
+    pull.comment("@pullwright queue")
+    ScriptedCi(repo).run_out(server)
+    assert pull.state() == "merged"

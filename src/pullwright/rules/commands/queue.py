@@ -34,7 +34,8 @@ def answer(call: ParsedCommand, ruleset: Ruleset, inputs: PlanInput, evaluation:
         return Answer(text)
     if not ruleset.has_queue:
         return Answer("❌ The rule file has no merge queue. Add one under `queue_rules`.", accepted=False)
-    if inputs.pull.closed:
+    # A `dequeue` still counts if the pull request was closed meanwhile, since it can be reopened.
+    if inputs.pull.merged or (inputs.pull.closed and request.command != "dequeue"):
         return Answer("❌ The pull request is closed.", accepted=False)
     if request.command == "dequeue":
         return Answer("✅ It stays out of the merge queue until someone comments `@pullwright queue`.")
