@@ -34,7 +34,7 @@ def release_held(state: QueueState) -> None:
     moved, or the check has passed there.
     """
     testing = {number for batch in state.batches for number in batch.pulls}
-    base = state.base_checks if state.base_checks and state.base_checks.commit == state.base else None
+    base = state.checks_on_base
     red = (*base.failed, *base.pending) if base and state.settings.has_retry_rules else ()
     mended = [number for number, check in state.held_for_base.items() if check not in red]
     for number in [number for number, ahead in state.held.items() if number in mended or not testing.issuperset(ahead)]:

@@ -10,7 +10,6 @@ from pullwright.queue import flakes, reruns
 from pullwright.queue.bisection import split_or_dequeue
 from pullwright.queue.builds import fail, set_deadline, start, why_held
 from pullwright.queue.effects import may_cover, passing_build_of
-from pullwright.queue.reruns import named
 from pullwright.queue.state import Batch, Build, CheckFailure, QueueState
 from pullwright.queue.timing import wake_by
 from pullwright.queue.transitions import close_build, report_status, reset
@@ -48,7 +47,7 @@ class _Case:
         self.name = name
         self.ahead = state.parents_of(batch)
         self.behind = state.stacked_on(batch)
-        self.base = state.base_checks if state.base_checks and state.base_checks.commit == state.base else None
+        self.base = state.checks_on_base
 
     @property
     def failure(self) -> CheckFailure:
@@ -108,8 +107,7 @@ class _Case:
         if self.ahead:
             last = self.ahead[-1]
             return len(last.parents) == len(self.ahead) - 1 and self._has_passed(last)
-        has_base_passed = any(tree == self.state.base_tree for _, tree in self.state.passed)
-        return has_base_passed or self.base is None or self.name not in self.base.pending
+        return self.state.has_base_passed or self.base is None or self.name not in self.base.pending
 
     def _may_rerun(self, is_base_red: bool) -> bool:
         failure = self.failure
@@ -212,14 +210,10 @@ class _Case:
             if number in state.dequeued and len(self.batch.pulls) == 1:
                 state.dequeued[number] = replace(state.dequeued[number], failed_check=self.name)
 
-    @property
-    def _check(self) -> str:
-        return named(self.name)
-
     def _account(self) -> str:
         """Returns what failed, what was run again, and the evidence."""
         failure = self.failure
-        text = f"{self._check} {'did not finish' if failure.latest.is_cancelled else 'failed'}"
+        text = f"{reruns.named(self.name)} {'did not finish' if failure.latest.is_cancelled else 'failed'}"
         if len(failure.runs) > 1:
             text += f" in all of its {len(failure.runs)} runs"
         elif (

@@ -73,7 +73,7 @@ def _on_base_checked(state: QueueState, observation: observations.BaseChecked, r
     if observation.commit != state.base:
         return
     # A push to a red base has mended nothing until CI says so, there or in a build of that tree.
-    if state.base_checks and not any(tree == state.base_tree for _, tree in state.passed):
+    if state.base_checks and not state.has_base_passed:
         reported = {*observation.passed, *observation.failed}
         still_red = tuple(name for name in state.base_checks.failed if name not in reported)
         pending = tuple(name for name in observation.pending if name not in still_red)

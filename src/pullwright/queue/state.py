@@ -274,6 +274,16 @@ class QueueState:
         return other
 
     @property
+    def checks_on_base(self) -> BaseChecked | None:
+        """The results of the checks on the base branch's tip. None if they were last read for an earlier commit."""
+        return self.base_checks if self.base_checks and self.base_checks.commit == self.base else None
+
+    @property
+    def has_base_passed(self) -> bool:
+        """Whether one of the queue's builds has passed on the very tree that the base branch has."""
+        return any(tree == self.base_tree for _, tree in self.passed)
+
+    @property
     def awaits_base_checks(self) -> bool:
         """Whether the results of the checks on the base branch's tip could change a decision."""
         return bool(self.held_for_base) or any(batch.open_failures for batch in self.batches)

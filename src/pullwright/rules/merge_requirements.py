@@ -26,9 +26,8 @@ def required_checks(action: str, protection: Protection) -> Iterator[Node]:
             continue  # it is posted just before the merge, which would otherwise wait for itself
         if is_glob(name, protection):
             pattern = as_regex(name)
-            yield Group(
-                "or", tuple(requirement(action, f"{state} ~= {as_regex_for_a_pass(name)}") for state in _PASSING)
-            )
+            passing = as_regex_for_a_pass(name)
+            yield Group("or", tuple(requirement(action, f"{state} ~= {passing}") for state in _PASSING))
             yield from (requirement(action, f"-{state} ~= {pattern}") for state in ("check-failure", "check-pending"))
         else:
             yield Group("or", tuple(named_requirement(action, state, name) for state in _PASSING))

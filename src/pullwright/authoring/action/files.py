@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pullwright.authoring.action.installed import action_steps
 from pullwright.authoring.action.text import Choices, Draft
+from pullwright.authoring.lint.suppressions import IGNORE_COMMENT
 from pullwright.authoring.workflows import table_of
 from pullwright.config.yaml.tree import Text, parse
 from pullwright.model.finding import Source
@@ -17,7 +18,6 @@ _PARTS = re.compile(
     r" \((?P<fingerprint>\w+)\)[ \t]*\n"
     rf"(?P<top>(?:.*\n)*?)[ \t]*{re.escape(_DIVIDER)}[ \t]*\n"
 )
-_IGNORE = re.compile(r"(?<!\S)#\s*pullwright:\s*ignore\b.*", re.IGNORECASE)
 _PERMISSION = re.compile(r"([a-z-]+): (none|read|write)\b.*")
 _VERSION_COMMENT = re.compile(r"[ \t]+#[ \t]*v?\d[\w.]*[ \t]*$")
 _LEVELS = ("none", "read", "write")
@@ -50,7 +50,7 @@ class Written(NamedTuple):
 
 def _plain(line: str) -> str:
     """Returns a line without what a formatter may change, and without a `pullwright: ignore` comment."""
-    return " ".join(re.sub("['\"]", "", _IGNORE.sub("", line)).split())
+    return " ".join(re.sub("['\"]", "", IGNORE_COMMENT.sub("", line)).split())
 
 
 def _plain_lines(top: str) -> list[str]:
@@ -62,7 +62,7 @@ def _with_ignores(top: str, old_top: str) -> str:
     old_lines = old_top.splitlines()
     lines = top.splitlines()
     for index, line in enumerate(old_lines):
-        if comment := _IGNORE.search(line):
+        if comment := IGNORE_COMMENT.search(line):
             target = next(filter(None, map(_plain, old_lines[index:])), None)
             place = next((place for place, new in enumerate(lines) if _plain(new) == target), None)
             if place is not None:

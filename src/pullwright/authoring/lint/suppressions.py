@@ -10,7 +10,7 @@ from pullwright.model.errors import did_you_mean
 from pullwright.model.finding import Finding, Source, Span
 from pullwright.model.text import in_code
 
-_COMMENT = re.compile(r"(?<!\S)#\s*pullwright:\s*ignore\b[\s:=\[(]*(.*)", re.IGNORECASE)
+IGNORE_COMMENT = re.compile(r"(?<!\S)#\s*pullwright:\s*ignore\b[\s:=\[(]*(.*)", re.IGNORECASE)
 
 
 class Suppressions:
@@ -20,7 +20,7 @@ class Suppressions:
         self._comments: list[tuple[Span, list[str]]] = []
         self._by_line: dict[int, list[list[str]]] = {}
         for number, line in enumerate(source.lines, 1):
-            if comment := _COMMENT.search(line):
+            if comment := IGNORE_COMMENT.search(line):
                 codes = list(takewhile(_is_like_a_code, re.split(r"[\s,:\])]+", comment[1])))
                 self._comments.append((Span(source, number, comment.start() + 1, number, len(line) + 1), codes))
                 stands_alone = line.lstrip().startswith("#")
